@@ -1,0 +1,99 @@
+{{- if and .Values.hostNetwork (has 10250 (list (int .Values.ports.webhook) (int .Values.ports.admin))) }}
+{{- fail "with hostNetwork, port 10250 is the kubelet's: set ports.webhook and ports.admin to ports that are free on your nodes" }}
+{{- end }}
+{{- if eq (int .Values.ports.webhook) (int .Values.ports.admin) }}
+{{- fail "ports.webhook and ports.admin must differ" }}
+{{- end }}
+{{- $host := ternary "[::]" "0.0.0.0" (or .Values.ipv6 (has "IPv6" .Values.service.ipFamilies)) }}
+{{- $selfManaged := eq .Values.certificates.mode "SelfManaged" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "berth.metadata" (list . "") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  # Gives a new replica time to reach every node's proxy before an old one goes.
+  minReadySeconds: 2
+  strategy:
+    {{- /* On the host's network a surge pod needs a spare node, which a small cluster lacks. */}}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}}
+  selector:
+    matchLabels:
+      {{- include "berth.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "berth.selectorLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "berth.name" . }}
+      {{- include "berth.podSpec" . | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "berth.selectorLabels" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      containers:
+        - {{ include "berth.container" . | indent 10 | trim }}
+          args:
+            - serve
+            - --listen={{ $host }}:{{ .Values.ports.webhook }}
+            - --admin-listen={{ $host }}:{{ .Values.ports.admin }}
+            - --scope={{ .Values.scope }}
+            - --cluster-default-seconds={{ include "berth.clusterDefault" . }}
+            - --log-format={{ .Values.log.format }}
+            - --log-level={{ .Values.log.level }}
+            {{- if $selfManaged }}
+            - --cert-secret={{ include "berth.secretName" . }}
+            - --service={{ include "berth.name" . }}
+            - --webhook-configuration={{ include "berth.name" . }}
+            - --cert-validity={{ .Values.certificates.validity }}
+            - --cert-settle={{ .Values.certificates.settle }}
+            {{- else }}
+            - --tls-cert=/tls/tls.crt
+            - --tls-key=/tls/tls.key
+            {{- end }}
+          ports:
+            - {name: webhook, containerPort: {{ .Values.ports.webhook }}}
+            - {name: admin, containerPort: {{ .Values.ports.admin }}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /livez, port: admin}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          {{- if not $selfManaged }}
+          volumeMounts:
+            - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: {{ include "berth.secretName" . | quote }}}
+          {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "berth.metadata" (list . "") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "berth.selectorLabels" . | nindent 6 }}

@@ -1,0 +1,33 @@
+{{- with .Values.metrics.serviceMonitor }}{{ if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- merge (include "berth.metadata" (list $ "") | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/instance: {{ $.Release.Name | quote }}
+  endpoints:
+    - {port: admin, path: /metrics, interval: {{ .interval }}}
+{{- end }}{{ end }}
+{{- with .Values.metrics.alerts }}{{ if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- merge (include "berth.metadata" (list $ "") | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+spec:
+  {{- $.Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+{{- end }}{{ end }}
+{{- with .Values.metrics.dashboard }}{{ if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- merge (include "berth.metadata" (list $ "-dashboard") | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+data:
+  berth.json: |
+    {{- $.Files.Get "files/dashboard.json" | trim | nindent 4 }}
+{{- end }}{{ end }}

@@ -1,0 +1,15 @@
+{{- range $kind, $specs := dict "BerthPool" .Values.pools "BerthPolicy" .Values.policies }}
+{{- range $name, $spec := $specs }}
+{{- if not (kindIs "invalid" $spec) }}
+---
+apiVersion: berth.dev/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name | quote }}
+  labels:
+    {{- include "berth.labels" $ | nindent 4 }}
+spec:
+  {{- toYaml $spec | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

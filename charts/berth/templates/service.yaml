@@ -1,0 +1,16 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "berth.metadata" (list . "") | nindent 2 }}
+spec:
+  {{- with .Values.service.ipFamilyPolicy }}
+  ipFamilyPolicy: {{ . }}
+  {{- end }}
+  {{- with .Values.service.ipFamilies }}
+  ipFamilies: {{ toJson . }}
+  {{- end }}
+  selector:
+    {{- include "berth.selectorLabels" . | nindent 4 }}
+  ports:
+    - {name: webhook, port: {{ .Values.service.port }}, targetPort: webhook}
+    - {name: admin, port: {{ .Values.ports.admin }}, targetPort: admin}

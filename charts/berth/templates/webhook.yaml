@@ -1,0 +1,58 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ include "berth.name" . }}
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    berth.dev/cluster-default-seconds: {{ include "berth.clusterDefault" . | quote }}
+    berth.dev/certificate-secret: {{ include "berth.secretName" . | quote }}
+    {{- if eq .Values.certificates.mode "CertManager" }}
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "berth.name" . }}
+    {{- end }}
+    {{- if .Values.aks }}
+    admissions.enforcer/disabled: "true"
+    {{- end }}
+    {{- if .Values.openshift }}
+    berth.dev/excluded-namespace-prefix: openshift-
+    {{- end }}
+webhooks:
+  - name: pods.berth.dev
+    {{- include "berth.webhookEntry" (list . "pods") | nindent 4 }}
+    {{- include "berth.scope" . | nindent 4 }}
+    failurePolicy: {{ .Values.failurePolicy }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    matchConditions:
+      # Berth never changes these, so they must not wait for it, or fail with it.
+      - name: neither-mirror-nor-daemonset-pod
+        expression: >-
+          !(has(object.metadata.annotations) && 'kubernetes.io/config.mirror' in object.metadata.annotations)
+          && !(has(object.metadata.ownerReferences)
+          && object.metadata.ownerReferences.exists(o, o.kind == 'DaemonSet' && has(o.controller) && o.controller))
+      {{- if .Values.openshift }}
+      - name: not-a-platform-namespace
+        expression: "!request.namespace.startsWith('openshift-')"
+      {{- end }}
+  - name: updates.berth.dev
+    {{- include "berth.webhookEntry" (list . "pods") | nindent 4 }}
+    {{- include "berth.scope" . | nindent 4 }}
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: scheduling-of-a-stamped-pod-differs
+        expression: >-
+          has(oldObject.metadata.annotations) && 'berth.dev/applied' in oldObject.metadata.annotations
+          && (object.spec.?tolerations != oldObject.spec.?tolerations
+          || object.spec.?nodeSelector != oldObject.spec.?nodeSelector
+          || object.spec.?affinity != oldObject.spec.?affinity)
+  {{- if include "berth.enrolls" . }}
+  - name: nodes.berth.dev
+    {{- include "berth.webhookEntry" (list . "nodes") | nindent 4 }}
+    # Every kubelet tries to create its Node when it starts, and would stall on a failure.
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [CREATE], scope: Cluster}
+  {{- end }}

@@ -1,0 +1,112 @@
+image:
+  # No image is published: build one with scripts/image or the Dockerfile, and push it.
+  repository: localhost/berth
+  tag: dev
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# OptIn: namespaces labelled berth.dev/enabled=true. OptOut: all but those labelled false.
+scope: OptIn
+# Always out of scope, like Berth's own namespace, so that a cold cluster can start without Berth.
+excludedNamespaces: [kube-system]
+# Ignore: while Berth is down, pods are created unchanged, and `berth sync` mends them later.
+# Fail: they are refused, and their controllers try again.
+failurePolicy: Ignore
+# Short, because even under Ignore each pod waits this long for a webhook that hangs.
+timeoutSeconds: 3
+# The API server's own default, or "NOT_READY,UNREACHABLE". `berth doctor` says if this is wrong.
+clusterDefaultSeconds: 300
+
+# BerthPolicy specs by name. Remove this one with `--set policies.default=null`.
+policies:
+  default:
+    priority: -1000
+    defaults:
+      notReadySeconds: 60
+      unreachableSeconds: 60
+# BerthPool specs by name.
+pools: {}
+
+enroll:
+  # Lets Berth label and taint nodes, for pools that are kept outside this chart.
+  # A pool above with `enroll` switches it on by itself.
+  enabled: false
+
+certificates:
+  # SelfManaged, CertManager or Secret. Only SelfManaged needs the right to patch the webhook configuration.
+  mode: SelfManaged
+  # SelfManaged and CertManager: how long a certificate lasts. It is renewed after two thirds of that.
+  validity: 8760h
+  # SelfManaged: how long a new CA is in caBundle before it serves, so that every API server has seen it.
+  settle: 5s
+  # CertManager: an issuer of your own that fills in ca.crt. Without one, the chart makes a CA.
+  issuerRef: {}
+  # Secret: a kubernetes.io/tls Secret in this namespace, for <name>.<namespace>.svc, and its CA as PEM.
+  secretName: ""
+  caBundle: ""
+
+sync:
+  # A cron schedule for `berth sync -A`, such as "*/15 * * * *". It runs under a service account of
+  # its own, so that the webhook never holds the right to edit pods.
+  schedule: ""
+  # Pods changed a second.
+  rate: 20
+
+replicas: 2
+ports:
+  # A private GKE cluster's firewall lets the control plane reach only 443 and 10250.
+  webhook: 10250
+  admin: 8080
+service:
+  port: 443
+  ipFamilyPolicy: ""
+  ipFamilies: []
+# For EKS with an overlay network, which the control plane can't reach. Change both ports too.
+hostNetwork: false
+# Listen on IPv6 as well as IPv4.
+ipv6: false
+# Stops AKS from rewriting the namespaceSelector, which shows as drift and breaks upgrades.
+aks: false
+# Leaves the user id to OpenShift, and its own namespaces out of scope.
+openshift: false
+
+# Berth's own placement. No policy applies to its namespace.
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# By default the replicas are spread over nodes and zones where they can be.
+topologySpreadConstraints: []
+priorityClassName: ""
+# How long Berth's own pods wait on a failed node.
+failoverSeconds: 30
+podLabels: {}
+podAnnotations: {}
+
+# See docs/performance.md. There is no CPU limit, since throttling would delay every pod.
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+
+log:
+  format: json
+  level: info
+
+# The first two need the Prometheus operator's CRDs. The labels are those that yours selects by.
+metrics:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+fullnameOverride: ""

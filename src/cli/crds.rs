@@ -1,0 +1,17 @@
+//! `berth crds`
+
+use super::Finished;
+use super::terminal::Format;
+use crate::policy::{Kind, crd};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The format to print
+    #[arg(short, long, default_value = "yaml")]
+    output: Format,
+}
+
+pub fn run(args: &Args) -> Finished {
+    args.output.print_objects(&Kind::BOTH.map(crd::definition))?;
+    Ok(true)
+}

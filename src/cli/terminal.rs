@@ -1,0 +1,102 @@
+//! Writing to a person or a pipe.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::sync::OnceLock;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use crate::model::printable;
+
+#[derive(Clone, Copy)]
+pub struct Tone(Style);
+
+pub const GOOD: Tone = Tone(AnsiColor::Green.on_default());
+pub const WARN: Tone = Tone(AnsiColor::Yellow.on_default());
+pub const BAD: Tone = Tone(AnsiColor::Red.on_default().bold());
+pub const BOLD: Tone = Tone(Style::new().bold());
+pub const DIM: Tone = Tone(Style::new().dimmed());
+
+impl Tone {
+    pub fn paint(self, text: impl Display) -> String {
+        format!("{}{}{:#}", self.0, safe(text), self.0)
+    }
+}
+
+/// For any text that comes from a file or a cluster.
+pub fn safe(text: impl Display) -> String {
+    printable(&text.to_string()).into_owned()
+}
+
+static OUTPUT_FAILURE: OnceLock<String> = OnceLock::new();
+
+/// A result. A reader that has gone away, as `head` does, is no failure.
+pub fn print(line: impl Display) {
+    if let Err(error) = writeln!(anstream::stdout().lock(), "{line}")
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        let _ = OUTPUT_FAILURE.set(error.to_string());
+    }
+}
+
+/// Fails if any result could not be written.
+pub fn finish() -> anyhow::Result<()> {
+    OUTPUT_FAILURE.get().map_or(Ok(()), |error| Err(anyhow::anyhow!("can't write the output: {error}")))
+}
+
+/// Anything but a result.
+pub fn say(line: impl Display) {
+    let _ = writeln!(anstream::stderr().lock(), "{line}");
+}
+
+pub fn warn(message: impl Display) {
+    say(format_args!("{} {}", WARN.paint("warning:"), safe(message)));
+}
+
+pub fn complain(message: impl Display) {
+    say(format_args!("{} {}", BAD.paint("error:"), safe(message)));
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    pub fn print(self, value: &impl Serialize) -> anyhow::Result<()> {
+        let text = match self {
+            Self::Json => serde_json::to_string_pretty(value)?,
+            Self::Yaml => crate::yaml::write(value)?,
+        };
+        print(text.trim_end());
+        Ok(())
+    }
+
+    /// Kubernetes objects, in a form that `kubectl apply -f -` takes.
+    pub fn print_objects(self, objects: &[serde_json::Value]) -> anyhow::Result<()> {
+        if self == Self::Json {
+            return self.print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}));
+        }
+        objects.iter().try_for_each(|object| {
+            print("---");
+            self.print(object)
+        })
+    }
+}
+
+/// Aligned columns, as kubectl prints them. The cells are already safe.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let header = header.iter().map(|title| BOLD.paint(title)).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
+    let width = |cell: &str| anstream::adapter::strip_str(cell).map(|part| part.chars().count()).sum::<usize>();
+    let widest =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| width(cell)).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows[0].len()).map(widest).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, widest)| cell.clone() + &" ".repeat(widest + 2 - width(cell)));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

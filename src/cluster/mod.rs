@@ -1,0 +1,17 @@
+//! Everything that talks to the API server.
+
+mod api;
+pub mod certificates;
+mod controller;
+mod enroller;
+mod mirror;
+mod namespaces;
+pub mod nodes;
+pub mod paths;
+pub mod read;
+mod status;
+mod stored;
+
+pub use api::{Api, Error, Query};
+pub use controller::start;
+pub use namespaces::Namespaces;

@@ -1,0 +1,76 @@
+//! Policies and pools as the cluster stores them.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::policy::{API_VERSION, Kind, Policy, PolicySet, Pool, PoolStatus, Resource, Severity, read_object};
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Policy(Arc<Policy>),
+    Pool(Arc<Pool>),
+    /// What is wrong. It is left out, and the others keep working.
+    Invalid(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Stored {
+    pub kind: Kind,
+    pub name: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub status: PoolStatus,
+    pub verdict: Verdict,
+}
+
+impl Stored {
+    pub fn parser(kind: Kind) -> fn(&str) -> serde_json::Result<Self> {
+        match kind {
+            Kind::Policy => |json| Self::parse(Kind::Policy, json),
+            Kind::Pool => |json| Self::parse(Kind::Pool, json),
+        }
+    }
+
+    fn parse(kind: Kind, json: &str) -> serde_json::Result<Self> {
+        let mut object: serde_json::Map<String, Value> = serde_json::from_str(json)?;
+        object.extend([("apiVersion".into(), API_VERSION.into()), ("kind".into(), kind.name().into())]);
+        let object = Value::Object(object);
+        let (resource, problems) = read_object(&object);
+        let errors = problems.iter().filter(|problem| problem.severity == Severity::Error);
+        let errors: Vec<String> = errors.map(ToString::to_string).collect();
+        let metadata = &object["metadata"];
+        Ok(Self {
+            kind,
+            name: metadata["name"].as_str().unwrap_or_default().into(),
+            resource_version: metadata["resourceVersion"].as_str().unwrap_or_default().into(),
+            generation: metadata["generation"].as_i64().unwrap_or_default(),
+            status: PoolStatus::deserialize(&object["status"]).unwrap_or_default(),
+            verdict: match resource.filter(|_| errors.is_empty()) {
+                Some(Resource::Policy(policy)) => Verdict::Policy(Arc::new(policy)),
+                Some(Resource::Pool(pool)) => Verdict::Pool(Arc::new(pool)),
+                None => Verdict::Invalid(errors.join("; ")),
+            },
+        })
+    }
+
+    pub fn problem(&self) -> Option<&str> {
+        match &self.verdict {
+            Verdict::Invalid(problem) => Some(problem),
+            _ => None,
+        }
+    }
+}
+
+pub fn compile<'s>(stored: impl IntoIterator<Item = &'s Stored>) -> PolicySet {
+    let (mut policies, mut pools) = (Vec::new(), Vec::new());
+    for item in stored {
+        match &item.verdict {
+            Verdict::Policy(policy) => policies.push(policy.clone()),
+            Verdict::Pool(pool) => pools.push(pool.clone()),
+            Verdict::Invalid(_) => {}
+        }
+    }
+    PolicySet::new(policies, pools)
+}

@@ -1,0 +1,43 @@
+//! What a running webhook serves from. Watches and reloads swap whole values in, and requests read
+//! them without a lock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arc_swap::ArcSwapOption;
+use rustls::sign::CertifiedKey;
+
+use crate::metrics::{Metrics, Reloadable};
+use crate::pki::KeyAndChain;
+use crate::policy::PolicySet;
+
+#[derive(Default)]
+pub struct Live {
+    pub policies: ArcSwapOption<PolicySet>,
+    pub certificate: ArcSwapOption<CertifiedKey>,
+    /// Set when Berth can tell that the API server would refuse its certificate.
+    pub distrusted: AtomicBool,
+    pub stopping: AtomicBool,
+    pub metrics: Metrics,
+}
+
+impl Live {
+    pub fn serve_certificate(&self, pair: KeyAndChain) {
+        self.metrics.certificate_expiry.set(pair.lifetime.not_after);
+        self.metrics.reloaded(Reloadable::Certificate, true);
+        self.certificate.store(Some(Arc::new(pair.certified)));
+    }
+
+    /// Why this replica should get no traffic, if it shouldn't.
+    pub fn unready_reason(&self) -> Option<&'static str> {
+        if self.stopping.load(Relaxed) {
+            Some("shutting down")
+        } else if self.policies.load().is_none() {
+            Some("policies, pools and namespaces have not loaded yet")
+        } else if self.certificate.load().is_none() || self.distrusted.load(Relaxed) {
+            Some("no certificate that the API server trusts")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Workloads read from manifests, and what their pods would get.
+
+mod imitate;
+mod outcome;
+mod workload;
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use outcome::{Explanation, Setting, explain};
+pub use workload::{KINDS, Workload};
+
+use crate::model::Labels;
+use crate::yaml::{self, Document, Path, Source};
+
+#[derive(Debug, Default)]
+pub struct Manifests {
+    pub workloads: Vec<Workload>,
+    pub namespaces: BTreeMap<String, Labels>,
+    /// The `scheduling` of each RuntimeClass.
+    pub runtime_classes: BTreeMap<String, Value>,
+    /// How many objects there were of each other kind.
+    pub passed_over: BTreeMap<String, usize>,
+    /// Each with its file and line.
+    pub errors: Vec<String>,
+}
+
+impl Manifests {
+    /// `namespace` is for objects that name none.
+    pub fn read(sources: &[Source], namespace: &str) -> Self {
+        let mut manifests = Self::default();
+        for source in sources {
+            let (text, undecodable) = source.decode();
+            let take = |document: Document| {
+                let line = document.locate(&Path::default(), false).line;
+                let origin = format!("{}:{line}", source.name);
+                if let Err(error) = manifests.take(&document, namespace, &origin) {
+                    manifests.errors.push(format!("{origin}: {error}"));
+                }
+            };
+            if let Some(error) = undecodable.or_else(|| yaml::read(&text, take).err()) {
+                manifests.errors.push(format!("{}:{}: {}; {}", source.name, error.span.line, error.message, error.fix));
+            }
+        }
+        manifests
+    }
+
+    fn take(&mut self, document: &Document, namespace: &str, origin: &str) -> Result<(), String> {
+        let object = &document.value;
+        let kind = document.kind()?;
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        if let Some(workload) = Workload::from_object(object, namespace, origin)? {
+            self.workloads.push(workload);
+        } else if kind == "Namespace" {
+            let labels = Labels::deserialize(&object["metadata"]["labels"]);
+            self.namespaces
+                .insert(name.into(), labels.map_err(|error| format!("the labels of Namespace {name}: {error}"))?);
+        } else if kind == "RuntimeClass" {
+            self.runtime_classes.insert(name.into(), object["scheduling"].clone());
+        } else {
+            *self.passed_over.entry(kind.into()).or_default() += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! Owned label sets.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::bounded::Pairs;
+
+/// The label that the API server puts on every namespace.
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+pub trait Labelled {
+    fn label(&self, key: &str) -> Option<&str>;
+}
+
+/// A sorted slice rather than a tree, since the caches hold one for every namespace and node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Labels(Box<[(Box<str>, Box<str>)]>);
+
+impl Labels {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn all_on(&self, object: &impl Labelled) -> bool {
+        self.iter().all(|(key, value)| object.label(key) == Some(value))
+    }
+
+    /// These labels as the API server would hold them on the namespace `name`.
+    pub fn of_namespace(&self, name: &str) -> Self {
+        self.iter().chain([(NAMESPACE_NAME, name)]).collect()
+    }
+}
+
+impl Labelled for Labels {
+    fn label(&self, key: &str) -> Option<&str> {
+        let index = self.0.binary_search_by(|(name, _)| (**name).cmp(key)).ok()?;
+        Some(&self.0[index].1)
+    }
+}
+
+/// Of two values for one key, the later wins.
+impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut sorted = BTreeMap::new();
+        sorted.extend(pairs.into_iter().map(|(key, value)| (key.into(), value.into())));
+        Self(sorted.into_iter().collect())
+    }
+}
+
+impl From<&Pairs<'_>> for Labels {
+    fn from(pairs: &Pairs<'_>) -> Self {
+        pairs.iter().map(|(key, value)| (&**key, &**value)).collect()
+    }
+}
+
+impl fmt::Display for Labels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (key, value)) in self.iter().enumerate() {
+            write!(f, "{}{key}={value}", if index == 0 { "" } else { "," })?;
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for Labels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self::from(&Pairs::deserialize(deserializer)?))
+    }
+}

@@ -1,0 +1,71 @@
+//! Nodes: a borrowed view to patch from, and the few facts worth keeping.
+
+use serde::Deserialize;
+
+use super::affinity::NodeAffinity;
+use super::bounded::{List, or_default};
+use super::pod::{Metadata, Status};
+use super::{Labelled, Labels, Taint, Toleration};
+
+pub const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct NodeView<'a> {
+    pub metadata: Metadata<'a>,
+    pub spec: Option<NodeSpec>,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status<'a>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NodeSpec {
+    pub taints: List<Taint>,
+    unschedulable: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub name: String,
+    pub labels: Labels,
+    /// Only those under `berth.dev/`.
+    pub annotations: Labels,
+    pub taints: Vec<Taint>,
+    pub cordoned: bool,
+    pub ready: bool,
+}
+
+impl From<&NodeView<'_>> for Node {
+    fn from(view: &NodeView<'_>) -> Self {
+        let (metadata, spec) = (&view.metadata, view.spec.as_ref());
+        let ours = metadata.annotations.iter().filter(|(key, _)| key.starts_with("berth.dev/")).take(16);
+        Self {
+            name: metadata.name.to_string(),
+            labels: Labels::from(&metadata.labels),
+            annotations: ours.filter_map(|(key, _)| Some((&**key, metadata.annotation(key)?.to_string()))).collect(),
+            taints: spec.map(|spec| spec.taints.to_vec()).unwrap_or_default(),
+            cordoned: spec.is_some_and(|spec| spec.unschedulable == Some(true)),
+            ready: view.status.is_ready(),
+        }
+    }
+}
+
+impl Node {
+    pub fn parse(json: &str) -> serde_json::Result<Self> {
+        Ok(Self::from(&serde_json::from_str::<NodeView<'_>>(json)?))
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        CONTROL_PLANE_LABELS.iter().any(|key| self.labels.label(key).is_some())
+    }
+
+    pub fn is_selected_by(&self, selector: &Labels, affinity: Option<&NodeAffinity>) -> bool {
+        selector.all_on(&self.labels) && affinity.is_none_or(|affinity| affinity.admits(&self.name, &self.labels))
+    }
+
+    /// Whether no taint keeps such a pod off, leaving aside those that follow the node's health.
+    pub fn lets_in(&self, tolerations: &[Toleration<'_>]) -> bool {
+        self.taints.iter().all(|taint| !taint.repels() || taint.is_lifecycle() || taint.tolerated_by(tolerations))
+    }
+}

@@ -1,0 +1,196 @@
+//! Tolerations: what one matches, when one covers another, and how long a pod waits.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
+use super::{Failure, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Toleration<'a> {
+    #[serde(borrow, skip_serializing_if = "Text::is_empty")]
+    pub key: Text<'a>,
+    #[serde(borrow, skip_serializing_if = "Text::is_empty")]
+    pub operator: Text<'a>,
+    #[serde(borrow, skip_serializing_if = "Text::is_empty")]
+    pub value: Text<'a>,
+    #[serde(borrow, skip_serializing_if = "Text::is_empty")]
+    pub effect: Text<'a>,
+    #[serde(rename = "tolerationSeconds", skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<i64>,
+}
+
+impl Toleration<'_> {
+    pub fn to_static(&self) -> Toleration<'static> {
+        Toleration {
+            key: self.key.to_static(),
+            operator: self.operator.to_static(),
+            value: self.value.to_static(),
+            effect: self.effect.to_static(),
+            seconds: self.seconds,
+        }
+    }
+
+    /// The same entry, borrowed, with other seconds.
+    pub fn with_seconds(&self, seconds: Option<i64>) -> Toleration<'_> {
+        Toleration {
+            key: Text::borrowed(&self.key),
+            operator: Text::borrowed(&self.operator),
+            value: Text::borrowed(&self.value),
+            effect: Text::borrowed(&self.effect),
+            seconds,
+        }
+    }
+
+    fn is_exists(&self) -> bool {
+        self.operator == "Exists"
+    }
+
+    fn is_equal(&self) -> bool {
+        self.operator.is_empty() || self.operator == "Equal"
+    }
+
+    pub fn is_wildcard(&self) -> bool {
+        self.key.is_empty() || self.effect.is_empty()
+    }
+
+    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        (self.effect.is_empty() || self.effect == effect)
+            && (self.key.is_empty() || self.key == key)
+            && (self.is_exists() || (self.is_equal() && self.value == value))
+    }
+
+    /// Whether the API server, on an update, takes the two for one entry.
+    pub fn same_entry(&self, other: &Toleration<'_>) -> bool {
+        self.key == other.key
+            && self.operator == other.operator
+            && self.value == other.value
+            && self.effect == other.effect
+    }
+
+    /// Whether this tolerates every taint that `other` does, for however long.
+    pub fn includes(&self, other: &Toleration<'_>) -> bool {
+        self.same_entry(other)
+            || ((self.key.is_empty() || self.key == other.key)
+                && (self.effect.is_empty() || self.effect == other.effect)
+                && (self.is_exists() || (self.is_equal() && other.is_equal() && self.value == other.value)))
+    }
+
+    /// Whether this tolerates all that `other` does, for at least as long. It is the test by which
+    /// PodTolerationRestriction prunes, except that an absent operator counts as `Equal`.
+    pub fn covers(&self, other: &Toleration<'_>) -> bool {
+        self.includes(other) && self.seconds.is_none_or(|ours| other.seconds.is_some_and(|theirs| theirs <= ours))
+    }
+
+    /// Whether some NoExecute taint matches both, so that their order decides the wait.
+    pub fn competes_with(&self, other: &Toleration<'_>) -> bool {
+        let evicting = |t: &Toleration<'_>| t.effect.is_empty() || t.effect == NO_EXECUTE;
+        evicting(self)
+            && evicting(other)
+            && (self.key.is_empty() || other.key.is_empty() || self.key == other.key)
+            && (self.is_exists() || other.is_exists() || self.value == other.value)
+    }
+
+    /// As `kubectl describe` would put it, with `*` for any key or value.
+    pub fn brief(&self) -> String {
+        let target = match (self.key.is_empty(), self.is_exists(), self.value.is_empty()) {
+            (true, ..) => "*".into(),
+            (_, true, _) => format!("{}=*", self.key),
+            (.., true) => self.key.to_string(),
+            _ => format!("{}={}", self.key, self.value),
+        };
+        let effect = if self.effect.is_empty() { String::new() } else { format!(":{}", self.effect) };
+        let seconds = self.seconds.map(|seconds| format!(" for {seconds}s")).unwrap_or_default();
+        format!("{target}{effect}{seconds}")
+    }
+
+    /// The API server's rules on how the fields combine. `Gt` and `Lt` may be switched on there.
+    pub fn is_well_formed(&self) -> bool {
+        matches!(&*self.operator, "" | "Equal" | "Exists" | "Gt" | "Lt")
+            && matches!(&*self.effect, "" | NO_SCHEDULE | PREFER_NO_SCHEDULE | NO_EXECUTE)
+            && (self.seconds.is_none() || self.effect == NO_EXECUTE)
+            && if self.is_exists() { self.value.is_empty() } else { !self.key.is_empty() }
+    }
+}
+
+/// The entries that no other covers, in order, and the first of equal ones.
+pub fn pruned<'t, 'a>(tolerations: impl IntoIterator<Item = &'t Toleration<'a>>) -> Vec<&'t Toleration<'a>> {
+    let mut kept: Vec<&Toleration<'_>> = Vec::new();
+    for toleration in tolerations {
+        if !kept.iter().any(|earlier| earlier.covers(toleration)) {
+            kept.retain(|earlier| !toleration.covers(earlier));
+            kept.push(toleration);
+        }
+    }
+    kept
+}
+
+/// Reads a list that outlives its text, into a `Vec` or an `Option` of one.
+pub fn owned<'de, D: Deserializer<'de>, T: From<Vec<Toleration<'static>>>>(deserializer: D) -> Result<T, D::Error> {
+    let borrowed = super::bounded::List::<Toleration<'de>>::deserialize(deserializer)?;
+    Ok(borrowed.iter().map(Toleration::to_static).collect::<Vec<_>>().into())
+}
+
+impl fmt::Display for Toleration<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fields =
+            [("key", &self.key), ("operator", &self.operator), ("value", &self.value), ("effect", &self.effect)];
+        let mut parts: Vec<String> = fields
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(name, text)| match *name {
+                "value" => format!("value: {:?}", &***text),
+                _ => format!("{name}: {text}"),
+            })
+            .collect();
+        parts.extend(self.seconds.map(|seconds| format!("tolerationSeconds: {seconds}")));
+        write!(f, "{{{}}}", parts.join(", "))
+    }
+}
+
+/// How long a pod stays on a node after the node is tainted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    Seconds(i64),
+    Forever,
+}
+
+impl Wait {
+    pub fn from_seconds(seconds: Option<i64>) -> Self {
+        match seconds {
+            None | Some(i64::MAX) => Self::Forever,
+            Some(seconds) => Self::Seconds(seconds.max(0)),
+        }
+    }
+
+    /// Only the first toleration that matches counts, and with none the pod goes at once.
+    pub fn on(failure: Failure, tolerations: &[Toleration<'_>]) -> Self {
+        let first = tolerations.iter().find(|t| failure.tolerated_by(t));
+        first.map_or(Self::Seconds(0), |t| Self::from_seconds(t.seconds))
+    }
+
+    pub fn on_both(tolerations: &[Toleration<'_>]) -> [Self; 2] {
+        Failure::BOTH.map(|failure| Self::on(failure, tolerations))
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Seconds(seconds) => write!(f, "{seconds}s"),
+            Self::Forever => f.write_str("never"),
+        }
+    }
+}
+
+/// A number of seconds, or `null` for a pod that is never evicted.
+impl Serialize for Wait {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Seconds(seconds) => serializer.serialize_i64(*seconds),
+            Self::Forever => serializer.serialize_none(),
+        }
+    }
+}

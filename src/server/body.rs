@@ -1,0 +1,133 @@
+//! Reading a request body within a bound on memory and time. An ordinary body is held on its own
+//! connection's allowance, so it never waits behind large ones, which share two small budgets.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::Request;
+use http_body_util::BodyExt;
+use hyper::body::Body as _;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::timeout;
+
+use super::connections::Connection;
+use crate::metrics::Rejection;
+
+pub const MAX_BYTES: usize = 8 << 20;
+pub const DEADLINE: Duration = Duration::from_secs(10);
+const ALLOWANCE: usize = 64 << 10;
+const MAX_MEDIUM_BYTES: usize = 1 << 20;
+const MEDIUM_BUDGET: usize = 8 << 20;
+const LARGE_BUDGET: usize = 16 << 20;
+const MAX_WAITING: usize = 64;
+const MAX_WAIT: Duration = Duration::from_secs(2);
+const DISCARD_DEADLINE: Duration = Duration::from_secs(5);
+
+struct Budget {
+    bytes: Semaphore,
+    waiting: Semaphore,
+}
+
+impl Budget {
+    fn new(bytes: usize) -> Self {
+        Self { bytes: Semaphore::new(bytes), waiting: Semaphore::new(MAX_WAITING) }
+    }
+
+    async fn reserve(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        let _place = self.waiting.try_acquire().ok()?;
+        timeout(MAX_WAIT, self.bytes.acquire_many(bytes.try_into().ok()?)).await.ok()?.ok()
+    }
+}
+
+pub struct Budgets {
+    medium: Budget,
+    large: Budget,
+}
+
+/// A body, which counts against its allowance or budget until it is dropped.
+pub struct Held<'a> {
+    pub bytes: Vec<u8>,
+    connection: &'a Connection,
+    on_allowance: usize,
+    permit: Option<SemaphorePermit<'a>>,
+}
+
+impl Held<'_> {
+    fn fits_allowance(&mut self, more: usize) -> bool {
+        self.on_allowance += more;
+        self.connection.buffered.fetch_add(more, Relaxed) + more <= ALLOWANCE
+    }
+
+    fn release_allowance(&mut self) {
+        self.connection.buffered.fetch_sub(std::mem::take(&mut self.on_allowance), Relaxed);
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.release_allowance();
+    }
+}
+
+impl Budgets {
+    pub fn new() -> Self {
+        Self { medium: Budget::new(MEDIUM_BUDGET), large: Budget::new(LARGE_BUDGET) }
+    }
+
+    pub async fn read<'a>(&'a self, request: Request, connection: &'a Connection) -> Result<Held<'a>, Rejection> {
+        let (head, mut body) = request.into_parts();
+        let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let result = match declared {
+            // This client sends nothing until it is told to.
+            Some(length) if length > MAX_BYTES && head.headers.contains_key(hyper::header::EXPECT) => {
+                return Err(Rejection::TooLarge);
+            }
+            Some(length) if length > MAX_BYTES => Err(Rejection::TooLarge),
+            _ => timeout(DEADLINE, self.collect(&mut body, declared, connection))
+                .await
+                .unwrap_or(Err(Rejection::TooSlow)),
+        };
+        if matches!(result, Err(Rejection::TooLarge | Rejection::Overloaded)) {
+            let _ = timeout(DISCARD_DEADLINE, discard(body)).await;
+        }
+        result
+    }
+
+    async fn collect<'a>(
+        &'a self,
+        body: &mut Body,
+        declared: Option<usize>,
+        connection: &'a Connection,
+    ) -> Result<Held<'a>, Rejection> {
+        let mut held = Held { bytes: Vec::new(), connection, on_allowance: 0, permit: None };
+        while let Some(frame) = body.frame().await {
+            let Ok(data) = frame.map_err(|_| Rejection::Malformed)?.into_data() else { continue };
+            if held.bytes.len() + data.len() > MAX_BYTES {
+                return Err(Rejection::TooLarge);
+            }
+            // A budget is drawn on only once the bytes really come, so a mere claim holds nothing.
+            if held.permit.is_none() && !held.fits_allowance(data.len()) {
+                let length = declared.unwrap_or(MAX_BYTES);
+                let budget = if length <= MAX_MEDIUM_BYTES { &self.medium } else { &self.large };
+                held.permit = Some(budget.reserve(length).await.ok_or(Rejection::Overloaded)?);
+                held.release_allowance();
+                held.bytes.reserve_exact(length.saturating_sub(held.bytes.len()));
+            }
+            held.bytes.extend_from_slice(&data);
+            if Some(held.bytes.len()) == declared {
+                break;
+            }
+        }
+        Ok(held)
+    }
+}
+
+/// A client that is still sending when the connection closes sees a reset, and never the reason.
+async fn discard(mut body: Body) {
+    let mut left = 4 * MAX_BYTES;
+    while let Some(Ok(frame)) = body.frame().await {
+        let Some(rest) = left.checked_sub(frame.data_ref().map_or(0, |data| data.len())) else { return };
+        left = rest;
+    }
+}
