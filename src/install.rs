@@ -10,6 +10,7 @@ use crate::model::{Labelled, Labels, Selector};
 
 pub const ENABLED_LABEL: &str = "berth.dev/enabled";
 pub const PODS_ENTRY: &str = "pods.berth.dev";
+pub const NODES_ENTRY: &str = "nodes.berth.dev";
 pub const CLUSTER_DEFAULT_ANNOTATION: &str = "berth.dev/cluster-default-seconds";
 /// Namespaces whose names begin with this are out of scope too. No label selector can say that, so
 /// the chart says it in a match condition, and here for commands to read.
@@ -39,6 +40,7 @@ pub struct Metadata {
     pub name: String,
     pub uid: String,
     pub resource_version: String,
+    pub deletion_timestamp: Option<String>,
     pub labels: Labels,
     pub annotations: Labels,
 }
@@ -56,7 +58,6 @@ pub struct Entry {
     pub name: String,
     pub client_config: ClientConfig,
     pub namespace_selector: Selector,
-    pub failure_policy: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

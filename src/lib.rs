@@ -10,10 +10,15 @@ pub mod cli;
 mod cluster;
 #[doc(hidden)]
 pub mod decide;
+mod diagnose;
+mod drain;
+mod drift;
 #[doc(hidden)]
 pub mod enroll;
 mod files;
 mod health;
+#[doc(hidden)]
+pub mod import;
 mod install;
 mod live;
 #[doc(hidden)]

@@ -38,7 +38,7 @@ pub struct Policies {
 }
 
 impl Policies {
-    pub fn from_files(&self) -> anyhow::Result<Option<PolicySet>> {
+    pub fn read_files(&self) -> anyhow::Result<Option<PolicySet>> {
         if self.paths.is_empty() {
             return Ok(None);
         }
@@ -46,18 +46,27 @@ impl Policies {
     }
 
     pub async fn load(&self, api: &Api) -> anyhow::Result<PolicySet> {
-        if let Some(set) = self.from_files()? {
-            return Ok(set);
+        let (set, invalid) = self.read(api).await?;
+        invalid.iter().for_each(warn);
+        Ok(set)
+    }
+
+    /// Fails on an invalid resource: left out, it would look like a policy that was deleted.
+    pub async fn load_whole(&self, api: &Api) -> anyhow::Result<PolicySet> {
+        let (set, invalid) = self.read(api).await?;
+        anyhow::ensure!(invalid.is_empty(), "nothing was changed, because {}", invalid.join("; "));
+        Ok(set)
+    }
+
+    async fn read(&self, api: &Api) -> anyhow::Result<(PolicySet, Vec<String>)> {
+        if let Some(set) = self.read_files()? {
+            return Ok((set, Vec::new()));
         }
         match read::resources(api).await {
-            Ok((set, invalid)) => {
-                invalid.iter().for_each(warn);
-                Ok(set)
-            }
             Err(error) if error.code() == Some(404) => {
                 bail!("the cluster has no Berth CRDs; install Berth, or pass --policy FILE")
             }
-            Err(error) => Err(error.into()),
+            result => Ok(result?),
         }
     }
 }

@@ -97,7 +97,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
     let read_files =
         |namespace: &str| Ok::<_, files::Error>(Manifests::read(&files::read_all(&args.filename)?, namespace));
     if args.objects.is_empty()
-        && let Some(set) = args.policies.from_files()?
+        && let Some(set) = args.policies.read_files()?
     {
         return Ok(Gathered {
             set,

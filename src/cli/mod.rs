@@ -2,9 +2,18 @@
 
 mod args;
 mod check;
+mod consent;
 mod crds;
+mod doctor;
 mod explain;
+mod import;
+mod pool;
+mod progress;
+mod reach;
+mod restart;
 mod serve;
+mod status;
+mod sync;
 mod terminal;
 
 use std::process::ExitCode;
@@ -33,6 +42,17 @@ enum Command {
     Check(check::Args),
     /// Show what each workload's pods would get, and why
     Explain(explain::Args),
+    /// Prove through the API server that the install works, or name the cause
+    Doctor(doctor::Args),
+    /// Show how long running workloads really wait, and whether they match the policy
+    Status(status::Args),
+    /// Bring running pods into line with the policy
+    Sync(sync::Args),
+    /// Turn a Maistra control plane or namespace annotations into policies
+    Import(import::Args),
+    /// List, enroll, drain and uncordon node pools
+    #[command(subcommand)]
+    Pool(pool::Command),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
     /// Print a shell's completion script
@@ -74,6 +94,11 @@ async fn run(Cli { command, connection }: Cli) -> Finished {
         Command::Serve(args) => serve::run(args, &connection).await,
         Command::Check(args) => check::run(&args),
         Command::Explain(args) => explain::run(&args, &connection).await,
+        Command::Doctor(args) => doctor::run(&args, &connection).await,
+        Command::Status(args) => status::run(&args, &connection).await,
+        Command::Sync(args) => sync::run(&args, &connection).await,
+        Command::Import(args) => import::run(&args),
+        Command::Pool(command) => pool::run(&command, &connection).await,
         Command::Crds(args) => crds::run(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -192,6 +192,10 @@ impl Api {
         self.write(Method::POST, path, JSON, object.to_string().as_bytes()).await
     }
 
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, Error> {
+        self.write(Method::DELETE, path, JSON, options.to_string().as_bytes()).await
+    }
+
     pub async fn patch(&self, path: &str, patch: &Patch) -> Result<Value, Error> {
         self.write(Method::PATCH, path, "application/json-patch+json", patch.as_bytes()).await
     }

@@ -55,6 +55,10 @@ struct Data {
 }
 
 impl Secret {
+    pub fn is_self_managed(&self) -> bool {
+        self.metadata.annotations.label(FORMAT_ANNOTATION).is_some()
+    }
+
     pub fn identity(&self) -> Identity {
         let Data { ca, certificate, key } = &self.data;
         Identity { ca: ca.clone(), certificate: certificate.clone(), key: key.clone() }

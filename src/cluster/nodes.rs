@@ -1,5 +1,7 @@
 //! Writes to a node. Each is worked out from a fresh read and guarded by its `resourceVersion`.
 
+use futures::{StreamExt, TryStreamExt};
+
 use super::paths::NODES;
 use super::{Api, Error};
 use crate::decide::patch::Patch;
@@ -10,6 +12,7 @@ use crate::policy::PolicySet;
 
 /// The kubelet and the controllers write to a node too.
 const TRIES: usize = 8;
+const CONCURRENT_WRITES: usize = 16;
 
 /// Says whether anything had to be written. A node that is gone needs nothing.
 pub async fn edit(api: &Api, name: &str, edits: impl Fn(&NodeView<'_>) -> Patch) -> Result<bool, Error> {
@@ -33,6 +36,15 @@ pub async fn edit(api: &Api, name: &str, edits: impl Fn(&NodeView<'_>) -> Patch)
             result => return result,
         }
     }
+}
+
+/// Returns how many had to be written.
+pub async fn edit_all(api: &Api, nodes: &[Node], edits: impl Fn(&NodeView<'_>) -> Patch) -> Result<usize, Error> {
+    let writes = futures::stream::iter(nodes).map(|node| edit(api, &node.name, &edits));
+    writes
+        .buffer_unordered(CONCURRENT_WRITES)
+        .try_fold(0, async |count, written| Ok(count + usize::from(written)))
+        .await
 }
 
 pub async fn enrol(api: &Api, name: &str, set: &PolicySet, moment: Moment<'_>) -> Result<bool, Error> {

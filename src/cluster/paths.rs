@@ -17,6 +17,11 @@ pub const NODES: Resource = resource("v1", "nodes");
 pub const NAMESPACES: Resource = resource("v1", "namespaces");
 pub const SECRETS: Resource = resource("v1", "secrets");
 pub const DAEMON_SETS: Resource = resource("apps/v1", "daemonsets");
+pub const DEPLOYMENTS: Resource = resource("apps/v1", "deployments");
+pub const STATEFUL_SETS: Resource = resource("apps/v1", "statefulsets");
+pub const BUDGETS: Resource = resource("policy/v1", "poddisruptionbudgets");
+pub const ENDPOINT_SLICES: Resource = resource("discovery.k8s.io/v1", "endpointslices");
+pub const CRDS: Resource = resource("apiextensions.k8s.io/v1", "customresourcedefinitions");
 pub const RUNTIME_CLASSES: Resource = resource("node.k8s.io/v1", "runtimeclasses");
 pub const WEBHOOK_CONFIGURATIONS: Resource =
     resource("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations");

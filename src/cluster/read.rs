@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::paths::{NAMESPACES, NODES, Resource, WEBHOOK_CONFIGURATIONS};
+use super::paths::{BUDGETS, DAEMON_SETS, NAMESPACES, NODES, Resource, WEBHOOK_CONFIGURATIONS};
 use super::stored::{self, Stored};
 use super::{Api, Error, Query};
+use crate::drain::Budget;
 use crate::install::{Install, Metadata};
 use crate::model::Node;
+use crate::model::daemon_set::DaemonSet;
 use crate::policy::{Kind, PolicySet};
 
 /// The valid resources, and what is wrong with each of the others.
@@ -52,4 +54,12 @@ pub async fn namespaces(api: &Api, only: Option<&str>) -> Result<BTreeMap<String
 
 pub async fn nodes(api: &Api, labels: &str) -> Result<Vec<Node>, Error> {
     api.list(&NODES.all(), Query { labels, ..Query::default() }, Node::parse).await
+}
+
+pub async fn daemon_sets(api: &Api) -> Result<Vec<DaemonSet>, Error> {
+    api.list(&DAEMON_SETS.all(), Query::default(), DaemonSet::parse).await
+}
+
+pub async fn budgets(api: &Api) -> Result<Vec<Budget>, Error> {
+    api.list(&BUDGETS.all(), Query::default(), |json| serde_json::from_str(json)).await
 }

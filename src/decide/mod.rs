@@ -3,6 +3,7 @@
 //! Every decision first takes back what the pod's stamp lists, then decides afresh. That is why a
 //! second pass changes nothing, and a copied or running pod is judged by today's policy.
 
+mod amend;
 mod draft;
 mod failover;
 pub mod patch;
@@ -12,6 +13,7 @@ mod scheduling;
 pub mod stamp;
 mod update;
 
+pub use amend::{Amendment, amend};
 pub use draft::Draft;
 pub use placement::Target;
 pub use reason::{Note, Reason};

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::affinity::Preference;
-use crate::model::pod::PodRef;
+use crate::model::pod::{PodRef, Spec};
 use crate::model::{Failure, Labelled, Labels, Toleration, toleration};
 
 pub const ANNOTATION: &str = "berth.dev/applied";
@@ -135,16 +135,20 @@ impl Stamp {
     }
 
     /// Only those values that `pod` still holds.
-    pub fn held_by(mut self, pod: PodRef<'_>) -> Self {
-        let spec = pod.spec;
+    pub fn held_by(self, pod: PodRef<'_>) -> Self {
+        self.held_in(pod.spec, &pod.spec.tolerations)
+    }
+
+    /// The same, with `tolerations` in place of the spec's own.
+    pub fn held_in(mut self, spec: &Spec<'_>, tolerations: &[Toleration<'_>]) -> Self {
         for failure in Failure::BOTH {
-            self.wait_mut(failure).take_if(|record| record.position_in(failure, &spec.tolerations).is_none());
+            self.wait_mut(failure).take_if(|record| record.position_in(failure, tolerations).is_none());
         }
         for record in &mut self.placement {
             let held = |(key, value): &(&str, &str)| spec.node_selector.label(key) == Some(value);
             record.node_selector = record.node_selector.iter().filter(held).collect();
             record.was = record.was.iter().filter(|(key, _)| record.node_selector.label(key).is_some()).collect();
-            record.tolerations.retain(|toleration| spec.tolerations.contains(toleration));
+            record.tolerations.retain(|toleration| tolerations.contains(toleration));
             if !record.preference().is_some_and(|preference| spec.preferences().contains(&preference)) {
                 record.preferred = Labels::default();
             }

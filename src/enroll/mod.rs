@@ -57,15 +57,16 @@ impl std::fmt::Display for ShutOut {
     }
 }
 
-/// The DaemonSets that `pool`'s taints shut out of any of `members`, counting only the taints that
+/// The DaemonSets that `pool`'s taints shut out of any of its members among `nodes`, counting only the taints that
 /// `counts` picks for each node.
 pub fn shut_out(
     pool: &Pool,
-    members: &[&Node],
+    nodes: &[&Node],
     daemon_sets: &[DaemonSet],
     counts: impl Fn(&Node, &Taint) -> bool,
 ) -> Vec<ShutOut> {
     let taints = &pool.spec.taints;
+    let members: Vec<_> = nodes.iter().filter(|node| is_member(pool, node)).collect();
     let affects = |set: &DaemonSet, node: &Node| {
         let off_anyway = |taint: &Taint| set.is_repelled_by(taint) && !taint.is_lifecycle() && !taints.contains(taint);
         taints.iter().any(|taint| set.is_repelled_by(taint) && counts(node, taint))

@@ -134,6 +134,14 @@ impl Plan {
         !(self.labels.is_empty() && self.add.is_empty() && self.remove.is_empty()) || self.record != record::of(node)
     }
 
+    /// The node's labels and taints as they will be.
+    pub fn applied_to(&self, node: &Node) -> Node {
+        let added = self.labels.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+        let taints =
+            node.taints.iter().filter(|taint| !self.remove.contains(taint)).chain(&self.add).cloned().collect();
+        Node { labels: node.labels.iter().chain(added).collect(), taints, ..node.clone() }
+    }
+
     /// Edits entry by entry, so that the node's other taints keep every field.
     pub fn patch(&self, view: &NodeView<'_>) -> Patch {
         let mut patch = Patch::default();

@@ -13,7 +13,7 @@ pub use outcome::{Explanation, Setting, explain};
 pub use workload::{KINDS, Workload};
 
 use crate::model::Labels;
-use crate::yaml::{self, Document, Path, Source};
+use crate::yaml::{self, Document, Source};
 
 #[derive(Debug, Default)]
 pub struct Manifests {
@@ -30,21 +30,9 @@ pub struct Manifests {
 impl Manifests {
     /// `namespace` is for objects that name none.
     pub fn read(sources: &[Source], namespace: &str) -> Self {
-        let mut manifests = Self::default();
-        for source in sources {
-            let (text, undecodable) = source.decode();
-            let take = |document: Document| {
-                let line = document.locate(&Path::default(), false).line;
-                let origin = format!("{}:{line}", source.name);
-                if let Err(error) = manifests.take(&document, namespace, &origin) {
-                    manifests.errors.push(format!("{origin}: {error}"));
-                }
-            };
-            if let Some(error) = undecodable.or_else(|| yaml::read(&text, take).err()) {
-                manifests.errors.push(format!("{}:{}: {}; {}", source.name, error.span.line, error.message, error.fix));
-            }
-        }
-        manifests
+        let (mut manifests, mut errors) = (Self::default(), Vec::new());
+        yaml::read_objects(sources, &mut errors, |document, origin| manifests.take(document, namespace, origin));
+        Self { errors, ..manifests }
     }
 
     fn take(&mut self, document: &Document, namespace: &str, origin: &str) -> Result<(), String> {

@@ -4,6 +4,7 @@ pub mod affinity;
 pub mod bounded;
 pub mod daemon_set;
 pub mod labels;
+pub mod namespace;
 pub mod node;
 pub mod pod;
 pub mod schema;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::affinity::NodeAffinity;
 use super::bounded::{List, or_default};
 use super::pod::{Metadata, Status};
-use super::{Labelled, Labels, Taint, Toleration};
+use super::{Labelled, Labels, Taint, Toleration, Wait};
 
 pub const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
@@ -33,6 +33,7 @@ pub struct Node {
     pub annotations: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
+    pub cordoned_by_another: bool,
     pub ready: bool,
 }
 
@@ -46,6 +47,7 @@ impl From<&NodeView<'_>> for Node {
             annotations: ours.filter_map(|(key, _)| Some((&**key, metadata.annotation(key)?.to_string()))).collect(),
             taints: spec.map(|spec| spec.taints.to_vec()).unwrap_or_default(),
             cordoned: spec.is_some_and(|spec| spec.unschedulable == Some(true)),
+            cordoned_by_another: metadata.another_set_unschedulable(),
             ready: view.status.is_ready(),
         }
     }
@@ -62,6 +64,11 @@ impl Node {
 
     pub fn is_selected_by(&self, selector: &Labels, affinity: Option<&NodeAffinity>) -> bool {
         selector.all_on(&self.labels) && affinity.is_none_or(|affinity| affinity.admits(&self.name, &self.labels))
+    }
+
+    /// How long its present taints let such a pod stay.
+    pub fn evicts_after(&self, tolerations: &[Toleration<'_>]) -> Wait {
+        self.taints.iter().map(|taint| taint.evicts_after(tolerations)).min().unwrap_or(Wait::Forever)
     }
 
     /// Whether no taint keeps such a pod off, leaving aside those that follow the node's health.

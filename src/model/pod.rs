@@ -11,6 +11,8 @@ use super::{Labelled, Text, Toleration};
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
+/// The name that the API server takes from Berth's user agent.
+pub const FIELD_MANAGER: &str = "berth";
 /// Affinity nests three lists deep, so its size is capped as a whole.
 pub const MAX_AFFINITY_BYTES: usize = 256 * 1024;
 
@@ -53,6 +55,7 @@ pub struct Owner<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Manager<'a> {
+    manager: Text<'a>,
     pub operation: Text<'a>,
     #[serde(rename = "fieldsV1", deserialize_with = "or_default")]
     fields: OwnedFields,
@@ -70,6 +73,8 @@ struct OwnedSpecFields {
     tolerations: Option<IgnoredAny>,
     #[serde(rename = "f:nodeName")]
     node_name: Option<IgnoredAny>,
+    #[serde(rename = "f:unschedulable")]
+    unschedulable: Option<IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -159,6 +164,19 @@ impl<'a> Metadata<'a> {
         let owner = self.controller().filter(|owner| owner.kind == "ReplicaSet")?;
         let hash = self.labels.label("pod-template-hash")?;
         Some(owner.name.strip_suffix(hash).and_then(|name| name.strip_suffix('-')).unwrap_or(&owner.name))
+    }
+
+    /// The kind and name of the workload that this pod belongs to, or else its own.
+    pub fn workload(&self) -> (&str, &str) {
+        match (self.deployment(), self.controller().filter(|_| !self.is_mirror())) {
+            (Some(name), _) => ("Deployment", name),
+            (None, Some(owner)) => (&owner.kind, &owner.name),
+            (None, None) => ("Pod", &self.name),
+        }
+    }
+
+    pub(super) fn another_set_unschedulable(&self) -> bool {
+        self.managed_fields.iter().any(|m| m.fields.spec.unschedulable.is_some() && m.manager != FIELD_MANAGER)
     }
 
     /// Managed fields are worked out before admission, so they show what the client itself sent.

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Text, Toleration, schema};
+use super::{Text, Toleration, Wait, schema};
 
 pub const NO_EXECUTE: &str = "NoExecute";
 pub const NO_SCHEDULE: &str = "NoSchedule";
@@ -61,6 +61,15 @@ impl Taint {
 
     pub fn tolerated_by(&self, tolerations: &[Toleration<'_>]) -> bool {
         tolerations.iter().any(|t| t.tolerates(&self.key, &self.value, &self.effect))
+    }
+
+    /// Only the first toleration that matches counts, and with none the pod goes at once.
+    pub fn evicts_after(&self, tolerations: &[Toleration<'_>]) -> Wait {
+        match tolerations.iter().find(|t| t.tolerates(&self.key, &self.value, &self.effect)) {
+            _ if !self.evicts() => Wait::Forever,
+            Some(first) => Wait::from_seconds(first.seconds),
+            None => Wait::Seconds(0),
+        }
     }
 
     /// The narrowest toleration of this taint.

@@ -171,6 +171,13 @@ impl Wait {
         first.map_or(Self::Seconds(0), |t| Self::from_seconds(t.seconds))
     }
 
+    pub fn seconds(self) -> Option<i64> {
+        match self {
+            Self::Seconds(seconds) => Some(seconds),
+            Self::Forever => None,
+        }
+    }
+
     pub fn on_both(tolerations: &[Toleration<'_>]) -> [Self; 2] {
         Failure::BOTH.map(|failure| Self::on(failure, tolerations))
     }
@@ -188,9 +195,6 @@ impl fmt::Display for Wait {
 /// A number of seconds, or `null` for a pod that is never evicted.
 impl Serialize for Wait {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Seconds(seconds) => serializer.serialize_i64(*seconds),
-            Self::Forever => serializer.serialize_none(),
-        }
+        self.seconds().serialize(serializer)
     }
 }

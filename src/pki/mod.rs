@@ -90,6 +90,12 @@ pub fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
     CertificateDer::pem_slice_iter(pem).filter_map(Result::ok).collect()
 }
 
+pub fn to_pem(certificate: &CertificateDer<'_>) -> String {
+    use base64::Engine;
+    let body = base64::engine::general_purpose::STANDARD.encode(certificate);
+    format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
+}
+
 /// Checks a chain against a CA bundle and a host name, as the API server would.
 pub fn verify(chain: &[u8], bundle: &[u8], name: &str, now: Timestamp) -> Result<(), String> {
     use rustls::client::danger::ServerCertVerifier;

@@ -173,6 +173,13 @@ impl Settings {
         [self.not_ready_seconds, self.unreachable_seconds][failure as usize]
     }
 
+    pub fn seconds_mut(&mut self, failure: Failure) -> &mut Option<Seconds> {
+        match failure {
+            Failure::NotReady => &mut self.not_ready_seconds,
+            Failure::Unreachable => &mut self.unreachable_seconds,
+        }
+    }
+
     pub fn sets_placement(&self) -> bool {
         self.pool.is_some() || self.node_selector.is_some() || self.tolerations.is_some()
     }

@@ -80,7 +80,7 @@ impl Bound {
         let connections = Connections::start(limit, metrics.connections.clone(), metrics.connections_shed.clone());
         let webhook = Listener {
             router: webhook::router(live.clone(), namespaces, cluster_default),
-            tls: Some(tls::acceptor(live.clone())),
+            tls: Some(tls::acceptor(live.clone())?),
             connections: connections.clone(),
             live: live.clone(),
         };

@@ -69,6 +69,25 @@ pub fn read(text: &str, mut each: impl FnMut(Document)) -> Result<(), Error> {
     Ok(())
 }
 
+/// Calls `each` with every object of `sources` and its `file:line`. What can't be read, and what
+/// `each` refuses, goes into `errors` with that place.
+pub fn read_objects(
+    sources: &[Source],
+    errors: &mut Vec<String>,
+    mut each: impl FnMut(&Document, &str) -> Result<(), String>,
+) {
+    for source in sources {
+        let (text, undecodable) = source.decode();
+        let take = |document: Document| {
+            let origin = format!("{}:{}", source.name, document.locate(&Path::default(), false).line);
+            errors.extend(each(&document, &origin).err().map(|error| format!("{origin}: {error}")));
+        };
+        if let Some(error) = undecodable.or_else(|| read(&text, take).err()) {
+            errors.push(format!("{}:{}: {}; {}", source.name, error.span.line, error.message, error.fix));
+        }
+    }
+}
+
 /// Splits JSON values that follow each other, as `jq` prints them. YAML would want `---` between.
 fn json_values(text: &str) -> Option<Vec<(usize, usize, &str)>> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();

@@ -1,0 +1,46 @@
+//! `berth import`
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::terminal::{Format, complain, say, warn};
+use super::{Finished, args};
+use crate::files;
+use crate::import::Import;
+use crate::install::ENABLED_LABEL;
+use crate::model::text::counted;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// ServiceMeshControlPlanes or Namespaces: a file, a folder, or - for standard input (repeatable)
+    #[arg(short, long, value_name = "FILE|DIR|-", required = true)]
+    filename: Vec<PathBuf>,
+    /// The namespace of a control plane that names none
+    #[arg(short, long, default_value = "istio-system", value_parser = args::namespace)]
+    namespace: String,
+    /// The format to print
+    #[arg(short, long, default_value = "yaml")]
+    output: Format,
+}
+
+pub fn run(args: &Args) -> Finished {
+    let import = Import::read(&files::read_all(&args.filename)?, &args.namespace);
+    import.notes.iter().for_each(warn);
+    // Half of the output, piped into kubectl, would look like the whole.
+    if !import.errors.is_empty() {
+        import.errors.iter().for_each(complain);
+        return Ok(false);
+    }
+    let others = counted(import.passed_over, "object");
+    ensure!(
+        !import.resources.is_empty(),
+        "found nothing to import in {others}: no control plane or Namespace places pods"
+    );
+    args.output.print_objects(&import.resources)?;
+    say(format_args!(
+        "Made {}, and passed over {others}. Label each namespace {ENABLED_LABEL}=true, then remove the old settings.",
+        counted(import.resources.len(), "policy")
+    ));
+    Ok(true)
+}

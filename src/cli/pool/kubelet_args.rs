@@ -1,0 +1,46 @@
+//! `berth pool kubelet-args`
+
+use crate::cli::Finished;
+use crate::cli::args::{Connection, Policies};
+use crate::cli::terminal::{Format, print, warn};
+use crate::enroll::kubelet::Boot;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A BerthPool
+    pool: String,
+    #[command(flatten)]
+    policies: Policies,
+    /// Print the cluster autoscaler's scale-from-zero tags instead, one KEY=VALUE a line
+    #[arg(long)]
+    autoscaler_tags: bool,
+    /// Print the flags and the tags as data
+    #[arg(short, long)]
+    output: Option<Format>,
+}
+
+pub async fn run(args: &Args, connection: &Connection) -> Finished {
+    let set = match args.policies.read_files()? {
+        Some(set) => set,
+        None => args.policies.load(&connection.open().await?).await?,
+    };
+    let pool = super::find(&set, &args.pool)?;
+    let boot = Boot::of(pool);
+    if let Some(format) = args.output {
+        format.print(&boot)?;
+    } else if args.autoscaler_tags {
+        boot.autoscaler_tags.iter().for_each(|(key, value)| print(format_args!("{key}={value}")));
+        boot.untagged.iter().for_each(|taint| warn(format_args!("{taint} is left out: a key has only one tag")));
+    } else {
+        // Labels and taints are validated, and hold nothing that a shell would act on.
+        print(boot.args.join(" "));
+        if !boot.left_out.is_empty() {
+            let then = match pool.spec.enroll {
+                Some(_) => "Berth adds that once the node has joined",
+                None => "give the pool an `enroll`, and Berth adds that once the node has joined",
+            };
+            warn(format_args!("{} is left out, as a kubelet won't start with it; {then}", boot.left_out));
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,81 @@
+//! `berth pool list`
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::cli::Finished;
+use crate::cli::args::{Connection, Policies};
+use crate::cli::terminal::{Format, WARN, print, safe, say, table, warn};
+use crate::cluster::read;
+use crate::enroll::{self, Census, ShutOut};
+use crate::health::Survey;
+use crate::model::{Labels, Node, Taint};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    policies: Policies,
+    /// Print the pools as data
+    #[arg(short, long)]
+    output: Option<Format>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    census: Census,
+    node_selector: &'a Labels,
+    taints: &'a [Taint],
+    enrolls: bool,
+    withheld: Vec<String>,
+    conflicts: Vec<String>,
+    shut_out: Vec<ShutOut>,
+}
+
+pub async fn run(args: &Args, connection: &Connection) -> Finished {
+    let api = connection.open().await?;
+    let (set, nodes) = (args.policies.load(&api).await?, read::nodes(&api, "").await?);
+    let daemon_sets = read::daemon_sets(&api).await.unwrap_or_else(|error| {
+        warn(format_args!("DaemonSets are left out of account: {error}"));
+        Vec::new()
+    });
+    let nodes: Vec<&Node> = nodes.iter().collect();
+    let survey = Survey::take(&set, &nodes, &Vec::from_iter(&daemon_sets));
+    let rows = set.pools().map(|pool| Row {
+        name: &pool.name,
+        census: survey.census(&pool.name).unwrap_or_default(),
+        node_selector: &pool.spec.node_selector,
+        taints: &pool.spec.taints,
+        enrolls: pool.spec.enroll.is_some(),
+        withheld: survey.withheld(&pool.name),
+        conflicts: survey.conflicts(&pool.name),
+        shut_out: enroll::shut_out(pool, &nodes, &daemon_sets, |_, _| true),
+    });
+    let rows: Vec<Row<'_>> = rows.collect();
+    match args.output {
+        Some(format) => format.print(&json!({"pools": rows}))?,
+        None if rows.is_empty() => say("There is no BerthPool."),
+        None => render(&rows),
+    }
+    Ok(true)
+}
+
+fn render(rows: &[Row<'_>]) {
+    let cells = |row: &Row<'_>| {
+        let Census { nodes, ready, cordoned, untainted } = row.census;
+        let counts = [nodes, ready, cordoned, untainted].map(|count| count.to_string());
+        [&[safe(row.name)][..], &counts, &[if row.enrolls { "yes" } else { "no" }.into(), safe(row.node_selector)]]
+            .concat()
+    };
+    print(table(&["NAME", "NODES", "READY", "CORDONED", "UNTAINTED", "ENROLLS", "SELECTOR"], rows.iter().map(cells)));
+    for row in rows {
+        let name = WARN.paint(row.name);
+        row.conflicts.iter().for_each(|conflict| print(format_args!("{name}: conflict {}", safe(conflict))));
+        for withheld in &row.withheld {
+            print(format_args!("{name}: withheld {}; run `berth pool enroll {}`", safe(withheld), row.name));
+        }
+        row.shut_out.iter().for_each(|shut_out| print(format_args!("{name}: {}", safe(shut_out))));
+    }
+}

@@ -1,0 +1,10 @@
+//! Emptying nodes: which pods go, which stay, and what stands in the way.
+
+mod budget;
+pub mod cordon;
+mod plan;
+mod resident;
+
+pub use budget::Budget;
+pub use plan::{Entry, Options, Plan};
+pub use resident::Resident;

@@ -1,0 +1,63 @@
+//! Running pods against today's policy.
+
+mod findings;
+pub mod ownership;
+pub mod rollout;
+mod tally;
+
+use std::collections::BTreeMap;
+
+pub use findings::{Finding, findings};
+pub use tally::{Row, State, Tally};
+
+use crate::decide::{self, Context, Decision, Scheduling};
+use crate::install::Install;
+use crate::model::pod::PodRef;
+use crate::model::taint::ClusterDefault;
+use crate::model::{Labels, Node};
+use crate::policy::{Policy, PolicySet};
+
+/// What the webhook goes by, as a command has read it.
+#[derive(Default)]
+pub struct Rules {
+    pub set: PolicySet,
+    pub install: Option<Install>,
+    pub namespaces: BTreeMap<String, Labels>,
+    pub cluster_default: ClusterDefault,
+}
+
+impl Rules {
+    /// The policies that cover a namespace, or None if it is out of scope.
+    pub fn covering(&self, namespace: &str) -> Option<Vec<&Policy>> {
+        let labels = self.namespaces.get(namespace).unwrap_or(&Labels::default()).of_namespace(namespace);
+        let covering = self.set.covering(namespace, &labels);
+        let in_scope = self.install.as_ref().map_or(!covering.is_empty(), |install| install.includes(&labels));
+        in_scope.then_some(covering)
+    }
+
+    /// Hands `read` the fresh decision on `pod`, and the policies behind it. Out of scope there are
+    /// none, and the decision is the pod without Berth's values.
+    pub fn afresh<R>(&self, pod: PodRef<'_>, read: impl FnOnce(&Decision<'_>, Option<&[&Policy]>) -> R) -> R {
+        let covering = self.covering(&pod.metadata.namespace);
+        let context = Context {
+            set: &self.set,
+            covering: covering.as_deref().unwrap_or_default(),
+            cluster_default: self.cluster_default,
+            running: true,
+        };
+        read(&decide::decide(pod, context), covering.as_deref())
+    }
+}
+
+/// Whether the scheduler could put such a pod on `node`, if it had room.
+pub fn fits(scheduling: &Scheduling<'_>, node: &Node) -> bool {
+    node.ready
+        && !node.cordoned
+        && node.is_selected_by(&scheduling.node_selector, scheduling.affinity)
+        && node.lets_in(&scheduling.tolerations)
+}
+
+/// Whether the pod runs, or is yet to. One that has ended or is leaving is past changing.
+pub fn is_alive(pod: PodRef<'_>) -> bool {
+    pod.metadata.deletion_timestamp.is_empty() && !pod.status().is_finished()
+}
