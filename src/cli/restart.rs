@@ -46,7 +46,10 @@ pub async fn roll(api: &Api, resource: Resource, row: &Row, rules: &Rules, timeo
         api.merge(&path, &json!({"spec": {"template": {"metadata": {"annotations": annotations}}}})).await?;
     loop {
         match rollout::progress(&object) {
-            Progress::Done => return Ok(say(format_args!("Restarted {}", safe(row.title())))),
+            Progress::Done => {
+                say(format_args!("Restarted {}", safe(row.title())));
+                return Ok(());
+            }
             Progress::Failed(why) => bail!(why),
             Progress::Waiting(why) => {
                 ensure!(timeout.is_zero() || started.elapsed() < timeout, "after {timeout:?}, {why}");

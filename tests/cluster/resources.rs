@@ -1,0 +1,140 @@
+//! The CRDs, and cluster mode's watches.
+
+use crate::scenarios;
+use crate::support::api::condition;
+use crate::support::chart::Installed;
+use crate::support::objects::*;
+use crate::support::plane::Plane;
+use crate::support::*;
+
+const POLICIES: &str = "/apis/berth.dev/v1/berthpolicies";
+
+#[test]
+#[ignore = "needs a control plane"]
+fn cluster_mode() {
+    let cluster = Plane::start("").with_berth("failurePolicy: Fail, scope: OptOut");
+    scenarios!(&cluster;
+        the_crds_and_check_agree, changes_take_effect, a_new_namespace_is_never_missed, conditions_and_columns,
+        opt_out_scope, the_rights_are_the_least, an_unknown_field_is_left_out, it_outlives_the_api_server,
+    );
+}
+
+fn the_crds_and_check_agree(cluster: &Installed) {
+    for (valid, text) in samples::resources() {
+        let reply = cluster.api.dry_run(&yaml(&text));
+        assert_eq!(reply.code == 201, valid, "{text}{}", reply.body);
+    }
+    cluster.kubectl("apply --dry-run=server -f examples", "").ok();
+}
+
+fn changes_take_effect(cluster: &Installed) {
+    cluster.api.namespace("shop", "labels: {tier: silver}");
+    let wait = || waits(&cluster.api.dry_run(&pod("shop", "web", "")).json())[0];
+    let gold = |seconds| {
+        policy(
+            "gold",
+            &format!("namespaceSelector: {{matchLabels: {{tier: gold}}}}, defaults: {{notReadySeconds: {seconds}}}"),
+        )
+    };
+    cluster.api.enact(&gold(30));
+    assert_eq!(wait(), 300);
+    cluster.api.patch("/api/v1/namespaces/shop", "metadata: {labels: {tier: gold}}");
+    until_eq(wait, 30);
+    cluster.api.enact(&gold(20));
+    assert_eq!(wait(), 20);
+    cluster.api.delete(&format!("{POLICIES}/gold"));
+    until_eq(wait, 300);
+    cluster.api.enact(&gold(30));
+}
+
+fn a_new_namespace_is_never_missed(cluster: &Installed) {
+    for index in 0..25 {
+        let name = format!("fresh-{index}");
+        cluster.api.namespace(&name, "labels: {tier: gold}");
+        assert_eq!(waits(&cluster.api.dry_run(&pod(&name, "web", "")).json())[0], 30);
+    }
+}
+
+fn conditions_and_columns(cluster: &Installed) {
+    cluster.api.enact(&policy("placed", "namespaces: [none], priority: 7, defaults: {pool: later}"));
+    let reason = |path: &str, kind: &str| condition(&cluster.api.get(path), kind)["reason"].clone();
+    let (placed, later) = (format!("{POLICIES}/placed"), "/apis/berth.dev/v1/berthpools/later");
+    assert_eq!([reason(&placed, "Ready"), reason(&placed, "PoolsAvailable")], ["Accepted", "PoolNotFound"]);
+    cluster.api.enact(&pool("later", "nodeSelector: {a: b}, enroll: {matchLabels: {c: d}}"));
+    until_eq(|| [reason(&placed, "PoolsAvailable"), reason(later, "Enrolled")], ["PoolEmpty", "NotPermitted"]);
+    cluster.kubectl("get berth", "").expect(0, &["PRIORITY", "UNTAINTED", "berthpool.berth.dev/later", "True"]);
+    cluster.kubectl("explain berthpolicy.spec.defaults.strength", "").expect(0, &["preferred node affinity"]);
+}
+
+fn opt_out_scope(cluster: &Installed) {
+    cluster.api.enact(&policy("all", "defaults: {unreachableSeconds: 11}"));
+    cluster.api.namespace("unlabelled", "labels: null");
+    cluster.api.namespace("declined", "labels: {berth.dev/enabled: 'false'}");
+    for (namespace, seconds) in [("unlabelled", 11), ("declined", 300), ("kube-system", 300), ("berth", 300)] {
+        cluster.api.apply(&format!(
+            "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: default, namespace: {namespace}}}}}"
+        ));
+        assert_eq!(waits(&cluster.api.dry_run(&pod(namespace, "web", "")).json())[1], seconds, "{namespace}");
+    }
+}
+
+fn the_rights_are_the_least(cluster: &Installed) {
+    for action in [
+        "patch pods",
+        "list pods",
+        "patch nodes",
+        "list secrets -n berth",
+        "get secrets/other -n berth",
+        "patch mutatingwebhookconfigurations/other",
+    ] {
+        cluster.kubectl(&format!("auth can-i {action} --as system:serviceaccount:berth:berth"), "").expect(1, &["no"]);
+    }
+}
+
+/// As after a rollback, when the CRD is newer than the program.
+fn an_unknown_field_is_left_out(cluster: &Installed) {
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/future";
+    let crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/berthpolicies.berth.dev";
+    cluster.api.patch(crd, &format!("[{{op: add, path: {field}, value: {{type: string}}}}]"));
+    let newer = policy("newer", "future: x, priority: 99, defaults: {unreachableSeconds: 1}");
+    until_eq(|| cluster.api.dry_run(&yaml(&newer)).code, 201);
+    cluster.api.enact(&newer);
+    let ready = condition(&cluster.api.get(&format!("{POLICIES}/newer")), "Ready");
+    assert_eq!(ready["status"], "False");
+    assert_has(text(&ready["message"]), &["unknown field `future`"]);
+    assert_eq!(waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()), [30, 11]);
+    cluster.berth("doctor").expect(1, &["berthpolicies.berth.dev is stale", "BerthPolicy newer is invalid"]);
+    cluster.berth("sync -A --yes").expect(1, &["nothing was changed", "newer is invalid"]);
+
+    cluster.api.delete(&format!("{POLICIES}/newer"));
+    cluster.kubectl("apply --server-side --force-conflicts -f -", &process::berth("crds", "").stdout).ok();
+    assert_has(&cluster.berth("doctor").stdout, &["berthpolicies.berth.dev is current"]);
+}
+
+fn it_outlives_the_api_server(cluster: &Installed) {
+    let folder = tempfile::tempdir().unwrap();
+    server::issue(folder.path(), &[], 365);
+    let line =
+        format!("serve --tls-cert {0}/tls.crt --tls-key {0}/tls.key {1}", folder.path().display(), server::LOOPBACK);
+    let start = || {
+        let own = tempfile::tempdir().unwrap();
+        std::fs::copy(folder.path().join("ca.crt"), own.path().join("ca.crt")).unwrap();
+        server::Server::start(cluster.command("berth", process::BERTH, &line), own)
+    };
+    let early = start().ready();
+    cluster.stop_api_server();
+    let late = start();
+    until(|| early.metric(r#"berth_api_calls_total{activity="watch",result="failure"}"#), |failures| *failures > 0.0);
+    assert_eq!(waits(&early.admit(&pod("shop", "web", ""))), [30, 11]);
+    let unknown = review("CREATE", &pod("unknown", "web", ""), &Value::Null).to_string();
+    assert_eq!(
+        [early.post("/mutate/pods", unknown.as_bytes()).code, late.admin.get("/readyz").unwrap().code],
+        [503; 2]
+    );
+
+    cluster.start_api_server();
+    late.ready();
+    cluster.await_webhook();
+    cluster.api.enact(&policy("all", "defaults: {unreachableSeconds: 12}"));
+    until_eq(|| waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()), [30, 12]);
+}

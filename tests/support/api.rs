@@ -1,0 +1,149 @@
+//! The API server, as its administrator.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use super::http::{Connection, Endpoint, Reply, request};
+use super::objects::merged;
+use super::{Value, documents, items, json, text, until, yaml};
+
+const JSON: &str = "application/json";
+
+#[derive(Clone)]
+pub struct Api {
+    pub endpoint: Endpoint,
+    token: String,
+    idle: Arc<Mutex<Vec<Connection>>>,
+}
+
+pub fn pods(namespace: &str) -> String {
+    format!("/api/v1/namespaces/{namespace}/pods")
+}
+
+fn collection(object: &Value) -> String {
+    let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]).to_lowercase());
+    let plural = match (kind.strip_suffix('y'), kind.ends_with('s')) {
+        (Some(stem), _) => format!("{stem}ies"),
+        (_, true) => format!("{kind}es"),
+        _ => format!("{kind}s"),
+    };
+    let scope = object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+    format!("/{}/{version}{scope}/{plural}", if version.contains('/') { "apis" } else { "api" })
+}
+
+pub fn path(object: &Value) -> String {
+    format!("{}/{}", collection(object), text(&object["metadata"]["name"]))
+}
+
+impl Api {
+    pub fn new(endpoint: Endpoint, token: &str) -> Self {
+        Self { endpoint, token: token.into(), idle: Arc::default() }
+    }
+
+    pub fn request(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Vec<u8> {
+        let headers =
+            format!("Authorization: Bearer {}\r\nContent-Type: {content_type}\r\nUser-Agent: test\r\n", self.token);
+        request(method, path, &headers, if body.is_null() { String::new() } else { body.to_string() }.as_bytes())
+    }
+
+    pub fn try_call(&self, method: &str, path: &str, body: &Value) -> io::Result<Reply> {
+        let content_type = match (method, body.is_array(), path.contains("fieldManager")) {
+            ("PATCH", true, _) => "application/json-patch+json",
+            ("PATCH", _, true) => "application/apply-patch+yaml",
+            ("PATCH", ..) => "application/merge-patch+json",
+            _ => JSON,
+        };
+        let request = self.request(method, path, content_type, body);
+        let exchange = |mut connection: Connection| {
+            let reply = connection.exchange(&request)?;
+            self.idle.lock().unwrap().push(connection);
+            Ok(reply)
+        };
+        // An idle connection may be from before a restart.
+        let idle = self.idle.lock().unwrap().pop();
+        idle.and_then(|connection| exchange(connection).ok()).map_or_else(|| exchange(self.endpoint.connect()?), Ok)
+    }
+
+    #[track_caller]
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Reply {
+        self.try_call(method, path, body).unwrap()
+    }
+
+    /// Null if it doesn't exist.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        let reply = self.call("GET", path, &Value::Null);
+        if reply.code == 404 { Value::Null } else { reply.json() }
+    }
+
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        items(&self.get(path)["items"]).to_vec()
+    }
+
+    #[track_caller]
+    pub fn create(&self, object: &Value) -> Value {
+        self.call("POST", &collection(object), object).json()
+    }
+
+    pub fn dry_run(&self, object: &Value) -> Reply {
+        self.call("POST", &format!("{}?dryRun=All&fieldValidation=Strict", collection(object)), object)
+    }
+
+    #[track_caller]
+    pub fn apply(&self, manifests: &str) {
+        for object in documents(manifests) {
+            self.call("PATCH", &format!("{}?fieldManager=test&force=true", path(&object)), &object).json();
+        }
+    }
+
+    #[track_caller]
+    pub fn patch(&self, path: &str, patch: &str) -> Value {
+        self.call("PATCH", path, &yaml(patch)).json()
+    }
+
+    #[track_caller]
+    pub fn delete(&self, path: &str) {
+        self.call("DELETE", path, &Value::Null).json();
+    }
+
+    /// An opted-in namespace that pods can be made in. `metadata` is merged over that.
+    pub fn namespace(&self, name: &str, metadata: &str) {
+        let metadata = merged(json!({"name": name, "labels": {"berth.dev/enabled": "true"}}), metadata);
+        self.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        self.apply(&format!(
+            "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: default, namespace: {name}}}}}"
+        ));
+    }
+
+    /// Applies policies and pools, and waits until Berth serves them: it reports on them only then.
+    #[track_caller]
+    pub fn enact(&self, manifests: &str) {
+        self.apply(manifests);
+        for object in documents(manifests) {
+            let is_seen = |stored: &Value| {
+                stored["status"]["conditions"][0]["observedGeneration"] == stored["metadata"]["generation"]
+            };
+            until(|| self.get(&path(&object)), is_seen);
+        }
+    }
+
+    /// Waits until a workload has `count` pods, all running, and returns them.
+    #[track_caller]
+    pub fn running(&self, namespace: &str, app: &str, count: usize) -> Vec<Value> {
+        let is_ready =
+            |pod: &Value| condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null();
+        until(|| self.pods_of(namespace, app), |pods| pods.len() == count && pods.iter().all(is_ready))
+    }
+
+    pub fn pods_of(&self, namespace: &str, app: &str) -> Vec<Value> {
+        self.list(&format!("{}?labelSelector=app%3D{app}", pods(namespace)))
+    }
+}
+
+pub fn condition(object: &Value, kind: &str) -> Value {
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == kind)
+        .cloned()
+        .unwrap_or_default()
+}

@@ -1,0 +1,79 @@
+//! The real chart on a control plane with no kubelet. Berth runs beside the test instead, with the
+//! chart's own arguments and rights, on its Service's address.
+
+use std::ops::Deref;
+use std::sync::Mutex;
+
+use super::objects::{merged, pod, stamp};
+use super::plane::Plane;
+use super::process::BERTH;
+use super::server::{LOOPBACK, Server};
+use super::{items, json, text, until};
+
+pub const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/berth";
+
+pub struct Installed {
+    server: Mutex<Option<Server>>,
+    pub plane: Plane,
+}
+
+impl Deref for Installed {
+    type Target = Plane;
+
+    fn deref(&self) -> &Plane {
+        &self.plane
+    }
+}
+
+impl Plane {
+    /// Installs or upgrades. There is no default policy unless `values` gives one.
+    pub fn install_chart(&self, values: &str) {
+        let mut values =
+            merged(json!({"service": {"port": 8443}, "certificates": {"settle": "1s"}, "timeoutSeconds": 20}), values);
+        values["policies"]["default"] = values["policies"]["default"].take();
+        self.helm("upgrade --install berth charts/berth -n berth --create-namespace -f -", &values.to_string()).ok();
+    }
+
+    /// Only one replica can be behind the Service.
+    pub fn replica(&self, behind_service: bool, flags: &str) -> Server {
+        let deployment = self.api.get("/apis/apps/v1/namespaces/berth/deployments/berth");
+        let args = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]).iter().map(text);
+        let is_local = |arg: &&str| arg.contains("listen=") || arg.starts_with("--tls-");
+        let args: Vec<&str> = args.filter(|arg| !is_local(arg)).collect();
+        let address = self.api.get("/api/v1/namespaces/berth/services/berth")["spec"]["clusterIP"].clone();
+        let listen = LOOPBACK.replacen("127.0.0.1:0", &format!("{}:8443", text(&address)), behind_service.into());
+        let command = self.command("berth", BERTH, &format!("{} {listen} {flags}", args.join(" ")));
+        Server::start(command, tempfile::tempdir().unwrap())
+    }
+
+    pub fn with_berth(self, values: &str) -> Installed {
+        self.install_chart(values);
+        let installed = Installed { server: Mutex::default(), plane: self };
+        installed.api.namespace("probe", "");
+        installed.start_berth("");
+        installed
+    }
+
+    /// Berth rewrites a stamp that a new pod brings, whatever the policies.
+    pub fn await_webhook(&self) {
+        let probe = pod("probe", "probe", r#"metadata: {annotations: {berth.dev/applied: '{"v":1,"uid":"x"}'}}"#);
+        until(|| self.api.dry_run(&probe), |reply| reply.code == 201 && stamp(&reply.json())["uid"].is_null());
+    }
+}
+
+impl Installed {
+    pub fn stop_berth(&self) {
+        self.server.lock().unwrap().take();
+    }
+
+    pub fn start_berth(&self, flags: &str) {
+        self.stop_berth();
+        let server = self.replica(true, flags).ready();
+        *self.server.lock().unwrap() = Some(server);
+        self.await_webhook();
+    }
+
+    pub fn server<R>(&self, look: impl FnOnce(&Server) -> R) -> R {
+        look(self.server.lock().unwrap_or_else(std::sync::PoisonError::into_inner).as_ref().unwrap())
+    }
+}

@@ -1,0 +1,81 @@
+//! What the tests and the benchmarks share: real programs, and ways to talk to them.
+
+pub mod api;
+pub mod chart;
+pub mod generate;
+pub mod http;
+pub mod nodes;
+pub mod objects;
+pub mod plane;
+pub mod process;
+pub mod samples;
+pub mod server;
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+pub use serde_json::{Value, json};
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn documents(text: &str) -> Vec<Value> {
+    let mut values = Vec::new();
+    berth::yaml::read(text, |document| values.push(document.value)).unwrap_or_else(|error| panic!("{error} in {text}"));
+    values
+}
+
+pub fn yaml(text: &str) -> Value {
+    documents(text).pop().unwrap_or_default()
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Polls until `holds` accepts what `look` sees, and returns that.
+#[track_caller]
+pub fn until<T: Debug>(mut look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
+    loop {
+        let seen = look();
+        if holds(&seen) {
+            return seen;
+        }
+        assert!(started.elapsed() < PATIENCE, "still, after {PATIENCE:?}: {:.3000}", format!("{seen:?}"));
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(200));
+    }
+}
+
+#[track_caller]
+pub fn until_eq<T: Debug + PartialEq<U>, U>(look: impl FnMut() -> T, wanted: U) {
+    until(look, |seen| *seen == wanted);
+}
+
+#[track_caller]
+pub fn assert_has(whole: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(whole.contains(part), "{part:?} is not in:\n{whole}");
+    }
+}
+
+/// Runs each function on one fixture, which is slow to start, and reports all that fail.
+#[macro_export]
+macro_rules! scenarios {
+    ($fixture:expr; $($scenario:ident),+ $(,)?) => {{
+        let (fixture, mut failed) = ($fixture, Vec::new());
+        $(
+            let started = std::time::Instant::now();
+            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| $scenario(fixture))).is_err() {
+                failed.push(stringify!($scenario));
+            }
+            eprintln!("scenario {} took {:.1?}", stringify!($scenario), started.elapsed());
+        )+
+        assert!(failed.is_empty(), "these scenarios failed: {failed:?}");
+    }};
+}

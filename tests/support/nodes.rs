@@ -1,0 +1,133 @@
+//! Node objects with no kubelet. To the real controllers and scheduler they are alive for as long as
+//! their leases are renewed, their pods marked Ready, and their pods' deletions finished.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use super::api::{self, Api};
+use super::objects::{brief, merged};
+use super::{Value, json, text, until};
+
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+const WORKERS: usize = 8;
+
+type Alive = Mutex<BTreeSet<String>>;
+
+pub struct Nodes {
+    api: Api,
+    /// The threads end when this is dropped.
+    alive: Arc<Alive>,
+}
+
+pub fn path(name: &str) -> String {
+    format!("/api/v1/nodes/{name}")
+}
+
+pub fn node(name: &str, fields: &str) -> Value {
+    let room = json!({"cpu": "64", "memory": "256Gi", "pods": "250", "ephemeral-storage": "100Gi"});
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": now, "lastTransitionTime": now});
+    let status = json!({"capacity": room, "allocatable": room, "conditions": [ready]});
+    let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name}});
+    merged(json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}), fields)
+}
+
+impl Nodes {
+    pub fn new(api: &Api, renewal: Duration) -> Self {
+        let nodes = Self { api: api.clone(), alive: Arc::default() };
+        let (api, alive) = (nodes.api.clone(), Arc::downgrade(&nodes.alive));
+        std::thread::spawn(move || {
+            while let Some(names) = alive.upgrade().map(|alive| alive.lock().unwrap().clone()) {
+                names.iter().for_each(|name| renew(&api, name));
+                std::thread::sleep(renewal);
+            }
+        });
+        let (api, alive) = (nodes.api.clone(), Arc::downgrade(&nodes.alive));
+        std::thread::spawn(move || follow_pods(&api, &alive));
+        nodes
+    }
+
+    /// Returns once pods can be scheduled there.
+    pub fn add(&self, names: &[&str], fields: &str) {
+        for name in names {
+            self.alive.lock().unwrap().insert(name.to_string());
+            renew(&self.api, name);
+            self.api.create(&node(name, fields));
+        }
+        names.iter().for_each(|name| {
+            drop(until(|| self.taints(name), |taints| !taints.contains(&"not-ready:NoSchedule".into())))
+        });
+    }
+
+    pub fn silence(&self, name: &str) {
+        self.alive.lock().unwrap().remove(name);
+    }
+
+    pub fn taints(&self, name: &str) -> Vec<String> {
+        brief(&self.api.get(&path(name))["spec"]["taints"])
+    }
+
+    pub fn is_cordoned(&self, name: &str) -> bool {
+        self.api.get(&path(name))["spec"]["unschedulable"] == true
+    }
+}
+
+fn renew(api: &Api, name: &str) {
+    let spec = json!({"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", jiff::Timestamp::now())});
+    let lease =
+        json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name}, "spec": spec});
+    let _ = api.try_call("PATCH", &format!("{LEASES}/{name}?fieldManager=test"), &lease);
+}
+
+fn follow_pods(api: &Api, alive: &Weak<Alive>) {
+    let (sender, receiver) = std::sync::mpsc::channel::<Value>();
+    let receiver = Arc::new(Mutex::new(receiver));
+    for _ in 0..WORKERS {
+        let (api, receiver) = (api.clone(), receiver.clone());
+        std::thread::spawn(move || {
+            std::iter::from_fn(|| receiver.lock().unwrap().recv().ok()).for_each(|pod| tend(&api, &pod))
+        });
+    }
+    let watch = || {
+        let mut connection = api.endpoint.connect()?;
+        connection.send(&api.request(
+            "GET",
+            "/api/v1/pods?watch=1&resourceVersion=0",
+            "application/json",
+            &Value::Null,
+        ))?;
+        let (is_open, mut pending) = (connection.head()?.code == 200, Vec::new());
+        while is_open && let (Some(chunk), Some(alive)) = (connection.chunk()?, alive.upgrade()) {
+            pending.extend(chunk);
+            while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
+                let mut event: Value = serde_json::from_slice(&pending.drain(..=end).collect::<Vec<_>>())?;
+                if event["type"] != "DELETED"
+                    && alive.lock().unwrap().contains(text(&event["object"]["spec"]["nodeName"]))
+                {
+                    let _ = sender.send(event["object"].take());
+                }
+            }
+        }
+        Ok::<_, std::io::Error>(())
+    };
+    while alive.strong_count() > 0 {
+        let _ = watch();
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+fn tend(api: &Api, pod: &Value) {
+    let (path, uid) = (api::path(pod), &pod["metadata"]["uid"]);
+    if pod["metadata"]["deletionTimestamp"].is_string() {
+        let _ = api.try_call("DELETE", &path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}));
+    } else if pod["status"]["phase"] == "Pending" {
+        let ready =
+            json!({"type": "Ready", "status": "True", "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now())});
+        let _ = api.try_call(
+            "PATCH",
+            &format!("{path}/status"),
+            &json!({"status": {"phase": "Running", "conditions": [ready]}}),
+        );
+    }
+}
