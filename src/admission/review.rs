@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::model::Text;
 use crate::model::text::clipped;
+use crate::model::{Text, strict};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
 
@@ -53,6 +53,7 @@ struct Request<'a, T> {
     sub_resource: Text<'a>,
     #[serde(default)]
     namespace: Text<'a>,
+    #[serde(default, deserialize_with = "strict::optional")]
     object: Option<T>,
     old_object: Option<T>,
 }

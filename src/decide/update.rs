@@ -5,7 +5,7 @@ use super::patch::{self, Patch};
 use super::stamp::{ANNOTATION, WaitRecord};
 use super::{Draft, Note, Reason, Stamp};
 use crate::model::pod::PodRef;
-use crate::model::{Failure, Labelled};
+use crate::model::{Failure, Labelled, Toleration};
 
 pub fn restore<'a>(old: PodRef<'a>, new: PodRef<'a>) -> (Patch, Vec<Note>) {
     let old_text = old.metadata.annotation(ANNOTATION);
@@ -30,7 +30,7 @@ pub fn restore<'a>(old: PodRef<'a>, new: PodRef<'a>) -> (Patch, Vec<Note>) {
             continue;
         }
         let present = draft.find(|entry| entry.same_entry(toleration)).map(|(slot, entry)| (slot, entry.seconds));
-        match (present, wait) {
+        match (present.filter(|_| wait.is_some() || !only_a_twin(&draft, old, toleration)), wait) {
             (None, _) => {
                 let first_rival = draft.find(|entry| entry.competes_with(toleration)).map(|(slot, _)| slot);
                 let overtaken = first_rival.filter(|slot| !stood_ahead(&draft, *slot, old, index));
@@ -59,6 +59,13 @@ pub fn restore<'a>(old: PodRef<'a>, new: PodRef<'a>) -> (Patch, Vec<Note>) {
         }
     }
     (patch::of_draft(&draft, old_text.as_deref()), notes)
+}
+
+/// Whether `ours` was dropped, and what looks like it is the author's entry with other seconds.
+fn only_a_twin(draft: &Draft<'_>, old: PodRef<'_>, ours: &Toleration<'_>) -> bool {
+    let before = old.spec.tolerations.iter().filter(|entry| entry.same_entry(ours)).count();
+    let now = draft.kept().filter(|(_, entry)| entry.same_entry(ours)).count();
+    now < before && draft.find(|entry| entry.same_entry(ours) && entry.seconds == ours.seconds).is_none()
 }
 
 /// Whether the entry in `slot` already came before the old pod's entry `index`.

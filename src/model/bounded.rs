@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Deserializer, de};
 
+use super::strict::FromMap;
 use super::{Labelled, Text};
 
 pub const MAX_ENTRIES: usize = 20_000;
@@ -28,7 +29,7 @@ where
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
-/// A JSON array that may be absent or null. A patch must know which, to create the parent.
+/// A JSON array of objects that may be absent or null. A patch must know which, to create the parent.
 #[derive(Debug)]
 pub struct List<T>(Option<Vec<T>>);
 
@@ -69,7 +70,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
 
             fn visit_seq<A: de::SeqAccess<'de>>(self, mut seq: A) -> Result<List<T>, A::Error> {
                 let mut entries = Vec::new();
-                while let Some(entry) = seq.next_element()? {
+                while let Some(FromMap(entry)) = seq.next_element()? {
                     push(&mut entries, entry)?;
                 }
                 Ok(List(Some(entries)))

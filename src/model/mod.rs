@@ -9,6 +9,7 @@ pub mod node;
 pub mod pod;
 pub mod schema;
 pub mod selector;
+pub mod strict;
 pub mod syntax;
 pub mod taint;
 pub mod text;

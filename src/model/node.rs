@@ -5,14 +5,16 @@ use serde::Deserialize;
 use super::affinity::NodeAffinity;
 use super::bounded::{List, or_default};
 use super::pod::{Metadata, Status};
-use super::{Labelled, Labels, Taint, Toleration, Wait};
+use super::{Labelled, Labels, Taint, Toleration, Wait, strict};
 
 pub const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct NodeView<'a> {
+    #[serde(deserialize_with = "strict::required")]
     pub metadata: Metadata<'a>,
+    #[serde(default, deserialize_with = "strict::optional")]
     pub spec: Option<NodeSpec>,
     #[serde(default, deserialize_with = "or_default")]
     status: Status<'a>,

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::affinity::{NodeAffinity, Preference};
 use super::bounded::{List, Pairs, or_default};
-use super::{Labelled, Text, Toleration};
+use super::{Labelled, Text, Toleration, strict};
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
@@ -19,9 +19,9 @@ pub const MAX_AFFINITY_BYTES: usize = 256 * 1024;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Pod<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "strict::optional")]
     pub metadata: Option<Metadata<'a>>,
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "strict::optional")]
     pub spec: Option<Spec<'a>>,
     #[serde(borrow)]
     status: Option<&'a RawValue>,
@@ -82,6 +82,7 @@ struct OwnedSpecFields {
 pub struct Spec<'a> {
     pub tolerations: List<Toleration<'a>>,
     pub node_selector: Pairs<'a>,
+    #[serde(deserialize_with = "strict::optional")]
     pub affinity: Option<Affinity>,
     pub node_name: Text<'a>,
     pub runtime_class_name: Text<'a>,
@@ -103,7 +104,7 @@ fn capped<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NodeAffin
     if json.len() > MAX_AFFINITY_BYTES {
         return Err(de::Error::custom(format_args!("nodeAffinity is over {MAX_AFFINITY_BYTES} bytes")));
     }
-    serde_json::from_str(json).map_err(de::Error::custom)
+    strict::optional(&mut serde_json::Deserializer::from_str(json)).map_err(de::Error::custom)
 }
 
 #[derive(Debug, Deserialize)]

@@ -207,14 +207,9 @@ pub enum Seconds {
     Wait(i64),
 }
 
+/// Each keyword applies to only one of the two types. A CEL rule would be over the cost budget.
 fn seconds_schema(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({
-        "x-kubernetes-int-or-string": true,
-        "x-kubernetes-validations": [{
-            "rule": format!("type(self) == string ? self == 'Unchanged' : (self >= 0 && self <= {MAX_SECONDS})"),
-            "message": format!("must be a number from 0 to {MAX_SECONDS}, or Unchanged"),
-        }],
-    })
+    json_schema!({"x-kubernetes-int-or-string": true, "pattern": "^Unchanged$", "minimum": 0, "maximum": MAX_SECONDS})
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -50,7 +50,11 @@ pub struct Source {
 impl Source {
     /// The text, and an error if some of it is not text.
     pub fn decode(&self) -> (std::borrow::Cow<'_, str>, Option<Error>) {
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&self.bytes);
+        let (mut text, _, malformed) = encoding_rs::UTF_8.decode(&self.bytes);
+        // Files that were joined with `cat` each keep their byte order mark.
+        if text.contains("\n\u{feff}") {
+            text = text.replace("\n\u{feff}", "\n").into();
+        }
         let error = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)).map(|start| Error {
             span: Span { start, end: start, line: text[..start].matches('\n').count() + 1 },
             message: "this is not UTF-8, nor UTF-16 with a byte order mark".into(),

@@ -15,7 +15,7 @@ pub fn policies() -> String {
         |mode: &str| format!("{{name: {}, onConflict: {{failover: {mode}, placement: {mode}}}}}", mode.to_lowercase());
     let components = format!(
         "{}, {}, {{name: pilot, unreachableSeconds: 20}}, {{name: preferred, strength: Preferred}}, \
-         {{name: allowed, strength: Allowed}}, {{name: lost, pool: nowhere}}, \
+         {{name: allowed, strength: Allowed}},  \
          {{name: out, pool: '', notReadySeconds: Unchanged}}, {{name: gpu, match: [{{requests: [nvidia.com/gpu]}}], nodeSelector: {{gpu: a}}}}",
         conflict("Override"),
         conflict("Deny"),
@@ -45,7 +45,7 @@ fn every_rule_through_a_service() {
     let cluster = Plane::start("").with_berth("failurePolicy: Fail");
     cluster.api.namespace("mesh", "");
     cluster.api.enact(&policies());
-    scenarios!(&cluster; reinvocation, unrelated_calls_never_reach_berth, explain_agrees);
+    scenarios!(&cluster; a_missing_pool, reinvocation, unrelated_calls_never_reach_berth, explain_agrees);
     every_rule(&cluster);
 }
 
@@ -153,9 +153,6 @@ fn strengths_and_layers(plane: &Plane) {
     }
     let (pod, _) = admit(plane, "out", "");
     assert_eq!((waits(&pod), &pod["spec"]["nodeSelector"]), ([300, 45], &Value::Null));
-    let (pod, warnings) = admit(plane, "lost", "");
-    assert_eq!((waits(&pod), &pod["spec"]["nodeSelector"]), ([60, 45], &Value::Null));
-    assert_has(&warnings, &["nowhere, which doesn't exist"]);
     let (pod, _) =
         admit(plane, "x", "spec: {initContainers: [{name: i, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}");
     assert_eq!(pod["spec"]["nodeSelector"], json!({INFRA_LABEL: "", "gpu": "a"}));
@@ -268,6 +265,14 @@ fn out_of_scope(plane: &Plane) {
 fn controllers_are_never_changed(plane: &Plane) {
     let stored = plane.api.dry_run(&workload("Deployment", "mesh", "web", 1, "")).json();
     assert!(stored["spec"]["template"]["spec"]["tolerations"].is_null());
+}
+
+/// Only a cluster can have one: in files it is an error.
+fn a_missing_pool(cluster: &Installed) {
+    cluster.api.enact(&policy("lost", "priority: 1, components: [{name: lost, pool: nowhere}]"));
+    let (pod, warnings) = admit(cluster, "lost", "");
+    assert_eq!((waits(&pod), &pod["spec"]["nodeSelector"]), ([60, 45], &Value::Null));
+    assert_has(&warnings, &["nowhere, which doesn't exist"]);
 }
 
 /// The second webhook is another Berth. It changes the pod, so the first is called again.

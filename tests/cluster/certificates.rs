@@ -2,26 +2,12 @@
 
 use base64::prelude::*;
 
-use crate::support::chart::WEBHOOKS;
+use crate::support::chart::{SECRET, WEBHOOKS, bundle, ca};
 use crate::support::http::Endpoint;
 
 use crate::support::plane::Plane;
 use crate::support::server::issue;
 use crate::support::*;
-
-pub const SECRET: &str = "/api/v1/namespaces/berth/secrets/berth-tls";
-
-fn decoded(value: &Value) -> String {
-    String::from_utf8(BASE64_STANDARD.decode(text(value)).unwrap()).unwrap()
-}
-
-pub fn ca(plane: &Plane) -> String {
-    decoded(&plane.api.get(SECRET)["data"]["ca.crt"])
-}
-
-pub fn bundle(plane: &Plane) -> String {
-    decoded(&plane.api.get(WEBHOOKS)["webhooks"][0]["clientConfig"]["caBundle"])
-}
 
 fn without_bundles(mut configuration: Value) -> Value {
     configuration["webhooks"]

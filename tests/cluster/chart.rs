@@ -64,6 +64,7 @@ fn the_options_pass_the_api_server_at_the_restricted_level() {
     let values = "openshift: true, scope: OptOut, aks: true, enroll: {enabled: true}, sync: {schedule: '@hourly'}, \
         metrics: {dashboard: {enabled: true}}, tolerations: [{key: a, operator: Exists}], policies: {default: null}";
     for values in ["policies: {default: null}", values] {
+        plane.api.delete("/api/v1/namespaces/berth/pods");
         let manifests = render(values).ok().stdout;
         assert_eq!(plane.kubectl("apply --server-side -f -", &manifests).ok().stderr, "");
     }

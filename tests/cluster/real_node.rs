@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::certificates::{SECRET, bundle, ca};
 use crate::kubelet::{in_sandbox, start_kubelet, start_proxy, start_runtime};
 use crate::support::api::condition;
+use crate::support::chart::{SECRET, bundle, ca};
 use crate::support::objects::*;
 use crate::support::plane::Plane;
 use crate::support::*;

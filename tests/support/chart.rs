@@ -4,13 +4,30 @@
 use std::ops::Deref;
 use std::sync::Mutex;
 
+use base64::prelude::*;
+
+use super::http::Endpoint;
 use super::objects::{merged, pod, stamp};
 use super::plane::Plane;
 use super::process::BERTH;
 use super::server::{LOOPBACK, Server};
-use super::{items, json, text, until};
+use super::{Value, items, json, text, until};
 
 pub const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/berth";
+
+pub const SECRET: &str = "/api/v1/namespaces/berth/secrets/berth-tls";
+
+fn decoded(value: &Value) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(text(value)).unwrap()).unwrap()
+}
+
+pub fn ca(plane: &Plane) -> String {
+    decoded(&plane.api.get(SECRET)["data"]["ca.crt"])
+}
+
+pub fn bundle(plane: &Plane) -> String {
+    decoded(&plane.api.get(WEBHOOKS)["webhooks"][0]["clientConfig"]["caBundle"])
+}
 
 pub struct Installed {
     server: Mutex<Option<Server>>,
@@ -44,6 +61,11 @@ impl Plane {
         let listen = LOOPBACK.replacen("127.0.0.1:0", &format!("{}:8443", text(&address)), behind_service.into());
         let command = self.command("berth", BERTH, &format!("{} {listen} {flags}", args.join(" ")));
         Server::start(command, tempfile::tempdir().unwrap())
+    }
+
+    /// A replica with a self-managed certificate, as the API server calls it.
+    pub fn trusting_berth(&self, address: std::net::SocketAddr) -> Endpoint {
+        Endpoint::named(address, &bundle(self), "berth.berth.svc")
     }
 
     pub fn with_berth(self, values: &str) -> Installed {

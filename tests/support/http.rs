@@ -13,7 +13,7 @@ impl<T: Read + Write + Send> Stream for T {}
 #[derive(Clone)]
 pub struct Endpoint {
     pub address: SocketAddr,
-    tls: Option<Arc<rustls::ClientConfig>>,
+    tls: Option<(Arc<rustls::ClientConfig>, &'static str)>,
 }
 
 pub struct Connection(BufReader<Box<dyn Stream>>);
@@ -44,11 +44,15 @@ impl Endpoint {
 
     /// The certificate must be for `localhost`.
     pub fn tls(address: SocketAddr, ca: &str) -> Self {
+        Self::named(address, ca, "localhost")
+    }
+
+    pub fn named(address: SocketAddr, ca: &str, name: &'static str) -> Self {
         let config = rustls::ClientConfig::builder_with_provider(berth::pki::provider());
         let config = config.with_safe_default_protocol_versions().unwrap();
         let mut config = config.with_root_certificates(berth::pki::roots(ca.as_bytes())).with_no_client_auth();
         config.resumption = rustls::client::Resumption::disabled();
-        Self { address, tls: Some(Arc::new(config)) }
+        Self { address, tls: Some((Arc::new(config), name)) }
     }
 
     pub fn connect(&self) -> io::Result<Connection> {
@@ -58,8 +62,8 @@ impl Endpoint {
         socket.set_write_timeout(Some(Duration::from_secs(120)))?;
         Ok(Connection(BufReader::new(match &self.tls {
             None => Box::new(socket),
-            Some(config) => {
-                let session = rustls::ClientConnection::new(config.clone(), "localhost".try_into().unwrap()).unwrap();
+            Some((config, name)) => {
+                let session = rustls::ClientConnection::new(config.clone(), (*name).try_into().unwrap()).unwrap();
                 Box::new(rustls::StreamOwned::new(session, socket))
             }
         })))
@@ -99,8 +103,8 @@ impl Connection {
     pub fn head(&mut self) -> io::Result<Reply> {
         let code = self.line()?[9..12].parse().unwrap();
         let mut headers = Vec::new();
-        while let Some((name, value)) = self.line()?.split_once(": ") {
-            headers.push((name.to_lowercase(), value.into()));
+        while let Some((name, value)) = self.line()?.split_once(':') {
+            headers.push((name.to_lowercase(), value.trim().into()));
         }
         Ok(Reply { code, headers, body: String::new() })
     }

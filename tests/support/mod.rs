@@ -4,6 +4,7 @@ pub mod api;
 pub mod chart;
 pub mod generate;
 pub mod http;
+pub mod judge;
 pub mod nodes;
 pub mod objects;
 pub mod plane;
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(45);
 
 pub fn documents(text: &str) -> Vec<Value> {
     let mut values = Vec::new();

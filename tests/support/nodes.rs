@@ -48,16 +48,18 @@ impl Nodes {
         nodes
     }
 
+    pub fn join(&self, name: &str, fields: &str) {
+        self.alive.lock().unwrap().insert(name.into());
+        renew(&self.api, name);
+        self.api.create(&node(name, fields));
+    }
+
     /// Returns once pods can be scheduled there.
     pub fn add(&self, names: &[&str], fields: &str) {
+        names.iter().for_each(|name| self.join(name, fields));
         for name in names {
-            self.alive.lock().unwrap().insert(name.to_string());
-            renew(&self.api, name);
-            self.api.create(&node(name, fields));
+            until(|| self.taints(name), |taints| !taints.contains(&"not-ready:NoSchedule".into()));
         }
-        names.iter().for_each(|name| {
-            drop(until(|| self.taints(name), |taints| !taints.contains(&"not-ready:NoSchedule".into())))
-        });
     }
 
     pub fn silence(&self, name: &str) {

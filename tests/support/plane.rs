@@ -100,8 +100,8 @@ impl Plane {
         *self.api_server.lock().unwrap() = Some(self.spawn("kube-apiserver", &self.api_server_flags));
         for path in ["/readyz", "/api/v1/namespaces/default"] {
             until(
-                || self.api.try_call("GET", path, &Value::Null),
-                |reply| reply.as_ref().is_ok_and(|reply| reply.code == 200),
+                || self.api.try_call("GET", path, &Value::Null).ok().map(|reply| reply.code),
+                |code| *code == Some(200),
             );
         }
     }

@@ -121,15 +121,15 @@ spec:
                 properties:
                   notReadySeconds:
                     x-kubernetes-int-or-string: true
-                    x-kubernetes-validations:
-                    - rule: "type(self) == string ? self == 'Unchanged' : (self >= 0 && self <= 31536000)"
-                      message: must be a number from 0 to 31536000, or Unchanged
+                    pattern: ^Unchanged$
+                    minimum: 0
+                    maximum: 31536000
                     description: Seconds that a pod stays on a node that reports itself not ready, or Unchanged.
                   unreachableSeconds:
                     x-kubernetes-int-or-string: true
-                    x-kubernetes-validations:
-                    - rule: "type(self) == string ? self == 'Unchanged' : (self >= 0 && self <= 31536000)"
-                      message: must be a number from 0 to 31536000, or Unchanged
+                    pattern: ^Unchanged$
+                    minimum: 0
+                    maximum: 31536000
                     description: Seconds that a pod stays on a node that has gone silent, or Unchanged.
                   pool:
                     type: string
@@ -308,15 +308,15 @@ spec:
                     notReadySeconds:
                       description: Seconds that a pod stays on a node that reports itself not ready, or Unchanged.
                       x-kubernetes-int-or-string: true
-                      x-kubernetes-validations:
-                      - rule: "type(self) == string ? self == 'Unchanged' : (self >= 0 && self <= 31536000)"
-                        message: must be a number from 0 to 31536000, or Unchanged
+                      pattern: ^Unchanged$
+                      minimum: 0
+                      maximum: 31536000
                     unreachableSeconds:
                       description: Seconds that a pod stays on a node that has gone silent, or Unchanged.
                       x-kubernetes-int-or-string: true
-                      x-kubernetes-validations:
-                      - rule: "type(self) == string ? self == 'Unchanged' : (self >= 0 && self <= 31536000)"
-                        message: must be a number from 0 to 31536000, or Unchanged
+                      pattern: ^Unchanged$
+                      minimum: 0
+                      maximum: 31536000
                     pool:
                       description: The BerthPool to run in. An empty string opts out of a pool set further on.
                       type: string

@@ -1,0 +1,78 @@
+//! The time that a pod's creation gains through a real API server.
+
+use std::time::Instant;
+
+use crate::sample::{self, one_policy};
+use crate::support::objects::*;
+use crate::support::plane::Plane;
+use crate::support::*;
+use crate::{figure, floor, quantile, target};
+
+const PODS: usize = 1_000;
+
+/// Berth's change as a MutatingAdmissionPolicy. It writes no stamp, and looks for no conflict.
+const POLICY: &str = r#"
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: same}
+spec:
+  reinvocationPolicy: Never
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: policy}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >
+          object.spec.tolerations.transformList(i, t, t.?tolerationSeconds.orValue(0) == 300,
+            JSONPatch{op: "replace", path: "/spec/tolerations/" + string(i) + "/tolerationSeconds", value: 60})
+          + ["NoSchedule", "NoExecute"].map(effect, JSONPatch{op: "add", path: "/spec/tolerations/-",
+            value: {"key": "infra", "operator": "Equal", "value": "reserved", "effect": effect}})
+          + [JSONPatch{op: "add", path: "/spec/nodeSelector", value: {"node-role.kubernetes.io/infra": ""}}]
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: same}
+spec: {policyName: same}
+"#;
+
+pub fn through_the_api_server() {
+    let flags =
+        "--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true";
+    let cluster = Plane::start(flags).with_berth("failurePolicy: Fail");
+    let api = &cluster.api;
+    api.enact(&one_policy());
+    api.apply(POLICY);
+    api.namespace("webhook", "");
+    ["nothing", "policy"].iter().for_each(|name| api.namespace(name, "labels: null"));
+
+    let placement = |name: &str| {
+        let spec = api.dry_run(&sample::pod(name)).json()["spec"].take();
+        (spec["nodeSelector"].clone(), spec["tolerations"].clone())
+    };
+    let wanted = placement("webhook");
+    assert_eq!(wanted.0, json!({INFRA_LABEL: ""}));
+    let add = |field: &str, value: &Value| json!({"op": "add", "path": format!("/spec/{field}"), "value": value});
+    let bare = floor::start(&json!([add("nodeSelector", &wanted.0), add("tolerations", &wanted.1)]));
+    sample::register(&cluster, "floor", floor::client_config(&bare, "/patch"));
+    ["policy", "floor"].iter().for_each(|name| until_eq(|| placement(name), wanted.clone()));
+
+    let pods = ["nothing", "floor", "policy", "webhook"].map(sample::pod);
+    let mut times = pods.each_ref().map(|_| Vec::new());
+    for round in 0..PODS {
+        for turn in (0..pods.len()).map(|offset| (round + offset) % pods.len()) {
+            let path = api::pods(text(&pods[turn]["metadata"]["namespace"]));
+            let started = Instant::now();
+            assert_eq!(api.call("POST", &path, &pods[turn]).code, 201);
+            times[turn].push(started.elapsed().as_secs_f64() * 1e3);
+        }
+    }
+    let added = |times_with: &[f64]| quantile(times_with, 0.5) - quantile(&times[0], 0.5);
+    for (what, times) in
+        ["No mutation", "The floor, with a fixed patch", "A MutatingAdmissionPolicy", "Berth"].iter().zip(&times)
+    {
+        let [p50, p99] = [0.5, 0.99].map(|share| quantile(times, share));
+        figure(what, format!("p50 {p50:.2} ms, p99 {p99:.2} ms, adds {:.2} ms", added(times)));
+    }
+    target("Time that Berth adds, over what the policy adds", added(&times[3]) / added(&times[2]), 1.0);
+}

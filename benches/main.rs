@@ -1,0 +1,59 @@
+//! The figures of docs/performance.md. `scripts/bench [PART...]` runs this on the static binary.
+
+#[path = "../tests/support/mod.rs"]
+pub mod support;
+
+mod chain;
+mod commands;
+mod floor;
+mod load;
+mod requests;
+mod sample;
+mod scaling;
+
+const PARTS: [(&str, fn()); 6] = [
+    ("cpu", requests::against_the_floor),
+    ("large", requests::with_a_large_set),
+    ("chain", chain::through_the_api_server),
+    ("scaling", scaling::ten_times_as_large),
+    ("status", commands::status),
+    ("drain", commands::drain),
+];
+
+fn main() {
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if words == ["floor"] {
+        return floor::serve();
+    }
+    let names = PARTS.map(|(name, _)| name);
+    assert!(words.iter().all(|word| names.contains(&word.as_str())), "the parts are {names:?}");
+    for (name, part) in PARTS.iter().filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name)) {
+        println!("\n## {name}");
+        part();
+    }
+}
+
+fn figure(what: &str, value: String) {
+    println!("{what:<58} {value}");
+}
+
+fn target(what: &str, value: f64, limit: f64) {
+    figure(what, format!("{value:.2}  (at most {limit}: {})", if value <= limit { "met" } else { "MISSED" }));
+}
+
+fn quantile(values: &[f64], share: f64) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[((sorted.len() - 1) as f64 * share).round() as usize]
+}
+
+/// Calls `each` with every index below `count`, from a few threads.
+fn in_parallel(count: usize, each: impl Fn(usize) + Sync) {
+    const THREADS: usize = 8;
+    std::thread::scope(|scope| {
+        for first in 0..THREADS {
+            let each = &each;
+            scope.spawn(move || (first..count).step_by(THREADS).for_each(each));
+        }
+    });
+}

@@ -1,0 +1,21 @@
+//! `scripts/fuzz` builds this for libFuzzer. Built plainly, it runs a target on the files given.
+
+#![cfg_attr(fuzzing, no_main)]
+
+mod targets;
+
+use std::sync::LazyLock;
+
+static TARGET: LazyLock<targets::Target> = LazyLock::new(|| {
+    let wanted = std::env::var("FUZZ_TARGET").unwrap_or_default();
+    let found = targets::TARGETS.into_iter().find(|(name, _)| *name == wanted);
+    found.expect("set FUZZ_TARGET to review, stamp, policy or manifest").1
+});
+
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
+
+#[cfg(not(fuzzing))]
+fn main() -> std::io::Result<()> {
+    std::env::args_os().skip(1).try_for_each(|path| std::fs::read(path).map(|input| TARGET(&input)))
+}

@@ -1,0 +1,109 @@
+//! What must hold for any input, beyond the absence of a panic.
+
+use std::sync::LazyLock;
+
+use berth::admission::{self, Operation, PodReview, Review, Verdict};
+use berth::decide::{self, Context, Stamp};
+use berth::import::Import;
+use berth::manifest::{self, Manifests};
+use berth::model::{Labels, Pod};
+use berth::policy::{self, PolicySet};
+use berth::yaml::Source;
+use serde_json::{Value, json};
+
+pub type Target = fn(&[u8]);
+
+pub const TARGETS: [(&str, Target); 4] =
+    [("review", review), ("stamp", stamp), ("policy", policy), ("manifest", manifest)];
+
+static POLICIES: LazyLock<PolicySet> =
+    LazyLock::new(|| policy::check(&source(include_bytes!("seeds/policy/every-setting.yaml"))).compile().unwrap());
+static STAMPED: LazyLock<Value> = LazyLock::new(|| object(include_bytes!("seeds/review/stamped.json")).unwrap());
+
+fn source(bytes: &[u8]) -> [Source; 1] {
+    [Source { name: "input".into(), bytes: bytes.into() }]
+}
+
+fn object(body: &[u8]) -> Option<Value> {
+    serde_json::from_slice::<Value>(body).ok()?.pointer_mut("/request/object").map(Value::take)
+}
+
+fn in_context<R>(set: &PolicySet, run: impl FnOnce(Context<'_>) -> R) -> R {
+    let covering = set.covering("mesh", &Labels::default());
+    run(Context { set, covering: &covering, cluster_default: Default::default(), running: false })
+}
+
+/// The answer is JSON, and its patch applies.
+fn carry_out(verdict: &Verdict, body: &[u8]) -> Option<Value> {
+    serde_json::from_str::<Value>(&verdict.encode("\"")).unwrap();
+    let mut object = object(body)?;
+    verdict.patch.apply_to(&mut object).unwrap();
+    Some(object)
+}
+
+/// The patches of the webhook and of `sync` apply, and a second pass changes nothing.
+fn settles(pod: &Value, set: &PolicySet) {
+    let pass = |pod: &Value| {
+        let (text, mut admitted) = (pod.to_string(), pod.clone());
+        let view: Pod<'_> = serde_json::from_str(&text).ok()?;
+        in_context(set, |context| {
+            let decision = decide::decide(view.whole()?, context);
+            decide::amend(&decision).patch.apply_to(&mut pod.clone()).unwrap();
+            decision.patch().apply_to(&mut admitted).unwrap();
+            decision.refusal().is_none().then_some(admitted)
+        })
+    };
+    if let Some(once) = pass(pod) {
+        assert_eq!(pass(&once), Some(once));
+    }
+}
+
+fn review(body: &[u8]) {
+    if let Ok(review) = Review::parse(body, "Node") {
+        carry_out(&admission::judge_node(&review, &POLICIES), body);
+    }
+    let Ok(review) = PodReview::parse(body, "Pod") else { return };
+    if review.operation == Operation::Create {
+        carry_out(&in_context(&POLICIES, |context| admission::judge_create(&review, context)), body);
+        object(body).inspect(|pod| settles(pod, &POLICIES));
+    } else {
+        carry_out(&admission::judge_update(&review), body);
+    }
+}
+
+fn stamp(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let Some(stamp) = Stamp::parse(&text) else { return };
+    assert_eq!(Stamp::parse(&stamp.encode()), Some(stamp));
+    let mut forged = STAMPED.clone();
+    forged["metadata"]["annotations"][decide::stamp::ANNOTATION] = text.into();
+    settles(&forged, &POLICIES);
+    for (old, new) in [(&forged, &*STAMPED), (&STAMPED, &forged)] {
+        let request =
+            json!({"uid": "u", "kind": {"kind": "Pod"}, "operation": "UPDATE", "object": new, "oldObject": old});
+        review(
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+                .to_string()
+                .as_bytes(),
+        );
+    }
+}
+
+fn policy(input: &[u8]) {
+    let checked = policy::check(&source(input));
+    checked.findings.iter().for_each(|finding| assert!(finding.render().contains("input")));
+    checked.compile().inspect(|set| settles(&STAMPED, set));
+}
+
+fn manifest(input: &[u8]) {
+    let manifests = Manifests::read(&source(input), "mesh");
+    for workload in &manifests.workloads {
+        if let Ok(explained) = in_context(&POLICIES, |context| manifest::explain(workload, &manifests, context, true)) {
+            settles(&explained.pod, &POLICIES);
+        }
+    }
+    for resource in Import::read(&source(input), "mesh").resources {
+        let written = berth::yaml::write(&resource).unwrap();
+        assert!(policy::check(&source(written.as_bytes())).compile().is_some(), "{written}");
+    }
+}

@@ -1,0 +1,85 @@
+//! `berth explain` on files.
+
+use crate::support::objects::*;
+use crate::support::process::{Ran, berth};
+use crate::support::*;
+
+fn explain(policies: &str, flags: &str, objects: &[Value]) -> Ran {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, policies).unwrap();
+    let manifests: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
+    berth(&format!("explain --policy {} -f - {flags}", file.path().display()), manifests)
+}
+
+#[test]
+fn each_kind_gives_its_controllers_pod() {
+    let of = |kind| workload(kind, "shop", "web", 1, "");
+    let cron = json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "web"}, "spec": {"jobTemplate": of("Job")}});
+    let cases = [
+        (pod("shop", "web", ""), 9),
+        (of("Deployment"), 1),
+        (of("ReplicaSet"), 2),
+        (of("StatefulSet"), 3),
+        (of("DaemonSet"), NEVER),
+        (of("Job"), 4),
+        (cron, 4),
+        (merged(of("ReplicationController"), "apiVersion: v1"), 5),
+        (merged(of("DeploymentConfig"), "apiVersion: apps.openshift.io/v1"), 5),
+    ];
+    let owners = ["Deployment", "ReplicaSet", "StatefulSet", "Job", "ReplicationController"].into_iter().zip(1..);
+    let components: String = owners
+        .map(|(kind, seconds)| {
+            format!("{{name: {kind}, match: [{{ownerKinds: [{kind}]}}], notReadySeconds: {seconds}}},")
+        })
+        .collect();
+    let others = [merged(of("Service"), "apiVersion: v1"), merged(of("StatefulSet"), "apiVersion: apps.kruise.io/v1")];
+    let objects: Vec<Value> = cases.iter().map(|(object, _)| object.clone()).chain(others).collect();
+    let policies = policy("a", &format!("defaults: {{notReadySeconds: 9}}, components: [{components}]"));
+    let report = explain(&policies, "-o json -n given", &objects).ok().json();
+    let rows = items(&report["workloads"]);
+    let found: Vec<_> = rows.iter().map(|row| (&row["kind"], waits(&row["pod"])[0])).collect();
+    assert_eq!(found, cases.each_ref().map(|(object, seconds)| (&object["kind"], *seconds)));
+    assert_eq!([&rows[0]["namespace"], &rows[6]["namespace"]], ["shop", "given"]);
+    assert_eq!(report["passedOver"], json!({"Service": 1, "StatefulSet": 1}));
+}
+
+#[test]
+fn a_person_sees_the_waits_the_pool_and_who_decided() {
+    let said = [
+        "Deployment istio-system/istiod",
+        "300s → 20s",
+        "component pilot",
+        "pool infra",
+        "600s, unchanged",
+        "the pod's value stands",
+    ];
+    berth("explain --policy examples/service-mesh.yaml -f examples/workloads", "").expect(0, &said);
+}
+
+#[test]
+fn namespace_labels_come_from_the_input_or_a_flag() {
+    let gold = policy("gold", "namespaceSelector: {matchLabels: {tier: gold}}, defaults: {notReadySeconds: 9}");
+    let objects = [
+        pod("shop", "web", ""),
+        yaml("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {tier: gold}}}"),
+    ];
+    explain(&gold, "", &objects).expect(0, &["300s → 9s"]);
+    explain(&gold, "--namespace-labels tier=gold --cluster-default-seconds 40", &objects[..1]).expect(0, &["40s → 9s"]);
+    explain(&gold, "", &objects[..1]).expect(0, &["no policy covers", "no labels are known for shop"]);
+}
+
+#[test]
+fn a_refusal_or_a_broken_workload_is_exit_1_and_the_rest_is_shown() {
+    let strict = policy("strict", "defaults: {nodeSelector: {a: b}, onConflict: {placement: Deny}}");
+    for (fields, said) in [
+        ("spec: {nodeSelector: {a: c}}", "1 refused"),
+        ("spec: {nodeSelector: {a: true}}", "put it in quotes"),
+        ("spec: {tolerations: [[a, Exists]]}", "tolerations"),
+        ("spec: {tolerations: {key: a}}", "expected a list"),
+        ("spec: {affinity: []}", "Pod bad"),
+        ("spec: null", "spec is missing"),
+    ] {
+        explain(&strict, "", &[pod("shop", "bad", fields), pod("shop", "good", "")])
+            .expect(1, &[said, "Pod shop/good"]);
+    }
+}

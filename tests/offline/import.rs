@@ -1,0 +1,67 @@
+//! `berth import`
+
+use crate::support::judge::{Judge, defaulted};
+use crate::support::objects::*;
+use crate::support::process::berth;
+use crate::support::*;
+
+const CONTROL_PLANE: &str = "
+apiVersion: maistra.io/v2
+kind: ServiceMeshControlPlane
+metadata: {name: main, namespace: mesh}
+spec:
+  runtime:
+    defaults:
+      pod:
+        nodeSelector: {role: infra}
+        tolerations:
+          - {key: infra, effect: NoSchedule}
+          - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 40}
+    components:
+      pilot: {deployment: {replicas: 2}, pod: {nodeSelector: {role: core}, tolerations: []}}
+      tracing.jaeger: {pod: {nodeSelector: {role: traces}, affinity: {}}}
+  gateways:
+    egress:
+      runtime:
+        pod:
+          tolerations:
+            - {key: edge, operator: Exists}
+            - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+";
+
+#[test]
+fn a_component_replaces_the_selector_and_the_tolerations_each_as_a_whole() {
+    let lost = ["components.pilot.deployment is not carried over", "tracing.jaeger.pod.affinity is not carried over"];
+    let judge = Judge::new(&berth("import -f -", CONTROL_PLANE).expect(0, &lost).stdout);
+    for (labels, role, seconds, toleration) in [
+        ("app: kiali", "infra", [40, 300], "infra:NoSchedule"),
+        ("app: istiod", "core", [40, 300], "infra:NoSchedule"),
+        ("app: jaeger", "traces", [40, 300], "infra:NoSchedule"),
+        ("istio: egressgateway", "infra", [300, 15], "edge"),
+    ] {
+        let (pod, _) = judge.create(&defaulted(pod("mesh", "x", &format!("metadata: {{labels: {{{labels}}}}}"))));
+        assert_eq!((&pod["spec"]["nodeSelector"], waits(&pod)), (&json!({"role": role}), seconds), "{labels}");
+        assert_eq!(brief(&pod["spec"]["tolerations"])[2..], [toleration], "{labels}");
+    }
+}
+
+#[test]
+fn namespace_annotations_become_a_policy_and_the_rest_is_listed() {
+    let import = |annotations: &str| {
+        berth(
+            "import -o json -f -",
+            format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, annotations: {{{annotations}}}}}}}"),
+        )
+    };
+    let annotations = r#"openshift.io/node-selector: 'env=prod', scheduler.alpha.kubernetes.io/tolerationsWhitelist: '[]',
+        scheduler.alpha.kubernetes.io/defaultTolerations: '[{"operator":"Exists"},{"key":"a","operator":"Maybe"}]'"#;
+    let ran = import(annotations).expect(0, &["does not restrict", "wildcard for NoExecute", "not valid in a policy"]);
+    let defaults = "{notReadySeconds: Unchanged, unreachableSeconds: Unchanged, nodeSelector: {env: prod}, \
+        tolerations: [{operator: Exists, effect: NoSchedule}], onConflict: {placement: Deny}}";
+    assert_eq!(ran.json()["items"][0]["spec"], json!({"namespaces": ["shop"], "defaults": yaml(defaults)}));
+    berth("check -", ran.stdout).ok();
+    assert_eq!(
+        import("openshift.io/node-selector: 'env!=prod'").expect(1, &["not a label key", "nothing to import"]).stdout,
+        ""
+    );
+}

@@ -1,0 +1,19 @@
+//! Tests that need no cluster.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+#[path = "../../fuzz/targets.rs"]
+mod targets;
+
+mod check;
+mod commands;
+mod explain;
+mod fuzzed;
+mod import;
+mod overload;
+mod properties;
+mod resolution;
+mod saved_files;
+mod serve;
+mod stamps;

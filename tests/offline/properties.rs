@@ -1,0 +1,182 @@
+//! What holds for any pod under any policy.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use crate::support::generate::{runner, tolerations};
+use crate::support::judge::{Judge, defaulted, update};
+use crate::support::objects::*;
+use crate::support::*;
+
+const CASES: u32 = 1000;
+
+#[derive(Clone, Debug)]
+struct Rule {
+    seconds: [i64; 2],
+    on_conflict: &'static str,
+    placement: &'static str,
+}
+
+impl Rule {
+    fn judge(&self) -> Judge {
+        let Self { seconds: [first, second], on_conflict, placement } = self;
+        let conflicts = format!("onConflict: {{failover: {on_conflict}, placement: {on_conflict}}}");
+        let defaults =
+            format!("defaults: {{notReadySeconds: {first}, unreachableSeconds: {second}, {conflicts}, {placement}}}");
+        Judge::new(&(pool("infra", INFRA) + &policy("any", &defaults)))
+    }
+}
+
+fn rules() -> impl Strategy<Value = Rule> {
+    let placements = select(&[
+        "",
+        "pool: infra",
+        "pool: infra, strength: Preferred",
+        "pool: infra, strength: Allowed",
+        "pool: infra, nodeSelector: {disk: ssd}, tolerations: [{key: infra, operator: Exists}]",
+        "nodeSelector: {disk: hdd}, tolerations: [{key: other, effect: NoExecute, tolerationSeconds: 100}]",
+    ]);
+    let seconds = || select(&[0, 45, 60, 300]);
+    ([seconds(), seconds()], select(&["Keep", "Keep", "Override", "Deny"]), placements)
+        .prop_map(|(seconds, on_conflict, placement)| Rule { seconds, on_conflict, placement })
+}
+
+/// As their authors write them.
+fn pods() -> impl Strategy<Value = Value> {
+    let term = "{weight: 5, preference: {matchExpressions: [{key: zone, operator: Exists}]}}";
+    let own_preference = format!("{{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
+    let affinities = ["null", "{}", "{nodeAffinity: {}}", "{podAffinity: {future: 1}}", &own_preference].map(yaml);
+    let selectors = ["null", "{}", "{disk: ssd, a/b: c}", "{node-role.kubernetes.io/infra: other}"].map(yaml);
+    let annotations = ["null", "{}", "{a~b/c: d}"].map(yaml);
+    let parts = (select(affinities.to_vec()), select(selectors.to_vec()), select(annotations.to_vec()));
+    (tolerations(), parts, any::<bool>()).prop_map(|(mut own, (affinity, selector, annotations), nulls_stay)| {
+        let mut pod = pod("default", "web", "spec: {future: {a: [1]}}");
+        own.iter_mut().for_each(|entry| entry["future"] = true.into());
+        pod["metadata"]["annotations"] = annotations;
+        for (field, value) in [("tolerations", own.into()), ("affinity", affinity), ("nodeSelector", selector)] {
+            if nulls_stay || !value.is_null() {
+                pod["spec"][field] = value;
+            }
+        }
+        pod
+    })
+}
+
+/// Without nulls and empty parents, which the API server takes for absent.
+fn tidy(value: &Value) -> Value {
+    let Some(map) = value.as_object() else { return value.clone() };
+    let kept = map.iter().map(|(key, value)| (key.clone(), tidy(value)));
+    kept.filter(|(_, value)| ![json!(null), json!({}), json!([])].contains(value)).collect()
+}
+
+fn without_seconds(pod: &Value) -> Vec<Value> {
+    items(&pod["spec"]["tolerations"]).iter().map(|entry| merged(entry.clone(), "tolerationSeconds: null")).collect()
+}
+
+fn check(property: impl Fn(&Rule, Value)) {
+    let run = |(rule, pod): (Rule, Value)| {
+        property(&rule, pod);
+        Ok(())
+    };
+    runner(CASES).run(&(rules(), pods()), run).unwrap();
+}
+
+#[test]
+fn the_patch_applies_and_a_second_pass_is_empty() {
+    check(|rule, pod| {
+        let judge = rule.judge();
+        for pod in [merged(pod.clone(), "spec: {tolerations: null}"), defaulted(pod.clone()), pod] {
+            let (once, first) = judge.create(&pod);
+            let (_, second) = judge.create(&once);
+            assert_eq!((&second["patch"], &second["allowed"]), (&Value::Null, &first["allowed"]));
+        }
+    });
+}
+
+#[test]
+fn nothing_else_in_the_pod_changes() {
+    check(|rule, pod| {
+        let before = defaulted(pod);
+        let (after, _) = rule.judge().create(&before);
+        let rest = |pod: &Value| {
+            let ours = format!(
+                "metadata: {{annotations: {{{STAMP}: null}}}}, spec: {{tolerations: null, nodeSelector: {{disk: null, \
+                 {INFRA_LABEL}: null}}, affinity: {{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: null}}}}}}"
+            );
+            tidy(&merged(pod.clone(), &ours))
+        };
+        assert_eq!(rest(&after), rest(&before));
+        let mut remaining = without_seconds(&after).into_iter();
+        assert!(without_seconds(&before).into_iter().all(|own| remaining.any(|entry| entry == own)));
+    });
+}
+
+#[test]
+fn the_wait_by_first_match_is_the_one_decided() {
+    check(|rule, pod| {
+        let before = defaulted(pod);
+        let (after, response) = rule.judge().create(&before);
+        let mut conflict = false;
+        let expected = [0, 1].map(|index| {
+            let (key, ours, own) = ([NOT_READY, UNREACHABLE][index], rule.seconds[index], waits(&before)[index]);
+            match first_match(&before, key, "").map(|entry| merged(entry.clone(), "future: null")) {
+                Some(first) if first != yaml(&wait(key, 300)) && own != ours => {
+                    conflict = true;
+                    let is_named = first["key"] == key && first["effect"] == "NoExecute";
+                    if is_named && rule.on_conflict == "Override" { ours } else { own }
+                }
+                _ => ours,
+            }
+        });
+        match response["allowed"] == true {
+            true => assert!(waits(&after) == expected && !(conflict && rule.on_conflict == "Deny"), "{after}"),
+            false => assert_eq!((rule.on_conflict, &after), ("Deny", &before)),
+        }
+    });
+}
+
+#[test]
+fn a_copy_gets_what_a_fresh_pod_gets() {
+    let run = |(old, new, pod): (Rule, Rule, Value)| {
+        let (pod, judge) = (defaulted(pod), new.judge());
+        let (fresh, response) = judge.create(&pod);
+        let (copy, again) = judge.create(&old.judge().create(&pod).0);
+        assert_eq!(again["allowed"], response["allowed"]);
+        if response["allowed"] == true {
+            let summary = |pod: &Value| {
+                let mut entries = brief(&pod["spec"]["tolerations"]);
+                entries.sort();
+                (entries, waits(pod), tidy(&merged(pod["spec"].clone(), "tolerations: null")))
+            };
+            assert_eq!(summary(&copy), summary(&fresh));
+        }
+        Ok(())
+    };
+    runner(CASES).run(&(rules(), rules(), pods()), run).unwrap();
+}
+
+#[test]
+fn applying_the_manifest_again_gives_the_stored_pod() {
+    check(|rule, pod| {
+        let manifest = defaulted(pod);
+        let (stored, _) = rule.judge().create(&manifest);
+        assert_eq!(tidy(&update(&stored, &manifest).0), tidy(&stored));
+        assert_eq!(update(&stored, &stored).1["patch"], Value::Null);
+    });
+}
+
+#[test]
+fn sync_makes_only_legal_changes_and_only_once() {
+    let run = |(old, new, pod): (Rule, Rule, Value)| {
+        let running = merged(old.judge().create(&defaulted(pod)).0, "metadata: {uid: u}");
+        let judge = new.judge();
+        let (synced, needs_restart) = judge.sync(&running);
+        let frozen = |pod: &Value| merged(pod["spec"].clone(), "tolerations: null");
+        assert_eq!(frozen(&synced), frozen(&running));
+        assert!(without_seconds(&running).iter().all(|entry| without_seconds(&synced).contains(entry)));
+        assert_eq!(judge.sync(&synced), (synced.clone(), needs_restart));
+        assert_eq!(update(&running, &synced).0, synced);
+        Ok(())
+    };
+    runner(CASES).run(&(rules(), rules(), pods()), run).unwrap();
+}
