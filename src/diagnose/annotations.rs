@@ -70,7 +70,7 @@ impl<'a> Plugins<'a> {
         self.weigh_toleration(ours, origin);
         if let Some(longer) = self.defaults.iter().find(|entry| entry.covers(ours) && entry.seconds != ours.seconds) {
             self.found.insert(format!(
-                "{DEFAULT_TOLERATIONS} has {}, which would undo the wait from {origin}",
+                "{DEFAULT_TOLERATIONS} has {}, which would undo the wait from {origin} on pods with tolerations of their own",
                 longer.brief()
             ));
         }

@@ -98,7 +98,7 @@ fn a_budget_is_honoured_and_named(cluster: &Cluster) {
 
     let mut interrupted = cluster.background("pool drain guarded --yes");
     interrupted.await_log("keep-two");
-    interrupted.signal(Signal::INT);
+    interrupted.signal(Signal::TERM);
     assert_ne!(interrupted.exit_code(), Some(0));
     let mut again = cluster.background("pool drain guarded --yes");
     again.await_log("keep-two");

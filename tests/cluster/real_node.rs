@@ -86,7 +86,7 @@ fn the_chart_from_install_to_uninstall() {
     });
     let old = await_replicas(&plane, &[]);
     under_traffic(&plane, "the deletion of a replica", || {
-        plane.api.delete(&api::path(&merged(old[0].clone(), "apiVersion: v1, kind: Pod")));
+        plane.api.delete(&api::path(&old[0]));
         await_replicas(&plane, &old[..1]);
     });
     let first = ca(&plane);

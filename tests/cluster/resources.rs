@@ -63,7 +63,7 @@ fn conditions_and_columns(cluster: &Installed) {
     cluster.api.enact(&pool("later", "nodeSelector: {a: b}, enroll: {matchLabels: {c: d}}"));
     until_eq(|| [reason(&placed, "PoolsAvailable"), reason(later, "Enrolled")], ["PoolEmpty", "NotPermitted"]);
     cluster.kubectl("get berth", "").expect(0, &["PRIORITY", "UNTAINTED", "berthpool.berth.dev/later", "True"]);
-    cluster.kubectl("explain berthpolicy.spec.defaults.strength", "").expect(0, &["preferred node affinity"]);
+    cluster.kubectl("explain berthpolicy.spec.defaults.strength", "").expect(0, &["Allowed adds only"]);
 }
 
 fn opt_out_scope(cluster: &Installed) {
@@ -98,7 +98,9 @@ fn an_unknown_field_is_left_out(cluster: &Installed) {
     cluster.api.patch(crd, &format!("[{{op: add, path: {field}, value: {{type: string}}}}]"));
     let newer = policy("newer", "future: x, priority: 99, defaults: {unreachableSeconds: 1}");
     until_eq(|| cluster.api.dry_run(&yaml(&newer)).code, 201);
-    cluster.api.enact(&newer);
+    // Watches from before the change still prune the field.
+cluster.start_berth("");
+cluster.api.enact(&newer);
     let ready = condition(&cluster.api.get(&format!("{POLICIES}/newer")), "Ready");
     assert_eq!(ready["status"], "False");
     assert_has(text(&ready["message"]), &["unknown field `future`"]);
