@@ -62,10 +62,14 @@ fn of_row(row: &Row) -> Vec<Finding> {
         Reason::Denied => Some(finding("refused", format!("its next pod would be refused: {}", note.message))),
         Reason::Audit => Some(finding("audit", note.message.clone())),
         Reason::MissingPool => Some(finding("missingPool", note.message.clone())),
-        _ => None,
-    }));
-    found
-}
+        _ => None, }));
+// One is enough to explain a long bar or a missing pool on a row that is in line.
+let stands = |reason| match reason {
+Reason::OwnWait | Reason::Wildcard => row.longest_wait() != Wait::Forever,
+_ => matches!(reason, Reason::SelectorConflict | Reason::AffinityConflict),
+};
+found.extend(row.notes.iter().find(|note| stands(note.reason)).map(|note| finding("authorsValue", note.message.clone())));
+found }
 
 fn unused_components(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
     let (policies, place) = match namespace {

@@ -13,6 +13,7 @@ pub use outcome::{Explanation, Setting, explain};
 pub use workload::{KINDS, Workload};
 
 use crate::model::Labels;
+use crate::model::text::listed;
 use crate::yaml::{self, Document, Source};
 
 #[derive(Debug, Default)]
@@ -30,8 +31,15 @@ pub struct Manifests {
 impl Manifests {
     /// `namespace` is for objects that name none.
     pub fn read(sources: &[Source], namespace: &str) -> Self {
-        let (mut manifests, mut errors) = (Self::default(), Vec::new());
-        yaml::read_objects(sources, &mut errors, |document, origin| manifests.take(document, namespace, origin));
+        let (mut manifests, mut errors, mut objects) = (Self::default(), Vec::new(), 0);
+        yaml::read_objects(sources, &mut errors, |document, origin| {
+            objects += 1;
+            manifests.take(document, namespace, origin)
+        });
+        if errors.is_empty() && objects == 0 && !sources.is_empty() {
+            // As a failed `helm template` leaves it.
+            errors.push(format!("found no object in {}", listed(sources.iter().map(|source| &source.name))));
+        }
         Self { errors, ..manifests }
     }
 

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::model::text::clipped;
+
 pub struct WorkloadKind {
     pub name: &'static str,
     pub api_version: &'static str,
@@ -63,7 +65,7 @@ impl WorkloadKind {
 impl Workload {
     /// None if `object` is not a workload.
     pub fn from_object(object: &Value, namespace: &str, origin: &str) -> Result<Option<Self>, String> {
-        let Some(kind) = KINDS.iter().find(|kind| kind.is(object)) else { return Ok(None) };
+        let Some(kind) = KINDS.iter().find(|kind| kind.is(object)) else { return slip(object).map_or(Ok(None), Err) };
         let field = |name: &str| match &object["metadata"][name] {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
@@ -93,6 +95,17 @@ impl Workload {
         }
         Ok(Some(Self { kind: kind.name, namespace: namespace.into(), name: name.into(), origin: origin.into(), pod }))
     }
+}
+
+/// A misspelt workload, which would otherwise be passed over as another kind. A custom API's group
+/// always has a dot, and the built-in ones have no kinds this close to a workload's.
+fn slip(object: &Value) -> Option<String> {
+    let (name, api_version) = (object["kind"].as_str()?, object["apiVersion"].as_str()?);
+    let is_close = |kind: &&WorkloadKind| {
+        strsim::damerau_levenshtein(&clipped(name, 30).to_lowercase(), &kind.name.to_lowercase()) <= 1
+    };
+    let meant = KINDS.iter().find(is_close).filter(|_| !api_version.contains('.'))?;
+    Some(format!("{api_version} has no kind {name}; did you mean {} {}?", meant.api_version, meant.name))
 }
 
 fn string_map_fault(map: &Value) -> Option<String> {

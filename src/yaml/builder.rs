@@ -54,7 +54,13 @@ pub fn parse(text: &str, offset: usize, lines: usize, each: &mut dyn FnMut(Docum
         let (event, span) = event.map_err(|error| Error {
             span: span_of(error.marker(), error.marker()),
             message: format!("this is not valid YAML: {}", error.info()),
-            fix: syntax_fix(text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default()),
+            fix: syntax_fix(
+                &text
+                    .lines()
+                    .take(error.marker().line())
+                    .skip(error.marker().line().saturating_sub(2))
+                    .collect::<String>(),
+            ),
         })?;
         if let Some(root) = builder.accept(event, span_of(&span.start, &span.end))? {
             builder.anchors.clear();
@@ -67,16 +73,16 @@ pub fn parse(text: &str, offset: usize, lines: usize, each: &mut dyn FnMut(Docum
 
 const RENDER_FIRST: &str = "if this is a Helm template, render it first with `helm template`";
 
-fn syntax_fix(line: &str) -> &'static str {
-    if line.contains("{{") {
-        RENDER_FIRST
-    } else if line.contains('\t') {
-        "indent with spaces, not tabs"
-    } else if line.contains('\u{a0}') {
-        "replace the no-break spaces on this line with plain ones"
-    } else {
-        "check the indentation, quotes and brackets on this line and the one before"
-    }
+/// `lines` are the one at fault and the one before.
+fn syntax_fix(lines: &str) -> &'static str {
+    let causes = [
+        ("{{", RENDER_FIRST),
+        ("```", "remove the Markdown fence"),
+        ("\t", "indent with spaces, not tabs"),
+        ("\u{a0}", "replace the no-break spaces on this line or the one before with plain ones"),
+    ];
+    let found = causes.into_iter().find(|(sign, _)| lines.contains(sign));
+    found.map_or("check the indentation, quotes and brackets on this line and the one before", |(_, fix)| fix)
 }
 
 impl Builder {

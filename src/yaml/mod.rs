@@ -137,7 +137,9 @@ impl Document {
             return Err(format!("`kind` is given again at line {}; put `---` between objects", span.line));
         }
         let kind = self.value["kind"].as_str().filter(|_| self.value["apiVersion"].is_string());
-        kind.ok_or_else(|| "this is not a Kubernetes object, as it lacks `apiVersion` or `kind`".into())
+        let kind = kind.ok_or("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`")?;
+        let is_word = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        is_word.then_some(kind).ok_or_else(|| format!("{kind:.60} is not a kind; use only ASCII letters and digits"))
     }
 
     /// Where `path` stands, or failing that its nearest parent. A map or list is shown by its key.

@@ -86,8 +86,8 @@ fn doctor_predicts_the_plugins(cluster: &Installed) {
     let try_in = |name| cluster.api.dry_run(&pod(name, "web", ""));
     assert_has(&try_in("listed").body, &["whitelist"]);
     // Called again, Berth can tell the annotation's wait from the author's only if the author sent none.
-assert_eq!(waits(&try_in("longer").json())[0], 60);
-assert_eq!(waits(&cluster.api.dry_run(&pod("longer", "web", "spec: {tolerations: [{key: a}]}")).json())[0], 200);
+    assert_eq!(waits(&try_in("longer").json())[0], 60);
+    assert_eq!(waits(&cluster.api.dry_run(&pod("longer", "web", "spec: {tolerations: [{key: a}]}")).json())[0], 200);
     assert_eq!(try_in("selected").json()["spec"]["nodeSelector"][INFRA_LABEL], "no");
 }
 

@@ -99,8 +99,8 @@ fn an_unknown_field_is_left_out(cluster: &Installed) {
     let newer = policy("newer", "future: x, priority: 99, defaults: {unreachableSeconds: 1}");
     until_eq(|| cluster.api.dry_run(&yaml(&newer)).code, 201);
     // Watches from before the change still prune the field.
-cluster.start_berth("");
-cluster.api.enact(&newer);
+    cluster.start_berth("");
+    cluster.api.enact(&newer);
     let ready = condition(&cluster.api.get(&format!("{POLICIES}/newer")), "Ready");
     assert_eq!(ready["status"], "False");
     assert_has(text(&ready["message"]), &["unknown field `future`"]);

@@ -60,7 +60,7 @@ fn missed_pods_are_mended_in_place(cluster: &Cluster) {
         "█",
         "never leaves a failed node",
         "stays Terminating",
-        "Berth missed 2 pods",
+        "Berth missed 2 pods", "has tolerationSeconds 600",
         "estimated",
         "Audit policy trial would",
     ];

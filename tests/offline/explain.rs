@@ -83,3 +83,14 @@ fn a_refusal_or_a_broken_workload_is_exit_1_and_the_rest_is_shown() {
             .expect(1, &[said, "Pod shop/good"]);
     }
 }
+
+#[test]
+fn a_misspelt_kind_or_an_empty_input_is_not_passed_over() {
+    let fast = policy("fast", "defaults: {notReadySeconds: 9}");
+    for slip in ["kind: deployment", "kind: Deploymnet", "apiVersion: app/v1"] {
+        let object = merged(workload("Deployment", "shop", "web", 1, ""), slip);
+        explain(&fast, "", &[object]).expect(1, &["did you mean apps/v1 Deployment?"]);
+    }
+    explain(&fast, "", &[workload("Ｊｏｂ", "shop", "web", 1, "")]).expect(1, &["is not a kind"]);
+    explain(&fast, "", &[]).expect(1, &["found no object in <stdin>"]);
+}

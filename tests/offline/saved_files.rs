@@ -78,7 +78,9 @@ fn what_cannot_be_read_names_the_cause() {
     let level = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 10].join(","));
     let bomb = format!("a0: &a0 x\n{}", (1..40).map(level).collect::<String>());
     for (line, clean) in readers().into_iter().chain([("check -", NAMESPACE.into())]) {
-        let cases: [(Vec<u8>, &str); 5] = [
+        let cases: [(Vec<u8>, &str); 7] = [
+            (format!("```yaml\n{clean}```").into(), "Markdown fence"),
+            (clean.replacen("apiVersion: ", "apiVersion:\u{a0}", 1).into(), "no-break"),
             ([b"# caf\xe9\n", clean.as_bytes()].concat(), "save the file as UTF-8"),
             (utf16(&clean, u16::to_le_bytes)[2..].into(), "byte order mark"),
             (bomb.clone().into(), "aliases expand"),

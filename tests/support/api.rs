@@ -23,7 +23,7 @@ pub fn pods(namespace: &str) -> String {
 fn collection(object: &Value) -> String {
     let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]).to_lowercase());
     assert!(!kind.is_empty(), "no kind in {object}");
-let plural = match (kind.strip_suffix('y'), kind.ends_with('s')) {
+    let plural = match (kind.strip_suffix('y'), kind.ends_with('s')) {
         (Some(stem), _) => format!("{stem}ies"),
         (_, true) => format!("{kind}es"),
         _ => format!("{kind}s"),
@@ -79,10 +79,10 @@ impl Api {
 
     pub fn list(&self, path: &str) -> Vec<Value> {
         let list = self.get(path);
-let kind = text(&list["kind"]).strip_suffix("List").unwrap();
-// The API server leaves these two out of a list's items.
-let whole = |item: &Value| merged(item.clone(), &format!("apiVersion: {}, kind: {kind}", list["apiVersion"]));
-items(&list["items"]).iter().map(whole).collect()
+        let kind = text(&list["kind"]).strip_suffix("List").unwrap();
+        // The API server leaves these two out of a list's items.
+        let whole = |item: &Value| merged(item.clone(), &format!("apiVersion: {}, kind: {kind}", list["apiVersion"]));
+        items(&list["items"]).iter().map(whole).collect()
     }
 
     #[track_caller]
