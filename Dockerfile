@@ -2,7 +2,6 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY src src
-COPY benches benches
 COPY scripts/build-static scripts/
 RUN scripts/build-static /berth
 

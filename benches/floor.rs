@@ -13,11 +13,13 @@ use crate::support::server::{Server, issue};
 use crate::support::{Value, json};
 
 /// On `/patch` it answers with `patch`. On `/record` it saves the body as review.json.
-pub fn start(patch: &Value) -> Server {
+pub fn start(patch: &Value, threads: usize) -> Server {
     let folder = tempfile::tempdir().unwrap();
     issue(folder.path(), &[], 1);
     std::fs::write(folder.path().join("patch.json"), patch.to_string()).unwrap();
-    Server::start(command(std::env::current_exe().unwrap().to_str().unwrap(), "floor"), folder)
+    let mut floor = command(std::env::current_exe().unwrap().to_str().unwrap(), "floor");
+    floor.env("TOKIO_WORKER_THREADS", threads.to_string());
+    Server::start(floor, folder)
 }
 
 /// It offers no HTTP/2, so the API server speaks HTTP/1.1 to it, as it does to a Service.

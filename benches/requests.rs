@@ -18,13 +18,18 @@ fn patches(server: &Server) -> f64 {
 
 pub fn against_the_floor() {
     let requests = [Review::record().request("mesh")];
-    let (bare, berth) = (floor::start(&Value::Null), Server::with_policies(&one_policy(), ""));
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let [bare, single] = [cores, 1].map(|threads| floor::start(&Value::Null, threads));
+    let berth = Server::with_policies(&one_policy(), "");
     let load = Load { requests: &requests, rounds: 15, each_round: 20_000, keep_alive: true };
-    let [base, own] = load.on([&bare, &berth]);
+    let [base, lower, own] = load.on([&bare, &single, &berth]);
     assert_eq!(patches(&berth), 300_000.0);
     base.report("The floor");
+    lower.report("The floor, on one thread as Berth is");
     own.report("Berth");
     target("CPU a request, over the floor's", own.over(&base), 2.0);
+
+    figure("CPU a request, over the floor's on one thread", format!("{:.2}", own.over(&lower)));
 
     let before = berth.process.mebibytes("VmRSS");
     Load { rounds: 50, ..load }.on([&berth]);

@@ -49,7 +49,7 @@ pub struct Review(String);
 
 impl Review {
     pub fn record() -> Self {
-        let (plane, floor) = (Plane::start(""), floor::start(&Value::Null));
+        let (plane, floor) = (Plane::start(""), floor::start(&Value::Null, 1));
         register(&plane, "recorded", floor::client_config(&floor, "/record"));
         let review =
             || (plane.api.dry_run(&pod("recorded")).json(), std::fs::read_to_string(floor.file("review.json")).ok()).1;

@@ -34,11 +34,12 @@ fn in_context<R>(set: &PolicySet, run: impl FnOnce(Context<'_>) -> R) -> R {
 }
 
 /// The answer is JSON, and its patch applies.
-fn carry_out(verdict: &Verdict, body: &[u8]) -> Option<Value> {
+fn carry_out(verdict: &Verdict, body: &[u8]) -> String {
     serde_json::from_str::<Value>(&verdict.encode("\"")).unwrap();
-    let mut object = object(body)?;
-    verdict.patch.apply_to(&mut object).unwrap();
-    Some(object)
+    if let Some(mut object) = object(body) {
+        verdict.patch.apply_to(&mut object).unwrap();
+    }
+    verdict.encode("")
 }
 
 /// The patches of the webhook and of `sync` apply, and a second pass changes nothing.
@@ -58,16 +59,27 @@ fn settles(pod: &Value, set: &PolicySet) {
     }
 }
 
-fn review(body: &[u8]) {
-    if let Ok(review) = Review::parse(body, "Node") {
-        carry_out(&admission::judge_node(&review, &POLICIES), body);
+fn judge_pod(review: &PodReview<'_>) -> Verdict {
+    match review.operation {
+        Operation::Create => in_context(&POLICIES, |context| admission::judge_create(review, context)),
+        _ => admission::judge_update(review),
     }
-    let Ok(review) = PodReview::parse(body, "Pod") else { return };
-    if review.operation == Operation::Create {
-        carry_out(&in_context(&POLICIES, |context| admission::judge_create(&review, context)), body);
+}
+
+/// Whatever can be read whole gets the same answer when it is sifted first.
+fn review(body: &[u8]) {
+    let text = str::from_utf8(body).unwrap_or_default();
+    let [node, pod] = [
+        Review::parse(body, &mut String::new(), "Node").map(|review| admission::judge_node(&review, &POLICIES)),
+        PodReview::parse(body, &mut String::new(), "Pod").map(|review| judge_pod(&review)),
+    ]
+    .map(|verdict| verdict.ok().map(|verdict| carry_out(&verdict, body)));
+    if let Ok(review) = Review::parse_whole(text, "Node") {
+        assert_eq!(node, Some(admission::judge_node(&review, &POLICIES).encode("")));
+    }
+    if let Ok(review) = PodReview::parse_whole(text, "Pod") {
+        assert_eq!(pod, Some(judge_pod(&review).encode("")));
         object(body).inspect(|pod| settles(pod, &POLICIES));
-    } else {
-        carry_out(&admission::judge_update(&review), body);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::model::{Labelled, Labels, Selector};
 
 pub const ENABLED_LABEL: &str = "berth.dev/enabled";
 pub const PODS_ENTRY: &str = "pods.berth.dev";
-pub const NODES_ENTRY: &str = "nodes.berth.dev";
+const NODES_ENTRY: &str = "nodes.berth.dev";
 pub const CLUSTER_DEFAULT_ANNOTATION: &str = "berth.dev/cluster-default-seconds";
 /// Namespaces whose names begin with this are out of scope too. No label selector can say that, so
 /// the chart says it in a match condition, and here for commands to read.
@@ -91,6 +91,10 @@ pub fn base64_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String,
 impl Install {
     pub fn pods_entry(&self) -> Option<&Entry> {
         self.webhooks.iter().find(|entry| entry.name == PODS_ENTRY)
+    }
+
+    pub fn enrolls(&self) -> bool {
+        self.webhooks.iter().any(|entry| entry.name == NODES_ENTRY)
     }
 
     pub fn includes(&self, namespace: &Labels) -> bool {

@@ -1,6 +1,7 @@
 //! The AdmissionReview wire format, and what Berth answers to each kind of request.
 
 mod review;
+mod sift;
 mod verdict;
 
 pub use review::{Malformed, Operation, Review};

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::sift::sift;
 use crate::model::text::clipped;
 use crate::model::{Text, strict};
 
@@ -40,6 +41,7 @@ pub struct Review<'a, T> {
 struct Envelope<'a, T> {
     api_version: Text<'a>,
     kind: Text<'a>,
+    #[serde(deserialize_with = "strict::required")]
     request: Request<'a, T>,
 }
 
@@ -100,9 +102,18 @@ impl<'a, T> Envelope<'a, T> {
 }
 
 impl<'a, T: Deserialize<'a>> Review<'a, T> {
-    /// Reads a review that is expected to be of the core kind `kind`.
-    pub fn parse(body: &'a [u8], kind: &str) -> Result<Self, Malformed> {
+    /// Reads a review that is expected to be of the core kind `kind`. It may borrow from `scratch`.
+    pub fn parse(body: &'a [u8], scratch: &'a mut String, kind: &str) -> Result<Self, Malformed> {
         let text = simdutf8::basic::from_utf8(body).map_err(|_| Malformed::Encoding)?;
+        let (is_sifted, sifted): (bool, &'a str) = (sift(text, scratch), scratch);
+        match is_sifted.then(|| serde_json::from_str::<Envelope<'a, T>>(sifted)) {
+            Some(Ok(envelope)) => envelope.open(kind),
+            // From the whole text, so that an error's position is true.
+            _ => Self::parse_whole(text, kind),
+        }
+    }
+
+    pub fn parse_whole(text: &'a str, kind: &str) -> Result<Self, Malformed> {
         let object_error = match serde_json::from_str::<Envelope<'a, T>>(text) {
             Ok(envelope) => return envelope.open(kind),
             Err(error) => error,

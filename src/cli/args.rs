@@ -8,7 +8,7 @@ use anyhow::bail;
 use super::terminal::{say, warn};
 use crate::cluster::{Api, read};
 use crate::install::Install;
-use crate::model::text::counted;
+use crate::model::text::{counted, listed};
 use crate::policy::{self, Checked, PolicySet};
 use crate::yaml::Source;
 use crate::{files, model};
@@ -56,6 +56,19 @@ impl Policies {
         let (set, invalid) = self.read(api).await?;
         anyhow::ensure!(invalid.is_empty(), "nothing was changed, because {}", invalid.join("; "));
         Ok(set)
+    }
+
+    /// Files stand in for all of the cluster's policies, which is easy to take for adding to them.
+    pub async fn warn_of_replaced(&self, api: &Api, set: &PolicySet) {
+        if self.paths.is_empty() {
+            return;
+        }
+        let Ok((stored, _)) = read::resources(api).await else { return };
+        let names = stored.policies().map(|policy| &policy.name);
+        let absent = listed(names.filter(|name| set.policies().all(|policy| policy.name != **name)));
+        if !absent.is_empty() {
+            warn(format_args!("--policy replaces all of the cluster's policies, so these count as deleted: {absent}"));
+        }
     }
 
     async fn read(&self, api: &Api) -> anyhow::Result<(PolicySet, Vec<String>)> {

@@ -114,7 +114,7 @@ impl Doctor {
                     (Outcome::Failed, format!("is stale, or of another version than this berth; run `{UPGRADE_CRDS}`"))
                 }
                 Err(error) if error.code() == Some(404) => {
-                    (Outcome::Failed, format!("is missing; run `{UPGRADE_CRDS}`"))
+                    (Outcome::Failed, format!("is missing; install the chart, or run `{UPGRADE_CRDS}`"))
                 }
                 Err(error) => (Outcome::Warning, format!("not checked: {error}")),
             };
@@ -124,6 +124,9 @@ impl Doctor {
 
     async fn policies(&mut self) -> PolicySet {
         let found = read::resources(&self.api).await;
+        if found.as_ref().is_err_and(|error| error.code() == Some(404)) {
+            return PolicySet::default();
+        }
         let Some((set, invalid)) = self.unless_failed("policies", found) else { return PolicySet::default() };
         match set.policies().count() {
             0 => self.report(Outcome::Warning, "policies", "there is no valid BerthPolicy, so no pod is changed"),
@@ -141,7 +144,18 @@ impl Doctor {
         only: Option<&str>,
     ) -> Result<Option<String>, Error> {
         let (mut best, mut count) = (None, 0);
-        for (name, metadata) in read::namespaces(&self.api, only).await? {
+        let all = read::namespaces(&self.api, only).await?;
+        for policy in set.policies().filter(|_| only.is_none()) {
+            let absent = listed(policy.spec.namespaces.iter().flatten().filter(|name| !all.contains_key(*name)));
+            if !absent.is_empty() {
+                self.report(
+                    Outcome::Warning,
+                    "namespaces",
+                    format!("policy {} names {absent}, and there is no such namespace", policy.name),
+                );
+            }
+        }
+        for (name, metadata) in all {
             let covering = set.covering(&name, &metadata.labels);
             if install.includes(&metadata.labels) {
                 count += 1;
@@ -194,8 +208,8 @@ impl Doctor {
         if reading.reached {
             self.report(Outcome::Ok, "probe", format!("{pod} went through Berth: {}", reading.given));
         } else {
-            let hint =
-                "if nothing else here fails, a firewall or network policy may keep the API server from Berth's port";
+            let hint = "if nothing else here fails, look for failed handshakes in Berth's log, then for a firewall or \
+                        network policy that keeps the API server from Berth's port";
             self.report(Outcome::Failed, "probe", format!("{pod} came back unchanged; {hint}"));
         }
         match install.map(Install::cluster_default).zip(reading.cluster_default) {

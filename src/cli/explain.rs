@@ -6,7 +6,7 @@ use anyhow::{anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::args::{self, Connection, Policies};
-use super::terminal::{BAD, BOLD, DIM, Format, GOOD, WARN, complain, print, safe, warn};
+use super::terminal::{BAD, BOLD, DIM, Format, GOOD, WARN, complain, print, safe, say, warn};
 use super::{Finished, Usage};
 use crate::cluster::paths::{RUNTIME_CLASSES, Resource};
 use crate::cluster::{Api, read};
@@ -89,6 +89,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
             "a policy selects namespaces by label, and no labels are known for {names}; add the Namespace, or pass --namespace-labels"
         ));
     }
+    let is_uncovered = |found: &Explanation| {
+        found.namespace == "default" && found.notes.iter().any(|note| note.reason == Reason::NoPolicy)
+    };
+    if args.namespace.is_none() && explanations.iter().any(is_uncovered) {
+        say("Objects that name no namespace count as in `default`; -n changes that.");
+    }
     errors.iter().for_each(complain);
     Ok(errors.is_empty() && explanations.iter().all(|explanation| explanation.refused.is_none()))
 }
@@ -105,7 +111,13 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
             install: None,
         });
     }
-    let wanted = args.objects.iter().map(|object| locate(object)).collect::<Result<Vec<_>, _>>()?;
+    let objects = match &args.objects[..] {
+        [kind, names @ ..] if !kind.contains('/') && !names.is_empty() => {
+            names.iter().map(|name| format!("{kind}/{name}")).collect()
+        }
+        objects => objects.to_vec(),
+    };
+    let wanted = objects.iter().map(|object| locate(object)).collect::<Result<Vec<_>, _>>()?;
     let api = connection
         .open()
         .await
@@ -182,7 +194,7 @@ fn render_one(explanation: &Explanation) {
     let place = match (&placement.result.pool, placement.result.strength, placement.result.changes.is_empty()) {
         (Some(pool), Some(Strength::Required), _) => format!("pool {pool}"),
         (Some(pool), Some(strength), _) => format!("pool {pool} ({strength:?})"),
-        (.., false) => "no pool".into(),
+        (.., false) => "changed".into(),
         _ => "unchanged".into(),
     };
     row("placement", place, !placement.result.changes.is_empty(), source(placement));

@@ -67,13 +67,9 @@ type Finished = anyhow::Result<bool>;
 #[error("{0}")]
 struct Usage(String);
 
-/// More threads would only cost memory: one answers some ten thousand requests a second.
-const MAX_THREADS: usize = 2;
-
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let result = runtime.block_on(run(cli));
         runtime.shutdown_background();

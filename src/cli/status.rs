@@ -52,6 +52,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let api = connection.open().await?;
     let only = args.reach.only(&api);
     let rules = reach::rules(&api, args.policies.load(&api).await?, args::install_if_any(&api).await?, only).await?;
+    args.policies.warn_of_replaced(&api, &rules.set).await;
     let nodes = reach::nodes_if_permitted(&api, "Pending pods are not explained").await?;
     let mut tally = Tally::new(&rules, nodes.as_deref());
     let errors = pods::walk(&api, only, &rules, |pod| tally.add(pod, |_| {})).await?;
@@ -102,7 +103,7 @@ fn render(Report { summary, workloads, findings, .. }: &Report<'_>, only: Option
         let finite = workloads.iter().filter_map(|row| row.longest_wait().seconds());
         // One wait of a day would flatten all the other bars.
         let scale = finite.max().unwrap_or(0).clamp(300, 900);
-        let header = ["NAMESPACE", "WORKLOAD", "PODS", "NOT-READY", "UNREACHABLE", "WAIT", "POOL", "POLICY"];
+        let header = ["NAMESPACE", "WORKLOAD", "PODS", "NOT-READY", "UNREACHABLE", "WAIT", "POOL", "STATE"];
         print(format_args!("\n{}", table(&header, workloads.iter().map(|row| cells(row, scale)))));
     }
     if !findings.is_empty() {

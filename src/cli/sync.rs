@@ -15,7 +15,7 @@ use super::restart;
 use super::terminal::{BOLD, Format, complain, print, safe, say, warn};
 use crate::cluster::pods::{self, Mend, Mended};
 use crate::cluster::{Api, read};
-use crate::drift::{Row, Rules, State, Tally};
+use crate::drift::{self, Row, Rules, State, Tally};
 use crate::model::text::{counted, listed};
 
 const CONCURRENT_WRITES: usize = 8;
@@ -49,6 +49,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let install =
         install.context("Berth's webhook is not installed, so its scope is unknown; `berth status` can preview")?;
     let rules = reach::rules(&api, args.policies.load_whole(&api).await?, Some(install), only).await?;
+    args.policies.warn_of_replaced(&api, &rules.set).await;
     let nodes = match args.restart {
         true => read::nodes(&api, "").await?,
         false => reach::nodes_if_permitted(&api, "evictions that have begun go unnoticed").await?.unwrap_or_default(),
@@ -77,8 +78,8 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         }
         None => render(&rows, mends.len(), &restarts),
     }
-    if let Some(name) = only.filter(|name| rules.covering(name).is_none()) {
-        warn(format_args!("namespace {name} is outside the webhook's scope; try -n or -A"));
+    for name in rules.overlooked(only) {
+        warn(format_args!("namespace {name} {}", drift::OUT_OF_SCOPE));
     }
     if !waiting.is_empty() {
         let how = "--restart rolls Deployments and StatefulSets, and the others are yours to create again";
@@ -114,7 +115,7 @@ fn render(rows: &[&Row], pods: usize, restarts: &[String]) {
         }
     }
     print(match (rows.len(), restarts.len()) {
-        (0, _) => "Every pod is in line.".into(),
+        (0, _) => "Every pod in scope is in line.".into(),
         (_, 0) => format!("{} to change in place.", counted(pods, "pod")),
         (_, count) => {
             format!("{} to change in place, and {} to restart.", counted(pods, "pod"), counted(count, "workload"))

@@ -183,7 +183,7 @@ impl Keeper {
         for (index, entry) in install.webhooks.iter().enumerate().filter(|_| !required.is_empty()) {
             let bundle = rotation::next_bundle(&entry.client_config.ca_bundle, &required, retire, now);
             if bundle != entry.client_config.ca_bundle {
-                patch.add(&format!("/webhooks/{index}/clientConfig/caBundle"), &STANDARD.encode(bundle));
+                patch.add(format!("/webhooks/{index}/clientConfig/caBundle"), &STANDARD.encode(bundle));
             }
         }
         // A replica whose watch has fallen behind would retire the CA that the others moved to.

@@ -30,7 +30,7 @@ pub async fn walk(
 ) -> Result<Vec<String>, Error> {
     let (mut unread, mut forbidden) = (Vec::new(), Vec::new());
     let mut each = |json: &str| {
-        if let Err(error) = view(json, |pod| drift::is_alive(pod).then(|| visit(pod))) {
+        if let Err(error) = view(json, &mut visit) {
             let metadata = &serde_json::from_str::<Value>(json)?["metadata"];
             unread.push(format!("pod {} in {} can't be read: {error}", metadata["name"], metadata["namespace"]));
         }

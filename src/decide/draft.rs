@@ -95,6 +95,19 @@ impl<'a> Draft<'a> {
         self.kept().find(|(_, toleration)| wanted(toleration))
     }
 
+    /// `wanted`, spelled as an entry of the same meaning that was taken back. To the API server an
+    /// absent operator and `Equal` are two entries, and swapping them would take a restart.
+    pub(super) fn respell(&self, wanted: &'a Toleration<'a>) -> Toleration<'a> {
+        let twin = self
+            .tolerations
+            .iter()
+            .find(|slot| !slot.kept && slot.entry.includes(wanted) && wanted.includes(&slot.entry));
+        twin.map_or_else(
+            || wanted.with_seconds(wanted.seconds),
+            |slot| Toleration { seconds: wanted.seconds, ..slot.entry.clone() },
+        )
+    }
+
     /// Adds `toleration` before the slot `ahead_of`, or at the end.
     pub(super) fn tolerate(&mut self, toleration: Toleration<'a>, ahead_of: Option<usize>) {
         let limit = ahead_of.unwrap_or(usize::MAX).min(self.tolerations.len());

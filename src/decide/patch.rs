@@ -2,6 +2,7 @@
 //! every parent that may be absent or null is created.
 
 use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 
 use serde::Serialize;
 use serde_json::json;
@@ -15,33 +16,30 @@ use crate::model::affinity::PREFERRED_FIELD;
 pub struct Patch(Vec<u8>);
 
 impl Patch {
-    fn push(&mut self, op: &str, path: &str, value: Option<&(impl Serialize + ?Sized)>) {
-        #[derive(Serialize)]
-        struct Operation<'a, T: ?Sized> {
-            op: &'a str,
-            path: &'a str,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            value: Option<&'a T>,
-        }
-
+    fn push(&mut self, op: &str, path: impl Display, value: Option<&(impl Serialize + ?Sized)>) {
         match self.0.last_mut() {
             Some(closing) => *closing = b',',
             None => {
-                self.0.reserve(1536);
+                self.0.reserve(1000);
                 self.0.push(b'[');
             }
         }
         // Writing these types to memory can't fail.
-        let _ = serde_json::to_writer(&mut self.0, &Operation { op, path, value });
-        self.0.push(b']');
+        [r#"{"op":""#, op, r#"","path":"#].iter().for_each(|part| self.0.extend_from_slice(part.as_bytes()));
+        let _ = serde_json::to_writer(&mut self.0, &format_args!("{path}"));
+        if let Some(value) = value {
+            self.0.extend_from_slice(br#","value":"#);
+            let _ = serde_json::to_writer(&mut self.0, value);
+        }
+        self.0.extend_from_slice(b"}]");
     }
 
     /// Sets a field, whether or not it exists, or inserts into a list.
-    pub fn add(&mut self, path: &str, value: &(impl Serialize + ?Sized)) {
+    pub fn add(&mut self, path: impl Display, value: &(impl Serialize + ?Sized)) {
         self.push("add", path, Some(value));
     }
 
-    pub fn remove(&mut self, path: &str) {
+    pub fn remove(&mut self, path: impl Display) {
         self.push("remove", path, None::<&()>);
     }
 
@@ -60,10 +58,10 @@ impl Patch {
             return;
         }
         for (key, value) in edits {
-            let path = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
+            let path = format_args!("{path}/{}", PointerToken(key));
             match value {
-                Some(value) => self.add(&path, value),
-                None => self.remove(&path),
+                Some(value) => self.add(path, value),
+                None => self.remove(path),
             }
         }
     }
@@ -98,12 +96,24 @@ impl Patch {
         for slot in slots {
             match (slot.origin, slot.kept) {
                 (Some(origin), true) => edit(self, index, origin, &slot.entry),
-                (Some(_), false) => self.remove(&format!("{path}/{index}")),
-                (None, true) => self.add(&format!("{path}/{index}"), &slot.entry),
+                (Some(_), false) => self.remove(format_args!("{path}/{index}")),
+                (None, true) => self.add(format_args!("{path}/{index}"), &slot.entry),
                 (None, false) => {}
             }
             index += usize::from(slot.kept);
         }
+    }
+}
+
+struct PointerToken<'a>(&'a str);
+
+impl Display for PointerToken<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.split_inclusive(['~', '/']).try_for_each(|part| match (part.strip_suffix('~'), part.strip_suffix('/')) {
+            (Some(start), _) => write!(f, "{start}~0"),
+            (_, Some(start)) => write!(f, "{start}~1"),
+            _ => f.write_str(part),
+        })
     }
 }
 
@@ -119,10 +129,10 @@ pub fn of_draft(draft: &Draft<'_>, stamp: Option<&str>) -> Patch {
     if spec.tolerations.is_present() {
         patch.edit_list("/spec/tolerations", &draft.tolerations, |patch, index, origin, toleration| {
             if toleration.seconds != spec.tolerations[origin].seconds {
-                let path = format!("/spec/tolerations/{index}/tolerationSeconds");
+                let path = format_args!("/spec/tolerations/{index}/tolerationSeconds");
                 match toleration.seconds {
-                    Some(seconds) => patch.add(&path, &seconds),
-                    None => patch.remove(&path),
+                    Some(seconds) => patch.add(path, &seconds),
+                    None => patch.remove(path),
                 }
             }
         });

@@ -64,7 +64,8 @@ pub(super) fn apply<'a>(decision: &mut Decision<'a>, wanted: WantedPlacement<'a>
         }
     }
     for toleration in target.tolerations {
-        if tolerate(decision, toleration, origin) {
+        let toleration = decision.draft.respell(toleration);
+        if tolerate(decision, &toleration, origin) {
             record.tolerations.push(toleration.to_static());
         }
     }
@@ -102,7 +103,7 @@ fn require(decision: &mut Decision<'_>, labels: &Labels, record: &mut PlacementR
 }
 
 /// Adds `wanted` where it will be the first match, and says whether it did.
-fn tolerate<'a>(decision: &mut Decision<'a>, wanted: &'a Toleration<'a>, origin: Origin<'_>) -> bool {
+fn tolerate<'a>(decision: &mut Decision<'a>, wanted: &Toleration<'a>, origin: Origin<'_>) -> bool {
     let draft = &decision.draft;
     let cuts_short = |own: &Toleration<'_>| {
         own.competes_with(wanted) && own.seconds.is_some_and(|own| wanted.seconds.is_none_or(|ours| own < ours))
@@ -124,7 +125,7 @@ fn tolerate<'a>(decision: &mut Decision<'a>, wanted: &'a Toleration<'a>, origin:
         decision.note(Reason::OwnTimedToleration, warning);
     }
     if !useless {
-        decision.draft.tolerate(wanted.with_seconds(wanted.seconds), ahead_of);
+        decision.draft.tolerate(wanted.clone(), ahead_of);
     }
     !useless
 }

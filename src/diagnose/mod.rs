@@ -10,7 +10,7 @@ pub use annotations::clashes;
 
 use crate::enroll;
 use crate::health::Survey;
-use crate::install::{Install, NODES_ENTRY};
+use crate::install::Install;
 use crate::model::Node;
 use crate::model::daemon_set::DaemonSet;
 use crate::model::text::counted;
@@ -48,8 +48,7 @@ pub fn pools(set: &PolicySet, install: Option<&Install>, nodes: &[Node], daemon_
     }
     let nodes = Vec::from_iter(nodes);
     let survey = Survey::take(set, &nodes, &Vec::from_iter(daemon_sets));
-    let enrolment_is_off =
-        install.is_some_and(|install| install.webhooks.iter().all(|entry| entry.name != NODES_ENTRY));
+    let enrolment_is_off = install.is_some_and(|install| !install.enrolls());
     for pool in set.pools() {
         let name = &pool.name;
         match survey.census(name).unwrap_or_default().nodes {

@@ -6,5 +6,5 @@ mod plan;
 mod resident;
 
 pub use budget::Budget;
-pub use plan::{Entry, Options, Plan};
+pub use plan::{Entry, LONG_DELETED, Options, Plan};
 pub use resident::Resident;

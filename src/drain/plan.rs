@@ -9,6 +9,8 @@ use serde::{Serialize, Serializer};
 use super::{Budget, Resident};
 use crate::model::text::listed;
 
+pub const LONG_DELETED: &str = "long deleted";
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub ignore_daemon_sets: bool,
@@ -55,6 +57,7 @@ pub struct Plan {
     pub stay: Vec<Entry>,
     pub blockers: Vec<Entry>,
     pub nowhere_to_go: Vec<Entry>,
+    pub may_return: Vec<Entry>,
 }
 
 fn by_name<S: Serializer>(pods: &[Resident], serializer: S) -> Result<S::Ok, S::Error> {
@@ -75,7 +78,7 @@ impl Plan {
         for pod in pods {
             let is_daemon = !pod.finished && pod.daemon_set.as_ref().is_some_and(|name| daemon_sets.contains(name));
             if options.gives_up_on(pod.deletion, now) {
-                plan.stay.push(Entry::new(&pod, "long deleted"));
+                plan.stay.push(Entry::new(&pod, LONG_DELETED));
             } else if is_daemon && options.ignore_daemon_sets {
                 plan.stay.push(Entry::new(&pod, "DaemonSet pod"));
             } else if is_daemon {
@@ -116,7 +119,12 @@ impl Plan {
         if let Some(reason) = refusal.filter(|_| options.delete_after.is_none()) {
             self.block(&pod, reason, "--delete-after");
         }
-        self.nowhere_to_go.extend(pod.stranded.iter().filter(|_| at_stake).map(|why| Entry::new(&pod, why)));
+        if at_stake && pod.has_controller && pod.tolerates_cordon() {
+            self.may_return.push(Entry::new(&pod, "it tolerates node.kubernetes.io/unschedulable"));
+        } else if let Some(why) = pod.stranded.as_ref().filter(|_| at_stake) {
+            let stall = guards.first().map(|budget| format!("; budget {} may then hold up the rest", budget.name()));
+            self.nowhere_to_go.push(Entry::new(&pod, format!("{why}{}", stall.unwrap_or_default())));
+        }
         if self.blockers.len() == before {
             self.evict.push(pod);
         }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::decide::Scheduling;
 use crate::model::pod::PodRef;
+use crate::model::taint::NO_SCHEDULE;
 use crate::model::{Labels, Toleration};
 
 #[derive(Clone, Debug, Default)]
@@ -54,6 +55,12 @@ impl Resident {
 
     pub fn title(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+
+    pub fn tolerates_cordon(&self) -> bool {
+        self.tolerations
+            .iter()
+            .any(|toleration| toleration.tolerates("node.kubernetes.io/unschedulable", "", NO_SCHEDULE))
     }
 
     /// The Eviction API asks no budget about the others.

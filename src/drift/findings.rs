@@ -19,6 +19,19 @@ pub struct Finding {
 pub fn findings(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
     let mut all: Vec<Finding> = tally.rows().flat_map(of_row).collect();
     all.extend(unused_components(tally, namespace));
+    all.extend(tally.rules.overlooked(namespace).into_iter().map(|name| Finding {
+        kind: "outOfScope",
+        subject: format!("Namespace {name}"),
+        message: format!("it {}", super::OUT_OF_SCOPE),
+    }));
+    all.extend(tally.stuck.iter().map(|(pod, node)| Finding {
+        kind: "stuck",
+        subject: format!("Pod {pod}"),
+        message: format!(
+            "it is Terminating on {node}, which is not ready, so its StatefulSet won't replace it; {}",
+            super::FENCE
+        ),
+    }));
     let movable = tally.rows().filter(|row| !matches!(row.state, State::Exempt | State::OutOfScope));
     let mut together = |kind, rows: Vec<&Row>, message: &str| {
         let subject = listed(rows.iter().map(|row| row.title()));
@@ -33,8 +46,10 @@ pub fn findings(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
     together(
         "statefulSet",
         movable.filter(|row| row.kind == "StatefulSet").collect(),
-        "on a dead node a StatefulSet's pod stays Terminating, and is not replaced, however short its wait; fence the \
-         node, then delete it or taint it node.kubernetes.io/out-of-service",
+        &format!(
+            "on a dead node a StatefulSet's pod stays Terminating, and is not replaced, however short its wait; {}",
+            super::FENCE
+        ),
     );
     all
 }
@@ -62,14 +77,18 @@ fn of_row(row: &Row) -> Vec<Finding> {
         Reason::Denied => Some(finding("refused", format!("its next pod would be refused: {}", note.message))),
         Reason::Audit => Some(finding("audit", note.message.clone())),
         Reason::MissingPool => Some(finding("missingPool", note.message.clone())),
-        _ => None, }));
-// One is enough to explain a long bar or a missing pool on a row that is in line.
-let stands = |reason| match reason {
-Reason::OwnWait | Reason::Wildcard => row.longest_wait() != Wait::Forever,
-_ => matches!(reason, Reason::SelectorConflict | Reason::AffinityConflict),
-};
-found.extend(row.notes.iter().find(|note| stands(note.reason)).map(|note| finding("authorsValue", note.message.clone())));
-found }
+        _ => None,
+    }));
+    // One is enough to explain a long bar or a missing pool on a row that is in line.
+    let stands = |reason| match reason {
+        Reason::OwnWait | Reason::Wildcard => row.longest_wait() != Wait::Forever,
+        _ => matches!(reason, Reason::SelectorConflict | Reason::AffinityConflict),
+    };
+    found.extend(
+        row.notes.iter().find(|note| stands(note.reason)).map(|note| finding("authorsValue", note.message.clone())),
+    );
+    found
+}
 
 fn unused_components(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
     let (policies, place) = match namespace {

@@ -5,7 +5,7 @@ pub mod ownership;
 pub mod rollout;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use findings::{Finding, findings};
 pub use tally::{Row, State, Tally};
@@ -16,6 +16,9 @@ use crate::model::pod::PodRef;
 use crate::model::taint::ClusterDefault;
 use crate::model::{Labels, Node};
 use crate::policy::{Policy, PolicySet};
+
+pub const FENCE: &str = "fence the node, then delete it or taint it node.kubernetes.io/out-of-service";
+pub const OUT_OF_SCOPE: &str = "is outside the webhook's scope, so no policy acts there; label it berth.dev/enabled=true, unless the chart excludes it";
 
 /// What the webhook goes by, as a command has read it.
 #[derive(Default)]
@@ -33,6 +36,14 @@ impl Rules {
         let covering = self.set.covering(namespace, &labels);
         let in_scope = self.install.as_ref().map_or(!covering.is_empty(), |install| install.includes(&labels));
         in_scope.then_some(covering)
+    }
+
+    /// The namespaces out of scope that the user meant to be in: the one asked for, or else those
+    /// that a policy names.
+    pub fn overlooked<'a>(&'a self, only: Option<&'a str>) -> BTreeSet<&'a str> {
+        let named = self.set.policies().flat_map(|policy| policy.spec.namespaces.iter().flatten()).map(String::as_str);
+        let meant = only.into_iter().chain(named.filter(|name| only.is_none() && self.namespaces.contains_key(*name)));
+        meant.filter(|name| self.install.is_some() && self.covering(name).is_none()).collect()
     }
 
     /// Hands `read` the fresh decision on `pod`, and the policies behind it. Out of scope there are

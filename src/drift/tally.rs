@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Rules, fits};
+use super::{Rules, fits, is_alive};
 use crate::decide::{Amendment, Decision, Note, Reason, Scheduling, Stamp, amend};
 use crate::model::pod::PodRef;
-use crate::model::{Node, Wait};
+use crate::model::{Labelled, Node, Wait};
 use crate::policy::{Policy, Subject};
 
 const MAX_NOTES: usize = 8;
@@ -72,11 +72,13 @@ pub struct Tally<'r> {
     rows: BTreeMap<[String; 3], Row>,
     /// By policy, the components that some pod is in.
     pub(super) used: BTreeMap<String, BTreeSet<String>>,
+    /// StatefulSets' pods that can't finish leaving, each with its node.
+    pub(super) stuck: Vec<(String, String)>,
 }
 
 impl<'r> Tally<'r> {
     pub fn new(rules: &'r Rules, nodes: Option<&'r [Node]>) -> Self {
-        Self { rules, nodes, rows: BTreeMap::new(), used: BTreeMap::new() }
+        Self { rules, nodes, rows: BTreeMap::new(), used: BTreeMap::new(), stuck: Vec::new() }
     }
 
     /// By namespace, kind and name.
@@ -86,6 +88,9 @@ impl<'r> Tally<'r> {
 
     /// Counts `pod`, and hands `mend` what can be changed on it in place, if anything.
     pub fn add(&mut self, pod: PodRef<'_>, mend: impl FnOnce(Amendment<'_>)) {
+        if !is_alive(pod) {
+            return self.stuck.extend(self.stuck_on(pod));
+        }
         self.rules.afresh(pod, |decision, covering| {
             self.mark_used(pod, covering.unwrap_or_default());
             let amendment = covering.map(|_| amend(decision));
@@ -143,6 +148,13 @@ impl<'r> Tally<'r> {
         })
     }
 
+    fn stuck_on(&self, pod: PodRef<'_>) -> Option<(String, String)> {
+        let metadata = pod.metadata;
+        metadata.controller().filter(|owner| owner.kind == "StatefulSet" && !metadata.deletion_timestamp.is_empty())?;
+        let node = self.nodes?.iter().find(|node| !node.ready && pod.spec.node_name == node.name.as_str())?;
+        Some((format!("{}/{}", metadata.namespace, metadata.name), node.name.clone()))
+    }
+
     fn mark_used(&mut self, pod: PodRef<'_>, covering: &[&Policy]) {
         let subject = Subject::new(pod);
         for policy in covering {
@@ -155,7 +167,9 @@ impl<'r> Tally<'r> {
     fn unmet_selector(&self, pod: PodRef<'_>, stamp: &Stamp, actual: &Scheduling<'_>) -> Option<String> {
         let record = stamp.placement.iter().find(|record| !record.node_selector.is_empty())?;
         let stuck = pod.spec.node_name.is_empty() && !self.nodes?.iter().any(|node| fits(actual, node));
-        stuck.then(|| format!("{} from policy {}", record.node_selector, record.policy))
+        let own = actual.node_selector.iter().filter(|(key, _)| record.node_selector.label(key).is_none());
+        let own: String = own.map(|(key, value)| format!("{key}={value} and ")).collect();
+        stuck.then(|| format!("{own}{} from policy {}", record.node_selector, record.policy))
     }
 }
 

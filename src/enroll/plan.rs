@@ -155,7 +155,7 @@ impl Plan {
             Some(spec) if spec.taints.is_present() => {
                 for (index, _) in spec.taints.iter().enumerate().rev().filter(|(_, taint)| self.remove.contains(taint))
                 {
-                    patch.remove(&format!("/spec/taints/{index}"));
+                    patch.remove(format!("/spec/taints/{index}"));
                 }
                 self.add.iter().for_each(|taint| patch.add("/spec/taints/-", taint));
             }

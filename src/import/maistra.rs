@@ -13,7 +13,7 @@ pub(super) fn convert(object: &Value, namespace: &str, notes: &mut Notes) -> Pol
     let rest = entries(spec, "spec", notes).filter(|(key, _)| !["runtime", "gateways"].contains(&key.as_str()));
     let rest = listed(rest.map(|(key, _)| format!("spec.{key}")));
     if !rest.is_empty() {
-        notes.lost(&rest, "only spec.runtime and the runtime of the gateways are read");
+        notes.lost(&format!("the rest ({rest})"), "only spec.runtime and the runtime of the gateways are read");
     }
     leave_others(&spec["runtime"], "spec.runtime", &["defaults", "components"], notes);
     let defaults = runtime(&spec["runtime"]["defaults"], "spec.runtime.defaults", notes);

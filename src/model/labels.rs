@@ -1,6 +1,5 @@
 //! Owned label sets.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -47,9 +46,13 @@ impl Labelled for Labels {
 /// Of two values for one key, the later wins.
 impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut sorted = BTreeMap::new();
-        sorted.extend(pairs.into_iter().map(|(key, value)| (key.into(), value.into())));
-        Self(sorted.into_iter().collect())
+        let pairs = pairs.into_iter();
+        let mut sorted: Vec<(Box<str>, Box<str>)> = Vec::with_capacity(pairs.size_hint().1.unwrap_or(0));
+        sorted.extend(pairs.map(|(key, value)| (key.into(), value.into())));
+        sorted.reverse();
+        sorted.sort_by(|a, b| a.0.cmp(&b.0));
+        sorted.dedup_by(|a, b| a.0 == b.0);
+        Self(sorted.into())
     }
 }
 

@@ -18,7 +18,9 @@ impl<'a> Text<'a> {
     }
 
     pub fn to_static(&self) -> Text<'static> {
-        self.0.to_string().into()
+        // Operators and effects, which each decision would otherwise copy into its stamp.
+        let known = ["Equal", "Exists", "NoSchedule", "NoExecute"].into_iter().find(|word| self.0 == *word);
+        known.map_or_else(|| self.0.to_string().into(), Text::borrowed)
     }
 
     pub fn is_empty(&self) -> bool {

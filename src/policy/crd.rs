@@ -54,8 +54,10 @@ pub fn definition(kind: Kind) -> Value {
             vec![
                 column("Priority", "integer", ".spec.priority"),
                 column("Mode", "string", ".spec.mode"),
+                column("Not-Ready", "string", ".spec.defaults.notReadySeconds"),
                 column("Unreachable", "string", ".spec.defaults.unreachableSeconds"),
                 column("Pool", "string", ".spec.defaults.pool"),
+                column("Pools", "string", r#".status.conditions[?(@.type=="PoolsAvailable")].reason"#),
             ],
         ),
         Kind::Pool => (

@@ -140,10 +140,12 @@ fn matcher(entry: &Matcher, path: &Path, problems: &mut Problems) {
     names(entry.owner_kinds.as_deref(), ("kind", word), &path.key("ownerKinds"), problems);
     names(entry.requests.as_deref(), ("resource name", syntax::label_key), &path.key("requests"), problems);
     for (index, kind) in entry.owner_kinds.iter().flatten().enumerate() {
-        let fix = match kind.as_str() {
-            "CronJob" => "a CronJob's pods are controlled by a Job, so write `Job`",
-            "DeploymentConfig" => "its pods are controlled by a ReplicationController, so write that",
-            "DaemonSet" => "Berth never changes a DaemonSet's pods; edit its template instead",
+        let built_in = ["Deployment", "ReplicaSet", "StatefulSet", "Job", "ReplicationController"];
+        let fix = match (kind.as_str(), built_in.into_iter().find(|known| known.eq_ignore_ascii_case(kind))) {
+            (_, Some(known)) if known != kind => &format!("write `{known}`"),
+            ("CronJob", _) => "a CronJob's pods are controlled by a Job, so write `Job`",
+            ("DeploymentConfig", _) => "its pods are controlled by a ReplicationController, so write that",
+            ("DaemonSet", _) => "Berth never changes a DaemonSet's pods; edit its template instead",
             _ if kind.starts_with(|c: char| c.is_ascii_lowercase()) => "kinds begin with a capital, as in `Job`",
             _ => continue,
         };

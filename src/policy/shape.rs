@@ -29,13 +29,18 @@ pub fn conform(value: &Value, schema: &Value, path: &Path, problems: &mut Proble
         (Some("integer") | None, Value::Number(number)) if !number.is_f64() || number.as_f64() > Some(1e15) => {
             return in_range(value, schema, path, problems);
         }
+        (Some("object"), Value::String(_)) if schema["properties"].is_object() => {
+            ("a map", &*format!("put it under one of: {}", fields(schema).collect::<Vec<_>>().join(", ")))
+        }
         (Some("object"), _) => ("a map", "write `key: value` pairs, with no `-` before them"),
         (Some("array"), _) => ("a list", "put it in brackets, or begin each item with `- `"),
         (Some("string"), Value::Null) => ("a string", "for an empty value, write \"\""),
         (Some("string"), Value::Bool(_) | Value::Number(_)) => ("a string", "put it in quotes"),
         (Some("string"), _) => ("a string", "give one value"),
         (Some(_), _) => ("a whole number", "write digits only, with no quotes or unit"),
-        (None, _) => ("a whole number of seconds, or `Unchanged`", "write it as `60`, with no quotes or unit"),
+        (None, _) => {
+            ("a whole number of seconds, or `Unchanged`", "write the seconds as digits only, with no quotes or unit")
+        }
     };
     problems.malformed(path, format!("expected {expected}, found {}", describe(value)), fix);
     None
@@ -53,6 +58,10 @@ fn in_range(value: &Value, schema: &Value, path: &Path, problems: &mut Problems)
 
 fn strings(list: &Value) -> impl Iterator<Item = &str> + Clone {
     list.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn fields(schema: &Value) -> impl Iterator<Item = &str> + Clone {
+    schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str)
 }
 
 pub fn suggest<'c>(word: &str, known: impl Iterator<Item = &'c str> + Clone) -> String {
@@ -104,7 +113,17 @@ fn object(map: &Map<String, Value>, schema: &Value, path: &Path, problems: &mut 
                 }
                 Some(field) => field,
                 None => {
-                    unknown_field(name, known.keys().map(String::as_str), path, problems);
+                    match fields(schema).find(|child| fields(&known[*child]).any(|field| field == name)) {
+                        Some(child) => {
+                            problems.bad_key(
+                                &path.key(name),
+                                format!("unknown field `{name}`"),
+                                format!("indent it under `{child}`"),
+                            );
+                            problems.excuse(path.key(name));
+                        }
+                        None => unknown_field(name, fields(schema), path, problems),
+                    }
                     continue;
                 }
             },

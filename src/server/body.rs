@@ -114,6 +114,9 @@ impl Budgets {
                 held.release_allowance();
                 held.bytes.reserve_exact(length.saturating_sub(held.bytes.len()));
             }
+            if held.bytes.capacity() == 0 {
+                held.bytes.reserve_exact(declared.unwrap_or(0).min(ALLOWANCE));
+            }
             held.bytes.extend_from_slice(&data);
             if Some(held.bytes.len()) == declared {
                 break;

@@ -90,7 +90,15 @@ impl Bound {
             connections: Connections::start(admin_limit, Default::default(), Default::default()),
             live: live.clone(),
         };
-        let accepting = tokio::spawn(webhook.accept(self.webhook));
+        // One thread answers far more than any API server sends, and a second would spend a third
+        // of the CPU on waking the other. It is its own, so that no watch or probe delays a pod.
+        let requests = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let socket = self.webhook.into_std()?;
+        let socket = {
+            let _inside = requests.enter();
+            TcpListener::from_std(socket)?
+        };
+        let accepting = requests.spawn(webhook.accept(socket));
         tokio::spawn(admin.accept(self.admin));
 
         // Ctrl-C is a person at a terminal, with no endpoints to wait for.
@@ -107,6 +115,7 @@ impl Bound {
         accepting.abort();
         let _ = accepting.await;
         let _ = tokio::time::timeout(FINISH_DEADLINE, connections.finish()).await;
+        requests.shutdown_background();
         tracing::info!("stopped");
         Ok(())
     }

@@ -94,16 +94,17 @@ impl Webhook {
     async fn answer(&self, route: Route, mut request: Request) -> Result<String, Rejected> {
         let arrival: Arrival = request.extensions_mut().remove().ok_or(Rejection::NotReady)?;
         let body = self.budgets.read(request, &arrival.connection).await?;
+        let mut scratch = String::new();
         let (uid, call, verdict) = match route {
             Route::Pods => {
-                let review = PodReview::parse(&body.bytes, "Pod")?;
+                let review = PodReview::parse(&body.bytes, &mut scratch, "Pod")?;
                 let call = [Call::PodCreate, Call::PodUpdate, Call::Other][review.operation as usize];
                 let verdict = self.judge_pod(&review).await?;
                 log(&review, &verdict);
                 (review.uid, call, verdict)
             }
             Route::Nodes => {
-                let review = Review::parse(&body.bytes, "Node")?;
+                let review = Review::parse(&body.bytes, &mut scratch, "Node")?;
                 let call = if review.operation == Operation::Create { Call::NodeCreate } else { Call::Other };
                 let verdict =
                     admission::judge_node(&review, self.live.policies.load().as_ref().ok_or(Rejection::NotReady)?);

@@ -317,5 +317,5 @@ fn explain_agrees(cluster: &Installed) {
     );
     cluster.berth("explain deploy/none -n mesh").expect(1, &["not found"]);
     cluster.api.create(&workload("Deployment", "default", "istiod", 1, ""));
-    cluster.berth("explain deployment/istiod").expect(0, &["outside the webhook's scope"]);
+    cluster.berth("explain deployment istiod").expect(0, &["outside the webhook's scope"]);
 }

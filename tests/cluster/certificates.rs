@@ -82,10 +82,19 @@ fn the_users_own_secret() {
         .expect(1, &["no"]);
     plane.berth("doctor").expect(1, &["went through Berth", "is expiring"]);
 
-    let other = issue(tempfile::tempdir().unwrap().path(), &[], 365);
+    process::run(
+        &mut process::command(
+            &format!("{ROOT}/certs/issue"),
+            &format!("berth.berth.svc {}", plane.file("own").display()),
+        ),
+        "",
+    )
+    .ok();
+    let [ca, certificate] = ["own/ca.crt", "own/tls.crt"].map(|name| std::fs::read(plane.file(name)).unwrap());
+    berth::pki::verify(&certificate, &ca, "berth.berth.svc", jiff::Timestamp::now()).unwrap();
     plane.api.patch(
         WEBHOOKS,
-        &format!("[{{op: add, path: /webhooks/0/clientConfig/caBundle, value: {}}}]", BASE64_STANDARD.encode(other.ca)),
+        &format!("[{{op: add, path: /webhooks/0/clientConfig/caBundle, value: {}}}]", BASE64_STANDARD.encode(ca)),
     );
     until(|| plane.berth("doctor"), |ran| ran.stdout.contains("came back unchanged")).expect(1, &["wrong caBundle"]);
     assert!(replica.metric("berth_tls_handshake_failures_total") > 0.0);

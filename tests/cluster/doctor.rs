@@ -21,10 +21,11 @@ fn doctor_names_each_cause() {
     cluster.api.namespace("strict", "labels: {pod-security.kubernetes.io/enforce: restricted}");
     cluster.berth("doctor -n strict --probe-only").ok();
 
-    cluster.api.enact(&(policy("mesh", "namespaces: [default], defaults: {pool: gone}") + &pool("infra", INFRA)));
-    cluster
-        .berth("doctor")
-        .expect(1, &["pool gone, which doesn't exist", "pool infra has no nodes", "default is not opted in"]);
+    cluster.api.enact(&(policy("mesh", "namespaces: [default, typo], defaults: {pool: gone}") + &pool("infra", INFRA)));
+    cluster.berth("doctor").expect(
+        1,
+        &["pool gone, which doesn't exist", "pool infra has no nodes", "names typo", "default is not opted in"],
+    );
     cluster.api.delete("/apis/berth.dev/v1/berthpolicies/mesh");
     cluster.api.create(&nodes::node("a", INFRA_NODE));
     cluster.api.create(&workload("DaemonSet", "kube-system", "network", 0, ""));

@@ -91,15 +91,22 @@ fn a_budget_is_honoured_and_named(cluster: &Cluster) {
     guard(cluster, "guarded", "keep-two", "web", "minAvailable: 2");
     let healthy =
         || cluster.api.pods_of("guarded", "web").iter().filter(|pod| pod["status"]["phase"] == "Running").count();
-    let said =
-        ["Nowhere else to go", "waiting to evict", "budget guarded/keep-two", "timed out after 3s", "2 pods left"];
+    let said = [
+        "Nowhere else to go",
+        "may then hold up the rest",
+        "waiting to evict",
+        "budget guarded/keep-two",
+        "timed out after 3s",
+        "2 pods left",
+    ];
     cluster.berth("pool drain guarded --yes --timeout 3s").expect(1, &said);
     assert_eq!(healthy(), 2);
 
     let mut interrupted = cluster.background("pool drain guarded --yes");
     interrupted.await_log("keep-two");
-    interrupted.signal(Signal::TERM);
-    assert_ne!(interrupted.exit_code(), Some(0));
+    interrupted.signal(Signal::INT);
+    assert_eq!(interrupted.exit_code(), Some(1));
+    assert_has(&interrupted.log(), &["interrupted; any cordons stay"]);
     let mut again = cluster.background("pool drain guarded --yes");
     again.await_log("keep-two");
     cluster.nodes.add(
@@ -122,7 +129,9 @@ fn a_dead_node_holds_up_no_other(cluster: &Cluster) {
     let said = ["dying-1 is not ready", "dying/dying-1 remains", "--skip-wait-for-delete-timeout"];
     cluster.berth("pool drain dying --yes --force --parallel 1 --timeout 3s").expect(1, &said);
     assert_eq!(apps_on(cluster, "dying-2"), [""; 0]);
-    cluster.berth("pool drain dying --yes --skip-wait-for-delete-timeout 1").ok();
+    cluster
+        .berth("pool drain dying --yes --skip-wait-for-delete-timeout 1")
+        .expect(0, &["not waited for: dying/dying-1"]);
     assert_eq!(apps_on(cluster, "dying-1"), ["dying-1"]);
 }
 
@@ -174,8 +183,8 @@ fn it_leaves_what_kubectl_leaves(cluster: &Cluster) {
 
 fn a_pod_that_returns_fails_it(cluster: &Cluster) {
     prepare(cluster, "sticky", &["sticky-1"]);
-    start(cluster, "Deployment", "sticky", "web", 1, "nodeName: sticky-1");
-    cluster.berth("pool drain sticky --yes").expect(1, &["keeps coming back"]);
+    start(cluster, "Deployment", "sticky", "web", 1, "tolerations: [{operator: Exists}], nodeSelector: {pool: sticky}");
+    cluster.berth("pool drain sticky --yes").expect(1, &["No cordon keeps", "keeps coming back"]);
 }
 
 fn only_its_own_cordons_are_undone(cluster: &Cluster) {
@@ -193,6 +202,7 @@ fn only_its_own_cordons_are_undone(cluster: &Cluster) {
 
 fn nothing_selected_is_an_error(cluster: &Cluster) {
     cluster.berth("pool drain -l pool=none --yes").expect(1, &["no node matches pool=none"]);
+    cluster.berth("pool drain spare --yes").expect(1, &["-l kubernetes.io/hostname=spare"]);
     cluster.berth("pool drain mixd --yes").expect(1, &["did you mean `mixed`"]);
     cluster.nodes.add(&["master"], "metadata: {labels: {pool: mixed, node-role.kubernetes.io/control-plane: ''}}");
     cluster.berth("pool drain mixed --yes").expect(0, &["Drained 3 nodes"]);

@@ -62,6 +62,7 @@ fn conditions_and_columns(cluster: &Installed) {
     assert_eq!([reason(&placed, "Ready"), reason(&placed, "PoolsAvailable")], ["Accepted", "PoolNotFound"]);
     cluster.api.enact(&pool("later", "nodeSelector: {a: b}, enroll: {matchLabels: {c: d}}"));
     until_eq(|| [reason(&placed, "PoolsAvailable"), reason(later, "Enrolled")], ["PoolEmpty", "NotPermitted"]);
+    cluster.berth("pool list").expect(0, &["enrolment is off"]);
     cluster.kubectl("get berth", "").expect(0, &["PRIORITY", "UNTAINTED", "berthpool.berth.dev/later", "True"]);
     cluster.kubectl("explain berthpolicy.spec.defaults.strength", "").expect(0, &["Allowed adds only"]);
 }

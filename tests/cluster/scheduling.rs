@@ -30,6 +30,7 @@ fn pods_leave_a_silent_node_after_the_policys_seconds() {
     cluster.berth("sync -A --yes").expect(0, &["Changed 1 of 1 pod"]);
     let (web, bystander, daemon) =
         (start("Deployment", "apps", "web"), start("Deployment", "plain", "web"), start("DaemonSet", "apps", "agent"));
+    let stateful = start("StatefulSet", "apps", "db");
     cluster.nodes.add(&["spare-1", "spare-2"], "");
 
     cluster.nodes.silence("doomed");
@@ -53,6 +54,8 @@ fn pods_leave_a_silent_node_after_the_policys_seconds() {
             |nodes| nodes.iter().any(|node| node.starts_with("spare")),
         );
     }
+    until(|| api.get(&api::path(&stateful)), |pod| pod["metadata"]["deletionTimestamp"].is_string());
+    cluster.berth("status -A").expect(0, &["Pod apps/db-0: it is Terminating on doomed"]);
     for pod in [bystander, daemon, late] {
         assert!(api.get(&api::path(&pod))["metadata"]["deletionTimestamp"].is_null(), "{}", api::path(&pod));
     }

@@ -60,7 +60,8 @@ fn missed_pods_are_mended_in_place(cluster: &Cluster) {
         "█",
         "never leaves a failed node",
         "stays Terminating",
-        "Berth missed 2 pods", "has tolerationSeconds 600",
+        "Berth missed 2 pods",
+        "has tolerationSeconds 600",
         "estimated",
         "Audit policy trial would",
     ];
@@ -79,7 +80,7 @@ fn missed_pods_are_mended_in_place(cluster: &Cluster) {
         [[NEVER; 2], [600, 20], [30, 20], [30, 20], [NEVER; 2], [30, 20], [300; 2]]
     );
     assert_eq!(stamp(&after[2])["uid"], after[2]["metadata"]["uid"]);
-    cluster.berth("sync -A --yes").expect(0, &["Every pod is in line"]);
+    cluster.berth("sync -A --yes").expect(0, &["Every pod in scope is in line"]);
     cluster.berth("status -A --exit-code").ok();
     assert_eq!(pods(), after);
 
@@ -161,6 +162,8 @@ fn a_forbidden_namespace_is_reported(cluster: &Cluster) {
 fn a_preview_needs_no_install(cluster: &Cluster) {
     let file =
         cluster.write("preview.yaml", &policy("preview", "namespaces: [default], defaults: {notReadySeconds: 9}"));
+    let said = ["count as deleted: applied, busy", "Namespace default: it is outside the webhook's scope"];
+    cluster.berth(&format!("status -A --policy {file}")).expect(0, &said);
     let mut saved = cluster.api.get(chart::WEBHOOKS);
     cluster.stop_berth();
     cluster.api.delete(chart::WEBHOOKS);

@@ -35,3 +35,12 @@ fn an_unreadable_stamp_counts_as_none() {
         assert_eq!(stamp(&judge.create(&stamped).0), json!({"v": 1, "notReady": record}));
     }
 }
+
+#[test]
+fn another_spelling_of_a_toleration_needs_no_restart() {
+    let spelled = |operator| {
+        Judge::new(&policy("a", &format!("defaults: {{tolerations: [{{key: k, value: v, operator: '{operator}'}}]}}")))
+    };
+    let (running, _) = spelled("Equal").create(&pod("shop", "web", ""));
+    assert_eq!(spelled("").sync(&running), (running, false));
+}

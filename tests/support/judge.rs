@@ -25,8 +25,9 @@ impl Judge {
 
     /// The pod as admitted, and the response.
     pub fn create(&self, pod: &Value) -> (Value, Value) {
+        let mut scratch = String::new();
         let body = review("CREATE", pod, &Value::Null).to_string();
-        let review = PodReview::parse(body.as_bytes(), "Pod").unwrap();
+        let review = PodReview::parse(body.as_bytes(), &mut scratch, "Pod").unwrap();
         answer(pod, &self.with_context(pod, false, |context| admission::judge_create(&review, context)))
     }
 
@@ -43,8 +44,9 @@ impl Judge {
 }
 
 pub fn update(old: &Value, new: &Value) -> (Value, Value) {
+    let mut scratch = String::new();
     let body = review("UPDATE", new, old).to_string();
-    answer(new, &admission::judge_update(&PodReview::parse(body.as_bytes(), "Pod").unwrap()))
+    answer(new, &admission::judge_update(&PodReview::parse(body.as_bytes(), &mut scratch, "Pod").unwrap()))
 }
 
 fn answer(pod: &Value, verdict: &admission::Verdict) -> (Value, Value) {

@@ -25,12 +25,18 @@ spec:
     - name: Mode
       type: string
       jsonPath: .spec.mode
+    - name: Not-Ready
+      type: string
+      jsonPath: .spec.defaults.notReadySeconds
     - name: Unreachable
       type: string
       jsonPath: .spec.defaults.unreachableSeconds
     - name: Pool
       type: string
       jsonPath: .spec.defaults.pool
+    - name: Pools
+      type: string
+      jsonPath: .status.conditions[?(@.type=="PoolsAvailable")].reason
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 
 use crate::cli::progress::Progress;
-use crate::cli::terminal::{BAD, BOLD, Tone, WARN, complain, print, safe};
+use crate::cli::terminal::{BAD, BOLD, Tone, WARN, complain, print, safe, warn};
 use crate::cli::{Usage, args, reach};
 use crate::cluster::evict::{Event, Evictor};
 use crate::cluster::{Api, pods, read};
-use crate::drain::{Budget, Entry, Options, Plan, Resident};
+use crate::drain::{Budget, Entry, LONG_DELETED, Options, Plan, Resident};
 use crate::drift::{self, Rules};
 use crate::model::Node;
 use crate::model::pod::PodRef;
@@ -114,7 +114,10 @@ impl Clearance<'_> {
         let mut in_time = true;
         for _ in 0..ROUNDS {
             progress.extend(plan.evict.len());
-            in_time = evictor.evict(&plan.evict, &budgets, self.nodes).await;
+            in_time = tokio::select! {
+            in_time = evictor.evict(&plan.evict, &budgets, self.nodes) => in_time,
+            Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted; any cordons stay, so run this again, or `berth pool uncordon`"),
+            };
             (plan, budgets) = self.look(|_| None).await?;
             if !in_time || plan.evict.is_empty() {
                 break;
@@ -123,12 +126,19 @@ impl Clearance<'_> {
         let why = |pod: &Resident| match (evictor.holdup(pod), pod.deletion) {
             (_, Some(_)) => "it is still Terminating; for a dead node, see --skip-wait-for-delete-timeout".into(),
             (Some(holdup), None) => holdup,
-            _ if in_time => "it keeps coming back, so it must tolerate the cordon or name its node".into(),
+            _ if in_time => "it keeps coming back, as a pod does that tolerates a cordon or has a nodeName".into(),
             _ => "its turn had not come".into(),
         };
         let remaining: Vec<Entry> =
             plan.evict.iter().map(|pod| Entry::new(pod, why(pod))).chain(plan.blockers).collect();
         drop(progress);
+        let abandoned = listed(plan.stay.iter().filter(|entry| entry.reason == LONG_DELETED).map(|entry| &entry.pod));
+        if !abandoned.is_empty() {
+            warn(format_args!(
+                "still Terminating, and not waited for: {abandoned}; to have a StatefulSet's pod replaced, {}",
+                drift::FENCE
+            ));
+        }
         remaining
             .iter()
             .for_each(|entry| complain(format_args!("{} remains on {}: {}", entry.pod, entry.node, entry.reason)));
@@ -167,6 +177,7 @@ pub fn render(plan: &Plan) {
     }
     staying.iter().for_each(|(reason, pods)| print(safe(format_args!("  {reason}: {}", listed(pods)))));
     section(WARN, "Nowhere else to go, so their replacements will stay Pending", &plan.nowhere_to_go);
+    section(WARN, "No cordon keeps their replacements off these nodes", &plan.may_return);
     section(BAD, "Blocked", &plan.blockers);
 }
 

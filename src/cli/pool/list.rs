@@ -41,6 +41,11 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         warn(format_args!("DaemonSets are left out of account: {error}"));
         Vec::new()
     });
+    let installs = read::installs(&api).await.unwrap_or_default();
+    if installs.first().is_some_and(|install| !install.enrolls()) && set.pools().any(|pool| pool.spec.enroll.is_some())
+    {
+        warn("enrolment is off, so only `berth pool enroll` writes to nodes; set the chart's enroll.enabled");
+    }
     let nodes: Vec<&Node> = nodes.iter().collect();
     let survey = Survey::take(&set, &nodes, &Vec::from_iter(&daemon_sets));
     let rows = set.pools().map(|pool| Row {

@@ -73,6 +73,8 @@ impl Members {
         let mut nodes = read::nodes(api, self.selector.as_deref().unwrap_or_default()).await?;
         if let Some(name) = &self.pool {
             let set = self.policies.load(api).await?;
+            let is_a_node = set.pool(name).is_none() && nodes.iter().any(|node| node.name == *name);
+            ensure!(!is_a_node, "{name} is a node, not a BerthPool; choose it with -l kubernetes.io/hostname={name}");
             let pool = find(&set, name)?;
             nodes.retain(|node| crate::enroll::is_member(pool, node));
             ensure!(!nodes.is_empty(), "no node is in the pool {name}");
