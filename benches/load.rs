@@ -1,7 +1,9 @@
 //! Load on servers, taken in turns so that each meets the same noise.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
+use crate::support::http::Connection;
 use crate::support::server::Server;
 use crate::{figure, quantile};
 
@@ -28,11 +30,7 @@ impl Load<'_> {
         for _ in 0..self.rounds {
             for (server, cost) in servers.iter().zip(&mut costs) {
                 let before = server.process.cpu();
-                let latencies = std::thread::scope(|scope| {
-                    let clients: Vec<_> =
-                        (0..CONNECTIONS).map(|first| scope.spawn(move || self.client(server, first))).collect();
-                    clients.into_iter().flat_map(|client| client.join().unwrap()).collect::<Vec<_>>()
-                });
+                let latencies = self.round(server);
                 cost.cpu.push((server.process.cpu() - before).as_secs_f64() * 1e6 / latencies.len() as f64);
                 cost.latencies.extend(latencies);
             }
@@ -40,17 +38,26 @@ impl Load<'_> {
         costs
     }
 
-    fn client(self, server: &Server, first: usize) -> Vec<f64> {
-        let mut connection = None;
-        let exchange = |index: usize| {
+    /// One thread keeps a request in flight on each connection. With a thread for each, the server
+    /// would be charged for waking them.
+    fn round(self, server: &Server) -> Vec<f64> {
+        let send = |index: usize, kept: Option<Connection>| {
             let started = Instant::now();
-            let mut open = connection.take().unwrap_or_else(|| server.webhook.connect().unwrap());
-            let reply = open.exchange(&self.requests[index % self.requests.len()]).unwrap();
-            assert_eq!(reply.code, 200, "{}", reply.body);
-            connection = Some(open).filter(|_| self.keep_alive);
-            started.elapsed().as_secs_f64() * 1e6
+            let mut connection = kept.filter(|_| self.keep_alive).unwrap_or_else(|| server.webhook.connect().unwrap());
+            connection.send(&self.requests[index % self.requests.len()]).unwrap();
+            (connection, started)
         };
-        (first..self.each_round).step_by(CONNECTIONS).map(exchange).collect()
+        let width = if self.keep_alive { CONNECTIONS } else { 1 };
+        let mut in_flight: VecDeque<_> = (0..width).map(|index| send(index, None)).collect();
+        let mut latencies = Vec::new();
+        while let Some((mut connection, started)) = in_flight.pop_front() {
+            let reply = connection.reply().unwrap();
+            assert_eq!(reply.code, 200, "{}", reply.body);
+            let next = latencies.len() + width;
+            latencies.push(started.elapsed().as_secs_f64() * 1e6);
+            in_flight.extend((next < self.each_round).then(|| send(next, Some(connection))));
+        }
+        latencies
     }
 }
 

@@ -39,7 +39,7 @@ pub fn against_the_floor() {
     );
     target("Peak memory, MiB", berth.process.mebibytes("VmHWM"), 16.0);
 
-    let [base, own] = Load { rounds: 5, each_round: 2_000, keep_alive: false, ..load }.on([&bare, &berth]);
+    let [base, own] = Load { rounds: 5, each_round: 500, keep_alive: false, ..load }.on([&bare, &berth]);
     base.report("The floor, on a fresh TLS connection");
     own.report("Berth, on a fresh TLS connection");
 }

@@ -55,6 +55,8 @@ impl Review {
             || (plane.api.dry_run(&pod("recorded")).json(), std::fs::read_to_string(floor.file("review.json")).ok()).1;
         let review = until(review, Option::is_some).unwrap();
         crate::figure("The review", format!("{} bytes", review.len()));
+        // For h2load or a profiler.
+        std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/review.json"), &review).unwrap();
         Self(review)
     }
 
