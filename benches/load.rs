@@ -7,8 +7,6 @@ use crate::support::http::Connection;
 use crate::support::server::Server;
 use crate::{figure, quantile};
 
-const CONNECTIONS: usize = 16;
-
 #[derive(Default)]
 pub struct Cost {
     /// Microseconds of the server's CPU a request, for each round.
@@ -21,6 +19,7 @@ pub struct Load<'a> {
     pub requests: &'a [Vec<u8>],
     pub rounds: usize,
     pub each_round: usize,
+    pub connections: usize,
     pub keep_alive: bool,
 }
 
@@ -47,13 +46,13 @@ impl Load<'_> {
             connection.send(&self.requests[index % self.requests.len()]).unwrap();
             (connection, started)
         };
-        let width = if self.keep_alive { CONNECTIONS } else { 1 };
-        let mut in_flight: VecDeque<_> = (0..width).map(|index| send(index, None)).collect();
+
+        let mut in_flight: VecDeque<_> = (0..self.connections).map(|index| send(index, None)).collect();
         let mut latencies = Vec::new();
         while let Some((mut connection, started)) = in_flight.pop_front() {
             let reply = connection.reply().unwrap();
             assert_eq!(reply.code, 200, "{}", reply.body);
-            let next = latencies.len() + width;
+            let next = latencies.len() + self.connections;
             latencies.push(started.elapsed().as_secs_f64() * 1e6);
             in_flight.extend((next < self.each_round).then(|| send(next, Some(connection))));
         }

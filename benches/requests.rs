@@ -21,7 +21,7 @@ pub fn against_the_floor() {
     let cores = std::thread::available_parallelism().unwrap().get();
     let [bare, single] = [cores, 1].map(|threads| floor::start(&Value::Null, threads));
     let berth = Server::with_policies(&one_policy(), "");
-    let load = Load { requests: &requests, rounds: 15, each_round: 20_000, keep_alive: true };
+    let load = Load { requests: &requests, rounds: 30, each_round: 10_000, connections: 16, keep_alive: true };
     let [base, lower, own] = load.on([&bare, &single, &berth]);
     assert_eq!(patches(&berth), 300_000.0);
     base.report("The floor");
@@ -31,15 +31,21 @@ pub fn against_the_floor() {
 
     figure("CPU a request, over the floor's on one thread", format!("{:.2}", own.over(&lower)));
 
+    let [base, own] = Load { each_round: 1_500, connections: 1, ..load }.on([&bare, &berth]);
+    base.report("The floor, one request at a time");
+    own.report("Berth, one request at a time");
+    figure("CPU a request, over the floor's, one at a time", format!("{:.2}", own.over(&base)));
+
     let before = berth.process.mebibytes("VmRSS");
-    Load { rounds: 50, ..load }.on([&berth]);
+    Load { rounds: 100, ..load }.on([&berth]);
     figure(
         "Memory before and after a million more requests",
         format!("{before:.1} and {:.1} MiB", berth.process.mebibytes("VmRSS")),
     );
     target("Peak memory, MiB", berth.process.mebibytes("VmHWM"), 16.0);
 
-    let [base, own] = Load { rounds: 5, each_round: 500, keep_alive: false, ..load }.on([&bare, &berth]);
+    let [base, own] =
+        Load { rounds: 5, each_round: 500, connections: 1, keep_alive: false, ..load }.on([&bare, &berth]);
     base.report("The floor, on a fresh TLS connection");
     own.report("Berth, on a fresh TLS connection");
 }
@@ -105,7 +111,8 @@ pub fn with_a_large_set() {
         true,
     );
 
-    let [base, own] = Load { requests: &requests, rounds: 15, each_round: 20_000, keep_alive: true }.on([&one, &many]);
+    let [base, own] = Load { requests: &requests, rounds: 15, each_round: 20_000, connections: 16, keep_alive: true }
+        .on([&one, &many]);
     assert_eq!([patches(&one), patches(&many)], [300_000.0; 2]);
     base.report("One policy, in cluster mode");
     own.report("1,000 policies over 10,000 namespaces, 5,000 nodes");

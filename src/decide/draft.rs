@@ -43,9 +43,8 @@ pub struct Draft<'a> {
     pub(super) preferences: Vec<Slot<Cow<'a, Preference>>>,
     /// New values for `nodeSelector` keys. None removes the key.
     pub(super) selector: Vec<(Text<'a>, Option<Text<'a>>)>,
-    /// For each failure, the index of an entry that was taken back, and whether the stamp says that
-    /// it is the cluster's default.
-    pub(super) taken_back: [Option<(usize, bool)>; 2],
+    /// For each failure, the index of an entry that the stamp says was the cluster's default.
+    pub(super) restored_defaults: [Option<usize>; 2],
 }
 
 impl<'a> Draft<'a> {
@@ -55,7 +54,7 @@ impl<'a> Draft<'a> {
             tolerations: Slot::all(pod.spec.tolerations.iter().map(|t| t.with_seconds(t.seconds))),
             preferences: Slot::all(pod.spec.preferences().iter().map(Cow::Borrowed)),
             selector: Vec::new(),
-            taken_back: [None; 2],
+            restored_defaults: [None; 2],
         }
     }
 
@@ -69,7 +68,7 @@ impl<'a> Draft<'a> {
                 Some(was) => slot.entry.seconds = was.seconds(),
                 None => slot.kept = false,
             }
-            self.taken_back[failure as usize] = Some((index, record.default));
+            self.restored_defaults[failure as usize] = record.default.then_some(index);
         }
         for record in &stamp.placement {
             for (key, value) in record.node_selector.iter() {

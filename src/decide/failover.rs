@@ -47,8 +47,7 @@ fn is_cluster_default(draft: &Draft<'_>, index: usize, failure: Failure, cluster
     if !slot.entry.same_entry(failure.toleration()) || slot.entry.seconds.is_none() {
         return false;
     }
-    match draft.taken_back[failure as usize] {
-        Some((origin, default)) if slot.origin == Some(origin) => default,
-        _ => slot.entry.seconds == Some(cluster.seconds(failure)) || draft.pod.metadata.client_sent_no_tolerations(),
-    }
+    (slot.origin.is_some() && slot.origin == draft.restored_defaults[failure as usize])
+        || slot.entry.seconds == Some(cluster.seconds(failure))
+        || draft.pod.metadata.client_sent_no_tolerations()
 }

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const PATIENCE: Duration = Duration::from_secs(45);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn documents(text: &str) -> Vec<Value> {
     let mut values = Vec::new();
