@@ -1,4 +1,4 @@
-//! Reading a request, in one pass and without copying its strings.
+//! Reading a request into a view that borrows its strings.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;

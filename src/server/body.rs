@@ -76,13 +76,11 @@ impl Budgets {
     }
 
     pub async fn read<'a>(&'a self, request: Request, connection: &'a Connection) -> Result<Held<'a>, Rejection> {
-        let (head, mut body) = request.into_parts();
+        let waits_to_send = request.headers().contains_key(hyper::header::EXPECT);
+        let mut body = request.into_body();
         let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let result = match declared {
-            // This client sends nothing until it is told to.
-            Some(length) if length > MAX_BYTES && head.headers.contains_key(hyper::header::EXPECT) => {
-                return Err(Rejection::TooLarge);
-            }
+            Some(length) if length > MAX_BYTES && waits_to_send => return Err(Rejection::TooLarge),
             Some(length) if length > MAX_BYTES => Err(Rejection::TooLarge),
             _ => timeout(DEADLINE, self.collect(&mut body, declared, connection))
                 .await
@@ -115,7 +113,7 @@ impl Budgets {
                 held.bytes.reserve_exact(length.saturating_sub(held.bytes.len()));
             }
             if held.bytes.capacity() == 0 {
-                held.bytes.reserve_exact(declared.unwrap_or(0).min(ALLOWANCE));
+                held.bytes.reserve_exact(declared.unwrap_or(0).min(4 * data.len()));
             }
             held.bytes.extend_from_slice(&data);
             if Some(held.bytes.len()) == declared {

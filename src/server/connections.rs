@@ -85,6 +85,10 @@ impl Connections {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn count(&self) -> usize {
+        self.lock().len()
+    }
+
     fn close(&self, id: u64) {
         let removed = self.lock().remove(&id);
         if let Some((_, Some(task))) = removed {
@@ -107,7 +111,7 @@ impl Connections {
     }
 
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, serve: impl FnOnce(Arc<Connection>) -> F) {
-        if self.lock().len() >= self.limit {
+        if self.count() >= self.limit {
             self.make_room();
         }
         let connection = Arc::new(Connection {

@@ -19,6 +19,8 @@ use super::connections::{Connection, Connections};
 use crate::live::Live;
 
 const MAX_HEADER_BYTES: u32 = 32 * 1024;
+/// Each costs memory while its body is awaited. A client that needs more opens another connection.
+const MAX_STREAMS: u32 = 8;
 
 /// What a handler knows of a request besides its content.
 #[derive(Clone)]
@@ -31,6 +33,8 @@ pub struct Listener {
     pub router: Router,
     pub tls: Option<TlsAcceptor>,
     pub connections: Arc<Connections>,
+    /// Those of the other listener, with which it shares the file descriptors.
+    pub neighbours: Arc<Connections>,
     pub live: Arc<Live>,
 }
 
@@ -47,7 +51,9 @@ impl Listener {
                         tracing::warn!(failures, "can't accept a connection: {error}");
                     }
                     if error.kind() != std::io::ErrorKind::ConnectionAborted {
-                        listener.connections.make_room();
+                        // From the fuller one, or a probe that has just arrived would be the victim.
+                        std::cmp::max_by_key(&listener.connections, &listener.neighbours, |open| open.count())
+                            .make_room();
                         tokio::time::sleep(Duration::from_millis(5)).await;
                     }
                 }
@@ -107,7 +113,7 @@ impl Listener {
         builder.http1().max_buf_size(MAX_HEADER_BYTES as usize).auto_date_header(false);
         builder
             .http2()
-            .max_concurrent_streams(100)
+            .max_concurrent_streams(MAX_STREAMS)
             .max_header_list_size(MAX_HEADER_BYTES)
             .initial_stream_window_size(64 * 1024)
             .initial_connection_window_size(256 * 1024);

@@ -78,16 +78,19 @@ impl Bound {
 
         let metrics = &live.metrics;
         let connections = Connections::start(limit, metrics.connections.clone(), metrics.connections_shed.clone());
+        let probes = Connections::start(admin_limit, Default::default(), Default::default());
         let webhook = Listener {
             router: webhook::router(live.clone(), namespaces, cluster_default),
             tls: Some(tls::acceptor(live.clone())?),
             connections: connections.clone(),
+            neighbours: probes.clone(),
             live: live.clone(),
         };
         let admin = Listener {
             router: admin::router(live.clone()),
             tls: None,
-            connections: Connections::start(admin_limit, Default::default(), Default::default()),
+            connections: probes,
+            neighbours: connections.clone(),
             live: live.clone(),
         };
         // One thread answers far more than any API server sends, and a second would spend a third

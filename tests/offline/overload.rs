@@ -143,3 +143,28 @@ fn running_out_of_file_descriptors() {
     }
     server.process.await_log("can't accept a connection");
 }
+
+/// The preface, then `streams` requests with large headers whose bodies never come.
+fn stalled_http2(streams: u32) -> Vec<u8> {
+    let frame = |kind: u8, flags: u8, stream: u32, payload: &[u8]| {
+        [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+    };
+    // HPACK for POST, https, the path, a host, and a header of 127 + 100 * 128 bytes.
+    let headers = [&b"\x83\x87\x04\x0c/mutate/pods\x01\x01a\x00\x01x\x7f\x80\x64"[..], &[b'a'; 12_927]].concat();
+    let requests = (0..streams).flat_map(|index| frame(1, 4, 2 * index + 1, &headers));
+    b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".iter().copied().chain(frame(4, 0, 0, &[])).chain(requests).collect()
+}
+
+#[test]
+fn stalled_http2_streams_hold_little() {
+    let (server, bytes) = (capped(""), stalled_http2(16));
+    let stall = |_| {
+        let mut connection = server.webhook.connect().unwrap();
+        connection.send(&bytes).unwrap();
+        connection
+    };
+    let _held: Vec<_> = (0..1000).map(stall).collect();
+    assert_healthy(&server);
+    until_eq(|| server.metric(r#"berth_rejected_requests_total{cause="too_slow"}"#), 8000.0);
+    peak(&server, "stalled HTTP/2 streams");
+}
