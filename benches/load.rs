@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use crate::polling::Polling;
 use crate::support::http::Connection;
 use crate::support::server::Server;
 use crate::{figure, quantile};
@@ -21,6 +22,7 @@ pub struct Load<'a> {
     pub each_round: usize,
     pub connections: usize,
     pub keep_alive: bool,
+    pub polling: bool,
 }
 
 impl Load<'_> {
@@ -42,7 +44,9 @@ impl Load<'_> {
     fn round(self, server: &Server) -> Vec<f64> {
         let send = |index: usize, kept: Option<Connection>| {
             let started = Instant::now();
-            let mut connection = kept.filter(|_| self.keep_alive).unwrap_or_else(|| server.webhook.connect().unwrap());
+            let mut connection = kept.filter(|_| self.keep_alive).unwrap_or_else(|| {
+                if self.polling { server.webhook.connect_as(Polling::new) } else { server.webhook.connect() }.unwrap()
+            });
             connection.send(&self.requests[index % self.requests.len()]).unwrap();
             (connection, started)
         };

@@ -7,6 +7,7 @@ mod chain;
 mod commands;
 mod floor;
 mod load;
+mod polling;
 mod requests;
 mod sample;
 mod scaling;

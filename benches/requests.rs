@@ -21,7 +21,8 @@ pub fn against_the_floor() {
     let cores = std::thread::available_parallelism().unwrap().get();
     let [bare, single] = [cores, 1].map(|threads| floor::start(&Value::Null, threads));
     let berth = Server::with_policies(&one_policy(), "");
-    let load = Load { requests: &requests, rounds: 30, each_round: 10_000, connections: 16, keep_alive: true };
+    let load =
+        Load { requests: &requests, rounds: 30, each_round: 10_000, connections: 16, keep_alive: true, polling: false };
     let [base, lower, own] = load.on([&bare, &single, &berth]);
     assert_eq!(patches(&berth), 300_000.0);
     base.report("The floor");
@@ -30,6 +31,11 @@ pub fn against_the_floor() {
     target("CPU a request, over the floor's", own.over(&base), 2.0);
 
     figure("CPU a request, over the floor's on one thread", format!("{:.2}", own.over(&lower)));
+
+    let [base, own] = Load { polling: true, ..load }.on([&bare, &berth]);
+    base.report("The floor, with a client that never sleeps");
+    own.report("Berth, with a client that never sleeps");
+    figure("CPU a request, over the floor's, with that client", format!("{:.2}", own.over(&base)));
 
     let [base, own] = Load { each_round: 1_500, connections: 1, ..load }.on([&bare, &berth]);
     base.report("The floor, one request at a time");
@@ -111,12 +117,17 @@ pub fn with_a_large_set() {
         true,
     );
 
-    let [base, own] = Load { requests: &requests, rounds: 15, each_round: 20_000, connections: 16, keep_alive: true }
-        .on([&one, &many]);
+    let [base, own] =
+        Load { requests: &requests, rounds: 15, each_round: 20_000, connections: 16, keep_alive: true, polling: false }
+            .on([&one, &many]);
     assert_eq!([patches(&one), patches(&many)], [300_000.0; 2]);
     base.report("One policy, in cluster mode");
     own.report("1,000 policies over 10,000 namespaces, 5,000 nodes");
     target("CPU a request, over that with one policy", own.over(&base), 1.2);
+    figure(
+        "Memory with one policy that is not the program's own file",
+        format!("{:.1} MiB", one.process.mebibytes("RssAnon")),
+    );
     target("Peak memory with one policy, MiB", one.process.mebibytes("VmHWM"), 16.0);
     target("Peak memory with the large set, MiB", many.process.mebibytes("VmHWM"), 64.0);
 

@@ -30,8 +30,15 @@ fn pods() {
         let requests =
             [request("POST", "/mutate/pods", "", review("CREATE", &pod, &Value::Null).to_string().as_bytes())];
         let server = Server::with_policies(&one_policy(), "");
-        let [cost] =
-            Load { requests: &requests, rounds: 5, each_round: 2_000, connections: 16, keep_alive: true }.on([&server]);
+        let [cost] = Load {
+            requests: &requests,
+            rounds: 5,
+            each_round: 2_000,
+            connections: 16,
+            keep_alive: true,
+            polling: false,
+        }
+        .on([&server]);
         cost.report(&format!("A pod of {} KB", requests[0].len() / 1000));
         (cost, server.process.mebibytes("VmHWM"))
     });

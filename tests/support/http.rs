@@ -56,10 +56,19 @@ impl Endpoint {
     }
 
     pub fn connect(&self) -> io::Result<Connection> {
+        self.connect_as(Ok)
+    }
+
+    /// `wrap` may change how the socket is read and written.
+    pub fn connect_as<S: Stream + 'static>(
+        &self,
+        wrap: impl FnOnce(TcpStream) -> io::Result<S>,
+    ) -> io::Result<Connection> {
         let socket = TcpStream::connect(self.address)?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(Duration::from_secs(120)))?;
         socket.set_write_timeout(Some(Duration::from_secs(120)))?;
+        let socket = wrap(socket)?;
         Ok(Connection(BufReader::new(match &self.tls {
             None => Box::new(socket),
             Some((config, name)) => {
