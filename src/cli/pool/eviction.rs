@@ -1,7 +1,7 @@
 //! What `drain` and `enroll` share: kubectl's flags, the plan, and the evictions with their report.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 
@@ -18,6 +18,8 @@ use crate::model::text::{counted, listed};
 
 /// A pod that tolerates a cordon can come back as often as it is evicted.
 const ROUNDS: usize = 3;
+/// How long to watch for that, since a node looks empty until the replacement is scheduled.
+const RETURN_TIME: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Eviction")]
@@ -98,6 +100,17 @@ impl Clearance<'_> {
         Ok((Plan::make(pods, &daemon_sets, &budgets, self.options, jiff::Timestamp::now()), budgets))
     }
 
+    async fn look_until_occupied(&self, patience: Duration) -> anyhow::Result<(Plan, Vec<Budget>)> {
+        let started = Instant::now();
+        loop {
+            let (plan, budgets) = self.look(|_| None).await?;
+            if !plan.evict.is_empty() || started.elapsed() >= patience {
+                return Ok((plan, budgets));
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+
     /// Evicts, and lists again until the nodes are clear. Reports and returns the pods that remain.
     pub async fn carry_out(&self, (mut plan, mut budgets): (Plan, Vec<Budget>)) -> anyhow::Result<Vec<Entry>> {
         let progress = Progress::new(0, "pods gone");
@@ -118,7 +131,8 @@ impl Clearance<'_> {
             in_time = evictor.evict(&plan.evict, &budgets, self.nodes) => in_time,
             Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted; any cordons stay, so run this again, or `berth pool uncordon`"),
             };
-            (plan, budgets) = self.look(|_| None).await?;
+            let patience = if in_time && !plan.may_return.is_empty() { RETURN_TIME } else { Duration::ZERO };
+            (plan, budgets) = self.look_until_occupied(patience).await?;
             if !in_time || plan.evict.is_empty() {
                 break;
             }
