@@ -93,8 +93,8 @@ impl Bound {
             neighbours: connections.clone(),
             live: live.clone(),
         };
-        // One thread answers far more than any API server sends, and a second would spend a third
-        // of the CPU on waking the other. It is its own, so that no watch or probe delays a pod.
+        // One thread answers far more than any API server sends, and a second would spend CPU
+        // on waking the other. It is its own, so that no watch or probe delays a pod.
         let requests = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let socket = self.webhook.into_std()?;
         let socket = {

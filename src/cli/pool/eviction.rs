@@ -112,7 +112,14 @@ impl Clearance<'_> {
     }
 
     /// Evicts, and lists again until the nodes are clear. Reports and returns the pods that remain.
-    pub async fn carry_out(&self, (mut plan, mut budgets): (Plan, Vec<Budget>)) -> anyhow::Result<Vec<Entry>> {
+    pub async fn carry_out(&self, planned: (Plan, Vec<Budget>)) -> anyhow::Result<Vec<Entry>> {
+        tokio::select! {
+            remaining = self.evict_in_rounds(planned) => remaining,
+            Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted; any cordons stay, so run this again, or `berth pool uncordon`"),
+        }
+    }
+
+    async fn evict_in_rounds(&self, (mut plan, mut budgets): (Plan, Vec<Budget>)) -> anyhow::Result<Vec<Entry>> {
         let progress = Progress::new(0, "pods gone");
         let report = |event: Event<'_>| match event {
             Event::Gone => progress.advance(),
@@ -127,10 +134,7 @@ impl Clearance<'_> {
         let mut in_time = true;
         for _ in 0..ROUNDS {
             progress.extend(plan.evict.len());
-            in_time = tokio::select! {
-            in_time = evictor.evict(&plan.evict, &budgets, self.nodes) => in_time,
-            Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted; any cordons stay, so run this again, or `berth pool uncordon`"),
-            };
+            in_time = evictor.evict(&plan.evict, &budgets, self.nodes).await;
             let patience = if in_time && !plan.may_return.is_empty() { RETURN_TIME } else { Duration::ZERO };
             (plan, budgets) = self.look_until_occupied(patience).await?;
             if !in_time || plan.evict.is_empty() {

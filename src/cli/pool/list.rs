@@ -41,8 +41,8 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         warn(format_args!("DaemonSets are left out of account: {error}"));
         Vec::new()
     });
-    let installs = read::installs(&api).await.unwrap_or_default();
-    if installs.first().is_some_and(|install| !install.enrolls()) && set.pools().any(|pool| pool.spec.enroll.is_some())
+    if set.pools().any(|pool| pool.spec.enroll.is_some())
+        && read::installs(&api).await.unwrap_or_default().first().is_some_and(|install| !install.enrolls())
     {
         warn("enrolment is off, so only `berth pool enroll` writes to nodes; set the chart's enroll.enabled");
     }
