@@ -38,14 +38,22 @@ spec: {policyName: same}
 
 /// The same policy with all of Berth's change: its stamp, and its condition on which pods to spare.
 fn whole_policy(entry: &Value, stamp: &Value) -> String {
-    let mut objects = documents(&POLICY.replace(": same}", ": whole}").replace(": policy}", ": whole}"));
+    let mut objects = documents(
+        &POLICY
+            .replace(": same}", ": whole}")
+            .replace(": policy}", ": whole}"),
+    );
     let spec = &mut objects[0]["spec"];
     spec["matchConditions"] = entry["matchConditions"].clone();
     let expression = &mut spec["mutations"][0]["jsonPatch"]["expression"];
-    let annotate =
-        format!(r#"JSONPatch{{op: "add", path: "/metadata/annotations/berth.dev~1applied", value: {stamp}}}"#);
+    let annotate = format!(
+        r#"JSONPatch{{op: "add", path: "/metadata/annotations/berth.dev~1applied", value: {stamp}}}"#
+    );
     *expression = format!("{} + [{annotate}]", text(expression)).into();
-    objects.iter().map(|object| format!("---\n{object}\n")).collect()
+    objects
+        .iter()
+        .map(|object| format!("---\n{object}\n"))
+        .collect()
 }
 
 const WAYS: [(&str, &str); 6] = [
@@ -58,14 +66,15 @@ const WAYS: [(&str, &str); 6] = [
 ];
 
 pub fn through_the_api_server() {
-    let flags =
-        "--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true";
+    let flags = "--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true";
     let cluster = Plane::start(flags).with_berth("failurePolicy: Fail");
     let api = &cluster.api;
     api.enact(&one_policy());
     api.apply(POLICY);
     api.namespace("webhook", "");
-    ["nothing", "policy", "whole"].iter().for_each(|name| api.namespace(name, "labels: null"));
+    ["nothing", "policy", "whole"]
+        .iter()
+        .for_each(|name| api.namespace(name, "labels: null"));
 
     let placement = |name: &str| {
         let spec = api.dry_run(&sample::pod(name)).json()["spec"].take();
@@ -74,12 +83,23 @@ pub fn through_the_api_server() {
     let wanted = placement("webhook");
     assert_eq!(wanted.0, json!({INFRA_LABEL: ""}));
     let add = |field: &str, value: &Value| json!({"op": "add", "path": format!("/spec/{field}"), "value": value});
-    let bare = floor::start(&json!([add("nodeSelector", &wanted.0), add("tolerations", &wanted.1)]), 1);
+    let bare = floor::start(
+        &json!([
+            add("nodeSelector", &wanted.0),
+            add("tolerations", &wanted.1)
+        ]),
+        1,
+    );
     sample::register(&cluster, "floor", floor::client_config(&bare, "/patch"));
     let entry = api.get(chart::WEBHOOKS)["webhooks"][0].take();
     sample::register(&cluster, "always", entry["clientConfig"].clone());
-    api.apply(&whole_policy(&entry, &api.dry_run(&sample::pod("webhook")).json()["metadata"]["annotations"][STAMP]));
-    WAYS[1..].iter().for_each(|(name, _)| until_eq(|| placement(name), wanted.clone()));
+    api.apply(&whole_policy(
+        &entry,
+        &api.dry_run(&sample::pod("webhook")).json()["metadata"]["annotations"][STAMP],
+    ));
+    WAYS[1..]
+        .iter()
+        .for_each(|(name, _)| until_eq(|| placement(name), wanted.clone()));
 
     let pods = WAYS.map(|(name, _)| sample::pod(name));
     let mut times = pods.each_ref().map(|_| Vec::new());
@@ -94,8 +114,22 @@ pub fn through_the_api_server() {
     let added = |times_with: &[f64]| quantile(times_with, 0.5) - quantile(&times[0], 0.5);
     for ((_, what), times) in WAYS.iter().zip(&times) {
         let [p50, p99] = [0.5, 0.99].map(|share| quantile(times, share));
-        figure(what, format!("p50 {p50:.2} ms, p99 {p99:.2} ms, adds {:.2} ms", added(times)));
+        figure(
+            what,
+            format!(
+                "p50 {p50:.2} ms, p99 {p99:.2} ms, adds {:.2} ms",
+                added(times)
+            ),
+        );
     }
-    target("Time that Berth adds, over the bare policy's", added(&times[5]) / added(&times[2]), 1.0);
-    target("Time that Berth adds, over the whole policy's", added(&times[5]) / added(&times[3]), 1.0);
+    target(
+        "Time that Berth adds, over the bare policy's",
+        added(&times[5]) / added(&times[2]),
+        1.0,
+    );
+    target(
+        "Time that Berth adds, over the whole policy's",
+        added(&times[5]) / added(&times[3]),
+        1.0,
+    );
 }

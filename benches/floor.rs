@@ -29,7 +29,11 @@ pub fn client_config(floor: &Server, path: &str) -> Value {
 }
 
 fn answer(body: &[u8], more: &str) -> String {
-    let start = body.windows(7).position(|window| window == br#""uid":""#).unwrap() + 7;
+    let start = body
+        .windows(7)
+        .position(|window| window == br#""uid":""#)
+        .unwrap()
+        + 7;
     let uid = String::from_utf8_lossy(body[start..].split(|byte| *byte == b'"').next().unwrap());
     format!(
         r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{{"uid":"{uid}","allowed":true{more}}}}}"#
@@ -38,30 +42,59 @@ fn answer(body: &[u8], more: &str) -> String {
 
 #[tokio::main]
 pub async fn serve() {
-    let [certificate, key, patch] = ["tls.crt", "tls.key", "patch.json"].map(|name| std::fs::read(name).unwrap());
-    let patch: Arc<str> = format!(r#","patchType":"JSONPatch","patch":"{}""#, BASE64_STANDARD.encode(patch)).into();
-    let reply = |body: &[u8], more: &str| ([(hyper::header::CONTENT_TYPE, "application/json")], answer(body, more));
-    let record = async move |body: Bytes| std::fs::write("review.json", &body).map(|()| reply(&body, "")).unwrap();
+    let [certificate, key, patch] =
+        ["tls.crt", "tls.key", "patch.json"].map(|name| std::fs::read(name).unwrap());
+    let patch: Arc<str> = format!(
+        r#","patchType":"JSONPatch","patch":"{}""#,
+        BASE64_STANDARD.encode(patch)
+    )
+    .into();
+    let reply = |body: &[u8], more: &str| {
+        (
+            [(hyper::header::CONTENT_TYPE, "application/json")],
+            answer(body, more),
+        )
+    };
+    let record = async move |body: Bytes| {
+        std::fs::write("review.json", &body)
+            .map(|()| reply(&body, ""))
+            .unwrap()
+    };
     let router = axum::Router::new()
-        .route("/mutate/pods", post(async move |body: Bytes| reply(&body, "")))
-        .route("/patch", post(async move |body: Bytes| reply(&body, &patch)))
+        .route(
+            "/mutate/pods",
+            post(async move |body: Bytes| reply(&body, "")),
+        )
+        .route(
+            "/patch",
+            post(async move |body: Bytes| reply(&body, &patch)),
+        )
         .route("/record", post(record));
 
-    let pair = berth::pki::KeyAndChain::read(&certificate, &key).unwrap().certified;
-    let config =
-        rustls::ServerConfig::builder_with_provider(berth::pki::provider()).with_safe_default_protocol_versions();
-    let mut config =
-        config.unwrap().with_no_client_auth().with_cert_resolver(Arc::new(rustls::sign::SingleCertAndKey::from(pair)));
+    let pair = berth::pki::KeyAndChain::read(&certificate, &key)
+        .unwrap()
+        .certified;
+    let config = rustls::ServerConfig::builder_with_provider(berth::pki::provider())
+        .with_safe_default_protocol_versions();
+    let mut config = config
+        .unwrap()
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(rustls::sign::SingleCertAndKey::from(pair)));
     config.send_tls13_tickets = 0;
     let tls = tokio_rustls::TlsAcceptor::from(Arc::new(config));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    println!("webhook={0} admin={0} max_connections=none", listener.local_addr().unwrap());
+    println!(
+        "webhook={0} admin={0} max_connections=none",
+        listener.local_addr().unwrap()
+    );
     while let Ok((stream, _)) = listener.accept().await {
         let (tls, service) = (tls.clone(), TowerToHyperService::new(router.clone()));
         tokio::spawn(async move {
             stream.set_nodelay(true)?;
             let stream = TokioIo::new(tls.accept(stream).await?);
-            hyper_util::server::conn::auto::Builder::new(TokioExecutor::new()).serve_connection(stream, service).await
+            hyper_util::server::conn::auto::Builder::new(TokioExecutor::new())
+                .serve_connection(stream, service)
+                .await
         });
     }
 }

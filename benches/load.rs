@@ -32,7 +32,9 @@ impl Load<'_> {
             for (server, cost) in servers.iter().zip(&mut costs) {
                 let before = server.process.cpu();
                 let latencies = self.round(server);
-                cost.cpu.push((server.process.cpu() - before).as_secs_f64() * 1e6 / latencies.len() as f64);
+                cost.cpu.push(
+                    (server.process.cpu() - before).as_secs_f64() * 1e6 / latencies.len() as f64,
+                );
                 cost.latencies.extend(latencies);
             }
         }
@@ -45,13 +47,22 @@ impl Load<'_> {
         let send = |index: usize, kept: Option<Connection>| {
             let started = Instant::now();
             let mut connection = kept.filter(|_| self.keep_alive).unwrap_or_else(|| {
-                if self.polling { server.webhook.connect_as(Polling::new) } else { server.webhook.connect() }.unwrap()
+                if self.polling {
+                    server.webhook.connect_as(Polling::new)
+                } else {
+                    server.webhook.connect()
+                }
+                .unwrap()
             });
-            connection.send(&self.requests[index % self.requests.len()]).unwrap();
+            connection
+                .send(&self.requests[index % self.requests.len()])
+                .unwrap();
             (connection, started)
         };
 
-        let mut in_flight: VecDeque<_> = (0..self.connections).map(|index| send(index, None)).collect();
+        let mut in_flight: VecDeque<_> = (0..self.connections)
+            .map(|index| send(index, None))
+            .collect();
         let mut latencies = Vec::new();
         while let Some((mut connection, started)) = in_flight.pop_front() {
             let reply = connection.reply().unwrap();
@@ -67,11 +78,25 @@ impl Load<'_> {
 impl Cost {
     pub fn report(&self, what: &str) {
         let [p50, p99] = [0.5, 0.99].map(|share| quantile(&self.latencies, share));
-        figure(what, format!("{:.1} µs of CPU, p50 {p50:.0} µs, p99 {p99:.0} µs", quantile(&self.cpu, 0.5)));
+        figure(
+            what,
+            format!(
+                "{:.1} µs of CPU, p50 {p50:.0} µs, p99 {p99:.0} µs",
+                quantile(&self.cpu, 0.5)
+            ),
+        );
     }
 
     /// The median of the rounds' ratios.
     pub fn over(&self, base: &Self) -> f64 {
-        quantile(&self.cpu.iter().zip(&base.cpu).map(|(own, base)| own / base).collect::<Vec<_>>(), 0.5)
+        quantile(
+            &self
+                .cpu
+                .iter()
+                .zip(&base.cpu)
+                .map(|(own, base)| own / base)
+                .collect::<Vec<_>>(),
+            0.5,
+        )
     }
 }

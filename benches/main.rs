@@ -22,13 +22,22 @@ const PARTS: [(&str, fn()); 6] = [
 ];
 
 fn main() {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let words: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     if words == ["floor"] {
         return floor::serve();
     }
     let names = PARTS.map(|(name, _)| name);
-    assert!(words.iter().all(|word| names.contains(&word.as_str())), "the parts are {names:?}");
-    for (name, part) in PARTS.iter().filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name)) {
+    assert!(
+        words.iter().all(|word| names.contains(&word.as_str())),
+        "the parts are {names:?}"
+    );
+    for (name, part) in PARTS
+        .iter()
+        .filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name))
+    {
         println!("\n## {name}");
         part();
     }
@@ -39,7 +48,13 @@ fn figure(what: &str, value: String) {
 }
 
 fn target(what: &str, value: f64, limit: f64) {
-    figure(what, format!("{value:.2}  (at most {limit}: {})", if value <= limit { "met" } else { "MISSED" }));
+    figure(
+        what,
+        format!(
+            "{value:.2}  (at most {limit}: {})",
+            if value <= limit { "met" } else { "MISSED" }
+        ),
+    );
 }
 
 fn quantile(values: &[f64], share: f64) -> f64 {

@@ -17,7 +17,9 @@ fn poll(mut attempt: impl FnMut() -> io::Result<usize>) -> io::Result<usize> {
     let started = Instant::now();
     loop {
         match attempt() {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock && started.elapsed() < Duration::from_secs(30) => {}
+            Err(error)
+                if error.kind() == io::ErrorKind::WouldBlock
+                    && started.elapsed() < Duration::from_secs(30) => {}
             result => return result,
         }
         // A pause, so that the server doesn't have to fight for the socket's lock.

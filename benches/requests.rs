@@ -21,8 +21,14 @@ pub fn against_the_floor() {
     let cores = std::thread::available_parallelism().unwrap().get();
     let [bare, single] = [cores, 1].map(|threads| floor::start(&Value::Null, threads));
     let berth = Server::with_policies(&one_policy(), "");
-    let load =
-        Load { requests: &requests, rounds: 30, each_round: 10_000, connections: 16, keep_alive: true, polling: false };
+    let load = Load {
+        requests: &requests,
+        rounds: 30,
+        each_round: 10_000,
+        connections: 16,
+        keep_alive: true,
+        polling: false,
+    };
     let [base, lower, own] = load.on([&bare, &single, &berth]);
     assert_eq!(patches(&berth), 300_000.0);
     base.report("The floor");
@@ -30,35 +36,68 @@ pub fn against_the_floor() {
     own.report("Berth");
     target("CPU a request, over the floor's", own.over(&base), 2.0);
 
-    figure("CPU a request, over the floor's on one thread", format!("{:.2}", own.over(&lower)));
+    figure(
+        "CPU a request, over the floor's on one thread",
+        format!("{:.2}", own.over(&lower)),
+    );
 
-    let [base, own] = Load { polling: true, ..load }.on([&bare, &berth]);
+    let [base, own] = Load {
+        polling: true,
+        ..load
+    }
+    .on([&bare, &berth]);
     base.report("The floor, with a client that never sleeps");
     own.report("Berth, with a client that never sleeps");
-    figure("CPU a request, over the floor's, with that client", format!("{:.2}", own.over(&base)));
+    figure(
+        "CPU a request, over the floor's, with that client",
+        format!("{:.2}", own.over(&base)),
+    );
 
-    let [base, own] = Load { each_round: 1_500, connections: 1, ..load }.on([&bare, &berth]);
+    let [base, own] = Load {
+        each_round: 1_500,
+        connections: 1,
+        ..load
+    }
+    .on([&bare, &berth]);
     base.report("The floor, one request at a time");
     own.report("Berth, one request at a time");
-    figure("CPU a request, over the floor's, one at a time", format!("{:.2}", own.over(&base)));
+    figure(
+        "CPU a request, over the floor's, one at a time",
+        format!("{:.2}", own.over(&base)),
+    );
 
     let before = berth.process.mebibytes("VmRSS");
-    Load { rounds: 100, ..load }.on([&berth]);
+    Load {
+        rounds: 100,
+        ..load
+    }
+    .on([&berth]);
     figure(
         "Memory before and after a million more requests",
-        format!("{before:.1} and {:.1} MiB", berth.process.mebibytes("VmRSS")),
+        format!(
+            "{before:.1} and {:.1} MiB",
+            berth.process.mebibytes("VmRSS")
+        ),
     );
     target("Peak memory, MiB", berth.process.mebibytes("VmHWM"), 16.0);
 
-    let [base, own] =
-        Load { rounds: 5, each_round: 500, connections: 1, keep_alive: false, ..load }.on([&bare, &berth]);
+    let [base, own] = Load {
+        rounds: 5,
+        each_round: 500,
+        connections: 1,
+        keep_alive: false,
+        ..load
+    }
+    .on([&bare, &berth]);
     base.report("The floor, on a fresh TLS connection");
     own.report("Berth, on a fresh TLS connection");
 }
 
 /// Policy `index` covers ten namespaces, by name or by label. No pod is in any of its components.
 pub fn large_policy(index: usize) -> String {
-    let names: Vec<String> = (0..10).map(|offset| format!("team-{}", index * 10 + offset)).collect();
+    let names: Vec<String> = (0..10)
+        .map(|offset| format!("team-{}", index * 10 + offset))
+        .collect();
     let scope = match index % 2 {
         0 => format!("namespaces: {names:?}"),
         _ => format!("namespaceSelector: {{matchLabels: {{env: prod, team: t{index}}}}}"),
@@ -70,14 +109,27 @@ pub fn large_policy(index: usize) -> String {
         _ => format!("{{name: c{number}, unreachableSeconds: {number}}},"),
     };
     let components: String = (0..10).map(component).collect();
-    policy(&format!("p{index}"), &format!("{scope}, defaults: {{{SETTINGS}}}, components: [{components}]"))
+    policy(
+        &format!("p{index}"),
+        &format!("{scope}, defaults: {{{SETTINGS}}}, components: [{components}]"),
+    )
 }
 
 fn cloud_node(index: usize) -> Value {
-    let mut node = nodes::node(&format!("ip-10-0-{}-{}.region.compute.internal", index / 250, index % 250), INFRA_NODE);
-    for key in
-        ["kubernetes.io/os", "kubernetes.io/arch", "node.kubernetes.io/instance-type", "topology.kubernetes.io/zone"]
-    {
+    let mut node = nodes::node(
+        &format!(
+            "ip-10-0-{}-{}.region.compute.internal",
+            index / 250,
+            index % 250
+        ),
+        INFRA_NODE,
+    );
+    for key in [
+        "kubernetes.io/os",
+        "kubernetes.io/arch",
+        "node.kubernetes.io/instance-type",
+        "topology.kubernetes.io/zone",
+    ] {
         node["metadata"]["labels"][key] = "some-value".into();
     }
     for number in 0..10 {
@@ -98,7 +150,9 @@ fn replica(plane: &Plane) -> Server {
 
 pub fn with_a_large_set() {
     let review = Review::record();
-    let requests: Vec<Vec<u8>> = (0..NAMESPACES).map(|index| review.request(&format!("team-{index}"))).collect();
+    let requests: Vec<Vec<u8>> = (0..NAMESPACES)
+        .map(|index| review.request(&format!("team-{index}")))
+        .collect();
     let [small, large] = [(); 2].map(|()| Plane::start(""));
     small.install_chart("");
     small.api.apply(&one_policy());
@@ -107,36 +161,70 @@ pub fn with_a_large_set() {
     in_parallel(POLICIES, |index| large.api.apply(&large_policy(index)));
     in_parallel(NODES, |index| drop(large.api.create(&cloud_node(index))));
     in_parallel(NAMESPACES, |index| {
-        let labels = json!({"berth.dev/enabled": "true", "env": "prod", "team": format!("t{}", index / 10)});
+        let labels =
+            json!({"berth.dev/enabled": "true", "env": "prod", "team": format!("t{}", index / 10)});
         large.api.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": format!("team-{index}"), "labels": labels}}));
     });
     let [one, many] = [&small, &large].map(replica);
-    until_eq(|| large.api.get("/apis/berth.dev/v1/berthpools/infra")["status"]["nodes"].clone(), NODES);
     until_eq(
-        || large.api.list("/apis/berth.dev/v1/berthpolicies").iter().all(|policy| policy["status"].is_object()),
+        || large.api.get("/apis/berth.dev/v1/berthpools/infra")["status"]["nodes"].clone(),
+        NODES,
+    );
+    until_eq(
+        || {
+            large
+                .api
+                .list("/apis/berth.dev/v1/berthpolicies")
+                .iter()
+                .all(|policy| policy["status"].is_object())
+        },
         true,
     );
 
-    let [base, own] =
-        Load { requests: &requests, rounds: 15, each_round: 20_000, connections: 16, keep_alive: true, polling: false }
-            .on([&one, &many]);
+    let [base, own] = Load {
+        requests: &requests,
+        rounds: 15,
+        each_round: 20_000,
+        connections: 16,
+        keep_alive: true,
+        polling: false,
+    }
+    .on([&one, &many]);
     assert_eq!([patches(&one), patches(&many)], [300_000.0; 2]);
     base.report("One policy, in cluster mode");
     own.report("1,000 policies over 10,000 namespaces, 5,000 nodes");
-    target("CPU a request, over that with one policy", own.over(&base), 1.2);
+    target(
+        "CPU a request, over that with one policy",
+        own.over(&base),
+        1.2,
+    );
     figure(
         "Memory with one policy that is not the program's own file",
         format!("{:.1} MiB", one.process.mebibytes("RssAnon")),
     );
-    target("Peak memory with one policy, MiB", one.process.mebibytes("VmHWM"), 16.0);
-    target("Peak memory with the large set, MiB", many.process.mebibytes("VmHWM"), 64.0);
+    target(
+        "Peak memory with one policy, MiB",
+        one.process.mebibytes("VmHWM"),
+        16.0,
+    );
+    target(
+        "Peak memory with the large set, MiB",
+        many.process.mebibytes("VmHWM"),
+        64.0,
+    );
 
     let (path, name) = ("/apis/berth.dev/v1/berthpolicies/p1", "team-10");
     let delays = (1..=20).map(|seconds| {
-        large.api.patch(path, &format!("spec: {{defaults: {{notReadySeconds: {seconds}}}}}"));
+        large.api.patch(
+            path,
+            &format!("spec: {{defaults: {{notReadySeconds: {seconds}}}}}"),
+        );
         let started = std::time::Instant::now();
         until_eq(|| waits(&many.admit(&pod(name, "web", "")))[0], seconds);
         started.elapsed()
     });
-    figure("The slowest of 20 policy changes took effect in", format!("{:.0?}", delays.max().unwrap()));
+    figure(
+        "The slowest of 20 policy changes took effect in",
+        format!("{:.0?}", delays.max().unwrap()),
+    );
 }

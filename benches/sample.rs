@@ -24,10 +24,15 @@ pub fn deployment() -> Value {
 }
 
 pub fn pod(namespace: &str) -> Value {
-    let pod = Workload::from_object(&deployment(), "", "").unwrap().unwrap().pod;
+    let pod = Workload::from_object(&deployment(), "", "")
+        .unwrap()
+        .unwrap()
+        .pod;
     merged(
         pod,
-        &format!("metadata: {{namespace: {namespace}}}, spec: {{serviceAccountName: null, serviceAccount: null}}"),
+        &format!(
+            "metadata: {{namespace: {namespace}}}, spec: {{serviceAccountName: null, serviceAccount: null}}"
+        ),
     )
 }
 
@@ -51,12 +56,21 @@ impl Review {
     pub fn record() -> Self {
         let (plane, floor) = (Plane::start(""), floor::start(&Value::Null, 1));
         register(&plane, "recorded", floor::client_config(&floor, "/record"));
-        let review =
-            || (plane.api.dry_run(&pod("recorded")).json(), std::fs::read_to_string(floor.file("review.json")).ok()).1;
+        let review = || {
+            (
+                plane.api.dry_run(&pod("recorded")).json(),
+                std::fs::read_to_string(floor.file("review.json")).ok(),
+            )
+                .1
+        };
         let review = until(review, Option::is_some).unwrap();
         crate::figure("The review", format!("{} bytes", review.len()));
         // For h2load or a profiler.
-        std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/review.json"), &review).unwrap();
+        std::fs::write(
+            concat!(env!("CARGO_TARGET_TMPDIR"), "/review.json"),
+            &review,
+        )
+        .unwrap();
         Self(review)
     }
 

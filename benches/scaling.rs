@@ -16,19 +16,34 @@ const LIMIT: f64 = 12.0;
 
 pub fn ten_times_as_large() {
     pods();
-    let policies = |count: usize| pool("infra", INFRA) + &(0..count).map(large_policy).collect::<String>();
+    let policies =
+        |count: usize| pool("infra", INFRA) + &(0..count).map(large_policy).collect::<String>();
     files("policies", 1_000, "check", policies);
-    let deployment = format!("---\n{}", berth::yaml::write(&sample::deployment()).unwrap());
-    files("Deployments", 500, "explain --policy examples/fast-failover.yaml -f", |count| deployment.repeat(count));
+    let deployment = format!(
+        "---\n{}",
+        berth::yaml::write(&sample::deployment()).unwrap()
+    );
+    files(
+        "Deployments",
+        500,
+        "explain --policy examples/fast-failover.yaml -f",
+        |count| deployment.repeat(count),
+    );
 }
 
 fn pods() {
     let [(small, little), (large, much)] = [100, 1_000].map(|count| {
         let mut pod = sample::pod("mesh");
-        pod["spec"]["tolerations"] = (0..count).map(|index| yaml(&wait(&format!("k{index}"), 5))).collect();
+        pod["spec"]["tolerations"] = (0..count)
+            .map(|index| yaml(&wait(&format!("k{index}"), 5)))
+            .collect();
         pod["spec"]["containers"] = vec![pod["spec"]["containers"][0].clone(); count / 20].into();
-        let requests =
-            [request("POST", "/mutate/pods", "", review("CREATE", &pod, &Value::Null).to_string().as_bytes())];
+        let requests = [request(
+            "POST",
+            "/mutate/pods",
+            "",
+            review("CREATE", &pod, &Value::Null).to_string().as_bytes(),
+        )];
         let server = Server::with_policies(&one_policy(), "");
         let [cost] = Load {
             requests: &requests,
@@ -52,9 +67,20 @@ fn files(what: &str, count: usize, line: &str, content: impl Fn(usize) -> String
         std::fs::write(&file, content(count)).unwrap();
         measure(
             &format!("{count} {what}"),
-            command("time", &timed(&format!("{BERTH} {line} {}", file.path().display()))),
+            command(
+                "time",
+                &timed(&format!("{BERTH} {line} {}", file.path().display())),
+            ),
         )
     });
-    target("Time, larger over smaller", large.seconds / small.seconds, LIMIT);
-    target("Memory, larger over smaller", large.mebibytes / small.mebibytes, LIMIT);
+    target(
+        "Time, larger over smaller",
+        large.seconds / small.seconds,
+        LIMIT,
+    );
+    target(
+        "Memory, larger over smaller",
+        large.mebibytes / small.mebibytes,
+        LIMIT,
+    );
 }

@@ -8,8 +8,12 @@ use std::sync::LazyLock;
 
 static TARGET: LazyLock<targets::Target> = LazyLock::new(|| {
     let wanted = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    let found = targets::TARGETS.into_iter().find(|(name, _)| *name == wanted);
-    found.expect("set FUZZ_TARGET to review, stamp, policy or manifest").1
+    let found = targets::TARGETS
+        .into_iter()
+        .find(|(name, _)| *name == wanted);
+    found
+        .expect("set FUZZ_TARGET to review, stamp, policy or manifest")
+        .1
 });
 
 #[cfg(fuzzing)]
@@ -17,5 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
 
 #[cfg(not(fuzzing))]
 fn main() -> std::io::Result<()> {
-    std::env::args_os().skip(1).try_for_each(|path| std::fs::read(path).map(|input| TARGET(&input)))
+    std::env::args_os()
+        .skip(1)
+        .try_for_each(|path| std::fs::read(path).map(|input| TARGET(&input)))
 }

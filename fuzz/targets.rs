@@ -13,24 +13,43 @@ use serde_json::{Value, json};
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 4] =
-    [("review", review), ("stamp", stamp), ("policy", policy), ("manifest", manifest)];
+pub const TARGETS: [(&str, Target); 4] = [
+    ("review", review),
+    ("stamp", stamp),
+    ("policy", policy),
+    ("manifest", manifest),
+];
 
-static POLICIES: LazyLock<PolicySet> =
-    LazyLock::new(|| policy::check(&source(include_bytes!("seeds/policy/every-setting.yaml"))).compile().unwrap());
-static STAMPED: LazyLock<Value> = LazyLock::new(|| object(include_bytes!("seeds/review/stamped.json")).unwrap());
+static POLICIES: LazyLock<PolicySet> = LazyLock::new(|| {
+    policy::check(&source(include_bytes!("seeds/policy/every-setting.yaml")))
+        .compile()
+        .unwrap()
+});
+static STAMPED: LazyLock<Value> =
+    LazyLock::new(|| object(include_bytes!("seeds/review/stamped.json")).unwrap());
 
 fn source(bytes: &[u8]) -> [Source; 1] {
-    [Source { name: "input".into(), bytes: bytes.into() }]
+    [Source {
+        name: "input".into(),
+        bytes: bytes.into(),
+    }]
 }
 
 fn object(body: &[u8]) -> Option<Value> {
-    serde_json::from_slice::<Value>(body).ok()?.pointer_mut("/request/object").map(Value::take)
+    serde_json::from_slice::<Value>(body)
+        .ok()?
+        .pointer_mut("/request/object")
+        .map(Value::take)
 }
 
 fn in_context<R>(set: &PolicySet, run: impl FnOnce(Context<'_>) -> R) -> R {
     let covering = set.covering("mesh", &Labels::default());
-    run(Context { set, covering: &covering, cluster_default: Default::default(), running: false })
+    run(Context {
+        set,
+        covering: &covering,
+        cluster_default: Default::default(),
+        running: false,
+    })
 }
 
 /// The answer is JSON, and its patch applies.
@@ -49,7 +68,10 @@ fn settles(pod: &Value, set: &PolicySet) {
         let view: Pod<'_> = serde_json::from_str(&text).ok()?;
         in_context(set, |context| {
             let decision = decide::decide(view.whole()?, context);
-            decide::amend(&decision).patch.apply_to(&mut pod.clone()).unwrap();
+            decide::amend(&decision)
+                .patch
+                .apply_to(&mut pod.clone())
+                .unwrap();
             decision.patch().apply_to(&mut admitted).unwrap();
             decision.refusal().is_none().then_some(admitted)
         })
@@ -61,7 +83,9 @@ fn settles(pod: &Value, set: &PolicySet) {
 
 fn judge_pod(review: &PodReview<'_>) -> Verdict {
     match review.operation {
-        Operation::Create => in_context(&POLICIES, |context| admission::judge_create(review, context)),
+        Operation::Create => in_context(&POLICIES, |context| {
+            admission::judge_create(review, context)
+        }),
         _ => admission::judge_update(review),
     }
 }
@@ -70,12 +94,16 @@ fn judge_pod(review: &PodReview<'_>) -> Verdict {
 fn review(body: &[u8]) {
     let text = str::from_utf8(body).unwrap_or_default();
     let [node, pod] = [
-        Review::parse(body, &mut String::new(), "Node").map(|review| admission::judge_node(&review, &POLICIES)),
+        Review::parse(body, &mut String::new(), "Node")
+            .map(|review| admission::judge_node(&review, &POLICIES)),
         PodReview::parse(body, &mut String::new(), "Pod").map(|review| judge_pod(&review)),
     ]
     .map(|verdict| verdict.ok().map(|verdict| carry_out(&verdict, body)));
     if let Ok(review) = Review::parse_whole(text, "Node") {
-        assert_eq!(node, Some(admission::judge_node(&review, &POLICIES).encode("")));
+        assert_eq!(
+            node,
+            Some(admission::judge_node(&review, &POLICIES).encode(""))
+        );
     }
     if let Ok(review) = PodReview::parse_whole(text, "Pod") {
         assert_eq!(pod, Some(judge_pod(&review).encode("")));
@@ -85,14 +113,15 @@ fn review(body: &[u8]) {
 
 fn stamp(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    let Some(stamp) = Stamp::parse(&text) else { return };
+    let Some(stamp) = Stamp::parse(&text) else {
+        return;
+    };
     assert_eq!(Stamp::parse(&stamp.encode()), Some(stamp));
     let mut forged = STAMPED.clone();
     forged["metadata"]["annotations"][decide::stamp::ANNOTATION] = text.into();
     settles(&forged, &POLICIES);
     for (old, new) in [(&forged, &*STAMPED), (&STAMPED, &forged)] {
-        let request =
-            json!({"uid": "u", "kind": {"kind": "Pod"}, "operation": "UPDATE", "object": new, "oldObject": old});
+        let request = json!({"uid": "u", "kind": {"kind": "Pod"}, "operation": "UPDATE", "object": new, "oldObject": old});
         review(
             json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
                 .to_string()
@@ -103,19 +132,29 @@ fn stamp(input: &[u8]) {
 
 fn policy(input: &[u8]) {
     let checked = policy::check(&source(input));
-    checked.findings.iter().for_each(|finding| assert!(finding.render().contains("input")));
+    checked
+        .findings
+        .iter()
+        .for_each(|finding| assert!(finding.render().contains("input")));
     checked.compile().inspect(|set| settles(&STAMPED, set));
 }
 
 fn manifest(input: &[u8]) {
     let manifests = Manifests::read(&source(input), "mesh");
     for workload in &manifests.workloads {
-        if let Ok(explained) = in_context(&POLICIES, |context| manifest::explain(workload, &manifests, context, true)) {
+        if let Ok(explained) = in_context(&POLICIES, |context| {
+            manifest::explain(workload, &manifests, context, true)
+        }) {
             settles(&explained.pod, &POLICIES);
         }
     }
     for resource in Import::read(&source(input), "mesh").resources {
         let written = berth::yaml::write(&resource).unwrap();
-        assert!(policy::check(&source(written.as_bytes())).compile().is_some(), "{written}");
+        assert!(
+            policy::check(&source(written.as_bytes()))
+                .compile()
+                .is_some(),
+            "{written}"
+        );
     }
 }

@@ -21,18 +21,35 @@ pub fn is_stdin(path: &Path) -> bool {
 }
 
 fn at<T>(path: &Path, result: io::Result<T>) -> Result<T, Error> {
-    result.map_err(|cause| Error { path: path.into(), cause })
+    result.map_err(|cause| Error {
+        path: path.into(),
+        cause,
+    })
 }
 
 pub fn read_file(path: &Path) -> Result<Source, Error> {
     let (name, reader): (String, Box<dyn Read>) = if is_stdin(path) {
         ("<stdin>".into(), Box::new(io::stdin()))
     } else {
-        (path.display().to_string(), Box::new(at(path, fs::File::open(path))?))
+        (
+            path.display().to_string(),
+            Box::new(at(path, fs::File::open(path))?),
+        )
     };
     let mut bytes = Vec::new();
-    if at(path, reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))? as u64 > MAX_FILE_BYTES {
-        return at(path, Err(io::Error::other(format!("it is over {} MiB; split it", MAX_FILE_BYTES >> 20))));
+    if at(
+        path,
+        reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes),
+    )? as u64
+        > MAX_FILE_BYTES
+    {
+        return at(
+            path,
+            Err(io::Error::other(format!(
+                "it is over {} MiB; split it",
+                MAX_FILE_BYTES >> 20
+            ))),
+        );
     }
     Ok(Source { name, bytes })
 }
@@ -44,13 +61,22 @@ pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
         let before = seen.len();
         visit(path, &mut seen, &mut sources)?;
         if seen.len() == before + 1 && !is_stdin(path) && path.is_dir() {
-            return at(path, Err(io::Error::other("the folder has no .yaml, .yml or .json file")));
+            return at(
+                path,
+                Err(io::Error::other(
+                    "the folder has no .yaml, .yml or .json file",
+                )),
+            );
         }
     }
     Ok(sources)
 }
 
-fn visit(path: &Path, seen: &mut BTreeSet<PathBuf>, sources: &mut Vec<Source>) -> Result<(), Error> {
+fn visit(
+    path: &Path,
+    seen: &mut BTreeSet<PathBuf>,
+    sources: &mut Vec<Source>,
+) -> Result<(), Error> {
     // A pipe from the shell has no canonical path.
     if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
         return Ok(());
@@ -64,10 +90,14 @@ fn visit(path: &Path, seen: &mut BTreeSet<PathBuf>, sources: &mut Vec<Source>) -
     entries.sort();
     for entry in entries {
         // Hidden names are editors' scratch files, and the versions inside a mounted ConfigMap.
-        let hidden = entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let wanted = entry
-            .extension()
-            .is_some_and(|found| ["yaml", "yml", "json"].iter().any(|e| found.eq_ignore_ascii_case(e)));
+        let hidden = entry
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let wanted = entry.extension().is_some_and(|found| {
+            ["yaml", "yml", "json"]
+                .iter()
+                .any(|e| found.eq_ignore_ascii_case(e))
+        });
         if !hidden && (wanted || entry.is_dir()) {
             visit(&entry, seen, sources)?;
         }

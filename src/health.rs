@@ -24,20 +24,40 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn take(set: &'a PolicySet, nodes: &[&'a Node], daemon_sets: &[&DaemonSet]) -> Self {
-        let censuses =
-            set.pools().map(|pool| (pool.name.as_str(), Census::take(pool, nodes.iter().copied()))).collect();
-        let mut survey =
-            Self { censuses, withheld: BTreeMap::new(), conflicts: BTreeMap::new(), behind: BTreeSet::new() };
+        let censuses = set
+            .pools()
+            .map(|pool| {
+                (
+                    pool.name.as_str(),
+                    Census::take(pool, nodes.iter().copied()),
+                )
+            })
+            .collect();
+        let mut survey = Self {
+            censuses,
+            withheld: BTreeMap::new(),
+            conflicts: BTreeMap::new(),
+            behind: BTreeSet::new(),
+        };
         for node in nodes {
             let plan = enroll::plan(node, set, Moment::Watch(daemon_sets));
             if plan.changes(node) {
-                survey
-                    .behind
-                    .extend(set.pools().filter(|pool| enroll::enrolls(pool, node)).map(|pool| pool.name.as_str()));
+                survey.behind.extend(
+                    set.pools()
+                        .filter(|pool| enroll::enrolls(pool, node))
+                        .map(|pool| pool.name.as_str()),
+                );
             }
-            for (all, found) in [(&mut survey.withheld, plan.withheld), (&mut survey.conflicts, plan.conflicts)] {
+            for (all, found) in [
+                (&mut survey.withheld, plan.withheld),
+                (&mut survey.conflicts, plan.conflicts),
+            ] {
                 for (pool, message) in found {
-                    all.entry(pool).or_default().entry(message).or_default().insert(&node.name);
+                    all.entry(pool)
+                        .or_default()
+                        .entry(message)
+                        .or_default()
+                        .insert(&node.name);
                 }
             }
         }
@@ -58,7 +78,11 @@ impl<'a> Survey<'a> {
 }
 
 fn sentences(messages: Option<&ByMessage<'_>>) -> Vec<String> {
-    messages.into_iter().flatten().map(|(message, nodes)| format!("on {}: {message}", listed(nodes))).collect()
+    messages
+        .into_iter()
+        .flatten()
+        .map(|(message, nodes)| format!("on {}: {message}", listed(nodes)))
+        .collect()
 }
 
 fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condition {
@@ -72,12 +96,20 @@ fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condition 
 }
 
 fn with(conditions: Vec<Condition>) -> PoolStatus {
-    PoolStatus { common: Status { conditions }, ..PoolStatus::default() }
+    PoolStatus {
+        common: Status { conditions },
+        ..PoolStatus::default()
+    }
 }
 
 /// Ready says only that the resource was accepted, since `helm --wait` fails on `Ready=False`.
 fn accepted() -> Condition {
-    condition("Ready", true, "Accepted", "the resource is valid and in use")
+    condition(
+        "Ready",
+        true,
+        "Accepted",
+        "the resource is valid and in use",
+    )
 }
 
 pub fn of_invalid(problems: &str) -> PoolStatus {
@@ -85,41 +117,83 @@ pub fn of_invalid(problems: &str) -> PoolStatus {
 }
 
 pub fn of_policy(policy: &Policy, set: &PolicySet, survey: Option<&Survey<'_>>) -> PoolStatus {
-    let pools: BTreeSet<&str> = policy.spec.all_settings().filter_map(Settings::pool_name).collect();
-    let missing: Vec<_> = pools.iter().filter(|name| set.pool(name).is_none()).collect();
-    let is_empty = |name: &&&str| survey.and_then(|survey| survey.census(name)).is_some_and(|census| census.nodes == 0);
+    let pools: BTreeSet<&str> = policy
+        .spec
+        .all_settings()
+        .filter_map(Settings::pool_name)
+        .collect();
+    let missing: Vec<_> = pools
+        .iter()
+        .filter(|name| set.pool(name).is_none())
+        .collect();
+    let is_empty = |name: &&&str| {
+        survey
+            .and_then(|survey| survey.census(name))
+            .is_some_and(|census| census.nodes == 0)
+    };
     let empty: Vec<_> = pools.iter().filter(is_empty).collect();
     let (holds, reason, message) = if !missing.is_empty() {
         (
             false,
             "PoolNotFound",
-            format!("no valid BerthPool is named {}, so that placement is left undone", listed(missing)),
+            format!(
+                "no valid BerthPool is named {}, so that placement is left undone",
+                listed(missing)
+            ),
         )
     } else if !empty.is_empty() {
-        (false, "PoolEmpty", format!("the pool {} has no nodes, so pods that require it stay Pending", listed(empty)))
+        (
+            false,
+            "PoolEmpty",
+            format!(
+                "the pool {} has no nodes, so pods that require it stay Pending",
+                listed(empty)
+            ),
+        )
     } else {
-        (true, "Available", "every pool that the policy names exists".into())
+        (
+            true,
+            "Available",
+            "every pool that the policy names exists".into(),
+        )
     };
     with(
         [accepted()]
             .into_iter()
-            .chain((!pools.is_empty()).then(|| condition("PoolsAvailable", holds, reason, &message)))
+            .chain(
+                (!pools.is_empty()).then(|| condition("PoolsAvailable", holds, reason, &message)),
+            )
             .collect(),
     )
 }
 
 /// `may_write_nodes` is None until it is known.
-pub fn of_pool(pool: &Pool, survey: Option<&Survey<'_>>, may_write_nodes: Option<bool>) -> PoolStatus {
+pub fn of_pool(
+    pool: &Pool,
+    survey: Option<&Survey<'_>>,
+    may_write_nodes: Option<bool>,
+) -> PoolStatus {
     let census = survey.and_then(|survey| survey.census(&pool.name));
     let mut status = with(vec![accepted()]);
     let conditions = &mut status.common.conditions;
     conditions.extend(census.map(|census| match census.nodes {
-        0 => condition("HasNodes", false, "NoNodes", "no node matches nodeSelector or enroll"),
-        nodes => condition("HasNodes", true, "NodesFound", &format!("the pool has {}", counted(nodes, "node"))),
+        0 => condition(
+            "HasNodes",
+            false,
+            "NoNodes",
+            "no node matches nodeSelector or enroll",
+        ),
+        nodes => condition(
+            "HasNodes",
+            true,
+            "NodesFound",
+            &format!("the pool has {}", counted(nodes, "node")),
+        ),
     }));
     conditions.extend(match (&pool.spec.enroll, may_write_nodes, survey) {
         (Some(_), Some(false), _) => {
-            let message = "Berth has no right to write nodes; set the chart's enroll.enabled to true";
+            let message =
+                "Berth has no right to write nodes; set the chart's enroll.enabled to true";
             Some(condition("Enrolled", false, "NotPermitted", message))
         }
         (Some(_), Some(true), Some(survey)) => Some(enrolled(&pool.name, survey)),
@@ -138,20 +212,35 @@ fn enrolled(pool: &str, survey: &Survey<'_>) -> Condition {
     let (reason, message) = match (conflicts.is_empty(), withheld.is_empty()) {
         (false, _) => ("Conflict", [conflicts, withheld].concat().join("; ")),
         (_, false) => ("TaintsWithheld", withheld.join("; ")),
-        _ if survey.behind.contains(pool) => ("InProgress", "some nodes have yet to be written to".into()),
-        _ => ("Enrolled", "every node that enroll selects has the pool's labels and taints".into()),
+        _ if survey.behind.contains(pool) => {
+            ("InProgress", "some nodes have yet to be written to".into())
+        }
+        _ => (
+            "Enrolled",
+            "every node that enroll selects has the pool's labels and taints".into(),
+        ),
     };
     condition("Enrolled", reason == "Enrolled", reason, &message)
 }
 
 /// `wanted` with its generation and times filled in, unless `current` already says the same.
-pub fn update(current: &PoolStatus, mut wanted: PoolStatus, generation: i64, now: Timestamp) -> Option<PoolStatus> {
+pub fn update(
+    current: &PoolStatus,
+    mut wanted: PoolStatus,
+    generation: i64,
+    now: Timestamp,
+) -> Option<PoolStatus> {
     for condition in &mut wanted.common.conditions {
-        let same =
-            current.common.conditions.iter().find(|old| old.kind == condition.kind && old.status == condition.status);
+        let same = current
+            .common
+            .conditions
+            .iter()
+            .find(|old| old.kind == condition.kind && old.status == condition.status);
         condition.observed_generation = generation;
-        condition.last_transition_time =
-            same.map_or_else(|| format!("{now:.0}"), |old| old.last_transition_time.clone());
+        condition.last_transition_time = same.map_or_else(
+            || format!("{now:.0}"),
+            |old| old.last_transition_time.clone(),
+        );
     }
     (wanted != *current).then_some(wanted)
 }

@@ -84,7 +84,9 @@ impl Service {
 
 pub fn base64_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let encoded: String = or_default(deserializer)?;
-    let bytes = base64::engine::general_purpose::STANDARD.decode(encoded).map_err(serde::de::Error::custom)?;
+    let bytes = base64::engine::general_purpose::STANDARD
+        .decode(encoded)
+        .map_err(serde::de::Error::custom)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
@@ -98,8 +100,11 @@ impl Install {
     }
 
     pub fn includes(&self, namespace: &Labels) -> bool {
-        let excluded = namespace.label(NAMESPACE_NAME).zip(self.metadata.annotations.label(EXCLUDED_PREFIX_ANNOTATION));
-        self.pods_entry().is_some_and(|entry| entry.namespace_selector.matches(namespace))
+        let excluded = namespace
+            .label(NAMESPACE_NAME)
+            .zip(self.metadata.annotations.label(EXCLUDED_PREFIX_ANNOTATION));
+        self.pods_entry()
+            .is_some_and(|entry| entry.namespace_selector.matches(namespace))
             && !excluded.is_some_and(|(name, prefix)| name.starts_with(prefix))
     }
 
@@ -107,7 +112,10 @@ impl Install {
         let annotation = self.metadata.annotations.label(CLUSTER_DEFAULT_ANNOTATION);
         let parsed = annotation.map_or(Ok(ClusterDefault::default()), str::parse);
         parsed.map_err(|error| {
-            format!("{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {}: {error}", self.metadata.name)
+            format!(
+                "{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {}: {error}",
+                self.metadata.name
+            )
         })
     }
 }

@@ -80,11 +80,17 @@ where
     for (label, values) in labels {
         sets = sets
             .iter()
-            .flat_map(|set| values.iter().map(|value| [set.as_slice(), &[(*label, *value)]].concat()))
+            .flat_map(|set| {
+                values
+                    .iter()
+                    .map(|value| [set.as_slice(), &[(*label, *value)]].concat())
+            })
             .collect();
     }
     registry.register(name, help, family.clone());
-    sets.iter().map(|set| family.get_or_create_owned(set)).collect()
+    sets.iter()
+        .map(|set| family.get_or_create_owned(set))
+        .collect()
 }
 
 fn single<M: prometheus_client::registry::Metric + Clone + Default>(
@@ -101,19 +107,62 @@ impl Default for Metrics {
     fn default() -> Self {
         let mut registry = Registry::with_prefix("berth");
         let r = &mut registry;
-        r.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
-        let calls = ("call", &["pod_create", "pod_update", "node_create", "other"][..]);
+        r.register(
+            "build",
+            "The running version",
+            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
+        );
+        let calls = (
+            "call",
+            &["pod_create", "pod_update", "node_create", "other"][..],
+        );
         let reasons: Vec<_> = Reason::ALL.iter().map(|reason| reason.label()).collect();
-        let causes = ["malformed", "too_large", "too_slow", "overloaded", "not_ready", "namespace_unknown"];
+        let causes = [
+            "malformed",
+            "too_large",
+            "too_slow",
+            "overloaded",
+            "not_ready",
+            "namespace_unknown",
+        ];
         let source = ("source", &["policy", "certificate"][..]);
         let result = ("result", &["success", "failure"][..]);
-        let activities = ["watch", "namespace_read", "status_write", "node_write", "certificate_write"];
-        let resources = [("kind", &Kind::BOTH.map(Kind::name)[..]), ("state", &["valid", "invalid"][..])];
+        let activities = [
+            "watch",
+            "namespace_read",
+            "status_write",
+            "node_write",
+            "certificate_write",
+        ];
+        let resources = [
+            ("kind", &Kind::BOTH.map(Kind::name)[..]),
+            ("state", &["valid", "invalid"][..]),
+        ];
         Self {
-            admissions: series(r, "admissions", "Reviews answered", &[calls, ("outcome", &Outcome::LABELS)]),
-            reasons: series(r, "reasons", "Things left alone, warned of or refused", &[("reason", &reasons)]),
-            rejections: series(r, "rejected_requests", "Requests answered with an HTTP error", &[("cause", &causes)]),
-            reloads: series(r, "reloads", "Loads of a changed policy or certificate", &[source, result]),
+            admissions: series(
+                r,
+                "admissions",
+                "Reviews answered",
+                &[calls, ("outcome", &Outcome::LABELS)],
+            ),
+            reasons: series(
+                r,
+                "reasons",
+                "Things left alone, warned of or refused",
+                &[("reason", &reasons)],
+            ),
+            rejections: series(
+                r,
+                "rejected_requests",
+                "Requests answered with an HTTP error",
+                &[("cause", &causes)],
+            ),
+            reloads: series(
+                r,
+                "reloads",
+                "Loads of a changed policy or certificate",
+                &[source, result],
+            ),
             reload_failing: series(
                 r,
                 "reload_failing",
@@ -121,15 +170,28 @@ impl Default for Metrics {
                 &[source],
             ),
             resources: series(r, "resources", "Policies and pools known", &resources),
-            api_calls: series(r, "api_calls", "Calls to the API server", &[("activity", &activities), result]),
-            duration: single(r, "admission_duration_seconds", "Time from a request's headers to its answer"),
+            api_calls: series(
+                r,
+                "api_calls",
+                "Calls to the API server",
+                &[("activity", &activities), result],
+            ),
+            duration: single(
+                r,
+                "admission_duration_seconds",
+                "Time from a request's headers to its answer",
+            ),
             handshake_failures: single(
                 r,
                 "tls_handshake_failures",
                 "Failed TLS handshakes, as a wrong caBundle causes",
             ),
             connections: single(r, "connections", "Open connections to the webhook"),
-            connections_shed: single(r, "connections_shed", "Connections closed for being slow, idle or too many"),
+            connections_shed: single(
+                r,
+                "connections_shed",
+                "Connections closed for being slow, idle or too many",
+            ),
             certificate_expiry: single(
                 r,
                 "certificate_expiry_timestamp_seconds",
@@ -165,7 +227,10 @@ impl Metrics {
     }
 
     pub fn know(&self, kind: Kind, valid: usize, invalid: usize) {
-        for (gauge, count) in self.resources[kind as usize * 2..].iter().zip([valid, invalid]) {
+        for (gauge, count) in self.resources[kind as usize * 2..]
+            .iter()
+            .zip([valid, invalid])
+        {
             gauge.set(count.try_into().unwrap_or(i64::MAX));
         }
     }
@@ -179,7 +244,20 @@ impl Metrics {
     }
 }
 
-const BUCKET_MICROS: [u64; 12] = [25, 50, 100, 250, 500, 1_000, 5_000, 25_000, 100_000, 500_000, 2_000_000, u64::MAX];
+const BUCKET_MICROS: [u64; 12] = [
+    25,
+    50,
+    100,
+    250,
+    500,
+    1_000,
+    5_000,
+    25_000,
+    100_000,
+    500_000,
+    2_000_000,
+    u64::MAX,
+];
 
 /// A histogram of atomics, since the library's takes a lock for each observation.
 #[derive(Clone, Debug, Default)]
@@ -190,18 +268,33 @@ impl Latency {
         let (sum, buckets) = &*self.0;
         let nanos = u64::try_from(took.as_nanos()).unwrap_or(u64::MAX);
         sum.fetch_add(nanos, Relaxed);
-        buckets[BUCKET_MICROS.partition_point(|bound| *bound < nanos.div_ceil(1000))].fetch_add(1, Relaxed);
+        buckets[BUCKET_MICROS.partition_point(|bound| *bound < nanos.div_ceil(1000))]
+            .fetch_add(1, Relaxed);
     }
 }
 
 impl EncodeMetric for Latency {
     fn encode(&self, mut encoder: MetricEncoder<'_>) -> std::fmt::Result {
         let (sum, buckets) = &*self.0;
-        let bound = |micros: u64| if micros == u64::MAX { f64::MAX } else { micros as f64 / 1e6 };
-        let buckets: Vec<_> =
-            BUCKET_MICROS.into_iter().map(bound).zip(buckets.iter().map(|b| b.load(Relaxed))).collect();
+        let bound = |micros: u64| {
+            if micros == u64::MAX {
+                f64::MAX
+            } else {
+                micros as f64 / 1e6
+            }
+        };
+        let buckets: Vec<_> = BUCKET_MICROS
+            .into_iter()
+            .map(bound)
+            .zip(buckets.iter().map(|b| b.load(Relaxed)))
+            .collect();
         let count = buckets.iter().map(|(_, count)| count).sum();
-        encoder.encode_histogram::<NoLabelSet>(sum.load(Relaxed) as f64 / 1e9, count, &buckets, None)
+        encoder.encode_histogram::<NoLabelSet>(
+            sum.load(Relaxed) as f64 / 1e9,
+            count,
+            &buckets,
+            None,
+        )
     }
 
     fn metric_type(&self) -> MetricType {

@@ -37,7 +37,10 @@ pub struct Review<'a, T> {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a, T: Deserialize<'de>"))]
+#[serde(
+    rename_all = "camelCase",
+    bound(deserialize = "'de: 'a, T: Deserialize<'de>")
+)]
 struct Envelope<'a, T> {
     api_version: Text<'a>,
     kind: Text<'a>,
@@ -46,7 +49,10 @@ struct Envelope<'a, T> {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a, T: Deserialize<'de>"))]
+#[serde(
+    rename_all = "camelCase",
+    bound(deserialize = "'de: 'a, T: Deserialize<'de>")
+)]
 struct Request<'a, T> {
     uid: Text<'a>,
     kind: GroupKind<'a>,
@@ -72,7 +78,10 @@ struct GroupKind<'a> {
 /// hold secrets, and the API server would log it.
 fn fault(error: &serde_json::Error) -> String {
     let text = error.to_string();
-    match text.strip_prefix("invalid ").and_then(|rest| rest.rsplit_once(", expected ")) {
+    match text
+        .strip_prefix("invalid ")
+        .and_then(|rest| rest.rsplit_once(", expected "))
+    {
         Some((_, expected)) => format!("expected {}", clipped(expected, 200)),
         None => clipped(&text, 200).into_owned(),
     }
@@ -82,12 +91,18 @@ impl<'a, T> Envelope<'a, T> {
     fn open(self, kind: &str) -> Result<Review<'a, T>, Malformed> {
         let Self { request, .. } = &self;
         if self.api_version != API_VERSION || self.kind != "AdmissionReview" {
-            return Err(Malformed::Envelope(format!("expected apiVersion {API_VERSION} and kind AdmissionReview")));
+            return Err(Malformed::Envelope(format!(
+                "expected apiVersion {API_VERSION} and kind AdmissionReview"
+            )));
         }
         if !(1..=256).contains(&request.uid.len()) {
-            return Err(Malformed::Envelope("request.uid must have 1 to 256 characters".into()));
+            return Err(Malformed::Envelope(
+                "request.uid must have 1 to 256 characters".into(),
+            ));
         }
-        let ours = request.kind.group.is_empty() && request.kind.kind == kind && request.sub_resource.is_empty();
+        let ours = request.kind.group.is_empty()
+            && request.kind.kind == kind
+            && request.sub_resource.is_empty();
         let operation = match &*request.operation {
             "CREATE" if ours => Operation::Create,
             "UPDATE" if ours => Operation::Update,
@@ -96,8 +111,20 @@ impl<'a, T> Envelope<'a, T> {
         if operation != Operation::Other && request.object.is_none() {
             return Err(Malformed::Envelope("request.object is missing".into()));
         }
-        let Request { uid, namespace, object, old_object, .. } = self.request;
-        Ok(Review { uid, operation, namespace, object, old_object })
+        let Request {
+            uid,
+            namespace,
+            object,
+            old_object,
+            ..
+        } = self.request;
+        Ok(Review {
+            uid,
+            operation,
+            namespace,
+            object,
+            old_object,
+        })
     }
 }
 
@@ -122,9 +149,18 @@ impl<'a, T: Deserialize<'a>> Review<'a, T> {
         let envelope: Envelope<'a, IgnoredAny> =
             serde_json::from_str(text).map_err(|error| Malformed::Envelope(fault(&error)))?;
         match envelope.open(kind)? {
-            Review { uid, namespace, operation: operation @ Operation::Other, .. } => {
-                Ok(Self { uid, namespace, operation, object: None, old_object: None })
-            }
+            Review {
+                uid,
+                namespace,
+                operation: operation @ Operation::Other,
+                ..
+            } => Ok(Self {
+                uid,
+                namespace,
+                operation,
+                object: None,
+                old_object: None,
+            }),
             _ => Err(Malformed::Object(fault(&object_error))),
         }
     }

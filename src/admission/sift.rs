@@ -14,17 +14,20 @@ enum Treatment {
 /// Every field that the views of pods and nodes read in the webhook, and that holds a map or a
 /// list, must be named here. `before` is the text up to the value's opening bracket.
 fn treatment(before: &[u8]) -> Treatment {
-    let key = before.trim_ascii_end().strip_suffix(b":").and_then(|rest| rest.trim_ascii_end().strip_suffix(b"\""));
+    let key = before
+        .trim_ascii_end()
+        .strip_suffix(b":")
+        .and_then(|rest| rest.trim_ascii_end().strip_suffix(b"\""));
     match key.and_then(|rest| rest.rsplit(|byte| *byte == b'"').next()) {
         // The root, or an item of a list.
         None => Treatment::Enter,
         Some(
-            b"request" | b"object" | b"oldObject" | b"metadata" | b"managedFields" | b"fieldsV1" | b"f:spec" | b"spec"
-            | b"containers" | b"initContainers" | b"affinity",
+            b"request" | b"object" | b"oldObject" | b"metadata" | b"managedFields" | b"fieldsV1"
+            | b"f:spec" | b"spec" | b"containers" | b"initContainers" | b"affinity",
         ) => Treatment::Enter,
         Some(
-            b"kind" | b"labels" | b"annotations" | b"ownerReferences" | b"tolerations" | b"nodeSelector"
-            | b"nodeAffinity" | b"resources" | b"taints",
+            b"kind" | b"labels" | b"annotations" | b"ownerReferences" | b"tolerations"
+            | b"nodeSelector" | b"nodeAffinity" | b"resources" | b"taints",
         ) => Treatment::Keep,
         Some(escaped) if escaped.contains(&b'\\') => Treatment::Keep,
         Some(_) => Treatment::Empty,
@@ -94,7 +97,10 @@ impl Strings {
 
         // A byte is within a string if an odd number of quotes come up to it.
         let quotes = find(bytes, b'"') & !escaped;
-        let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |mask, shift| mask ^ mask << shift) ^ self.inside;
+        let inside = [1, 2, 4, 8, 16, 32]
+            .iter()
+            .fold(quotes, |mask, shift| mask ^ mask << shift)
+            ^ self.inside;
         self.inside = (inside >> 63).wrapping_neg();
 
         // `[` and `]` differ from `{` and `}` in one bit.
@@ -115,10 +121,14 @@ mod tests {
     #[test]
     fn strings_and_escapes_hide_brackets_at_every_offset() {
         for padding in 0..130 {
-            let start = format!(r#"{{"a":"{}\\","#, "é".repeat(padding / 2) + &"x".repeat(padding % 2));
+            let start = format!(
+                r#"{{"a":"{}\\","#,
+                "é".repeat(padding / 2) + &"x".repeat(padding % 2)
+            );
             let json = start.clone()
                 + r#""env":[{"k":"]\\\"]"}],"spec" : {"labels":{"a":{"b":1}},"x":{"y":[]},"\u0078":[1]}}"#;
-            let expected = start + r#""env":[],"spec" : {"labels":{"a":{"b":1}},"x":{},"\u0078":[1]}}"#;
+            let expected =
+                start + r#""env":[],"spec" : {"labels":{"a":{"b":1}},"x":{},"\u0078":[1]}}"#;
             assert_eq!(sifted(&json), Some(expected));
         }
     }

@@ -40,7 +40,11 @@ impl Verdict {
     /// needs no escaping, is encoded straight into place.
     pub fn encode(&self, uid: &str) -> String {
         let mut body = String::with_capacity(256 + self.patch.as_bytes().len() * 4 / 3);
-        body.extend([r#"{"apiVersion":""#, API_VERSION, r#"","kind":"AdmissionReview","response":{"uid":"#]);
+        body.extend([
+            r#"{"apiVersion":""#,
+            API_VERSION,
+            r#"","kind":"AdmissionReview","response":{"uid":"#,
+        ]);
         body.push_str(&serde_json::to_string(uid).unwrap_or_default());
         match &self.refusal {
             Some(message) => {
@@ -51,16 +55,20 @@ impl Verdict {
         }
         if self.outcome() == Outcome::Patched {
             body.push_str(r#","patchType":"JSONPatch","patch":""#);
-            base64::engine::general_purpose::STANDARD.encode_string(self.patch.as_bytes(), &mut body);
+            base64::engine::general_purpose::STANDARD
+                .encode_string(self.patch.as_bytes(), &mut body);
             body.push('"');
         }
         if !self.notes.is_empty() {
-            let reasons: BTreeSet<&str> = self.notes.iter().map(|note| note.reason.label()).collect();
+            let reasons: BTreeSet<&str> =
+                self.notes.iter().map(|note| note.reason.label()).collect();
             let annotations = json!({"reasons": Vec::from_iter(reasons).join(",")});
             body.extend([r#","auditAnnotations":"#, &annotations.to_string()]);
         }
         let warnings = self.notes.iter().filter(|note| note.reason.warns());
-        let warnings: Vec<String> = warnings.map(|note| format!("berth: {}", note.message)).collect();
+        let warnings: Vec<String> = warnings
+            .map(|note| format!("berth: {}", note.message))
+            .collect();
         if !warnings.is_empty() {
             body.extend([r#","warnings":"#, &json!(warnings).to_string()]);
         }

@@ -54,7 +54,11 @@ impl Policies {
     /// Fails on an invalid resource: left out, it would look like a policy that was deleted.
     pub async fn load_whole(&self, api: &Api) -> anyhow::Result<PolicySet> {
         let (set, invalid) = self.read(api).await?;
-        anyhow::ensure!(invalid.is_empty(), "nothing was changed, because {}", invalid.join("; "));
+        anyhow::ensure!(
+            invalid.is_empty(),
+            "nothing was changed, because {}",
+            invalid.join("; ")
+        );
         Ok(set)
     }
 
@@ -63,11 +67,16 @@ impl Policies {
         if self.paths.is_empty() {
             return;
         }
-        let Ok((stored, _)) = read::resources(api).await else { return };
+        let Ok((stored, _)) = read::resources(api).await else {
+            return;
+        };
         let names = stored.policies().map(|policy| &policy.name);
-        let absent = listed(names.filter(|name| set.policies().all(|policy| policy.name != **name)));
+        let absent =
+            listed(names.filter(|name| set.policies().all(|policy| policy.name != **name)));
         if !absent.is_empty() {
-            warn(format_args!("--policy replaces all of the cluster's policies, so these count as deleted: {absent}"));
+            warn(format_args!(
+                "--policy replaces all of the cluster's policies, so these count as deleted: {absent}"
+            ));
         }
     }
 
@@ -87,8 +96,13 @@ impl Policies {
 /// Shows each problem as `check` does, and fails if any is an error.
 pub fn compile(sources: &[Source]) -> anyhow::Result<PolicySet> {
     let checked = policy::check(sources);
-    checked.findings.iter().for_each(|finding| say(finding.render() + "\n"));
-    checked.compile().ok_or_else(|| anyhow::anyhow!(failure(&checked)))
+    checked
+        .findings
+        .iter()
+        .for_each(|finding| say(finding.render() + "\n"));
+    checked
+        .compile()
+        .ok_or_else(|| anyhow::anyhow!(failure(&checked)))
 }
 
 pub fn failure(checked: &Checked) -> String {
@@ -106,7 +120,9 @@ pub async fn install_if_any(api: &Api) -> anyhow::Result<Option<Install>> {
         Err(error) if error.code() == Some(403) => "you may not read the webhook configuration",
         Err(error) => return Err(error.into()),
     };
-    warn(format_args!("{why}, so every namespace that a policy covers counts as in scope"));
+    warn(format_args!(
+        "{why}, so every namespace that a policy covers counts as in scope"
+    ));
     Ok(None)
 }
 
@@ -115,10 +131,19 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(20 * 365 * 86_400);
     let with_days = || {
         let span: jiff::Span = text.parse().ok()?;
-        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+            .ok()?
+            .try_into()
+            .ok()
     };
-    let parsed = text.parse().ok().map(Duration::from_secs).or_else(with_days);
-    parsed.filter(|parsed| *parsed <= LONGEST).ok_or_else(|| "expected a duration such as 90s, 15m or 1h30m".into())
+    let parsed = text
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(with_days);
+    parsed
+        .filter(|parsed| *parsed <= LONGEST)
+        .ok_or_else(|| "expected a duration such as 90s, 15m or 1h30m".into())
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {

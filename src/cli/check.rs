@@ -16,7 +16,13 @@ pub struct Args {
     #[arg(value_name = "FILE", group = "input")]
     files: Vec<PathBuf>,
     /// The same, spelled as for kubectl
-    #[arg(short, long, alias = "policy", value_name = "FILE|DIR|-", group = "input")]
+    #[arg(
+        short,
+        long,
+        alias = "policy",
+        value_name = "FILE|DIR|-",
+        group = "input"
+    )]
     filename: Vec<PathBuf>,
     /// Print the findings as data
     #[arg(short, long)]
@@ -24,7 +30,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Finished {
-    let checked = policy::check(&files::read_all(&[args.files.as_slice(), &args.filename].concat())?);
+    let checked = policy::check(&files::read_all(
+        &[args.files.as_slice(), &args.filename].concat(),
+    )?);
     let valid = checked.compile().is_some();
     let (policies, pools) = (checked.policies.len(), checked.pools.len());
     if let Some(format) = args.output {
@@ -34,7 +42,10 @@ pub fn run(args: &Args) -> Finished {
         }
         return Ok(valid);
     }
-    checked.findings.iter().for_each(|finding| print(finding.render() + "\n"));
+    checked
+        .findings
+        .iter()
+        .for_each(|finding| print(finding.render() + "\n"));
     let others = match checked.passed_over {
         0 => String::new(),
         count => format!("; passed over {} of other APIs", counted(count, "object")),
@@ -47,7 +58,11 @@ pub fn run(args: &Args) -> Finished {
             counted(pools, "pool")
         ));
     } else {
-        print(format_args!("{} {}{others}", BAD.paint("invalid:"), args::failure(&checked)));
+        print(format_args!(
+            "{} {}{others}",
+            BAD.paint("invalid:"),
+            args::failure(&checked)
+        ));
     }
     Ok(valid)
 }

@@ -27,12 +27,20 @@ impl Consent {
         if self.yes {
             return Ok(());
         }
-        let unattended = "there is no terminal to ask on, so nothing was changed; pass --yes, or --dry-run";
+        let unattended =
+            "there is no terminal to ask on, so nothing was changed; pass --yes, or --dry-run";
         ensure!(std::io::stdin().is_terminal(), Usage(unattended.into()));
-        write!(std::io::stderr(), "{} [y/N] ", super::terminal::safe(question))?;
+        write!(
+            std::io::stderr(),
+            "{} [y/N] ",
+            super::terminal::safe(question)
+        )?;
         let mut answer = String::new();
         std::io::stdin().read_line(&mut answer)?;
-        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "declined, so nothing was changed");
+        ensure!(
+            matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+            "declined, so nothing was changed"
+        );
         Ok(())
     }
 }

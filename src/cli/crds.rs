@@ -12,6 +12,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Finished {
-    args.output.print_objects(&Kind::BOTH.map(crd::definition))?;
+    args.output
+        .print_objects(&Kind::BOTH.map(crd::definition))?;
     Ok(true)
 }

@@ -39,17 +39,29 @@ struct Doctor {
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
-    let mut doctor = Doctor { api: connection.open().await?, checks: Vec::new() };
+    let mut doctor = Doctor {
+        api: connection.open().await?,
+        checks: Vec::new(),
+    };
     match &args.namespace {
         Some(namespace) if args.probe_only => drop(doctor.probe(namespace, None).await?),
         namespace => doctor.examine(namespace.as_deref()).await?,
     }
-    let failures = doctor.checks.iter().filter(|check| check.outcome == Outcome::Failed).count();
+    let failures = doctor
+        .checks
+        .iter()
+        .filter(|check| check.outcome == Outcome::Failed)
+        .count();
     if let Some(format) = args.output {
         format.print(&json!({"healthy": failures == 0, "checks": doctor.checks}))?;
         return Ok(failures == 0);
     }
-    for Check { name, outcome, message } in &doctor.checks {
+    for Check {
+        name,
+        outcome,
+        message,
+    } in &doctor.checks
+    {
         let mark = match outcome {
             Outcome::Ok => GOOD.paint("ok     "),
             Outcome::Warning => WARN.paint("warning"),
@@ -57,7 +69,11 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         };
         print(format_args!("{mark}  {name:<15}  {}", safe(message)));
     }
-    print(if failures == 0 { "\nBerth works.".into() } else { format!("\nFound {}.", counted(failures, "problem")) });
+    print(if failures == 0 {
+        "\nBerth works.".into()
+    } else {
+        format!("\nFound {}.", counted(failures, "problem"))
+    });
     Ok(failures == 0)
 }
 
@@ -67,8 +83,14 @@ impl Doctor {
     }
 
     /// A check that can't be made is said to be so, and the rest go on.
-    fn unless_failed<T>(&mut self, name: &'static str, result: Result<T, impl std::fmt::Display>) -> Option<T> {
-        result.map_err(|error| self.report(Outcome::Warning, name, format!("not checked: {error}"))).ok()
+    fn unless_failed<T>(
+        &mut self,
+        name: &'static str,
+        result: Result<T, impl std::fmt::Display>,
+    ) -> Option<T> {
+        result
+            .map_err(|error| self.report(Outcome::Warning, name, format!("not checked: {error}")))
+            .ok()
     }
 
     async fn examine(&mut self, namespace: Option<&str>) -> anyhow::Result<()> {
@@ -81,11 +103,18 @@ impl Doctor {
                 format!("no webhook configuration has {PODS_ENTRY}; install the chart"),
             ),
             1 => self.report(Outcome::Ok, "webhook", format!("configured by {names}")),
-            _ => self.report(Outcome::Failed, "webhook", format!("Berth is installed more than once: {names}")),
+            _ => self.report(
+                Outcome::Failed,
+                "webhook",
+                format!("Berth is installed more than once: {names}"),
+            ),
         }
         self.crds().await;
         let set = self.policies().await;
-        if let Some((install, entry)) = installs.first().and_then(|install| Some((install, install.pods_entry()?))) {
+        if let Some((install, entry)) = installs
+            .first()
+            .and_then(|install| Some((install, install.pods_entry()?)))
+        {
             let in_scope = self.namespaces(install, &set, namespace).await?;
             let reached = match in_scope {
                 Some(namespace) => self.probe(&namespace, Some(install)).await?,
@@ -95,11 +124,20 @@ impl Doctor {
                 self.endpoints(entry).await;
             }
             let served = self.served(install, entry).await;
-            self.checks.push(certificate::judge(&entry.client_config.ca_bundle, served.as_ref(), Timestamp::now()));
+            self.checks.push(certificate::judge(
+                &entry.client_config.ca_bundle,
+                served.as_ref(),
+                Timestamp::now(),
+            ));
         }
         let found = tokio::try_join!(read::nodes(&self.api, ""), read::daemon_sets(&self.api));
         if let Some((nodes, daemon_sets)) = self.unless_failed("pools", found) {
-            self.checks.extend(diagnose::pools(&set, installs.first(), &nodes, &daemon_sets));
+            self.checks.extend(diagnose::pools(
+                &set,
+                installs.first(),
+                &nodes,
+                &daemon_sets,
+            ));
         }
         Ok(())
     }
@@ -109,13 +147,19 @@ impl Doctor {
         for kind in Kind::BOTH {
             let name = format!("{}.{GROUP}", kind.plural());
             let (outcome, message) = match self.api.get::<Value>(&CRDS.one("", &name)).await {
-                Ok(found) if schema(&found) == schema(&crd::definition(kind)) => (Outcome::Ok, "is current".into()),
-                Ok(_) => {
-                    (Outcome::Failed, format!("is stale, or of another version than this berth; run `{UPGRADE_CRDS}`"))
+                Ok(found) if schema(&found) == schema(&crd::definition(kind)) => {
+                    (Outcome::Ok, "is current".into())
                 }
-                Err(error) if error.code() == Some(404) => {
-                    (Outcome::Failed, format!("is missing; install the chart, or run `{UPGRADE_CRDS}`"))
-                }
+                Ok(_) => (
+                    Outcome::Failed,
+                    format!(
+                        "is stale, or of another version than this berth; run `{UPGRADE_CRDS}`"
+                    ),
+                ),
+                Err(error) if error.code() == Some(404) => (
+                    Outcome::Failed,
+                    format!("is missing; install the chart, or run `{UPGRADE_CRDS}`"),
+                ),
                 Err(error) => (Outcome::Warning, format!("not checked: {error}")),
             };
             self.report(outcome, "CRDs", format!("{name} {message}"));
@@ -127,12 +171,24 @@ impl Doctor {
         if found.as_ref().is_err_and(|error| error.code() == Some(404)) {
             return PolicySet::default();
         }
-        let Some((set, invalid)) = self.unless_failed("policies", found) else { return PolicySet::default() };
+        let Some((set, invalid)) = self.unless_failed("policies", found) else {
+            return PolicySet::default();
+        };
         match set.policies().count() {
-            0 => self.report(Outcome::Warning, "policies", "there is no valid BerthPolicy, so no pod is changed"),
-            count => self.report(Outcome::Ok, "policies", format!("{} in use", counted(count, "policy"))),
+            0 => self.report(
+                Outcome::Warning,
+                "policies",
+                "there is no valid BerthPolicy, so no pod is changed",
+            ),
+            count => self.report(
+                Outcome::Ok,
+                "policies",
+                format!("{} in use", counted(count, "policy")),
+            ),
         }
-        invalid.into_iter().for_each(|problem| self.report(Outcome::Failed, "policies", problem));
+        invalid
+            .into_iter()
+            .for_each(|problem| self.report(Outcome::Failed, "policies", problem));
         set
     }
 
@@ -146,12 +202,22 @@ impl Doctor {
         let (mut best, mut count) = (None, 0);
         let all = read::namespaces(&self.api, only).await?;
         for policy in set.policies().filter(|_| only.is_none()) {
-            let absent = listed(policy.spec.namespaces.iter().flatten().filter(|name| !all.contains_key(*name)));
+            let absent = listed(
+                policy
+                    .spec
+                    .namespaces
+                    .iter()
+                    .flatten()
+                    .filter(|name| !all.contains_key(*name)),
+            );
             if !absent.is_empty() {
                 self.report(
                     Outcome::Warning,
                     "namespaces",
-                    format!("policy {} names {absent}, and there is no such namespace", policy.name),
+                    format!(
+                        "policy {} names {absent}, and there is no such namespace",
+                        policy.name
+                    ),
                 );
             }
         }
@@ -160,27 +226,51 @@ impl Doctor {
             if install.includes(&metadata.labels) {
                 count += 1;
                 for clash in diagnose::clashes(&metadata.annotations, &covering, set) {
-                    self.report(Outcome::Failed, "annotations", format!("namespace {name}: {clash}"));
+                    self.report(
+                        Outcome::Failed,
+                        "annotations",
+                        format!("namespace {name}: {clash}"),
+                    );
                 }
-                let rank = (metadata.deletion_timestamp.is_none(), !covering.is_empty(), std::cmp::Reverse(name));
+                let rank = (
+                    metadata.deletion_timestamp.is_none(),
+                    !covering.is_empty(),
+                    std::cmp::Reverse(name),
+                );
                 best = best.max(Some(rank));
-            } else if only.is_some() || covering.iter().any(|policy| policy.spec.namespaces.is_some()) {
-                let labelled = metadata.labels.iter().chain([(ENABLED_LABEL, "true")]).collect();
+            } else if only.is_some()
+                || covering
+                    .iter()
+                    .any(|policy| policy.spec.namespaces.is_some())
+            {
+                let labelled = metadata
+                    .labels
+                    .iter()
+                    .chain([(ENABLED_LABEL, "true")])
+                    .collect();
                 let message = match install.includes(&labelled) {
                     true => format!(
                         "{name} is not opted in; run `kubectl label --overwrite namespace {name} {ENABLED_LABEL}=true`"
                     ),
                     false => {
-                        format!("{name} is excluded, as Berth's own namespace and the chart's excludedNamespaces are")
+                        format!(
+                            "{name} is excluded, as Berth's own namespace and the chart's excludedNamespaces are"
+                        )
                     }
                 };
                 self.report(Outcome::Failed, "namespaces", message);
             }
         }
         if count > 0 {
-            self.report(Outcome::Ok, "namespaces", format!("{} in scope", counted(count, "namespace")));
+            self.report(
+                Outcome::Ok,
+                "namespaces",
+                format!("{} in scope", counted(count, "namespace")),
+            );
         } else if only.is_none() {
-            let message = format!("no namespace is opted in; run `kubectl label namespace NAME {ENABLED_LABEL}=true`");
+            let message = format!(
+                "no namespace is opted in; run `kubectl label namespace NAME {ENABLED_LABEL}=true`"
+            );
             self.report(Outcome::Failed, "namespaces", message);
         }
         Ok(best.map(|(.., name)| name.0))
@@ -191,7 +281,11 @@ impl Doctor {
         let mut result = pods::try_out(&self.api, namespace, &probe::pod()).await;
         for _ in 0..20 {
             // A new namespace gets its service account a moment later.
-            if result.as_ref().is_err_and(|error| error.to_string().contains("error looking up service account")) {
+            if result.as_ref().is_err_and(|error| {
+                error
+                    .to_string()
+                    .contains("error looking up service account")
+            }) {
                 tokio::time::sleep(Duration::from_millis(250)).await;
                 result = pods::try_out(&self.api, namespace, &probe::pod()).await;
             }
@@ -200,64 +294,117 @@ impl Doctor {
         let reading = match result {
             Ok(admitted) => pods::view(&admitted.to_string(), probe::read)?,
             Err(error) => {
-                let by_berth = error.to_string().contains(&format!("{PODS_ENTRY}\" denied"));
-                self.report(Outcome::Failed, "probe", format!("{pod} was refused: {error}"));
+                let by_berth = error
+                    .to_string()
+                    .contains(&format!("{PODS_ENTRY}\" denied"));
+                self.report(
+                    Outcome::Failed,
+                    "probe",
+                    format!("{pod} was refused: {error}"),
+                );
                 return Ok(by_berth);
             }
         };
         if reading.reached {
-            self.report(Outcome::Ok, "probe", format!("{pod} went through Berth: {}", reading.given));
+            self.report(
+                Outcome::Ok,
+                "probe",
+                format!("{pod} went through Berth: {}", reading.given),
+            );
         } else {
             let hint = "if nothing else here fails, look for failed handshakes in Berth's log, then for a firewall or \
                         network policy that keeps the API server from Berth's port";
-            self.report(Outcome::Failed, "probe", format!("{pod} came back unchanged; {hint}"));
+            self.report(
+                Outcome::Failed,
+                "probe",
+                format!("{pod} came back unchanged; {hint}"),
+            );
         }
-        match install.map(Install::cluster_default).zip(reading.cluster_default) {
+        match install
+            .map(Install::cluster_default)
+            .zip(reading.cluster_default)
+        {
             Some((Err(error), _)) => self.report(Outcome::Failed, "cluster default", error),
             Some((Ok(configured), real)) if configured != real => {
-                let message =
-                    format!("the API server's is {real} s, not {configured}; set the chart's clusterDefaultSeconds");
+                let message = format!(
+                    "the API server's is {real} s, not {configured}; set the chart's clusterDefaultSeconds"
+                );
                 self.report(Outcome::Failed, "cluster default", message);
             }
-            Some((Ok(configured), _)) => {
-                self.report(Outcome::Ok, "cluster default", format!("{configured} s, as configured"))
-            }
+            Some((Ok(configured), _)) => self.report(
+                Outcome::Ok,
+                "cluster default",
+                format!("{configured} s, as configured"),
+            ),
             None => {}
         }
         Ok(reading.reached)
     }
 
     async fn endpoints(&mut self, entry: &Entry) {
-        let Some(service) = &entry.client_config.service else { return };
+        let Some(service) = &entry.client_config.service else {
+            return;
+        };
         let labels = format!("kubernetes.io/service-name={}", service.name);
-        let (path, query) = (ENDPOINT_SLICES.within(&service.namespace), Query { labels: &labels, ..Query::default() });
-        let slices = self.api.list(&path, query, |json| serde_json::from_str::<Value>(json)).await;
-        let Some(slices) = self.unless_failed("endpoints", slices) else { return };
-        let endpoints = slices.iter().filter_map(|slice| slice["endpoints"].as_array()).flatten();
+        let (path, query) = (
+            ENDPOINT_SLICES.within(&service.namespace),
+            Query {
+                labels: &labels,
+                ..Query::default()
+            },
+        );
+        let slices = self
+            .api
+            .list(&path, query, |json| serde_json::from_str::<Value>(json))
+            .await;
+        let Some(slices) = self.unless_failed("endpoints", slices) else {
+            return;
+        };
+        let endpoints = slices
+            .iter()
+            .filter_map(|slice| slice["endpoints"].as_array())
+            .flatten();
         let name = format!("Service {}/{}", service.namespace, service.name);
-        match endpoints.filter(|endpoint| endpoint["conditions"]["ready"] != false).count() {
+        match endpoints
+            .filter(|endpoint| endpoint["conditions"]["ready"] != false)
+            .count()
+        {
             0 => self.report(
                 Outcome::Failed,
                 "endpoints",
                 format!("{name} has no endpoints that are ready; look at Berth's pods"),
             ),
-            ready => self.report(Outcome::Ok, "endpoints", format!("{name} has {ready} ready")),
+            ready => self.report(
+                Outcome::Ok,
+                "endpoints",
+                format!("{name} has {ready} ready"),
+            ),
         }
     }
 
     async fn served(&mut self, install: &Install, entry: &Entry) -> Option<Served> {
         if let Some(url) = &entry.client_config.url {
-            let found =
-                handshake::chain_at(url).await.map_err(|error| format!("{url} can't be reached from here: {error}"));
+            let found = handshake::chain_at(url)
+                .await
+                .map_err(|error| format!("{url} can't be reached from here: {error}"));
             let (host, chain) = self.unless_failed("certificate", found)?;
-            return Some(Served { chain: chain.into_bytes(), host, looked_after: false });
+            return Some(Served {
+                chain: chain.into_bytes(),
+                host,
+                looked_after: false,
+            });
         }
         let service = entry.client_config.service.as_ref()?;
         let name = install.metadata.annotations.label(SECRET_ANNOTATION)?;
-        let found = self.api.get::<Secret>(&SECRETS.one(&service.namespace, name)).await;
+        let found = self
+            .api
+            .get::<Secret>(&SECRETS.one(&service.namespace, name))
+            .await;
         let (secret, host) = (self.unless_failed("certificate", found)?, service.host());
         let identity = secret.identity();
-        let is_due = identity.renewal_reason(std::slice::from_ref(&host), Timestamp::now()).is_some();
+        let is_due = identity
+            .renewal_reason(std::slice::from_ref(&host), Timestamp::now())
+            .is_some();
         Some(Served {
             chain: identity.certificate.into_bytes(),
             host,

@@ -53,25 +53,51 @@ struct Gathered {
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let from_stdin = |paths: &[PathBuf]| paths.iter().any(|path| files::is_stdin(path));
     let one_stdin = !(from_stdin(&args.filename) && from_stdin(&args.policies.paths));
-    ensure!(one_stdin, Usage("only one of -f and --policy can read standard input".into()));
-    let Gathered { set, manifests, install } = gather(args, connection).await?;
-    let installed_default = || install.as_ref().map_or(Ok(ClusterDefault::default()), Install::cluster_default);
-    let cluster_default =
-        args.cluster_default_seconds.map_or_else(installed_default, Ok).map_err(|error| anyhow!(error))?;
+    ensure!(
+        one_stdin,
+        Usage("only one of -f and --policy can read standard input".into())
+    );
+    let Gathered {
+        set,
+        manifests,
+        install,
+    } = gather(args, connection).await?;
+    let installed_default = || {
+        install
+            .as_ref()
+            .map_or(Ok(ClusterDefault::default()), Install::cluster_default)
+    };
+    let cluster_default = args
+        .cluster_default_seconds
+        .map_or_else(installed_default, Ok)
+        .map_err(|error| anyhow!(error))?;
 
-    let (mut explanations, mut errors, mut unlabelled) =
-        (Vec::new(), manifests.errors.clone(), std::collections::BTreeSet::new());
+    let (mut explanations, mut errors, mut unlabelled) = (
+        Vec::new(),
+        manifests.errors.clone(),
+        std::collections::BTreeSet::new(),
+    );
     for workload in &manifests.workloads {
         let known = manifests.namespaces.get(&workload.namespace);
         if known.is_none() && args.namespace_labels.is_empty() && set.needs_namespace_labels() {
             unlabelled.insert(&workload.namespace);
         }
-        let labels: Labels = known.into_iter().chain(&args.namespace_labels).flat_map(Labels::iter).collect();
-        let in_scope =
-            install.as_ref().is_none_or(|install| install.includes(&labels.of_namespace(&workload.namespace)));
+        let labels: Labels = known
+            .into_iter()
+            .chain(&args.namespace_labels)
+            .flat_map(Labels::iter)
+            .collect();
+        let in_scope = install
+            .as_ref()
+            .is_none_or(|install| install.includes(&labels.of_namespace(&workload.namespace)));
         let covering = set.covering(&workload.namespace, &labels);
         let running = !args.objects.is_empty() && workload.kind == "Pod";
-        let context = Context { set: &set, covering: &covering, cluster_default, running };
+        let context = Context {
+            set: &set,
+            covering: &covering,
+            cluster_default,
+            running,
+        };
         match manifest::explain(workload, &manifests, context, in_scope) {
             Ok(explanation) => explanations.push(explanation),
             Err(error) => errors.push(error),
@@ -90,18 +116,29 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         ));
     }
     let is_uncovered = |found: &Explanation| {
-        found.namespace == "default" && found.notes.iter().any(|note| note.reason == Reason::NoPolicy)
+        found.namespace == "default"
+            && found
+                .notes
+                .iter()
+                .any(|note| note.reason == Reason::NoPolicy)
     };
     if args.namespace.is_none() && explanations.iter().any(is_uncovered) {
         say("Objects that name no namespace count as in `default`; -n changes that.");
     }
     errors.iter().for_each(complain);
-    Ok(errors.is_empty() && explanations.iter().all(|explanation| explanation.refused.is_none()))
+    Ok(errors.is_empty()
+        && explanations
+            .iter()
+            .all(|explanation| explanation.refused.is_none()))
 }
 
 async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered> {
-    let read_files =
-        |namespace: &str| Ok::<_, files::Error>(Manifests::read(&files::read_all(&args.filename)?, namespace));
+    let read_files = |namespace: &str| {
+        Ok::<_, files::Error>(Manifests::read(
+            &files::read_all(&args.filename)?,
+            namespace,
+        ))
+    };
     if args.objects.is_empty()
         && let Some(set) = args.policies.read_files()?
     {
@@ -117,54 +154,91 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
         }
         objects => objects.to_vec(),
     };
-    let wanted = objects.iter().map(|object| locate(object)).collect::<Result<Vec<_>, _>>()?;
-    let api = connection
-        .open()
-        .await
-        .map_err(|error| anyhow!("{error}, or work without a cluster with --policy FILE -f FILE"))?;
+    let wanted = objects
+        .iter()
+        .map(|object| locate(object))
+        .collect::<Result<Vec<_>, _>>()?;
+    let api = connection.open().await.map_err(|error| {
+        anyhow!("{error}, or work without a cluster with --policy FILE -f FILE")
+    })?;
     let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
     let mut manifests = read_files(namespace)?;
     for (resource, name) in wanted {
         let object: Value = api.get(&resource.one(namespace, name)).await?;
-        manifests
-            .workloads
-            .extend(Workload::from_object(&object, namespace, &api.server).map_err(|error| anyhow!(error))?);
+        manifests.workloads.extend(
+            Workload::from_object(&object, namespace, &api.server)
+                .map_err(|error| anyhow!(error))?,
+        );
     }
     fill_in(&api, &mut manifests).await?;
-    Ok(Gathered { set: args.policies.load(&api).await?, manifests, install: args::install_if_any(&api).await? })
+    Ok(Gathered {
+        set: args.policies.load(&api).await?,
+        manifests,
+        install: args::install_if_any(&api).await?,
+    })
 }
 
 fn locate(object: &str) -> Result<(Resource, &str), Usage> {
-    let found = object.split_once('/').filter(|(_, name)| !name.is_empty()).and_then(|(kind, name)| {
-        let word = kind.split('.').next()?;
-        let kind = KINDS
-            .iter()
-            .find(|kind| [kind.name, kind.plural, kind.short].iter().any(|known| known.eq_ignore_ascii_case(word)))?;
-        Some((Resource { api_version: kind.api_version, plural: kind.plural }, name))
-    });
-    let kinds = KINDS.each_ref().map(|kind| kind.name.to_lowercase()).join(", ");
-    found.ok_or_else(|| Usage(format!("{object:?} is not KIND/NAME with one of the kinds {kinds}; for a file, use -f")))
+    let found = object
+        .split_once('/')
+        .filter(|(_, name)| !name.is_empty())
+        .and_then(|(kind, name)| {
+            let word = kind.split('.').next()?;
+            let kind = KINDS.iter().find(|kind| {
+                [kind.name, kind.plural, kind.short]
+                    .iter()
+                    .any(|known| known.eq_ignore_ascii_case(word))
+            })?;
+            Some((
+                Resource {
+                    api_version: kind.api_version,
+                    plural: kind.plural,
+                },
+                name,
+            ))
+        });
+    let kinds = KINDS
+        .each_ref()
+        .map(|kind| kind.name.to_lowercase())
+        .join(", ");
+    found.ok_or_else(|| {
+        Usage(format!(
+            "{object:?} is not KIND/NAME with one of the kinds {kinds}; for a file, use -f"
+        ))
+    })
 }
 
 /// Reads the namespaces and RuntimeClasses that the input doesn't give.
 async fn fill_in(
     api: &Api,
-    Manifests { workloads, namespaces, runtime_classes, .. }: &mut Manifests,
+    Manifests {
+        workloads,
+        namespaces,
+        runtime_classes,
+        ..
+    }: &mut Manifests,
 ) -> anyhow::Result<()> {
     for workload in workloads {
         if !namespaces.contains_key(&workload.namespace) {
             match read::namespaces(api, Some(&workload.namespace)).await {
-                Ok(found) => namespaces.extend(found.into_iter().map(|(name, metadata)| (name, metadata.labels))),
+                Ok(found) => namespaces.extend(
+                    found
+                        .into_iter()
+                        .map(|(name, metadata)| (name, metadata.labels)),
+                ),
                 Err(error) if error.code() == Some(404) => {}
                 Err(error) => return Err(error.into()),
             }
         }
-        if let Some(name) =
-            workload.pod["spec"]["runtimeClassName"].as_str().filter(|name| !runtime_classes.contains_key(*name))
+        if let Some(name) = workload.pod["spec"]["runtimeClassName"]
+            .as_str()
+            .filter(|name| !runtime_classes.contains_key(*name))
         {
             match api.get::<Value>(&RUNTIME_CLASSES.one("", name)).await {
                 Ok(class) => drop(runtime_classes.insert(name.into(), class["scheduling"].clone())),
-                Err(error) => warn(format_args!("RuntimeClass {name} is left out of account: {error}")),
+                Err(error) => warn(format_args!(
+                    "RuntimeClass {name} is left out of account: {error}"
+                )),
             }
         }
     }
@@ -173,32 +247,70 @@ async fn fill_in(
 
 fn source<T>(setting: &Setting<T>) -> String {
     match (&setting.policy, &setting.component) {
-        (Some(policy), Some(component)) => DIM.paint(format_args!("policy {policy}, component {component}")),
+        (Some(policy), Some(component)) => {
+            DIM.paint(format_args!("policy {policy}, component {component}"))
+        }
         (Some(policy), None) => DIM.paint(format_args!("policy {policy}, defaults")),
         _ => String::new(),
     }
 }
 
 fn render_one(explanation: &Explanation) {
-    let Explanation { kind, namespace, name, placement, .. } = explanation;
+    let Explanation {
+        kind,
+        namespace,
+        name,
+        placement,
+        ..
+    } = explanation;
     print(BOLD.paint(format_args!("{kind} {namespace}/{name}")));
     let row = |title: &str, value: String, changed: bool, source: String| {
         let value = format!("{value:<24}");
-        print(format!("  {title:<12} {} {source}", if changed { GOOD.paint(value) } else { safe(value) }).trim_end());
+        print(
+            format!(
+                "  {title:<12} {} {source}",
+                if changed {
+                    GOOD.paint(value)
+                } else {
+                    safe(value)
+                }
+            )
+            .trim_end(),
+        );
     };
-    for (failure, wait) in Failure::BOTH.into_iter().zip([&explanation.not_ready, &explanation.unreachable]) {
+    for (failure, wait) in Failure::BOTH
+        .into_iter()
+        .zip([&explanation.not_ready, &explanation.unreachable])
+    {
         let (before, after) = (wait.result.before, wait.result.after);
-        let value = if before == after { format!("{before}, unchanged") } else { format!("{before} → {after}") };
+        let value = if before == after {
+            format!("{before}, unchanged")
+        } else {
+            format!("{before} → {after}")
+        };
         row(failure.name(), value, before != after, source(wait));
     }
-    let place = match (&placement.result.pool, placement.result.strength, placement.result.changes.is_empty()) {
+    let place = match (
+        &placement.result.pool,
+        placement.result.strength,
+        placement.result.changes.is_empty(),
+    ) {
         (Some(pool), Some(Strength::Required), _) => format!("pool {pool}"),
         (Some(pool), Some(strength), _) => format!("pool {pool} ({strength:?})"),
         (.., false) => "changed".into(),
         _ => "unchanged".into(),
     };
-    row("placement", place, !placement.result.changes.is_empty(), source(placement));
-    placement.result.changes.iter().for_each(|change| print(format_args!("  {:<12}   {}", "", safe(change))));
+    row(
+        "placement",
+        place,
+        !placement.result.changes.is_empty(),
+        source(placement),
+    );
+    placement
+        .result
+        .changes
+        .iter()
+        .for_each(|change| print(format_args!("  {:<12}   {}", "", safe(change))));
     for note in &explanation.notes {
         let (tone, title) = match note.reason {
             Reason::Denied => (BAD, "refused"),
@@ -206,23 +318,44 @@ fn render_one(explanation: &Explanation) {
             reason if reason.warns() => (WARN, "warning"),
             _ => (DIM, "left alone"),
         };
-        print(format_args!("  {} {}", tone.paint(format_args!("{title:<12}")), note.message));
+        print(format_args!(
+            "  {} {}",
+            tone.paint(format_args!("{title:<12}")),
+            note.message
+        ));
     }
     print("");
 }
 
 fn render(explanations: &[Explanation], manifests: &Manifests) {
     explanations.iter().for_each(render_one);
-    let refused = explanations.iter().filter(|explanation| explanation.refused.is_some()).count();
-    let changed = explanations.iter().filter(|explanation| explanation.changed).count();
+    let refused = explanations
+        .iter()
+        .filter(|explanation| explanation.refused.is_some())
+        .count();
+    let changed = explanations
+        .iter()
+        .filter(|explanation| explanation.changed)
+        .count();
     let unchanged = explanations.len() - changed - refused;
     let others = match manifests.passed_over.values().sum() {
         0 => String::new(),
         count => {
-            let kinds = listed(manifests.passed_over.iter().map(|(kind, count)| format!("{count} {kind}")));
-            format!(" Passed over {}: {}.", counted(count, "other object"), safe(kinds))
+            let kinds = listed(
+                manifests
+                    .passed_over
+                    .iter()
+                    .map(|(kind, count)| format!("{count} {kind}")),
+            );
+            format!(
+                " Passed over {}: {}.",
+                counted(count, "other object"),
+                safe(kinds)
+            )
         }
     };
     let workloads = counted(explanations.len(), "workload");
-    print(format_args!("{workloads}: {changed} changed, {unchanged} unchanged, {refused} refused.{others}"));
+    print(format_args!(
+        "{workloads}: {changed} changed, {unchanged} unchanged, {refused} refused.{others}"
+    ));
 }

@@ -26,7 +26,9 @@ use self::terminal::{BAD, say};
 /// Decides where Kubernetes pods run, and how long they wait on a failed node
 #[derive(Parser)]
 #[command(name = "berth", version, max_term_width = 110)]
-#[command(after_help = "Exit status: 0 for success, 1 for a finding or a failure, 2 for wrong usage.")]
+#[command(
+    after_help = "Exit status: 0 for success, 1 for a finding or a failure, 2 for wrong usage."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -69,7 +71,10 @@ struct Usage(String);
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let result = runtime.block_on(run(cli));
         runtime.shutdown_background();
@@ -79,13 +84,22 @@ pub fn main() -> ExitCode {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            say(format_args!("{} {}", BAD.paint("error:"), terminal::safe(format!("{error:#}"))));
+            say(format_args!(
+                "{} {}",
+                BAD.paint("error:"),
+                terminal::safe(format!("{error:#}"))
+            ));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }
 }
 
-async fn run(Cli { command, connection }: Cli) -> Finished {
+async fn run(
+    Cli {
+        command,
+        connection,
+    }: Cli,
+) -> Finished {
     match command {
         Command::Serve(args) => serve::run(args, &connection).await,
         Command::Check(args) => check::run(&args),

@@ -18,11 +18,16 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(total: usize, what: &'static str) -> Self {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {prefix} {elapsed} {wide_msg}");
+        let style =
+            ProgressStyle::with_template("{bar:30} {pos}/{len} {prefix} {elapsed} {wide_msg}");
         let bar = ProgressBar::new(total as u64).with_prefix(what);
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.enable_steady_tick(Duration::from_millis(500));
-        Self { bar, what, last_line: Cell::new(Instant::now()) }
+        Self {
+            bar,
+            what,
+            last_line: Cell::new(Instant::now()),
+        }
     }
 
     pub fn extend(&self, more: usize) {
@@ -34,7 +39,12 @@ impl Progress {
         self.bar.set_message("");
         if self.bar.is_hidden() && self.last_line.get().elapsed() > PLAIN_INTERVAL {
             self.last_line.set(Instant::now());
-            say(format_args!("{} of {} {}", self.bar.position(), self.bar.length().unwrap_or(0), self.what));
+            say(format_args!(
+                "{} of {} {}",
+                self.bar.position(),
+                self.bar.length().unwrap_or(0),
+                self.what
+            ));
         }
     }
 
@@ -45,7 +55,11 @@ impl Progress {
 
     /// What is going on: beside the bar, or else as a line.
     pub fn doing(&self, text: impl Display) {
-        if self.bar.is_hidden() { self.line(text) } else { self.bar.set_message(safe(text)) }
+        if self.bar.is_hidden() {
+            self.line(text)
+        } else {
+            self.bar.set_message(safe(text))
+        }
     }
 }
 

@@ -27,18 +27,38 @@ impl Reach {
     }
 }
 
-pub async fn rules(api: &Api, set: PolicySet, install: Option<Install>, only: Option<&str>) -> anyhow::Result<Rules> {
-    let cluster_default = install.as_ref().map(Install::cluster_default).transpose().map_err(|error| anyhow!(error))?;
+pub async fn rules(
+    api: &Api,
+    set: PolicySet,
+    install: Option<Install>,
+    only: Option<&str>,
+) -> anyhow::Result<Rules> {
+    let cluster_default = install
+        .as_ref()
+        .map(Install::cluster_default)
+        .transpose()
+        .map_err(|error| anyhow!(error))?;
     let namespaces = match read::namespaces(api, only).await {
         Err(error)
-            if error.code() == Some(403) && only.is_some() && install.is_none() && !set.needs_namespace_labels() =>
+            if error.code() == Some(403)
+                && only.is_some()
+                && install.is_none()
+                && !set.needs_namespace_labels() =>
         {
             Default::default()
         }
         result => result?,
     };
-    let namespaces = namespaces.into_iter().map(|(name, metadata)| (name, metadata.labels)).collect();
-    Ok(Rules { set, install, namespaces, cluster_default: cluster_default.unwrap_or_default() })
+    let namespaces = namespaces
+        .into_iter()
+        .map(|(name, metadata)| (name, metadata.labels))
+        .collect();
+    Ok(Rules {
+        set,
+        install,
+        namespaces,
+        cluster_default: cluster_default.unwrap_or_default(),
+    })
 }
 
 /// None if they may not be read, in which case the warning ends with `loss`.

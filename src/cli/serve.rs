@@ -51,7 +51,9 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Certificate (with none of these, a development one is made in certs/dev)")]
+#[command(
+    next_help_heading = "Certificate (with none of these, a development one is made in certs/dev)"
+)]
 struct Certificate {
     /// A PEM certificate chain, reloaded when it changes
     #[arg(long, requires = "tls_key", value_name = "FILE")]
@@ -63,10 +65,20 @@ struct Certificate {
     #[arg(long, value_name = "NAME", conflicts_with_all = ["tls_cert", "paths"])]
     cert_secret: Option<String>,
     /// The Service that the API server calls, for which the certificate is issued
-    #[arg(long, default_value = "berth", value_name = "NAME", requires = "cert_secret")]
+    #[arg(
+        long,
+        default_value = "berth",
+        value_name = "NAME",
+        requires = "cert_secret"
+    )]
     service: String,
     /// The MutatingWebhookConfiguration whose caBundle is kept up to date
-    #[arg(long, default_value = "berth", value_name = "NAME", requires = "cert_secret")]
+    #[arg(
+        long,
+        default_value = "berth",
+        value_name = "NAME",
+        requires = "cert_secret"
+    )]
     webhook_configuration: String,
     /// How long an issued certificate lasts; it is renewed after two thirds of that
     #[arg(long, default_value = "365d", value_name = "DURATION", value_parser = args::duration, requires = "cert_secret")]
@@ -91,7 +103,12 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
     start_logging(args.log_format, args.log_level);
     let live = Arc::new(Live::default());
     let api = if args.policies.paths.is_empty() {
-        Some(connection.open().await.map_err(|error| anyhow!("{error}, or run without a cluster with --policy FILE"))?)
+        Some(
+            connection
+                .open()
+                .await
+                .map_err(|error| anyhow!("{error}, or run without a cluster with --policy FILE"))?,
+        )
     } else {
         let sources = files::read_all(&args.policies.paths)?;
         reload::serve_policies(&live, args::compile(&sources)?);
@@ -103,10 +120,20 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
         if matches!(args.log_format, LogFormat::Text) {
             say("Serving with a development certificate. The patch in the answer is base64. Try:");
         }
-        print(files.curl_command(live.policies.load().as_deref(), args.cluster_default_seconds));
+        print(files.curl_command(
+            live.policies.load().as_deref(),
+            args.cluster_default_seconds,
+        ));
     }
     let namespaces = api.map(|api| cluster::start(&api, &live, args.scope));
-    bound.serve(live, namespaces, args.cluster_default_seconds, args.shutdown_delay).await?;
+    bound
+        .serve(
+            live,
+            namespaces,
+            args.cluster_default_seconds,
+            args.shutdown_delay,
+        )
+        .await?;
     Ok(true)
 }
 
@@ -127,12 +154,28 @@ fn provide_certificate(
     if let (Some(secret), Some(api)) = (args.cert_secret, api) {
         let (validity, settle) = (args.cert_validity, args.cert_settle);
         let rule = "--cert-validity must be at least 10s, and ten times --cert-settle";
-        ensure!(validity >= settle.max(Duration::from_secs(1)) * 10, Usage(rule.into()));
-        let service = Service { namespace: api.default_namespace().into(), name: args.service };
+        ensure!(
+            validity >= settle.max(Duration::from_secs(1)) * 10,
+            Usage(rule.into())
+        );
+        let service = Service {
+            namespace: api.default_namespace().into(),
+            name: args.service,
+        };
         let (names, configuration) = (vec![service.host()], args.webhook_configuration);
-        tracing::info!(secret, configuration, "managing certificates, once the webhook configuration exists");
-        let settings =
-            certificates::Settings { namespace: service.namespace, secret, configuration, names, validity, settle };
+        tracing::info!(
+            secret,
+            configuration,
+            "managing certificates, once the webhook configuration exists"
+        );
+        let settings = certificates::Settings {
+            namespace: service.namespace,
+            secret,
+            configuration,
+            names,
+            validity,
+            settle,
+        };
         certificates::manage(api, live, settings);
         return Ok(None);
     }
@@ -144,12 +187,16 @@ fn provide_certificate(
 fn start_logging(format: LogFormat, level: LevelFilter) {
     // Libraries are left out: their debug lines can hold whole objects.
     let filter = Targets::new().with_target("berth", level);
-    let layer =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let layer = match format {
         LogFormat::Text => layer.with_ansi(colour).boxed(),
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(layer.with_filter(filter)).init();
+    tracing_subscriber::registry()
+        .with(layer.with_filter(filter))
+        .init();
 }

@@ -51,7 +51,13 @@ struct Summary {
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let api = connection.open().await?;
     let only = args.reach.only(&api);
-    let rules = reach::rules(&api, args.policies.load(&api).await?, args::install_if_any(&api).await?, only).await?;
+    let rules = reach::rules(
+        &api,
+        args.policies.load(&api).await?,
+        args::install_if_any(&api).await?,
+        only,
+    )
+    .await?;
     args.policies.warn_of_replaced(&api, &rules.set).await;
     let nodes = reach::nodes_if_permitted(&api, "Pending pods are not explained").await?;
     let mut tally = Tally::new(&rules, nodes.as_deref());
@@ -61,10 +67,18 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         workloads: tally.rows().count(),
         pods: tally.rows().map(|row| row.pods).sum(),
         out_of_sync: tally.rows().filter(|row| !row.in_sync).count(),
-        out_of_scope: tally.rows().filter(|row| row.state == State::OutOfScope).count(),
+        out_of_scope: tally
+            .rows()
+            .filter(|row| row.state == State::OutOfScope)
+            .count(),
         detection_seconds: detection_seconds(&api).await,
     };
-    let report = Report { summary, workloads: tally.rows().collect(), findings: drift::findings(&tally, only), errors };
+    let report = Report {
+        summary,
+        workloads: tally.rows().collect(),
+        findings: drift::findings(&tally, only),
+        errors,
+    };
     match args.output {
         Some(format) => format.print(&report)?,
         None => render(&report, only),
@@ -76,18 +90,35 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 /// The default of the controller manager's --node-monitor-grace-period, which no API shows.
 async fn detection_seconds(api: &Api) -> u32 {
     let version: Value = api.get("/version").await.unwrap_or_default();
-    let minor = version["minor"].as_str().and_then(|minor| minor.trim_end_matches('+').parse::<u32>().ok());
-    if minor.is_some_and(|minor| minor < 32) { 40 } else { 50 }
+    let minor = version["minor"]
+        .as_str()
+        .and_then(|minor| minor.trim_end_matches('+').parse::<u32>().ok());
+    if minor.is_some_and(|minor| minor < 32) {
+        40
+    } else {
+        50
+    }
 }
 
-fn render(Report { summary, workloads, findings, .. }: &Report<'_>, only: Option<&str>) {
-    let Summary { out_of_sync, out_of_scope, detection_seconds, .. } = *summary;
+fn render(
+    Report {
+        summary,
+        workloads,
+        findings,
+        ..
+    }: &Report<'_>,
+    only: Option<&str>,
+) {
+    let Summary {
+        out_of_sync,
+        out_of_scope,
+        detection_seconds,
+        ..
+    } = *summary;
     if workloads.is_empty() {
-        print(
-            only.map_or("No pods are running.".into(), |name| {
-                format!("No pods are running in {}; try -A.", safe(name))
-            }),
-        );
+        print(only.map_or("No pods are running.".into(), |name| {
+            format!("No pods are running in {}; try -A.", safe(name))
+        }));
     } else {
         let drift = format!("{out_of_sync} out of line");
         print(format_args!(
@@ -95,21 +126,42 @@ fn render(Report { summary, workloads, findings, .. }: &Report<'_>, only: Option
             counted(summary.workloads, "workload"),
             counted(summary.pods, "pod"),
             summary.workloads - out_of_sync - out_of_scope,
-            if out_of_sync == 0 { drift } else { BAD.paint(drift) },
+            if out_of_sync == 0 {
+                drift
+            } else {
+                BAD.paint(drift)
+            },
         ));
         print(DIM.paint(format_args!(
             "Add an estimated {detection_seconds}s to each wait for noticing a dead node, and more if many fail at once."
         )));
-        let finite = workloads.iter().filter_map(|row| row.longest_wait().seconds());
+        let finite = workloads
+            .iter()
+            .filter_map(|row| row.longest_wait().seconds());
         // One wait of a day would flatten all the other bars.
         let scale = finite.max().unwrap_or(0).clamp(300, 900);
-        let header = ["NAMESPACE", "WORKLOAD", "PODS", "NOT-READY", "UNREACHABLE", "WAIT", "POOL", "STATE"];
-        print(format_args!("\n{}", table(&header, workloads.iter().map(|row| cells(row, scale)))));
+        let header = [
+            "NAMESPACE",
+            "WORKLOAD",
+            "PODS",
+            "NOT-READY",
+            "UNREACHABLE",
+            "WAIT",
+            "POOL",
+            "STATE",
+        ];
+        print(format_args!(
+            "\n{}",
+            table(&header, workloads.iter().map(|row| cells(row, scale)))
+        ));
     }
     if !findings.is_empty() {
         print(format_args!("\n{}", BOLD.paint("Findings")));
     }
-    for Finding { subject, message, .. } in findings {
+    for Finding {
+        subject, message, ..
+    } in findings
+    {
         print(format_args!("  {}: {}", WARN.paint(subject), safe(message)));
     }
 }

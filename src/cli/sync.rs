@@ -46,18 +46,28 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let api = connection.open().await?;
     let only = args.reach.only(&api);
     let install = read::installs(&api).await?.into_iter().next();
-    let install =
-        install.context("Berth's webhook is not installed, so its scope is unknown; `berth status` can preview")?;
-    let rules = reach::rules(&api, args.policies.load_whole(&api).await?, Some(install), only).await?;
+    let install = install.context(
+        "Berth's webhook is not installed, so its scope is unknown; `berth status` can preview",
+    )?;
+    let rules = reach::rules(
+        &api,
+        args.policies.load_whole(&api).await?,
+        Some(install),
+        only,
+    )
+    .await?;
     args.policies.warn_of_replaced(&api, &rules.set).await;
     let nodes = match args.restart {
         true => read::nodes(&api, "").await?,
-        false => reach::nodes_if_permitted(&api, "evictions that have begun go unnoticed").await?.unwrap_or_default(),
+        false => reach::nodes_if_permitted(&api, "evictions that have begun go unnoticed")
+            .await?
+            .unwrap_or_default(),
     };
 
     let (mut tally, mut mends) = (Tally::new(&rules, None), Vec::new());
-    let errors =
-        pods::walk(&api, only, &rules, |pod| tally.add(pod, |change| mends.push(Mend::new(pod, change, &nodes))));
+    let errors = pods::walk(&api, only, &rules, |pod| {
+        tally.add(pod, |change| mends.push(Mend::new(pod, change, &nodes)))
+    });
     let mut errors = errors.await?;
     let rows: Vec<&Row> = tally.rows().filter(|row| !row.in_sync).collect();
     let (mut rolls, mut waiting) = (Vec::new(), Vec::new());
@@ -73,9 +83,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 
     let restarts: Vec<String> = rolls.iter().map(|(_, row)| row.title()).collect();
     match args.output {
-        Some(format) => {
-            format.print(&json!({"workloads": rows, "pods": mends.len(), "restart": restarts, "errors": errors}))?
-        }
+        Some(format) => format.print(
+            &json!({"workloads": rows, "pods": mends.len(), "restart": restarts, "errors": errors}),
+        )?,
         None => render(&rows, mends.len(), &restarts),
     }
     for name in rules.overlooked(only) {
@@ -83,7 +93,10 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     }
     if !waiting.is_empty() {
         let how = "--restart rolls Deployments and StatefulSets, and the others are yours to create again";
-        warn(format_args!("only a restart brings {} into line; {how}", listed(waiting)));
+        warn(format_args!(
+            "only a restart brings {} into line; {how}",
+            listed(waiting)
+        ));
     }
     errors.iter().for_each(complain);
     if args.consent.is_dry_run() || (mends.is_empty() && rolls.is_empty()) {
@@ -101,8 +114,14 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 
 fn render(rows: &[&Row], pods: usize, restarts: &[String]) {
     for row in rows {
-        print(format_args!("{} ({})", BOLD.paint(row.title()), counted(row.pods_out_of_sync, "pod")));
-        row.changes.iter().for_each(|change| print(format_args!("  {}", safe(change))));
+        print(format_args!(
+            "{} ({})",
+            BOLD.paint(row.title()),
+            counted(row.pods_out_of_sync, "pod")
+        ));
+        row.changes
+            .iter()
+            .for_each(|change| print(format_args!("  {}", safe(change))));
         if row.state == State::Refused {
             print("  its next pod would be refused; `berth status` says why");
         }
@@ -118,7 +137,11 @@ fn render(rows: &[&Row], pods: usize, restarts: &[String]) {
         (0, _) => "Every pod in scope is in line.".into(),
         (_, 0) => format!("{} to change in place.", counted(pods, "pod")),
         (_, count) => {
-            format!("{} to change in place, and {} to restart.", counted(pods, "pod"), counted(count, "workload"))
+            format!(
+                "{} to change in place, and {} to restart.",
+                counted(pods, "pod"),
+                counted(count, "workload")
+            )
         }
     });
 }
@@ -129,11 +152,14 @@ async fn mend_all(api: &Api, rules: &Rules, mends: &[Mend], rate: u32) -> bool {
     let mut pace = tokio::time::interval(Duration::from_secs(1) / rate);
     pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let ticks = futures::stream::poll_fn(|context| pace.poll_tick(context).map(Some));
-    let writes = futures::stream::iter(mends).zip(ticks).map(async |(mend, _)| (mend, mend.apply(api, rules).await));
+    let writes = futures::stream::iter(mends)
+        .zip(ticks)
+        .map(async |(mend, _)| (mend, mend.apply(api, rules).await));
     let mut writes = writes.buffer_unordered(CONCURRENT_WRITES);
     let (mut changed, mut failed) = (0, 0);
     while let Some((mend, result)) = writes.next().await {
-        let report = |what: &str| progress.line(format_args!("pod {}/{} {what}", mend.namespace, mend.name));
+        let report =
+            |what: &str| progress.line(format_args!("pod {}/{} {what}", mend.namespace, mend.name));
         match (result, &mend.counting_down_on) {
             (Ok(Mended::Gone), _) => report("was deleted meanwhile"),
             (Ok(_), Some(node)) => {
@@ -156,7 +182,10 @@ async fn mend_all(api: &Api, rules: &Rules, mends: &[Mend], rate: u32) -> bool {
     }
     drop(progress);
     if !mends.is_empty() {
-        say(format_args!("Changed {changed} of {} in place.", counted(mends.len(), "pod")));
+        say(format_args!(
+            "Changed {changed} of {} in place.",
+            counted(mends.len(), "pod")
+        ));
     }
     failed == 0
 }

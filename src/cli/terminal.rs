@@ -42,7 +42,9 @@ pub fn print(line: impl Display) {
 
 /// Fails if any result could not be written.
 pub fn finish() -> anyhow::Result<()> {
-    OUTPUT_FAILURE.get().map_or(Ok(()), |error| Err(anyhow::anyhow!("can't write the output: {error}")))
+    OUTPUT_FAILURE.get().map_or(Ok(()), |error| {
+        Err(anyhow::anyhow!("can't write the output: {error}"))
+    })
 }
 
 /// Anything but a result.
@@ -77,7 +79,8 @@ impl Format {
     /// Kubernetes objects, in a form that `kubectl apply -f -` takes.
     pub fn print_objects(self, objects: &[serde_json::Value]) -> anyhow::Result<()> {
         if self == Self::Json {
-            return self.print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}));
+            return self
+                .print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}));
         }
         objects.iter().try_for_each(|object| {
             print("---");
@@ -90,12 +93,24 @@ impl Format {
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let header = header.iter().map(|title| BOLD.paint(title)).collect();
     let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
-    let width = |cell: &str| anstream::adapter::strip_str(cell).map(|part| part.chars().count()).sum::<usize>();
-    let widest =
-        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| width(cell)).max().unwrap_or(0);
+    let width = |cell: &str| {
+        anstream::adapter::strip_str(cell)
+            .map(|part| part.chars().count())
+            .sum::<usize>()
+    };
+    let widest = |column: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| width(cell))
+            .max()
+            .unwrap_or(0)
+    };
     let widths: Vec<usize> = (0..rows[0].len()).map(widest).collect();
     let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, widest)| cell.clone() + &" ".repeat(widest + 2 - width(cell)));
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, widest)| cell.clone() + &" ".repeat(widest + 2 - width(cell)));
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

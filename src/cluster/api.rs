@@ -31,7 +31,11 @@ pub enum Error {
     #[error("can't reach the API server at {0}: {1}")]
     Unreachable(String, String),
     #[error("{message}")]
-    Status { code: u16, message: String, causes: Vec<String> },
+    Status {
+        code: u16,
+        message: String,
+        causes: Vec<String>,
+    },
     #[error("the API server's answer can't be read: {0}")]
     Decode(#[from] serde_json::Error),
 }
@@ -46,19 +50,29 @@ impl Error {
 
     fn from_reply(code: u16, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let plain = || format!("HTTP {code}: {}", clipped(String::from_utf8_lossy(body).trim(), 200));
+        let plain = || {
+            format!(
+                "HTTP {code}: {}",
+                clipped(String::from_utf8_lossy(body).trim(), 200)
+            )
+        };
         let causes = status["details"]["causes"].as_array().into_iter().flatten();
         Self::Status {
             code,
             message: status["message"].as_str().map_or_else(plain, String::from),
-            causes: causes.filter_map(|cause| cause["message"].as_str().map(String::from)).collect(),
+            causes: causes
+                .filter_map(|cause| cause["message"].as_str().map(String::from))
+                .collect(),
         }
     }
 }
 
 /// The deepest cause, which is the one that says something.
 pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,9 +94,14 @@ impl Api {
     /// Finds the cluster as kubectl does, or else from inside a pod. It makes no call.
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
         let failed = |error: &dyn std::error::Error| Error::Config(error.to_string());
-        let options = KubeConfigOptions { context: context.map(String::from), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: context.map(String::from),
+            ..KubeConfigOptions::default()
+        };
         let mut config = match kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-            Ok(file) => kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|error| failed(&error))?,
+            Ok(file) => kube::Config::from_custom_kubeconfig(file, &options)
+                .await
+                .map_err(|error| failed(&error))?,
             Err(error) if kubeconfig.is_some() || context.is_some() => return Err(failed(&error)),
             Err(error) => kube::Config::incluster().map_err(|_| failed(&error))?,
         };
@@ -90,9 +109,14 @@ impl Api {
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(10));
         // Longer than a watch lasts, so that only a dead connection runs into it.
-        config.read_timeout = Some(Duration::from_secs(u64::from(super::mirror::WATCH_SECONDS) + 30));
+        config.read_timeout = Some(Duration::from_secs(
+            u64::from(super::mirror::WATCH_SECONDS) + 30,
+        ));
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
-        Ok(Self { client: config.try_into().map_err(|error| failed(&error))?, server })
+        Ok(Self {
+            client: config.try_into().map_err(|error| failed(&error))?,
+            server,
+        })
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -106,7 +130,9 @@ impl Api {
         [content_type, accept]: [&str; 2],
         body: &[u8],
     ) -> Result<Bytes, Error> {
-        let unreachable = |error: &dyn std::error::Error| Error::Unreachable(self.server.clone(), root_cause(error));
+        let unreachable = |error: &dyn std::error::Error| {
+            Error::Unreachable(self.server.clone(), root_cause(error))
+        };
         let mut tries = 0;
         loop {
             let request = Request::builder()
@@ -114,14 +140,19 @@ impl Api {
                 .uri(path)
                 .header(header::CONTENT_TYPE, content_type)
                 .header(header::ACCEPT, accept)
-                .header(header::USER_AGENT, concat!("berth/", env!("CARGO_PKG_VERSION")))
+                .header(
+                    header::USER_AGENT,
+                    concat!("berth/", env!("CARGO_PKG_VERSION")),
+                )
                 .body(body.to_vec().into())
                 .map_err(|error| unreachable(&error))?;
             let exchange = async {
                 let (head, body) = self.client.send(request).await?.into_parts();
                 Ok::<_, kube::Error>((head, body.collect().await?.to_bytes()))
             };
-            let reply = tokio::time::timeout(DEADLINE, exchange).await.map_err(|error| unreachable(&error))?;
+            let reply = tokio::time::timeout(DEADLINE, exchange)
+                .await
+                .map_err(|error| unreachable(&error))?;
             let (head, body) = reply.map_err(|error| unreachable(&error))?;
             tries += 1;
             match head.status.as_u16() {
@@ -136,7 +167,10 @@ impl Api {
     }
 
     pub async fn get_text(&self, path: &str) -> Result<String, Error> {
-        Ok(String::from_utf8_lossy(&self.send(Method::GET, path, [JSON; 2], b"").await?).into_owned())
+        Ok(
+            String::from_utf8_lossy(&self.send(Method::GET, path, [JSON; 2], b"").await?)
+                .into_owned(),
+        )
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
@@ -157,16 +191,30 @@ impl Api {
             items: Vec<&'a RawValue>,
         }
 
-        let paging = if query.cached { "resourceVersion=0".into() } else { format!("limit={PAGE_SIZE}") };
-        let first =
-            format!("{path}?{paging}&labelSelector={}&fieldSelector={}", escape(query.labels), escape(query.fields));
+        let paging = if query.cached {
+            "resourceVersion=0".into()
+        } else {
+            format!("limit={PAGE_SIZE}")
+        };
+        let first = format!(
+            "{path}?{paging}&labelSelector={}&fieldSelector={}",
+            escape(query.labels),
+            escape(query.fields)
+        );
         let mut next = first.clone();
         loop {
-            let accept = if query.metadata_only { METADATA_LIST } else { JSON };
+            let accept = if query.metadata_only {
+                METADATA_LIST
+            } else {
+                JSON
+            };
             let body = self.send(Method::GET, &next, [JSON, accept], b"").await?;
             let page: Page<'_> = serde_json::from_slice(&body)?;
             page.items.iter().try_for_each(|item| each(item.get()))?;
-            match page.metadata["continue"].as_str().filter(|token| !token.is_empty()) {
+            match page.metadata["continue"]
+                .as_str()
+                .filter(|token| !token.is_empty())
+            {
                 Some(token) => next = format!("{first}&continue={}", escape(token)),
                 None => return Ok(()),
             }
@@ -180,33 +228,62 @@ impl Api {
         parse: impl Fn(&str) -> serde_json::Result<T>,
     ) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
-        self.each(path, query, |json| parse(json).map(|item| items.push(item))).await?;
+        self.each(path, query, |json| parse(json).map(|item| items.push(item)))
+            .await?;
         Ok(items)
     }
 
-    async fn write(&self, method: Method, path: &str, content_type: &str, body: &[u8]) -> Result<Value, Error> {
-        Ok(serde_json::from_slice(&self.send(method, path, [content_type, JSON], body).await?)?)
+    async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: &[u8],
+    ) -> Result<Value, Error> {
+        Ok(serde_json::from_slice(
+            &self.send(method, path, [content_type, JSON], body).await?,
+        )?)
     }
 
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value, Error> {
-        self.write(Method::POST, path, JSON, object.to_string().as_bytes()).await
+        self.write(Method::POST, path, JSON, object.to_string().as_bytes())
+            .await
     }
 
     pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, Error> {
-        self.write(Method::DELETE, path, JSON, options.to_string().as_bytes()).await
+        self.write(Method::DELETE, path, JSON, options.to_string().as_bytes())
+            .await
     }
 
     pub async fn patch(&self, path: &str, patch: &Patch) -> Result<Value, Error> {
-        self.write(Method::PATCH, path, "application/json-patch+json", patch.as_bytes()).await
+        self.write(
+            Method::PATCH,
+            path,
+            "application/json-patch+json",
+            patch.as_bytes(),
+        )
+        .await
     }
 
     pub async fn merge(&self, path: &str, patch: &Value) -> Result<Value, Error> {
-        self.write(Method::PATCH, path, "application/merge-patch+json", patch.to_string().as_bytes()).await
+        self.write(
+            Method::PATCH,
+            path,
+            "application/merge-patch+json",
+            patch.to_string().as_bytes(),
+        )
+        .await
     }
 
     /// A server-side apply that is not forced, so it fails with 409 where another manager differs.
     pub async fn apply(&self, path: &str, manager: &str, object: &Value) -> Result<Value, Error> {
         let path = format!("{path}?fieldManager={}", escape(manager));
-        self.write(Method::PATCH, &path, "application/apply-patch+yaml", object.to_string().as_bytes()).await
+        self.write(
+            Method::PATCH,
+            &path,
+            "application/apply-patch+yaml",
+            object.to_string().as_bytes(),
+        )
+        .await
     }
 }

@@ -60,13 +60,25 @@ impl Secret {
     }
 
     pub fn identity(&self) -> Identity {
-        let Data { ca, certificate, key } = &self.data;
-        Identity { ca: ca.clone(), certificate: certificate.clone(), key: key.clone() }
+        let Data {
+            ca,
+            certificate,
+            key,
+        } = &self.data;
+        Identity {
+            ca: ca.clone(),
+            certificate: certificate.clone(),
+            key: key.clone(),
+        }
     }
 }
 
 fn data(identity: &Identity) -> Value {
-    let Identity { ca, certificate, key } = identity;
+    let Identity {
+        ca,
+        certificate,
+        key,
+    } = identity;
     json!({"ca.crt": STANDARD.encode(ca), "tls.crt": STANDARD.encode(certificate), "tls.key": STANDARD.encode(key)})
 }
 
@@ -82,24 +94,47 @@ struct Keeper {
 }
 
 pub fn manage(api: &Api, live: &Arc<Live>, settings: Settings) {
-    let watch = Watch { api: api.clone(), live: live.clone() };
-    let secrets = watch.one(SECRETS, &settings.namespace, &settings.secret, |json| serde_json::from_str(json));
-    let installs = watch.one(WEBHOOK_CONFIGURATIONS, "", &settings.configuration, |json| serde_json::from_str(json));
+    let watch = Watch {
+        api: api.clone(),
+        live: live.clone(),
+    };
+    let secrets = watch.one(SECRETS, &settings.namespace, &settings.secret, |json| {
+        serde_json::from_str(json)
+    });
+    let installs = watch.one(
+        WEBHOOK_CONFIGURATIONS,
+        "",
+        &settings.configuration,
+        |json| serde_json::from_str(json),
+    );
     let host = std::env::var("HOSTNAME").unwrap_or_default();
     let manager = format!("berth-{host:.63}-{:x}", Timestamp::now().as_nanosecond());
     let clock = Clock::new(settings.settle, Instant::now());
-    tokio::spawn(Keeper { watch, settings, manager, held: None, serving: None, clock }.run(secrets, installs));
+    tokio::spawn(
+        Keeper {
+            watch,
+            settings,
+            manager,
+            held: None,
+            serving: None,
+            clock,
+        }
+        .run(secrets, installs),
+    );
 }
 
 impl Keeper {
     async fn run(mut self, mut secrets: Mirror<Secret>, mut installs: Mirror<Install>) {
-        let tick = (self.settings.settle / 5).clamp(Duration::from_millis(100), Duration::from_secs(1));
+        let tick =
+            (self.settings.settle / 5).clamp(Duration::from_millis(100), Duration::from_secs(1));
         loop {
             if let (Some(secrets), Some(installs)) = (latest(&mut secrets), latest(&mut installs))
                 && let Some(install) = installs.values().next()
             {
                 let secret = secrets.values().next().map(Arc::as_ref);
-                if !(self.keep_secret(secret, install).await & self.keep_bundle(secret, install).await) {
+                if !(self.keep_secret(secret, install).await
+                    & self.keep_bundle(secret, install).await)
+                {
                     tokio::time::sleep(Duration::from_secs(2)).await;
                 }
             }
@@ -118,7 +153,11 @@ impl Keeper {
 
     fn issue(&self, reason: &str) -> Option<Identity> {
         tracing::info!(reason, "issuing a certificate");
-        let issued = Identity::issue(&self.settings.names, Timestamp::now(), self.settings.validity);
+        let issued = Identity::issue(
+            &self.settings.names,
+            Timestamp::now(),
+            self.settings.validity,
+        );
         issued.inspect_err(|error| tracing::error!("{error}")).ok()
     }
 
@@ -126,17 +165,36 @@ impl Keeper {
     async fn keep_secret(&mut self, secret: Option<&Secret>, install: &Install) -> bool {
         let (names, path) = (&self.settings.names, self.secret_path());
         let result = if let Some(secret) = secret {
-            let asked = secret.metadata.annotations.label(ROTATE_ANNOTATION).map(|_| "it was asked for".into());
-            let Some(reason) = asked.or_else(|| secret.identity().renewal_reason(names, Timestamp::now())) else {
+            let asked = secret
+                .metadata
+                .annotations
+                .label(ROTATE_ANNOTATION)
+                .map(|_| "it was asked for".into());
+            let Some(reason) =
+                asked.or_else(|| secret.identity().renewal_reason(names, Timestamp::now()))
+            else {
                 return true;
             };
-            let Some(identity) = self.issue(&reason) else { return false };
+            let Some(identity) = self.issue(&reason) else {
+                return false;
+            };
             let annotations = json!({ROTATE_ANNOTATION: null, FORMAT_ANNOTATION: "1"});
             let metadata = json!({"resourceVersion": secret.metadata.resource_version, "annotations": annotations});
-            self.watch.api.merge(&path, &json!({"metadata": metadata, "data": data(&identity)})).await
+            self.watch
+                .api
+                .merge(
+                    &path,
+                    &json!({"metadata": metadata, "data": data(&identity)}),
+                )
+                .await
         } else {
-            self.held = self.held.take().or_else(|| self.issue("there is no Secret"));
-            let Some(identity) = &self.held else { return false };
+            self.held = self
+                .held
+                .take()
+                .or_else(|| self.issue("there is no Secret"));
+            let Some(identity) = &self.held else {
+                return false;
+            };
             // The owner takes the Secret with it when Berth is uninstalled.
             let owner = json!({
                 "apiVersion": WEBHOOK_CONFIGURATIONS.api_version,
@@ -160,7 +218,11 @@ impl Keeper {
         let mut retire = false;
         let newest = stored.as_ref().map(|(_, identity)| identity.ca.clone());
         if let Some((pair, identity)) = stored {
-            let bundles = install.webhooks.iter().map(|entry| entry.client_config.ca_bundle.clone()).collect();
+            let bundles = install
+                .webhooks
+                .iter()
+                .map(|entry| entry.client_config.ca_bundle.clone())
+                .collect();
             let phase = self.clock.observe(&identity.ca, bundles, Instant::now());
             if phase >= Phase::Serving && self.serving.as_ref() != Some(&identity) {
                 tracing::info!("serving a new certificate");
@@ -177,13 +239,25 @@ impl Keeper {
             .pods_entry()
             .zip(serving)
             .is_some_and(|(entry, ca)| rotation::contains(&entry.client_config.ca_bundle, ca));
-        self.watch.live.distrusted.store(expired || !listed, Relaxed);
+        self.watch
+            .live
+            .distrusted
+            .store(expired || !listed, Relaxed);
 
         let mut patch = Patch::default();
-        for (index, entry) in install.webhooks.iter().enumerate().filter(|_| !required.is_empty()) {
-            let bundle = rotation::next_bundle(&entry.client_config.ca_bundle, &required, retire, now);
+        for (index, entry) in install
+            .webhooks
+            .iter()
+            .enumerate()
+            .filter(|_| !required.is_empty())
+        {
+            let bundle =
+                rotation::next_bundle(&entry.client_config.ca_bundle, &required, retire, now);
             if bundle != entry.client_config.ca_bundle {
-                patch.add(format!("/webhooks/{index}/clientConfig/caBundle"), &STANDARD.encode(bundle));
+                patch.add(
+                    format!("/webhooks/{index}/clientConfig/caBundle"),
+                    &STANDARD.encode(bundle),
+                );
             }
         }
         // A replica whose watch has fallen behind would retire the CA that the others moved to.
@@ -192,10 +266,18 @@ impl Keeper {
         }
         patch.guard(&install.metadata.resource_version);
         let path = WEBHOOK_CONFIGURATIONS.one("", &self.settings.configuration);
-        self.watch.count(Activity::CertificateWrite, &path, self.watch.api.patch(&path, &patch).await)
+        self.watch.count(
+            Activity::CertificateWrite,
+            &path,
+            self.watch.api.patch(&path, &patch).await,
+        )
     }
 
     async fn is_current(&self, secret: Option<&Secret>) -> bool {
-        self.watch.api.get::<Secret>(&self.secret_path()).await.is_ok_and(|fresh| Some(&fresh) == secret)
+        self.watch
+            .api
+            .get::<Secret>(&self.secret_path())
+            .await
+            .is_ok_and(|fresh| Some(&fresh) == secret)
     }
 }

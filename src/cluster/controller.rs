@@ -22,7 +22,10 @@ pub struct Compiled {
 pub type CompiledWatch = watch::Receiver<Option<Arc<Compiled>>>;
 
 pub fn start(api: &Api, live: &Arc<Live>, scope: Scope) -> Arc<Namespaces> {
-    let watch = Watch { api: api.clone(), live: live.clone() };
+    let watch = Watch {
+        api: api.clone(),
+        live: live.clone(),
+    };
     let resources = Kind::BOTH.map(|kind| watch.all(Resource::of(kind), Stored::parser(kind)));
     let nodes = watch.all(NODES, Node::parse);
     let namespaces = Namespaces::start(&watch, scope);
@@ -42,9 +45,14 @@ async fn publish(
     namespaces.loaded().await;
     loop {
         if let (Some(policies), Some(pools)) = (latest(&mut policies), latest(&mut pools)) {
-            let set = Arc::new(stored::compile(policies.values().chain(pools.values()).map(|item| &**item)));
+            let set = Arc::new(stored::compile(
+                policies.values().chain(pools.values()).map(|item| &**item),
+            ));
             for (kind, objects) in Kind::BOTH.into_iter().zip([&policies, &pools]) {
-                let invalid = objects.values().filter(|item| item.problem().is_some()).count();
+                let invalid = objects
+                    .values()
+                    .filter(|item| item.problem().is_some())
+                    .count();
                 live.metrics.know(kind, objects.len() - invalid, invalid);
             }
             if live.policies.swap(Some(set.clone())).is_none() {
@@ -54,7 +62,10 @@ async fn publish(
                     "loaded from the cluster"
                 );
             }
-            sender.send_replace(Some(Arc::new(Compiled { stored: [policies, pools], set })));
+            sender.send_replace(Some(Arc::new(Compiled {
+                stored: [policies, pools],
+                set,
+            })));
         }
         // A burst of changes is compiled once.
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;

@@ -48,7 +48,11 @@ impl Enrolment {
     }
 }
 
-pub fn start(watch: Watch, compiled: CompiledWatch, nodes: Mirror<Node>) -> watch::Receiver<Enrolment> {
+pub fn start(
+    watch: Watch,
+    compiled: CompiledWatch,
+    nodes: Mirror<Node>,
+) -> watch::Receiver<Enrolment> {
     let (sender, enrolment) = watch::channel(Enrolment::Unknown);
     tokio::spawn(follow_rights(watch.clone(), compiled.clone(), sender));
     tokio::spawn(enrol(watch, compiled, nodes, enrolment.clone()));
@@ -56,20 +60,36 @@ pub fn start(watch: Watch, compiled: CompiledWatch, nodes: Mirror<Node>) -> watc
 }
 
 /// DaemonSets are watched only once Berth may write nodes, since the chart grants the two together.
-async fn follow_rights(watch: Watch, mut compiled: CompiledWatch, sender: watch::Sender<Enrolment>) {
+async fn follow_rights(
+    watch: Watch,
+    mut compiled: CompiledWatch,
+    sender: watch::Sender<Enrolment>,
+) {
     let review = json!({"spec": {"resourceAttributes": {"verb": "patch", "resource": "nodes"}}});
     let mut daemon_sets: Option<Mirror<DaemonSet>> = None;
     loop {
         let enrolls = |set: &PolicySet| set.pools().any(|pool| pool.spec.enroll.is_some());
-        if compiled.wait_for(|compiled| compiled.as_ref().is_some_and(|c| enrolls(&c.set))).await.is_err() {
+        if compiled
+            .wait_for(|compiled| compiled.as_ref().is_some_and(|c| enrolls(&c.set)))
+            .await
+            .is_err()
+        {
             return;
         }
-        match watch.api.create(&ACCESS_REVIEWS.all(), &review).await.map(|answer| answer["status"]["allowed"] == true) {
+        match watch
+            .api
+            .create(&ACCESS_REVIEWS.all(), &review)
+            .await
+            .map(|answer| answer["status"]["allowed"] == true)
+        {
             Ok(true) => {
-                let mirror = daemon_sets.get_or_insert_with(|| watch.all(DAEMON_SETS, DaemonSet::parse));
+                let mirror =
+                    daemon_sets.get_or_insert_with(|| watch.all(DAEMON_SETS, DaemonSet::parse));
                 let forward = async {
                     loop {
-                        sender.send_replace(latest(mirror).map_or(Enrolment::Unknown, Enrolment::Permitted));
+                        sender.send_replace(
+                            latest(mirror).map_or(Enrolment::Unknown, Enrolment::Permitted),
+                        );
                         change(mirror).await;
                     }
                 };
@@ -92,14 +112,24 @@ async fn enrol(
 ) {
     loop {
         let mut failed = false;
-        if let (Some(compiled), Some(nodes), state @ Enrolment::Permitted(_)) =
-            (latest(&mut compiled), latest(&mut nodes), latest(&mut enrolment))
-        {
+        if let (Some(compiled), Some(nodes), state @ Enrolment::Permitted(_)) = (
+            latest(&mut compiled),
+            latest(&mut nodes),
+            latest(&mut enrolment),
+        ) {
             let daemon_sets = state.daemon_sets();
             let moment = Moment::Watch(&daemon_sets);
-            let behind = nodes.values().filter(|node| enroll::plan(node, &compiled.set, moment).changes(node));
-            let writes: Vec<_> = behind.map(|node| write(&watch, &node.name, &compiled.set, moment)).collect();
-            failed = futures::stream::iter(writes).buffer_unordered(4).collect::<Vec<_>>().await.contains(&false);
+            let behind = nodes
+                .values()
+                .filter(|node| enroll::plan(node, &compiled.set, moment).changes(node));
+            let writes: Vec<_> = behind
+                .map(|node| write(&watch, &node.name, &compiled.set, moment))
+                .collect();
+            failed = futures::stream::iter(writes)
+                .buffer_unordered(4)
+                .collect::<Vec<_>>()
+                .await
+                .contains(&false);
         }
         tokio::time::sleep(PAUSE).await;
         tokio::select! {

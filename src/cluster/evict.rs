@@ -50,8 +50,19 @@ struct Leaving<'p> {
 
 impl<'a> Evictor<'a> {
     pub fn new(api: &'a Api, options: &'a Options, report: &'a dyn Fn(Event<'_>)) -> Self {
-        let (calls, slots) = (Semaphore::new(CONCURRENT_CALLS), Semaphore::new(options.parallel));
-        Self { api, options, report, started: Instant::now(), calls, slots, holdups: RefCell::default() }
+        let (calls, slots) = (
+            Semaphore::new(CONCURRENT_CALLS),
+            Semaphore::new(options.parallel),
+        );
+        Self {
+            api,
+            options,
+            report,
+            started: Instant::now(),
+            calls,
+            slots,
+            holdups: RefCell::default(),
+        }
     }
 
     pub fn holdup(&self, pod: &Resident) -> Option<String> {
@@ -61,23 +72,42 @@ impl<'a> Evictor<'a> {
     /// Says whether all were gone before the timeout, which counts from the making of `self`.
     pub async fn evict(&self, pods: &[Resident], budgets: &[Budget], nodes: &[Node]) -> bool {
         let mut by_node: BTreeMap<&str, Vec<&Resident>> = BTreeMap::new();
-        pods.iter().for_each(|pod| by_node.entry(&pod.node).or_default().push(pod));
+        pods.iter()
+            .for_each(|pod| by_node.entry(&pod.node).or_default().push(pod));
         let is_up = |name: &str| nodes.iter().any(|node| node.name == name && node.ready);
-        let all = join_all(by_node.iter().map(|(node, pods)| self.empty(node, is_up(node), pods, budgets)));
-        let left = self.options.timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(self.started.elapsed()));
+        let all = join_all(
+            by_node
+                .iter()
+                .map(|(node, pods)| self.empty(node, is_up(node), pods, budgets)),
+        );
+        let left = self.options.timeout.map_or(Duration::MAX, |timeout| {
+            timeout.saturating_sub(self.started.elapsed())
+        });
         tokio::time::timeout(left, all).await.is_ok()
     }
 
     async fn empty(&self, node: &str, is_up: bool, pods: &[&Resident], budgets: &[Budget]) {
         // No kubelet will finish the deletions on a dead node, so it must not hold up the others.
-        let mut slot = if is_up { self.slots.acquire().await.ok() } else { None };
+        let mut slot = if is_up {
+            self.slots.acquire().await.ok()
+        } else {
+            None
+        };
         if !is_up {
             (self.report)(Event::NodeDown(node));
         }
-        let mut leaving: Vec<_> = pods.iter().map(|pod| Leaving { pod, next_try: Some(Instant::now()) }).collect();
+        let mut leaving: Vec<_> = pods
+            .iter()
+            .map(|pod| Leaving {
+                pod,
+                next_try: Some(Instant::now()),
+            })
+            .collect();
         let (mut pause, mut checked) = (FIRST_POLL, Instant::now());
         loop {
-            let due = leaving.iter_mut().filter(|entry| entry.next_try.is_some_and(|at| at <= Instant::now()));
+            let due = leaving
+                .iter_mut()
+                .filter(|entry| entry.next_try.is_some_and(|at| at <= Instant::now()));
             join_all(due.map(|entry| self.try_once(entry, budgets))).await;
             let before = leaving.len();
             // After a failed look, the next one tells.
@@ -105,12 +135,23 @@ impl<'a> Evictor<'a> {
         let (pod, path) = (entry.pod, PODS.one(&entry.pod.namespace, &entry.pod.name));
         let delete = json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": self.options.grace_seconds});
         let metadata = json!({"name": pod.name, "namespace": pod.namespace});
-        let eviction =
-            json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": delete});
-        let mut result = gone_counts(self.api.create(&format!("{path}/eviction"), &eviction).await);
-        let is_late = self.options.delete_after.is_some_and(|limit| self.started.elapsed() >= limit);
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": delete});
+        let mut result = gone_counts(
+            self.api
+                .create(&format!("{path}/eviction"), &eviction)
+                .await,
+        );
+        let is_late = self
+            .options
+            .delete_after
+            .is_some_and(|limit| self.started.elapsed() >= limit);
         if is_late && result.as_ref().is_err_and(|error| error.code().is_some()) {
-            result = gone_counts(self.api.delete(&path, &delete).await.inspect(|_| (self.report)(Event::Deleted(pod))));
+            result = gone_counts(
+                self.api
+                    .delete(&path, &delete)
+                    .await
+                    .inspect(|_| (self.report)(Event::Deleted(pod))),
+            );
         }
         let mut holdups = self.holdups.borrow_mut();
         let Err(error) = result else {
@@ -129,13 +170,28 @@ impl<'a> Evictor<'a> {
     async fn present_on(&self, node: &str) -> Result<Vec<String>, Error> {
         let _permit = self.calls.acquire().await;
         let fields = format!("spec.nodeName={node}");
-        let query = Query { fields: &fields, metadata_only: true, cached: true, ..Query::default() };
+        let query = Query {
+            fields: &fields,
+            metadata_only: true,
+            cached: true,
+            ..Query::default()
+        };
         let uid = |json: &str| {
-            let metadata = serde_json::from_str::<Pod<'_>>(json)?.metadata.unwrap_or_default();
-            let counts = !self.options.gives_up_on(metadata.deletion_timestamp.parse().ok(), Timestamp::now());
+            let metadata = serde_json::from_str::<Pod<'_>>(json)?
+                .metadata
+                .unwrap_or_default();
+            let counts = !self
+                .options
+                .gives_up_on(metadata.deletion_timestamp.parse().ok(), Timestamp::now());
             Ok(counts.then(|| metadata.uid.to_string()))
         };
-        Ok(self.api.list(&PODS.all(), query, uid).await?.into_iter().flatten().collect())
+        Ok(self
+            .api
+            .list(&PODS.all(), query, uid)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     async fn is_down(&self, node: &str) -> bool {
@@ -149,14 +205,33 @@ impl<'a> Evictor<'a> {
 /// A pod that is missing needs nothing more. One with another UID gives a conflict, as does a busy
 /// budget, so that is tried again until the list shows that the pod has gone.
 fn gone_counts<T>(result: Result<T, Error>) -> Result<(), Error> {
-    result.map(drop).or_else(|error| if error.code() == Some(404) { Ok(()) } else { Err(error) })
+    result.map(drop).or_else(|error| {
+        if error.code() == Some(404) {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn why(error: &Error, pod: &Resident, budgets: &[Budget]) -> String {
     match error {
-        Error::Status { code: 429, causes, message } if message.contains("disruption budget") => {
-            let known = listed(budgets.iter().filter(|budget| budget.guards(pod)).map(Budget::name));
-            if known.is_empty() { causes.join("; ") } else { format!("budget {known} allows no disruption now") }
+        Error::Status {
+            code: 429,
+            causes,
+            message,
+        } if message.contains("disruption budget") => {
+            let known = listed(
+                budgets
+                    .iter()
+                    .filter(|budget| budget.guards(pod))
+                    .map(Budget::name),
+            );
+            if known.is_empty() {
+                causes.join("; ")
+            } else {
+                format!("budget {known} allows no disruption now")
+            }
         }
         other => other.to_string(),
     }

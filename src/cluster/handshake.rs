@@ -24,7 +24,13 @@ impl ServerCertVerifier for Recorder {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.0.get_or_init(|| [leaf].into_iter().chain(intermediates).map(pki::to_pem).collect());
+        self.0.get_or_init(|| {
+            [leaf]
+                .into_iter()
+                .chain(intermediates)
+                .map(pki::to_pem)
+                .collect()
+        });
         Err(Error::HandshakeNotComplete)
     }
 
@@ -47,14 +53,20 @@ impl ServerCertVerifier for Recorder {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        pki::provider().signature_verification_algorithms.supported_schemes()
+        pki::provider()
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }
 
 /// The URL's host, and the chain that it shows, as PEM.
 pub async fn chain_at(url: &str) -> anyhow::Result<(String, String)> {
     let uri: hyper::Uri = url.parse()?;
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+    let host = uri
+        .host()
+        .unwrap_or_default()
+        .trim_matches(['[', ']'])
+        .to_owned();
     let recorder = Arc::new(Recorder::default());
     let config = rustls::ClientConfig::builder_with_provider(pki::provider())
         .with_safe_default_protocol_versions()?
@@ -63,12 +75,17 @@ pub async fn chain_at(url: &str) -> anyhow::Result<(String, String)> {
         .with_no_client_auth();
     let name = ServerName::try_from(host.clone())?;
     let handshake = async {
-        let stream = tokio::net::TcpStream::connect((host.as_str(), uri.port_u16().unwrap_or(443))).await?;
-        tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, stream).await
+        let stream =
+            tokio::net::TcpStream::connect((host.as_str(), uri.port_u16().unwrap_or(443))).await?;
+        tokio_rustls::TlsConnector::from(Arc::new(config))
+            .connect(name, stream)
+            .await
     };
     let ended = tokio::time::timeout(DEADLINE, handshake).await?;
     match recorder.0.get() {
         Some(chain) => Ok((host, chain.clone())),
-        None => Err(ended.err().map_or_else(|| anyhow::anyhow!("it showed no certificate"), Into::into)),
+        None => Err(ended
+            .err()
+            .map_or_else(|| anyhow::anyhow!("it showed no certificate"), Into::into)),
     }
 }

@@ -50,8 +50,20 @@ impl<'de, const M: bool> Deserialize<'de> for Raw<M> {
 
         let json = Box::<RawValue>::deserialize(deserializer)?;
         let object: Object = serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
-        let Identity { name, namespace, resource_version } = object.metadata;
-        Ok(Self { metadata: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, json })
+        let Identity {
+            name,
+            namespace,
+            resource_version,
+        } = object.metadata;
+        Ok(Self {
+            metadata: ObjectMeta {
+                name,
+                namespace,
+                resource_version,
+                ..ObjectMeta::default()
+            },
+            json,
+        })
     }
 }
 
@@ -91,7 +103,10 @@ impl<const M: bool> kube::Resource for Raw<M> {
 impl<const M: bool> Raw<M> {
     fn key(&self) -> Arc<str> {
         let name = self.metadata.name.as_deref().unwrap_or_default();
-        self.metadata.namespace.as_ref().map_or_else(|| name.into(), |namespace| format!("{namespace}/{name}").into())
+        self.metadata.namespace.as_ref().map_or_else(
+            || name.into(),
+            |namespace| format!("{namespace}/{name}").into(),
+        )
     }
 }
 
@@ -105,21 +120,38 @@ pub struct Watch {
 impl Watch {
     /// Counts and logs a write, and says whether it needs no retry. Losing a race is no failure: the
     /// winner's write comes back as an event.
-    pub fn count<T>(&self, activity: Activity, target: &str, result: Result<T, super::Error>) -> bool {
+    pub fn count<T>(
+        &self,
+        activity: Activity,
+        target: &str,
+        result: Result<T, super::Error>,
+    ) -> bool {
         match result {
             Err(error) if matches!(error.code(), Some(404 | 409)) => return true,
-            Err(ref error) => tracing::warn!(target, error = error.to_string(), "a write failed and will be retried"),
+            Err(ref error) => tracing::warn!(
+                target,
+                error = error.to_string(),
+                "a write failed and will be retried"
+            ),
             Ok(_) => {}
         }
         self.live.metrics.called(activity, result.is_ok());
         result.is_ok()
     }
 
-    pub fn all<T: PartialEq + Send + Sync + 'static>(&self, resource: Resource, parse: Parse<T>) -> Mirror<T> {
+    pub fn all<T: PartialEq + Send + Sync + 'static>(
+        &self,
+        resource: Resource,
+        parse: Parse<T>,
+    ) -> Mirror<T> {
         self.spawn::<T, false>(resource, None, parse)
     }
 
-    pub fn metadata<T: PartialEq + Send + Sync + 'static>(&self, resource: Resource, parse: Parse<T>) -> Mirror<T> {
+    pub fn metadata<T: PartialEq + Send + Sync + 'static>(
+        &self,
+        resource: Resource,
+        parse: Parse<T>,
+    ) -> Mirror<T> {
         self.spawn::<T, true>(resource, None, parse)
     }
 
@@ -134,13 +166,23 @@ impl Watch {
         self.spawn::<T, false>(resource, Some((namespace, name)), parse)
     }
 
-    fn spawn<T, const M: bool>(&self, resource: Resource, only: Option<(&str, &str)>, parse: Parse<T>) -> Mirror<T>
+    fn spawn<T, const M: bool>(
+        &self,
+        resource: Resource,
+        only: Option<(&str, &str)>,
+        parse: Parse<T>,
+    ) -> Mirror<T>
     where
         T: PartialEq + Send + Sync + 'static,
     {
-        let (group, version) = resource.api_version.rsplit_once('/').unwrap_or(("", resource.api_version));
-        let described =
-            ApiResource::from_gvk_with_plural(&kube::core::GroupVersionKind::gvk(group, version, ""), resource.plural);
+        let (group, version) = resource
+            .api_version
+            .rsplit_once('/')
+            .unwrap_or(("", resource.api_version));
+        let described = ApiResource::from_gvk_with_plural(
+            &kube::core::GroupVersionKind::gvk(group, version, ""),
+            resource.plural,
+        );
         let client = self.api.client.clone();
         let api = match only {
             Some((namespace, _)) if !namespace.is_empty() => {
@@ -148,10 +190,17 @@ impl Watch {
             }
             _ => kube::Api::all_with(client, &described),
         };
-        let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
+        let mut config = watcher::Config::default()
+            .timeout(WATCH_SECONDS)
+            .page_size(PAGE_SIZE);
         config.field_selector = only.map(|(_, name)| format!("metadata.name={name}"));
         let (sender, receiver) = watch::channel(None);
-        let mut keeper = Keeper { sender, relisted: HashMap::new(), parse, plural: resource.plural };
+        let mut keeper = Keeper {
+            sender,
+            relisted: HashMap::new(),
+            parse,
+            plural: resource.plural,
+        };
         let live = self.live.clone();
         tokio::spawn(async move {
             let mut events = watcher::watcher(api, config).boxed();
@@ -173,12 +222,21 @@ impl Watch {
                         live.metrics.called(Activity::Watch, false);
                         if failures.is_multiple_of(10) {
                             let cause = root_cause(&error);
-                            let hint =
-                                if cause.contains("404") { "; are the CRDs installed? See `berth crds`" } else { "" };
-                            tracing::warn!(resource = resource.plural, "watch failed, retrying: {cause}{hint}");
+                            let hint = if cause.contains("404") {
+                                "; are the CRDs installed? See `berth crds`"
+                            } else {
+                                ""
+                            };
+                            tracing::warn!(
+                                resource = resource.plural,
+                                "watch failed, retrying: {cause}{hint}"
+                            );
                         }
                         failures = failures.saturating_add(1);
-                        tokio::time::sleep((Duration::from_millis(50) * (1 << failures.min(8))).min(MAX_BACKOFF)).await;
+                        tokio::time::sleep(
+                            (Duration::from_millis(50) * (1 << failures.min(8))).min(MAX_BACKOFF),
+                        )
+                        .await;
                     }
                 }
             }
@@ -201,26 +259,45 @@ impl<T: PartialEq> Keeper<T> {
     /// Shares the value already held where it is equal, so that a relist doesn't double memory.
     fn read(&self, key: &str, json: &RawValue) -> Option<Arc<T>> {
         let parsed = (self.parse)(json.get());
-        let fresh =
-            parsed.inspect_err(|error| tracing::warn!(resource = self.plural, name = key, "left out: {error}")).ok()?;
-        let held = self.sender.borrow().as_ref().and_then(|objects| objects.get(key).cloned());
-        Some(held.filter(|held| **held == fresh).unwrap_or_else(|| Arc::new(fresh)))
+        let fresh = parsed
+            .inspect_err(|error| {
+                tracing::warn!(resource = self.plural, name = key, "left out: {error}")
+            })
+            .ok()?;
+        let held = self
+            .sender
+            .borrow()
+            .as_ref()
+            .and_then(|objects| objects.get(key).cloned());
+        Some(
+            held.filter(|held| **held == fresh)
+                .unwrap_or_else(|| Arc::new(fresh)),
+        )
     }
 
     fn accept<const M: bool>(&mut self, event: Event<Raw<M>>) {
         let (key, value) = match event {
             Event::Init => return,
             Event::InitApply(raw) => {
-                return self.relisted.extend(self.read(&raw.key(), &raw.json).map(|value| (raw.key(), value)));
+                return self.relisted.extend(
+                    self.read(&raw.key(), &raw.json)
+                        .map(|value| (raw.key(), value)),
+                );
             }
             Event::InitDone => {
-                return drop(self.sender.send_replace(Some(Arc::new(std::mem::take(&mut self.relisted)))));
+                return drop(
+                    self.sender
+                        .send_replace(Some(Arc::new(std::mem::take(&mut self.relisted)))),
+                );
             }
             Event::Apply(raw) => (raw.key(), self.read(&raw.key(), &raw.json)),
             Event::Delete(raw) => (raw.key(), None),
         };
         self.sender.send_if_modified(|objects| {
-            let Some(objects) = objects.as_mut().filter(|objects| objects.get(&key) != value.as_ref()) else {
+            let Some(objects) = objects
+                .as_mut()
+                .filter(|objects| objects.get(&key) != value.as_ref())
+            else {
                 return false;
             };
             match value {

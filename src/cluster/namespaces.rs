@@ -43,8 +43,13 @@ impl Namespaces {
     pub(super) fn start(watch: &Watch, scope: Scope) -> Arc<Self> {
         let mut mirror = watch.metadata(NAMESPACES, labels_of);
         let reads = Semaphore::new(CONCURRENT_READS);
-        let namespaces =
-            Arc::new(Self { cache: ArcSwap::default(), mirror: mirror.clone(), scope, watch: watch.clone(), reads });
+        let namespaces = Arc::new(Self {
+            cache: ArcSwap::default(),
+            mirror: mirror.clone(),
+            scope,
+            watch: watch.clone(),
+            reads,
+        });
         let shared = namespaces.clone();
         tokio::spawn(async move {
             loop {
@@ -63,19 +68,28 @@ impl Namespaces {
 
     /// The API server calls only for namespaces in scope. A cache that says otherwise is stale.
     pub fn cached(&self, name: &str) -> Option<Arc<Labels>> {
-        self.cache.load().get(name).filter(|labels| self.scope.includes(labels)).cloned()
+        self.cache
+            .load()
+            .get(name)
+            .filter(|labels| self.scope.includes(labels))
+            .cloned()
     }
 
     pub async fn read(&self, name: &str) -> Result<Arc<Labels>, String> {
         let read = async {
             let _permit = self.reads.acquire().await;
-            Ok::<_, super::Error>(labels_of(&self.watch.api.get_text(&NAMESPACES.one("", name)).await?)?)
+            Ok::<_, super::Error>(labels_of(
+                &self.watch.api.get_text(&NAMESPACES.one("", name)).await?,
+            )?)
         };
         let result = match tokio::time::timeout(READ_DEADLINE, read).await {
             Ok(result) => result.map(Arc::new).map_err(|error| error.to_string()),
             Err(_) => Err(format!("no answer within {READ_DEADLINE:?}")),
         };
-        self.watch.live.metrics.called(Activity::NamespaceRead, result.is_ok());
+        self.watch
+            .live
+            .metrics
+            .called(Activity::NamespaceRead, result.is_ok());
         result
     }
 }

@@ -15,7 +15,11 @@ const TRIES: usize = 8;
 const CONCURRENT_WRITES: usize = 16;
 
 /// Says whether anything had to be written. A node that is gone needs nothing.
-pub async fn edit(api: &Api, name: &str, edits: impl Fn(&NodeView<'_>) -> Patch) -> Result<bool, Error> {
+pub async fn edit(
+    api: &Api,
+    name: &str,
+    edits: impl Fn(&NodeView<'_>) -> Patch,
+) -> Result<bool, Error> {
     let path = NODES.one("", name);
     let attempt = async || {
         let text = api.get_text(&path).await?;
@@ -39,7 +43,11 @@ pub async fn edit(api: &Api, name: &str, edits: impl Fn(&NodeView<'_>) -> Patch)
 }
 
 /// Returns how many had to be written.
-pub async fn edit_all(api: &Api, nodes: &[Node], edits: impl Fn(&NodeView<'_>) -> Patch) -> Result<usize, Error> {
+pub async fn edit_all(
+    api: &Api,
+    nodes: &[Node],
+    edits: impl Fn(&NodeView<'_>) -> Patch,
+) -> Result<usize, Error> {
     let writes = futures::stream::iter(nodes).map(|node| edit(api, &node.name, &edits));
     writes
         .buffer_unordered(CONCURRENT_WRITES)
@@ -47,6 +55,14 @@ pub async fn edit_all(api: &Api, nodes: &[Node], edits: impl Fn(&NodeView<'_>) -
         .await
 }
 
-pub async fn enrol(api: &Api, name: &str, set: &PolicySet, moment: Moment<'_>) -> Result<bool, Error> {
-    edit(api, name, |view| enroll::plan(&Node::from(view), set, moment).patch(view)).await
+pub async fn enrol(
+    api: &Api,
+    name: &str,
+    set: &PolicySet,
+    moment: Moment<'_>,
+) -> Result<bool, Error> {
+    edit(api, name, |view| {
+        enroll::plan(&Node::from(view), set, moment).patch(view)
+    })
+    .await
 }

@@ -9,7 +9,10 @@ pub struct Resource {
 }
 
 const fn resource(api_version: &'static str, plural: &'static str) -> Resource {
-    Resource { api_version, plural }
+    Resource {
+        api_version,
+        plural,
+    }
 }
 
 pub const PODS: Resource = resource("v1", "pods");
@@ -23,9 +26,12 @@ pub const BUDGETS: Resource = resource("policy/v1", "poddisruptionbudgets");
 pub const ENDPOINT_SLICES: Resource = resource("discovery.k8s.io/v1", "endpointslices");
 pub const CRDS: Resource = resource("apiextensions.k8s.io/v1", "customresourcedefinitions");
 pub const RUNTIME_CLASSES: Resource = resource("node.k8s.io/v1", "runtimeclasses");
-pub const WEBHOOK_CONFIGURATIONS: Resource =
-    resource("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations");
-pub const ACCESS_REVIEWS: Resource = resource("authorization.k8s.io/v1", "selfsubjectaccessreviews");
+pub const WEBHOOK_CONFIGURATIONS: Resource = resource(
+    "admissionregistration.k8s.io/v1",
+    "mutatingwebhookconfigurations",
+);
+pub const ACCESS_REVIEWS: Resource =
+    resource("authorization.k8s.io/v1", "selfsubjectaccessreviews");
 
 impl Resource {
     pub fn of(kind: Kind) -> Self {
@@ -34,8 +40,16 @@ impl Resource {
 
     /// The collection in `namespace`, or with "" across the cluster.
     pub fn within(self, namespace: &str) -> String {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
+        let root = if self.api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        };
+        let scope = if namespace.is_empty() {
+            String::new()
+        } else {
+            format!("/namespaces/{}", escape(namespace))
+        };
         format!("/{root}/{}{scope}/{}", self.api_version, self.plural)
     }
 
@@ -49,6 +63,7 @@ impl Resource {
 }
 
 pub fn escape(text: &str) -> String {
-    const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
     percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
 }

@@ -18,7 +18,9 @@ const TRIES: usize = 5;
 /// Hands `visit` the pod in `json`.
 pub fn view<R>(json: &str, visit: impl FnOnce(PodRef<'_>) -> R) -> serde_json::Result<R> {
     let pod: Pod<'_> = serde_json::from_str(json)?;
-    pod.whole().map(visit).ok_or_else(|| serde::de::Error::custom("a pod lacks metadata or spec"))
+    pod.whole()
+        .map(visit)
+        .ok_or_else(|| serde::de::Error::custom("a pod lacks metadata or spec"))
 }
 
 /// Visits the pods of one namespace or of all, a page at a time. Returns what could not be read.
@@ -32,16 +34,31 @@ pub async fn walk(
     let mut each = |json: &str| {
         if let Err(error) = view(json, &mut visit) {
             let metadata = &serde_json::from_str::<Value>(json)?["metadata"];
-            unread.push(format!("pod {} in {} can't be read: {error}", metadata["name"], metadata["namespace"]));
+            unread.push(format!(
+                "pod {} in {} can't be read: {error}",
+                metadata["name"], metadata["namespace"]
+            ));
         }
         Ok(())
     };
-    match api.each(&PODS.within(only.unwrap_or_default()), Query::default(), &mut each).await {
+    match api
+        .each(
+            &PODS.within(only.unwrap_or_default()),
+            Query::default(),
+            &mut each,
+        )
+        .await
+    {
         Err(error) if error.code() == Some(403) && only.is_none() => {
             for namespace in rules.namespaces.keys() {
-                match api.each(&PODS.within(namespace), Query::default(), &mut each).await {
+                match api
+                    .each(&PODS.within(namespace), Query::default(), &mut each)
+                    .await
+                {
                     Err(error) if error.code() == Some(403) => {
-                        forbidden.push(format!("you may not list the pods of namespace {namespace}"));
+                        forbidden.push(format!(
+                            "you may not list the pods of namespace {namespace}"
+                        ));
                     }
                     result => result?,
                 }
@@ -59,24 +76,50 @@ pub async fn on_nodes<T>(
     labels: &str,
     keep: impl Fn(PodRef<'_>) -> Option<T>,
 ) -> Result<Vec<T>, Error> {
-    let names: std::collections::HashSet<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
+    let names: std::collections::HashSet<&str> =
+        nodes.iter().map(|node| node.name.as_str()).collect();
     let selectors = match names.len() {
-        0..=MAX_LISTS_BY_NODE => names.iter().map(|name| format!("spec.nodeName={name}")).collect(),
+        0..=MAX_LISTS_BY_NODE => names
+            .iter()
+            .map(|name| format!("spec.nodeName={name}"))
+            .collect(),
         _ => vec!["spec.nodeName!=".to_owned()],
     };
     let list = async |fields: String| {
         let mut kept = Vec::new();
         let each = |json: &str| {
-            view(json, |pod| kept.extend(names.contains(&*pod.spec.node_name).then(|| keep(pod)).flatten()))
+            view(json, |pod| {
+                kept.extend(
+                    names
+                        .contains(&*pod.spec.node_name)
+                        .then(|| keep(pod))
+                        .flatten(),
+                )
+            })
         };
-        api.each(&PODS.all(), Query { labels, fields: &fields, ..Query::default() }, each).await.map(|()| kept)
+        api.each(
+            &PODS.all(),
+            Query {
+                labels,
+                fields: &fields,
+                ..Query::default()
+            },
+            each,
+        )
+        .await
+        .map(|()| kept)
     };
-    futures::stream::iter(selectors).map(list).buffered(MAX_LISTS_BY_NODE).try_concat().await
+    futures::stream::iter(selectors)
+        .map(list)
+        .buffered(MAX_LISTS_BY_NODE)
+        .try_concat()
+        .await
 }
 
 /// The pod as the API server would store it.
 pub async fn try_out(api: &Api, namespace: &str, pod: &Value) -> Result<Value, Error> {
-    api.create(&format!("{}?dryRun=All", PODS.within(namespace)), pod).await
+    api.create(&format!("{}?dryRun=All", PODS.within(namespace)), pod)
+        .await
 }
 
 /// A change to one running pod, guarded by the version that it was worked out from.
@@ -99,18 +142,28 @@ pub enum Mended {
 
 impl Mend {
     pub fn new(pod: PodRef<'_>, amendment: Amendment<'_>, nodes: &[Node]) -> Self {
-        let Amendment { mut patch, tolerations, .. } = amendment;
+        let Amendment {
+            mut patch,
+            tolerations,
+            ..
+        } = amendment;
         patch.guard(&pod.metadata.resource_version);
         let counts_down = |node: &&Node| {
             pod.spec.node_name == node.name.as_str()
-                && [&pod.spec.tolerations[..], &tolerations].iter().all(|list| node.evicts_after(list) != Wait::Forever)
+                && [&pod.spec.tolerations[..], &tolerations]
+                    .iter()
+                    .all(|list| node.evicts_after(list) != Wait::Forever)
         };
         Self {
             namespace: pod.metadata.namespace.to_string(),
             name: pod.metadata.name.to_string(),
             uid: pod.metadata.uid.to_string(),
             patch,
-            server_side_applied: pod.metadata.managed_fields.iter().any(|manager| manager.operation == "Apply"),
+            server_side_applied: pod
+                .metadata
+                .managed_fields
+                .iter()
+                .any(|manager| manager.operation == "Apply"),
             counting_down_on: nodes.iter().find(counts_down).map(|node| node.name.clone()),
         }
     }
@@ -126,13 +179,18 @@ impl Mend {
         let mut result = self.write(api).await.map(|()| Mended::AsPlanned);
         for _ in 1..TRIES {
             // 422 is a patch that no longer fits, which is found before the version is.
-            if !result.as_ref().is_err_and(|error| matches!(error.code(), Some(409 | 422))) {
+            if !result
+                .as_ref()
+                .is_err_and(|error| matches!(error.code(), Some(409 | 422)))
+            {
                 break;
             }
             let replan = |pod: PodRef<'_>| {
                 (pod.metadata.uid == self.uid.as_str() && drift::is_alive(pod)).then(|| {
                     let mut fresh = None;
-                    drift::Tally::new(rules, None).add(pod, |amendment| fresh = Some(Self::new(pod, amendment, &[])));
+                    drift::Tally::new(rules, None).add(pod, |amendment| {
+                        fresh = Some(Self::new(pod, amendment, &[]))
+                    });
                     fresh
                 })
             };
@@ -160,7 +218,10 @@ impl Mend {
         let mut tries = 1;
         loop {
             let metadata = &now["metadata"];
-            let fields = ownership::restored(&before["metadata"]["managedFields"], &metadata["managedFields"]);
+            let fields = ownership::restored(
+                &before["metadata"]["managedFields"],
+                &metadata["managedFields"],
+            );
             let version = &metadata["resourceVersion"];
             let patch = json!({"metadata": {"uid": self.uid, "resourceVersion": version, "managedFields": fields}});
             match api.merge(&path, &patch).await {

@@ -17,24 +17,42 @@ use crate::policy::{Kind, PolicySet};
 pub async fn resources(api: &Api) -> Result<(PolicySet, Vec<String>), Error> {
     let mut all = Vec::new();
     for kind in Kind::BOTH {
-        all.extend(api.list(&Resource::of(kind).all(), Query::default(), Stored::parser(kind)).await?);
+        all.extend(
+            api.list(
+                &Resource::of(kind).all(),
+                Query::default(),
+                Stored::parser(kind),
+            )
+            .await?,
+        );
     }
     let invalid = all.iter().filter_map(|item| {
-        Some(format!("{} {} is invalid and left out: {}", item.kind.name(), item.name, item.problem()?))
+        Some(format!(
+            "{} {} is invalid and left out: {}",
+            item.kind.name(),
+            item.name,
+            item.problem()?
+        ))
     });
     Ok((stored::compile(&all), invalid.collect()))
 }
 
 /// The webhook configurations that have Berth's entry. There should be one.
 pub async fn installs(api: &Api) -> Result<Vec<Install>, Error> {
-    let mut all: Vec<Install> =
-        api.list(&WEBHOOK_CONFIGURATIONS.all(), Query::default(), |json| serde_json::from_str(json)).await?;
+    let mut all: Vec<Install> = api
+        .list(&WEBHOOK_CONFIGURATIONS.all(), Query::default(), |json| {
+            serde_json::from_str(json)
+        })
+        .await?;
     all.retain(|install| install.pods_entry().is_some());
     Ok(all)
 }
 
 /// One namespace, or all.
-pub async fn namespaces(api: &Api, only: Option<&str>) -> Result<BTreeMap<String, Metadata>, Error> {
+pub async fn namespaces(
+    api: &Api,
+    only: Option<&str>,
+) -> Result<BTreeMap<String, Metadata>, Error> {
     #[derive(Deserialize)]
     struct Object {
         metadata: Metadata,
@@ -43,23 +61,43 @@ pub async fn namespaces(api: &Api, only: Option<&str>) -> Result<BTreeMap<String
     let objects: Vec<Object> = match only {
         Some(name) => vec![api.get(&NAMESPACES.one("", name)).await?],
         None => {
-            api.list(&NAMESPACES.all(), Query { metadata_only: true, ..Query::default() }, |json| {
-                serde_json::from_str(json)
-            })
+            api.list(
+                &NAMESPACES.all(),
+                Query {
+                    metadata_only: true,
+                    ..Query::default()
+                },
+                |json| serde_json::from_str(json),
+            )
             .await?
         }
     };
-    Ok(objects.into_iter().map(|object| (object.metadata.name.clone(), object.metadata)).collect())
+    Ok(objects
+        .into_iter()
+        .map(|object| (object.metadata.name.clone(), object.metadata))
+        .collect())
 }
 
 pub async fn nodes(api: &Api, labels: &str) -> Result<Vec<Node>, Error> {
-    api.list(&NODES.all(), Query { labels, ..Query::default() }, Node::parse).await
+    api.list(
+        &NODES.all(),
+        Query {
+            labels,
+            ..Query::default()
+        },
+        Node::parse,
+    )
+    .await
 }
 
 pub async fn daemon_sets(api: &Api) -> Result<Vec<DaemonSet>, Error> {
-    api.list(&DAEMON_SETS.all(), Query::default(), DaemonSet::parse).await
+    api.list(&DAEMON_SETS.all(), Query::default(), DaemonSet::parse)
+        .await
 }
 
 pub async fn budgets(api: &Api) -> Result<Vec<Budget>, Error> {
-    api.list(&BUDGETS.all(), Query::default(), |json| serde_json::from_str(json)).await
+    api.list(&BUDGETS.all(), Query::default(), |json| {
+        serde_json::from_str(json)
+    })
+    .await
 }

@@ -36,7 +36,10 @@ pub async fn report(
             None => Vec::new(),
         };
         let writes = futures::stream::iter(due).map(|(path, patch)| write(&watch, path, patch));
-        let failed = writes.buffer_unordered(4).fold(false, async |failed, written| failed || !written).await;
+        let failed = writes
+            .buffer_unordered(4)
+            .fold(false, async |failed, written| failed || !written)
+            .await;
         tokio::time::sleep(PAUSE).await;
         tokio::select! {
             () = change(&mut compiled) => {}
@@ -47,23 +50,47 @@ pub async fn report(
     }
 }
 
-fn writes_due(compiled: &Compiled, nodes: Option<Objects<Node>>, enrolment: &Enrolment) -> Vec<(String, Value)> {
-    let nodes: Option<Vec<&Node>> = nodes.as_ref().map(|nodes| nodes.values().map(Arc::as_ref).collect());
+fn writes_due(
+    compiled: &Compiled,
+    nodes: Option<Objects<Node>>,
+    enrolment: &Enrolment,
+) -> Vec<(String, Value)> {
+    let nodes: Option<Vec<&Node>> = nodes
+        .as_ref()
+        .map(|nodes| nodes.values().map(Arc::as_ref).collect());
     let survey = nodes.map(|nodes| Survey::take(&compiled.set, &nodes, &enrolment.daemon_sets()));
     let stored = compiled.stored.iter().flat_map(|objects| objects.values());
     stored
         .filter_map(|item| {
             let wanted = match &item.verdict {
-                Verdict::Policy(policy) => health::of_policy(policy, &compiled.set, survey.as_ref()),
-                Verdict::Pool(pool) => health::of_pool(pool, survey.as_ref(), enrolment.permitted()),
+                Verdict::Policy(policy) => {
+                    health::of_policy(policy, &compiled.set, survey.as_ref())
+                }
+                Verdict::Pool(pool) => {
+                    health::of_pool(pool, survey.as_ref(), enrolment.permitted())
+                }
                 Verdict::Invalid(problem) => health::of_invalid(problem),
             };
-            let status = health::update(&item.status, wanted, item.generation, jiff::Timestamp::now())?;
+            let status = health::update(
+                &item.status,
+                wanted,
+                item.generation,
+                jiff::Timestamp::now(),
+            )?;
             if let Some(problem) = item.problem() {
-                tracing::warn!(kind = item.kind.name(), name = item.name, problem, "left out as invalid");
+                tracing::warn!(
+                    kind = item.kind.name(),
+                    name = item.name,
+                    problem,
+                    "left out as invalid"
+                );
             }
-            let patch = json!({"metadata": {"resourceVersion": item.resource_version}, "status": status});
-            Some((Resource::of(item.kind).one("", &item.name) + "/status", patch))
+            let patch =
+                json!({"metadata": {"resourceVersion": item.resource_version}, "status": status});
+            Some((
+                Resource::of(item.kind).one("", &item.name) + "/status",
+                patch,
+            ))
         })
         .collect()
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::policy::{API_VERSION, Kind, Policy, PolicySet, Pool, PoolStatus, Resource, Severity, read_object};
+use crate::policy::{
+    API_VERSION, Kind, Policy, PolicySet, Pool, PoolStatus, Resource, Severity, read_object,
+};
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
@@ -35,16 +37,24 @@ impl Stored {
 
     fn parse(kind: Kind, json: &str) -> serde_json::Result<Self> {
         let mut object: serde_json::Map<String, Value> = serde_json::from_str(json)?;
-        object.extend([("apiVersion".into(), API_VERSION.into()), ("kind".into(), kind.name().into())]);
+        object.extend([
+            ("apiVersion".into(), API_VERSION.into()),
+            ("kind".into(), kind.name().into()),
+        ]);
         let object = Value::Object(object);
         let (resource, problems) = read_object(&object);
-        let errors = problems.iter().filter(|problem| problem.severity == Severity::Error);
+        let errors = problems
+            .iter()
+            .filter(|problem| problem.severity == Severity::Error);
         let errors: Vec<String> = errors.map(ToString::to_string).collect();
         let metadata = &object["metadata"];
         Ok(Self {
             kind,
             name: metadata["name"].as_str().unwrap_or_default().into(),
-            resource_version: metadata["resourceVersion"].as_str().unwrap_or_default().into(),
+            resource_version: metadata["resourceVersion"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             status: PoolStatus::deserialize(&object["status"]).unwrap_or_default(),
             verdict: match resource.filter(|_| errors.is_empty()) {

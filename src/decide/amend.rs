@@ -18,11 +18,26 @@ pub struct Amendment<'a> {
 pub fn amend<'a>(decision: &Decision<'a>) -> Amendment<'a> {
     let pod = decision.draft.pod;
     let mut slots = decision.draft.tolerations.clone();
-    let leftovers: Vec<_> = slots.iter().filter(|slot| !slot.kept).map(|slot| slot.entry.clone()).collect();
-    slots.retain(|slot| slot.origin.is_some() || !leftovers.iter().any(|leftover| leftover.covers(&slot.entry)));
+    let leftovers: Vec<_> = slots
+        .iter()
+        .filter(|slot| !slot.kept)
+        .map(|slot| slot.entry.clone())
+        .collect();
+    slots.retain(|slot| {
+        slot.origin.is_some()
+            || !leftovers
+                .iter()
+                .any(|leftover| leftover.covers(&slot.entry))
+    });
     slots.iter_mut().for_each(|slot| slot.kept = true);
-    let draft = Draft { tolerations: slots, ..Draft::new(pod) };
-    let tolerations: Vec<_> = draft.kept().map(|(_, toleration)| toleration.clone()).collect();
+    let draft = Draft {
+        tolerations: slots,
+        ..Draft::new(pod)
+    };
+    let tolerations: Vec<_> = draft
+        .kept()
+        .map(|(_, toleration)| toleration.clone())
+        .collect();
 
     let (wanted, possible) = (decision.draft.scheduling(), draft.scheduling());
     let needs_restart = !leftovers.is_empty()
@@ -31,25 +46,46 @@ pub fn amend<'a>(decision: &Decision<'a>) -> Amendment<'a> {
     let patch = if tolerations[..] == pod.spec.tolerations[..] {
         Patch::default()
     } else {
-        patch::of_draft(&draft, Some(&stamp(decision, &tolerations, &leftovers).encode()))
+        patch::of_draft(
+            &draft,
+            Some(&stamp(decision, &tolerations, &leftovers).encode()),
+        )
     };
-    Amendment { patch, tolerations, needs_restart }
+    Amendment {
+        patch,
+        tolerations,
+        needs_restart,
+    }
 }
 
 /// Lists each value of Berth's that the pod will hold, once.
-fn stamp(decision: &Decision<'_>, tolerations: &[Toleration<'_>], leftovers: &[Toleration<'_>]) -> Stamp {
+fn stamp(
+    decision: &Decision<'_>,
+    tolerations: &[Toleration<'_>],
+    leftovers: &[Toleration<'_>],
+) -> Stamp {
     let pod = decision.draft.pod;
     let mut fresh = decision.stamp.clone().held_in(pod.spec, tolerations);
-    let mut earlier = Stamp::of(pod).unwrap_or_default().held_in(pod.spec, leftovers);
+    let mut earlier = Stamp::of(pod)
+        .unwrap_or_default()
+        .held_in(pod.spec, leftovers);
     for failure in Failure::BOTH {
         let leftover = earlier.wait_mut(failure).take();
         let record = fresh.wait_mut(failure);
         *record = record.take().or(leftover);
     }
     if let Some(newest) = fresh.placement.first() {
-        earlier.placement.iter_mut().for_each(|record| forget_shared(record, newest));
+        earlier
+            .placement
+            .iter_mut()
+            .for_each(|record| forget_shared(record, newest));
     }
-    fresh.placement.extend(earlier.placement.into_iter().filter(|record| !record.is_empty()));
+    fresh.placement.extend(
+        earlier
+            .placement
+            .into_iter()
+            .filter(|record| !record.is_empty()),
+    );
     fresh.uid = pod.metadata.uid.to_string();
     fresh
 }

@@ -20,18 +20,29 @@ pub struct Slot<T> {
 
 impl<T> Slot<T> {
     fn new(entry: T) -> Self {
-        Self { entry, origin: None, kept: true }
+        Self {
+            entry,
+            origin: None,
+            kept: true,
+        }
     }
 
     fn all(entries: impl ExactSizeIterator<Item = T>) -> Vec<Self> {
         let mut slots = Vec::with_capacity(entries.len() + 4);
-        slots.extend(entries.enumerate().map(|(index, entry)| Self { entry, origin: Some(index), kept: true }));
+        slots.extend(entries.enumerate().map(|(index, entry)| Self {
+            entry,
+            origin: Some(index),
+            kept: true,
+        }));
         slots
     }
 }
 
 fn drop_last<T>(slots: &mut [Slot<T>], wanted: impl Fn(&T) -> bool) {
-    if let Some(slot) = slots.iter_mut().rfind(|slot| slot.kept && wanted(&slot.entry)) {
+    if let Some(slot) = slots
+        .iter_mut()
+        .rfind(|slot| slot.kept && wanted(&slot.entry))
+    {
         slot.kept = false;
     }
 }
@@ -51,7 +62,12 @@ impl<'a> Draft<'a> {
     pub fn new(pod: PodRef<'a>) -> Self {
         Self {
             pod,
-            tolerations: Slot::all(pod.spec.tolerations.iter().map(|t| t.with_seconds(t.seconds))),
+            tolerations: Slot::all(
+                pod.spec
+                    .tolerations
+                    .iter()
+                    .map(|t| t.with_seconds(t.seconds)),
+            ),
             preferences: Slot::all(pod.spec.preferences().iter().map(Cow::Borrowed)),
             selector: Vec::new(),
             restored_defaults: [None; 2],
@@ -61,8 +77,12 @@ impl<'a> Draft<'a> {
     /// Undoes each value that `stamp` lists and the pod still holds. It comes before any other edit.
     pub(super) fn take_back(&mut self, stamp: &Stamp) {
         for failure in Failure::BOTH {
-            let Some(record) = stamp.wait(failure) else { continue };
-            let Some(index) = record.position_in(failure, &self.pod.spec.tolerations) else { continue };
+            let Some(record) = stamp.wait(failure) else {
+                continue;
+            };
+            let Some(index) = record.position_in(failure, &self.pod.spec.tolerations) else {
+                continue;
+            };
             let slot = &mut self.tolerations[index];
             match record.was {
                 Some(was) => slot.entry.seconds = was.seconds(),
@@ -73,7 +93,10 @@ impl<'a> Draft<'a> {
         for record in &stamp.placement {
             for (key, value) in record.node_selector.iter() {
                 if self.pod.spec.node_selector.label(key) == Some(value) {
-                    self.select(key.to_owned().into(), record.was.label(key).map(|was| was.to_owned().into()));
+                    self.select(
+                        key.to_owned().into(),
+                        record.was.label(key).map(|was| was.to_owned().into()),
+                    );
                 }
             }
             for toleration in &record.tolerations {
@@ -87,10 +110,17 @@ impl<'a> Draft<'a> {
 
     /// The tolerations as they stand, each with the index of its slot.
     pub(super) fn kept(&self) -> impl Iterator<Item = (usize, &Toleration<'a>)> {
-        self.tolerations.iter().enumerate().filter(|(_, slot)| slot.kept).map(|(index, slot)| (index, &slot.entry))
+        self.tolerations
+            .iter()
+            .enumerate()
+            .filter(|(_, slot)| slot.kept)
+            .map(|(index, slot)| (index, &slot.entry))
     }
 
-    pub(super) fn find(&self, wanted: impl Fn(&Toleration<'a>) -> bool) -> Option<(usize, &Toleration<'a>)> {
+    pub(super) fn find(
+        &self,
+        wanted: impl Fn(&Toleration<'a>) -> bool,
+    ) -> Option<(usize, &Toleration<'a>)> {
         self.kept().find(|(_, toleration)| wanted(toleration))
     }
 
@@ -103,14 +133,20 @@ impl<'a> Draft<'a> {
             .find(|slot| !slot.kept && slot.entry.includes(wanted) && wanted.includes(&slot.entry));
         twin.map_or_else(
             || wanted.with_seconds(wanted.seconds),
-            |slot| Toleration { seconds: wanted.seconds, ..slot.entry.clone() },
+            |slot| Toleration {
+                seconds: wanted.seconds,
+                ..slot.entry.clone()
+            },
         )
     }
 
     /// Adds `toleration` before the slot `ahead_of`, or at the end.
     pub(super) fn tolerate(&mut self, toleration: Toleration<'a>, ahead_of: Option<usize>) {
         let limit = ahead_of.unwrap_or(usize::MAX).min(self.tolerations.len());
-        match self.tolerations[..limit].iter_mut().find(|slot| !slot.kept && slot.entry.same_entry(&toleration)) {
+        match self.tolerations[..limit]
+            .iter_mut()
+            .find(|slot| !slot.kept && slot.entry.same_entry(&toleration))
+        {
             Some(slot) => (slot.entry, slot.kept) = (toleration, true),
             None => self.tolerations.insert(limit, Slot::new(toleration)),
         }
@@ -132,13 +168,23 @@ impl<'a> Draft<'a> {
 
     /// Adds `preference` at `index` or the end, and says whether it was lacking.
     pub(super) fn prefer(&mut self, preference: Preference, index: Option<usize>) -> bool {
-        if self.preferences.iter().any(|slot| slot.kept && *slot.entry == preference) {
+        if self
+            .preferences
+            .iter()
+            .any(|slot| slot.kept && *slot.entry == preference)
+        {
             return false;
         }
         let index = index.unwrap_or(usize::MAX).min(self.preferences.len());
-        match self.preferences.iter_mut().find(|slot| *slot.entry == preference) {
+        match self
+            .preferences
+            .iter_mut()
+            .find(|slot| *slot.entry == preference)
+        {
             Some(slot) => slot.kept = true,
-            None => self.preferences.insert(index, Slot::new(Cow::Owned(preference))),
+            None => self
+                .preferences
+                .insert(index, Slot::new(Cow::Owned(preference))),
         }
         true
     }
@@ -146,13 +192,29 @@ impl<'a> Draft<'a> {
     /// The fields as they would be with the edits made.
     pub fn scheduling(&self) -> Scheduling<'_> {
         let unedited = |key: &str| self.selector.iter().all(|(name, _)| *name != key);
-        let own =
-            self.pod.spec.node_selector.iter().filter(|(key, _)| unedited(key)).map(|(key, value)| (&**key, &**value));
-        let edited = self.selector.iter().filter_map(|(key, value)| Some((&**key, value.as_deref()?)));
+        let own = self
+            .pod
+            .spec
+            .node_selector
+            .iter()
+            .filter(|(key, _)| unedited(key))
+            .map(|(key, value)| (&**key, &**value));
+        let edited = self
+            .selector
+            .iter()
+            .filter_map(|(key, value)| Some((&**key, value.as_deref()?)));
         Scheduling {
-            tolerations: self.kept().map(|(_, t)| t.with_seconds(t.seconds)).collect(),
+            tolerations: self
+                .kept()
+                .map(|(_, t)| t.with_seconds(t.seconds))
+                .collect(),
             node_selector: own.chain(edited).collect(),
-            preferences: self.preferences.iter().filter(|slot| slot.kept).map(|slot| &*slot.entry).collect(),
+            preferences: self
+                .preferences
+                .iter()
+                .filter(|slot| slot.kept)
+                .map(|slot| &*slot.entry)
+                .collect(),
             affinity: self.pod.spec.node_affinity(),
         }
     }

@@ -63,18 +63,26 @@ pub fn decide<'a>(pod: PodRef<'a>, context: Context<'a>) -> Decision<'a> {
     }
     let subject = Subject::new(pod);
     let resolve = |audited: Option<&Policy>| {
-        let counts =
-            |policy: &&Policy| policy.spec.mode == Mode::Enforce || audited.is_some_and(|a| a.name == policy.name);
+        let counts = |policy: &&Policy| {
+            policy.spec.mode == Mode::Enforce || audited.is_some_and(|a| a.name == policy.name)
+        };
         Resolution::find(context.covering.iter().copied().filter(counts), &subject)
     };
     let stamp = Stamp::of(pod);
     let mut decision = carry_out(pod, stamp.as_ref(), resolve(None), context);
-    let audits = context.covering.iter().filter(|policy| policy.spec.mode == Mode::Audit);
+    let audits = context
+        .covering
+        .iter()
+        .filter(|policy| policy.spec.mode == Mode::Audit);
     let notes: Vec<Note> = audits
         .map(|policy| (policy, resolve(Some(policy))))
         .filter(|(_, resolution)| *resolution != decision.resolution)
         .filter_map(|(policy, resolution)| {
-            audit(policy, &decision, &carry_out(pod, stamp.as_ref(), resolution, context))
+            audit(
+                policy,
+                &decision,
+                &carry_out(pod, stamp.as_ref(), resolution, context),
+            )
         })
         .take(MAX_AUDITS)
         .collect();
@@ -86,9 +94,15 @@ fn exemption(pod: PodRef<'_>) -> Option<Note> {
     if pod.metadata.is_mirror() {
         Some(Reason::MirrorPod.note("a mirror pod only reflects a file on its node"))
     } else if pod.metadata.is_daemon() {
-        Some(Reason::DaemonSetPod.note("a DaemonSet's pods belong to their nodes, and are never changed"))
+        Some(
+            Reason::DaemonSetPod
+                .note("a DaemonSet's pods belong to their nodes, and are never changed"),
+        )
     } else if !pod.spec.tolerations.iter().all(Toleration::is_well_formed) {
-        Some(Reason::InvalidPod.note("a toleration is invalid, so the API server will refuse the pod"))
+        Some(
+            Reason::InvalidPod
+                .note("a toleration is invalid, so the API server will refuse the pod"),
+        )
     } else {
         None
     }
@@ -103,20 +117,23 @@ fn carry_out<'a>(
     let mut decision = Decision::unchanged(pod);
     decision.resolution = resolution;
     decision.keeps_stamp = stamp.is_some();
-    decision.bound = !pod.spec.node_name.is_empty() && (!context.running || pod.metadata.client_sent_node_name());
+    decision.bound = !pod.spec.node_name.is_empty()
+        && (!context.running || pod.metadata.client_sent_node_name());
     if let Some(stamp) = stamp {
         decision.draft.take_back(stamp);
     }
     let [skip_failover, skip_placement] = decision.read_skip();
     for failure in Failure::BOTH {
         if let Some(wanted) = resolution.waits[failure as usize]
-            && !(skip_failover && decision.honours_skip("failover", wanted.origin, wanted.on_conflict))
+            && !(skip_failover
+                && decision.honours_skip("failover", wanted.origin, wanted.on_conflict))
         {
             failover::apply(&mut decision, failure, wanted, context.cluster_default);
         }
     }
     if let Some(wanted) = resolution.placement
-        && !(skip_placement && decision.honours_skip("placement", wanted.origin, wanted.on_conflict))
+        && !(skip_placement
+            && decision.honours_skip("placement", wanted.origin, wanted.on_conflict))
     {
         placement::apply(&mut decision, wanted, context.set);
     }
@@ -129,7 +146,10 @@ fn audit(policy: &Policy, actual: &Decision<'_>, enforced: &Decision<'_>) -> Opt
         (Some(_), None) => "admit this pod".into(),
         (Some(_), Some(_)) => return None,
         (None, None) => {
-            let changes = actual.draft.scheduling().changes_to(&enforced.draft.scheduling());
+            let changes = actual
+                .draft
+                .scheduling()
+                .changes_to(&enforced.draft.scheduling());
             (!changes.is_empty()).then(|| changes.join("; "))?
         }
     };
@@ -150,8 +170,13 @@ impl<'a> Decision<'a> {
     }
 
     pub fn refusal(&self) -> Option<String> {
-        let denials = self.notes.iter().filter(|note| note.reason == Reason::Denied);
-        denials.map(|note| note.message.clone()).reduce(|all, next| format!("{all}; {next}"))
+        let denials = self
+            .notes
+            .iter()
+            .filter(|note| note.reason == Reason::Denied);
+        denials
+            .map(|note| note.message.clone())
+            .reduce(|all, next| format!("{all}; {next}"))
     }
 
     /// The pool that the pod was placed in.
@@ -184,7 +209,9 @@ impl<'a> Decision<'a> {
 
     fn read_skip(&mut self) -> [bool; 2] {
         let mut skips = [false; 2];
-        let Some(text) = self.draft.pod.metadata.annotation(SKIP_ANNOTATION) else { return skips };
+        let Some(text) = self.draft.pod.metadata.annotation(SKIP_ANNOTATION) else {
+            return skips;
+        };
         let mut unknown = None;
         for word in text.split(',').map(str::trim) {
             match word {
@@ -194,7 +221,9 @@ impl<'a> Decision<'a> {
             }
         }
         if let Some(word) = unknown {
-            let message = format!("{SKIP_ANNOTATION} takes failover, placement or both with a comma, not {word:?}");
+            let message = format!(
+                "{SKIP_ANNOTATION} takes failover, placement or both with a comma, not {word:?}"
+            );
             self.note(Reason::UnknownSkip, message);
         }
         skips
@@ -202,9 +231,14 @@ impl<'a> Decision<'a> {
 
     fn honours_skip(&mut self, half: &str, origin: Origin<'_>, on_conflict: OnConflict) -> bool {
         if on_conflict == OnConflict::Keep {
-            self.note(Reason::Skipped, format!("the pod opts out of {half} with {SKIP_ANNOTATION}"));
+            self.note(
+                Reason::Skipped,
+                format!("the pod opts out of {half} with {SKIP_ANNOTATION}"),
+            );
         } else {
-            let message = format!("{SKIP_ANNOTATION} is ignored, as {origin} has onConflict.{half}: {on_conflict:?}");
+            let message = format!(
+                "{SKIP_ANNOTATION} is ignored, as {origin} has onConflict.{half}: {on_conflict:?}"
+            );
             self.note(Reason::SkipIgnored, message);
         }
         on_conflict == OnConflict::Keep

@@ -25,7 +25,9 @@ impl Patch {
             }
         }
         // Writing these types to memory can't fail.
-        [r#"{"op":""#, op, r#"","path":"#].iter().for_each(|part| self.0.extend_from_slice(part.as_bytes()));
+        [r#"{"op":""#, op, r#"","path":"#]
+            .iter()
+            .for_each(|part| self.0.extend_from_slice(part.as_bytes()));
         let _ = serde_json::to_writer(&mut self.0, &format_args!("{path}"));
         if let Some(value) = value {
             self.0.extend_from_slice(br#","value":"#);
@@ -51,7 +53,10 @@ impl Patch {
         edits: impl IntoIterator<Item = (&'e str, Option<&'e str>)>,
     ) {
         if !exists {
-            let map: BTreeMap<_, _> = edits.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+            let map: BTreeMap<_, _> = edits
+                .into_iter()
+                .filter_map(|(key, value)| Some((key, value?)))
+                .collect();
             if !map.is_empty() {
                 self.add(path, &map);
             }
@@ -109,17 +114,25 @@ struct PointerToken<'a>(&'a str);
 
 impl Display for PointerToken<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.split_inclusive(['~', '/']).try_for_each(|part| match (part.strip_suffix('~'), part.strip_suffix('/')) {
-            (Some(start), _) => write!(f, "{start}~0"),
-            (_, Some(start)) => write!(f, "{start}~1"),
-            _ => f.write_str(part),
+        self.0.split_inclusive(['~', '/']).try_for_each(|part| {
+            match (part.strip_suffix('~'), part.strip_suffix('/')) {
+                (Some(start), _) => write!(f, "{start}~0"),
+                (_, Some(start)) => write!(f, "{start}~1"),
+                _ => f.write_str(part),
+            }
         })
     }
 }
 
 fn entries<T>(slots: &[Slot<T>]) -> Option<Vec<&T>> {
-    Some(slots.iter().filter(|slot| slot.kept).map(|slot| &slot.entry).collect::<Vec<_>>())
-        .filter(|kept| !kept.is_empty())
+    Some(
+        slots
+            .iter()
+            .filter(|slot| slot.kept)
+            .map(|slot| &slot.entry)
+            .collect::<Vec<_>>(),
+    )
+    .filter(|kept| !kept.is_empty())
 }
 
 /// The patch from a draft's pod to the draft, with `stamp` as its annotation.
@@ -127,41 +140,67 @@ pub fn of_draft(draft: &Draft<'_>, stamp: Option<&str>) -> Patch {
     let (metadata, spec) = (draft.pod.metadata, draft.pod.spec);
     let mut patch = Patch::default();
     if spec.tolerations.is_present() {
-        patch.edit_list("/spec/tolerations", &draft.tolerations, |patch, index, origin, toleration| {
-            if toleration.seconds != spec.tolerations[origin].seconds {
-                let path = format_args!("/spec/tolerations/{index}/tolerationSeconds");
-                match toleration.seconds {
-                    Some(seconds) => patch.add(path, &seconds),
-                    None => patch.remove(path),
+        patch.edit_list(
+            "/spec/tolerations",
+            &draft.tolerations,
+            |patch, index, origin, toleration| {
+                if toleration.seconds != spec.tolerations[origin].seconds {
+                    let path = format_args!("/spec/tolerations/{index}/tolerationSeconds");
+                    match toleration.seconds {
+                        Some(seconds) => patch.add(path, &seconds),
+                        None => patch.remove(path),
+                    }
                 }
-            }
-        });
+            },
+        );
     } else if let Some(tolerations) = entries(&draft.tolerations) {
         patch.add("/spec/tolerations", &tolerations);
     }
-    let edits = draft.selector.iter().map(|(key, value)| (&**key, value.as_deref()));
+    let edits = draft
+        .selector
+        .iter()
+        .map(|(key, value)| (&**key, value.as_deref()));
     let edits = edits.filter(|(key, value)| spec.node_selector.label(key) != *value);
     patch.edit_map("/spec/nodeSelector", spec.node_selector.is_present(), edits);
     preferences(&mut patch, draft);
     if stamp.is_some() && metadata.annotation(stamp::ANNOTATION).as_deref() != stamp {
-        patch.edit_map("/metadata/annotations", metadata.annotations.is_present(), [(stamp::ANNOTATION, stamp)]);
+        patch.edit_map(
+            "/metadata/annotations",
+            metadata.annotations.is_present(),
+            [(stamp::ANNOTATION, stamp)],
+        );
     }
     patch
 }
 
 fn preferences(patch: &mut Patch, draft: &Draft<'_>) {
-    if draft.preferences.iter().all(|slot| slot.kept && slot.origin.is_some()) {
+    if draft
+        .preferences
+        .iter()
+        .all(|slot| slot.kept && slot.origin.is_some())
+    {
         return;
     }
     let spec = draft.pod.spec;
     let path = format!("/spec/affinity/nodeAffinity/{PREFERRED_FIELD}");
-    if spec.node_affinity().is_some_and(|affinity| affinity.preferred.is_some()) {
+    if spec
+        .node_affinity()
+        .is_some_and(|affinity| affinity.preferred.is_some())
+    {
         return patch.edit_list(&path, &draft.preferences, |_, _, _, _| {});
     }
-    let Some(terms) = entries(&draft.preferences) else { return };
+    let Some(terms) = entries(&draft.preferences) else {
+        return;
+    };
     match (&spec.affinity, spec.node_affinity()) {
-        (None, _) => patch.add("/spec/affinity", &json!({"nodeAffinity": {PREFERRED_FIELD: terms}})),
-        (_, None) => patch.add("/spec/affinity/nodeAffinity", &json!({PREFERRED_FIELD: terms})),
+        (None, _) => patch.add(
+            "/spec/affinity",
+            &json!({"nodeAffinity": {PREFERRED_FIELD: terms}}),
+        ),
+        (_, None) => patch.add(
+            "/spec/affinity/nodeAffinity",
+            &json!({PREFERRED_FIELD: terms}),
+        ),
         _ => patch.add(&path, &terms),
     }
 }

@@ -54,7 +54,10 @@ reasons! {
 
 impl Reason {
     pub fn note(self, message: impl AsRef<str>) -> Note {
-        Note { reason: self, message: printable(&clipped(message.as_ref(), MAX_MESSAGE_BYTES)).into_owned() }
+        Note {
+            reason: self,
+            message: printable(&clipped(message.as_ref(), MAX_MESSAGE_BYTES)).into_owned(),
+        }
     }
 }
 

@@ -71,7 +71,10 @@ pub struct PlacementRecord {
     /// The author's values for the keys of `node_selector` that were overridden.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub was: Labels,
-    #[serde(deserialize_with = "toleration::owned", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        deserialize_with = "toleration::owned",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub tolerations: Vec<Toleration<'static>>,
     /// The labels of the preferred node affinity term.
     #[serde(skip_serializing_if = "Labels::is_empty")]
@@ -91,15 +94,24 @@ impl PlacementRecord {
 impl WaitRecord {
     /// Where `tolerations` hold the value that this records.
     pub fn position_in(&self, failure: Failure, tolerations: &[Toleration<'_>]) -> Option<usize> {
-        let ours =
-            |t: &Toleration<'_>| failure.named_by(t) && (self.was.is_some() || t.same_entry(failure.toleration()));
-        tolerations.iter().position(|t| ours(t) && t.seconds == Some(self.seconds))
+        let ours = |t: &Toleration<'_>| {
+            failure.named_by(t) && (self.was.is_some() || t.same_entry(failure.toleration()))
+        };
+        tolerations
+            .iter()
+            .position(|t| ours(t) && t.seconds == Some(self.seconds))
     }
 }
 
 impl Default for Stamp {
     fn default() -> Self {
-        Self { v: VERSION, uid: String::new(), not_ready: None, unreachable: None, placement: Vec::new() }
+        Self {
+            v: VERSION,
+            uid: String::new(),
+            not_ready: None,
+            unreachable: None,
+            placement: Vec::new(),
+        }
     }
 }
 
@@ -110,9 +122,13 @@ impl Stamp {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let stamp: Self = serde_json::from_str(Some(text).filter(|text| text.len() <= MAX_BYTES)?).ok()?;
-        let values = |record: &PlacementRecord| 1 + record.tolerations.len() + record.node_selector.iter().count();
-        (stamp.v == VERSION && stamp.placement.iter().map(values).sum::<usize>() <= MAX_VALUES).then_some(stamp)
+        let stamp: Self =
+            serde_json::from_str(Some(text).filter(|text| text.len() <= MAX_BYTES)?).ok()?;
+        let values = |record: &PlacementRecord| {
+            1 + record.tolerations.len() + record.node_selector.iter().count()
+        };
+        (stamp.v == VERSION && stamp.placement.iter().map(values).sum::<usize>() <= MAX_VALUES)
+            .then_some(stamp)
     }
 
     pub fn encode(&self) -> String {
@@ -144,14 +160,24 @@ impl Stamp {
     /// The same, with `tolerations` in place of the spec's own.
     pub fn held_in(mut self, spec: &Spec<'_>, tolerations: &[Toleration<'_>]) -> Self {
         for failure in Failure::BOTH {
-            self.wait_mut(failure).take_if(|record| record.position_in(failure, tolerations).is_none());
+            self.wait_mut(failure)
+                .take_if(|record| record.position_in(failure, tolerations).is_none());
         }
         for record in &mut self.placement {
             let held = |(key, value): &(&str, &str)| spec.node_selector.label(key) == Some(value);
             record.node_selector = record.node_selector.iter().filter(held).collect();
-            record.was = record.was.iter().filter(|(key, _)| record.node_selector.label(key).is_some()).collect();
-            record.tolerations.retain(|toleration| tolerations.contains(toleration));
-            if !record.preference().is_some_and(|preference| spec.preferences().contains(&preference)) {
+            record.was = record
+                .was
+                .iter()
+                .filter(|(key, _)| record.node_selector.label(key).is_some())
+                .collect();
+            record
+                .tolerations
+                .retain(|toleration| tolerations.contains(toleration));
+            if !record
+                .preference()
+                .is_some_and(|preference| spec.preferences().contains(&preference))
+            {
                 record.preferred = Labels::default();
             }
         }

@@ -44,21 +44,39 @@ pub fn read(admitted: PodRef<'_>) -> Reading {
     let waits = Scheduling::of(admitted.spec).waits();
     let [not_ready, unreachable] = Failure::BOTH.map(|failure| match stamp.wait(failure) {
         Some(record) => record.was.and_then(Was::seconds),
-        None => admitted.spec.tolerations.iter().find(|entry| entry.same_entry(failure.toleration()))?.seconds,
+        None => {
+            admitted
+                .spec
+                .tolerations
+                .iter()
+                .find(|entry| entry.same_entry(failure.toleration()))?
+                .seconds
+        }
     });
-    let place = stamp.placement.first().map(|record| match record.pool.as_str() {
-        "" => format!(", placed by policy {}", record.policy),
-        pool => format!(", in pool {pool}"),
-    });
+    let place = stamp
+        .placement
+        .first()
+        .map(|record| match record.pool.as_str() {
+            "" => format!(", placed by policy {}", record.policy),
+            pool => format!(", in pool {pool}"),
+        });
     let [first, second]: [Wait; 2] = waits;
     let given = if stamp.is_empty() {
         "no policy changes a plain pod there".into()
     } else {
-        format!("it waits {first} when not ready and {second} when unreachable{}", place.unwrap_or_default())
+        format!(
+            "it waits {first} when not ready and {second} when unreachable{}",
+            place.unwrap_or_default()
+        )
     };
     Reading {
-        reached: admitted.metadata.annotation(ANNOTATION).is_some_and(|text| text != STALE_STAMP),
+        reached: admitted
+            .metadata
+            .annotation(ANNOTATION)
+            .is_some_and(|text| text != STALE_STAMP),
         given,
-        cluster_default: not_ready.zip(unreachable).map(|(a, b)| ClusterDefault([a, b])),
+        cluster_default: not_ready
+            .zip(unreachable)
+            .map(|(a, b)| ClusterDefault([a, b])),
     }
 }

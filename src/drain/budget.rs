@@ -50,7 +50,11 @@ impl Budget {
     pub fn guards(&self, pod: &Resident) -> bool {
         pod.is_under_budgets()
             && self.metadata.namespace == pod.namespace
-            && self.spec.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+            && self
+                .spec
+                .selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(&pod.labels))
     }
 
     /// Whether no amount of waiting would let `pod` be evicted.
@@ -60,7 +64,8 @@ impl Budget {
         if !pod.ready && (is_met || spec.unhealthy_pod_eviction_policy == "AlwaysAllow") {
             return false;
         }
-        let is_current = status.observed_generation >= self.metadata.generation && status.expected_pods > 0;
+        let is_current =
+            status.observed_generation >= self.metadata.generation && status.expected_pods > 0;
         spec.max_unavailable == 0
             || spec.max_unavailable == "0%"
             || spec.min_available == "100%"

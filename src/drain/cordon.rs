@@ -12,7 +12,9 @@ pub const BY_ENROLL: &str = "enroll";
 /// The command that cordoned `node`, if Berth did. The annotation alone won't do: it outlives a
 /// `kubectl uncordon`, after which someone else may cordon the node for a reason of their own.
 pub fn cordoned_by(node: &Node) -> Option<&str> {
-    node.annotations.label(ANNOTATION).filter(|_| node.cordoned && !node.cordoned_by_another)
+    node.annotations
+        .label(ANNOTATION)
+        .filter(|_| node.cordoned && !node.cordoned_by_another)
 }
 
 /// A node that someone else has cordoned stays theirs, and a drain's cordon stays a drain's.
@@ -20,7 +22,11 @@ pub fn cordon(view: &NodeView<'_>, command: &str) -> Patch {
     let (node, mut patch) = (Node::from(view), Patch::default());
     if !node.cordoned || (cordoned_by(&node) == Some(BY_ENROLL) && command == BY_DRAIN) {
         patch.add("/spec/unschedulable", &true);
-        patch.edit_map("/metadata/annotations", view.metadata.annotations.is_present(), [(ANNOTATION, Some(command))]);
+        patch.edit_map(
+            "/metadata/annotations",
+            view.metadata.annotations.is_present(),
+            [(ANNOTATION, Some(command))],
+        );
     }
     patch
 }

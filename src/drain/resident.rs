@@ -32,15 +32,20 @@ pub struct Resident {
 impl Resident {
     pub fn of(pod: PodRef<'_>) -> Self {
         let (metadata, status) = (pod.metadata, pod.status());
-        let daemon_set =
-            metadata.controller().filter(|owner| owner.kind == "DaemonSet" && owner.api_version == "apps/v1");
+        let daemon_set = metadata
+            .controller()
+            .filter(|owner| owner.kind == "DaemonSet" && owner.api_version == "apps/v1");
         Self {
             namespace: metadata.namespace.to_string(),
             name: metadata.name.to_string(),
             uid: metadata.uid.to_string(),
             node: pod.spec.node_name.to_string(),
             labels: Labels::from(&metadata.labels),
-            tolerations: Scheduling::of(pod.spec).tolerations.iter().map(Toleration::to_static).collect(),
+            tolerations: Scheduling::of(pod.spec)
+                .tolerations
+                .iter()
+                .map(Toleration::to_static)
+                .collect(),
             has_controller: metadata.controller().is_some(),
             daemon_set: daemon_set.map(|owner| format!("{}/{}", metadata.namespace, owner.name)),
             mirror: metadata.is_mirror(),
@@ -58,9 +63,9 @@ impl Resident {
     }
 
     pub fn tolerates_cordon(&self) -> bool {
-        self.tolerations
-            .iter()
-            .any(|toleration| toleration.tolerates("node.kubernetes.io/unschedulable", "", NO_SCHEDULE))
+        self.tolerations.iter().any(|toleration| {
+            toleration.tolerates("node.kubernetes.io/unschedulable", "", NO_SCHEDULE)
+        })
     }
 
     /// The Eviction API asks no budget about the others.

@@ -17,7 +17,8 @@ use crate::model::taint::ClusterDefault;
 use crate::model::{Labels, Node};
 use crate::policy::{Policy, PolicySet};
 
-pub const FENCE: &str = "fence the node, then delete it or taint it node.kubernetes.io/out-of-service";
+pub const FENCE: &str =
+    "fence the node, then delete it or taint it node.kubernetes.io/out-of-service";
 pub const OUT_OF_SCOPE: &str = "is outside the webhook's scope, so no policy acts there; label it berth.dev/enabled=true, unless the chart excludes it";
 
 /// What the webhook goes by, as a command has read it.
@@ -32,23 +33,42 @@ pub struct Rules {
 impl Rules {
     /// The policies that cover a namespace, or None if it is out of scope.
     pub fn covering(&self, namespace: &str) -> Option<Vec<&Policy>> {
-        let labels = self.namespaces.get(namespace).unwrap_or(&Labels::default()).of_namespace(namespace);
+        let labels = self
+            .namespaces
+            .get(namespace)
+            .unwrap_or(&Labels::default())
+            .of_namespace(namespace);
         let covering = self.set.covering(namespace, &labels);
-        let in_scope = self.install.as_ref().map_or(!covering.is_empty(), |install| install.includes(&labels));
+        let in_scope = self
+            .install
+            .as_ref()
+            .map_or(!covering.is_empty(), |install| install.includes(&labels));
         in_scope.then_some(covering)
     }
 
     /// The namespaces out of scope that the user meant to be in: the one asked for, or else those
     /// that a policy names.
     pub fn overlooked<'a>(&'a self, only: Option<&'a str>) -> BTreeSet<&'a str> {
-        let named = self.set.policies().flat_map(|policy| policy.spec.namespaces.iter().flatten()).map(String::as_str);
-        let meant = only.into_iter().chain(named.filter(|name| only.is_none() && self.namespaces.contains_key(*name)));
-        meant.filter(|name| self.install.is_some() && self.covering(name).is_none()).collect()
+        let named = self
+            .set
+            .policies()
+            .flat_map(|policy| policy.spec.namespaces.iter().flatten())
+            .map(String::as_str);
+        let meant = only
+            .into_iter()
+            .chain(named.filter(|name| only.is_none() && self.namespaces.contains_key(*name)));
+        meant
+            .filter(|name| self.install.is_some() && self.covering(name).is_none())
+            .collect()
     }
 
     /// Hands `read` the fresh decision on `pod`, and the policies behind it. Out of scope there are
     /// none, and the decision is the pod without Berth's values.
-    pub fn afresh<R>(&self, pod: PodRef<'_>, read: impl FnOnce(&Decision<'_>, Option<&[&Policy]>) -> R) -> R {
+    pub fn afresh<R>(
+        &self,
+        pod: PodRef<'_>,
+        read: impl FnOnce(&Decision<'_>, Option<&[&Policy]>) -> R,
+    ) -> R {
         let covering = self.covering(&pod.metadata.namespace);
         let context = Context {
             set: &self.set,

@@ -24,12 +24,21 @@ pub fn obstacle(object: &Value) -> Option<&'static str> {
 
 /// The next pod of `object`, fit for a dry run.
 pub fn trial_pod(object: &Value) -> Result<Value, String> {
-    let mut pod = Workload::from_object(object, "", "")?.ok_or("it is not a workload")?.pod;
+    let mut pod = Workload::from_object(object, "", "")?
+        .ok_or("it is not a workload")?
+        .pod;
     pod["metadata"]["name"] = Value::Null;
     pod["metadata"]["generateName"] = json!("berth-trial-");
     // The StatefulSet controller adds these, and their mounts are invalid without them.
-    let mut volumes = pod["spec"]["volumes"].as_array().cloned().unwrap_or_default();
-    for claim in object["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten() {
+    let mut volumes = pod["spec"]["volumes"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
+    for claim in object["spec"]["volumeClaimTemplates"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         let name = &claim["metadata"]["name"];
         volumes.retain(|volume| volume["name"] != *name);
         volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
@@ -46,7 +55,10 @@ pub fn objection(admitted: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Option<
     } else if nodes.iter().any(|node| fits(&scheduling, node)) {
         None
     } else {
-        Some(format!("no node would fit its new pods, which select {{{}}}", scheduling.node_selector))
+        Some(format!(
+            "no node would fit its new pods, which select {{{}}}",
+            scheduling.node_selector
+        ))
     }
 }
 
@@ -64,12 +76,16 @@ pub fn progress(object: &Value) -> Progress {
         return Progress::Waiting("its controller has not seen the change".into());
     }
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    if let Some(stalled) = conditions.find(|condition| condition["reason"] == "ProgressDeadlineExceeded") {
+    if let Some(stalled) =
+        conditions.find(|condition| condition["reason"] == "ProgressDeadlineExceeded")
+    {
         return Progress::Failed(stalled["message"].as_str().unwrap_or_default().into());
     }
     let wanted = object["spec"]["replicas"].as_i64().unwrap_or(1);
     let [all, updated, available] = ["replicas", "updatedReplicas", "availableReplicas"].map(count);
-    if [all, updated, available] == [wanted; 3] && status["currentRevision"] == status["updateRevision"] {
+    if [all, updated, available] == [wanted; 3]
+        && status["currentRevision"] == status["updateRevision"]
+    {
         return Progress::Done;
     }
     Progress::Waiting(format!(

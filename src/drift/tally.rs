@@ -78,7 +78,13 @@ pub struct Tally<'r> {
 
 impl<'r> Tally<'r> {
     pub fn new(rules: &'r Rules, nodes: Option<&'r [Node]>) -> Self {
-        Self { rules, nodes, rows: BTreeMap::new(), used: BTreeMap::new(), stuck: Vec::new() }
+        Self {
+            rules,
+            nodes,
+            rows: BTreeMap::new(),
+            used: BTreeMap::new(),
+            stuck: Vec::new(),
+        }
     }
 
     /// By namespace, kind and name.
@@ -94,10 +100,14 @@ impl<'r> Tally<'r> {
         self.rules.afresh(pod, |decision, covering| {
             self.mark_used(pod, covering.unwrap_or_default());
             let amendment = covering.map(|_| amend(decision));
-            let stamp = Stamp::of(pod).map(|stamp| stamp.held_by(pod)).filter(|stamp| !stamp.is_empty());
+            let stamp = Stamp::of(pod)
+                .map(|stamp| stamp.held_by(pod))
+                .filter(|stamp| !stamp.is_empty());
             let state = state(decision, amendment.as_ref(), stamp.is_some());
             let actual = Scheduling::of(pod.spec);
-            let unmet_selector = stamp.as_ref().and_then(|stamp| self.unmet_selector(pod, stamp, &actual));
+            let unmet_selector = stamp
+                .as_ref()
+                .and_then(|stamp| self.unmet_selector(pod, stamp, &actual));
 
             let row = self.row(pod);
             row.pods += 1;
@@ -105,8 +115,13 @@ impl<'r> Tally<'r> {
             row.not_ready_seconds = row.not_ready_seconds.max(not_ready);
             row.unreachable_seconds = row.unreachable_seconds.max(unreachable);
             row.unmet_selector = row.unmet_selector.take().or(unmet_selector);
-            let needs_restart = amendment.as_ref().is_some_and(|amendment| amendment.needs_restart);
-            row.pool = row.pool.take().or_else(|| pool(decision, stamp, needs_restart));
+            let needs_restart = amendment
+                .as_ref()
+                .is_some_and(|amendment| amendment.needs_restart);
+            row.pool = row
+                .pool
+                .take()
+                .or_else(|| pool(decision, stamp, needs_restart));
             if !state.is_in_sync() {
                 row.pods_out_of_sync += 1;
                 if row.changes.is_empty() || (needs_restart && !row.needs_restart) {
@@ -130,46 +145,83 @@ impl<'r> Tally<'r> {
     fn row(&mut self, pod: PodRef<'_>) -> &mut Row {
         let (kind, name) = pod.metadata.workload();
         let key = [&*pod.metadata.namespace, kind, name].map(String::from);
-        self.rows.entry(key).or_insert_with_key(|[namespace, kind, name]| Row {
-            kind: kind.clone(),
-            namespace: namespace.clone(),
-            name: name.clone(),
-            in_sync: true,
-            state: State::OutOfScope,
-            pods: 0,
-            pods_out_of_sync: 0,
-            not_ready_seconds: Wait::Seconds(0),
-            unreachable_seconds: Wait::Seconds(0),
-            pool: None,
-            needs_restart: false,
-            changes: Vec::new(),
-            notes: Vec::new(),
-            unmet_selector: None,
-        })
+        self.rows
+            .entry(key)
+            .or_insert_with_key(|[namespace, kind, name]| Row {
+                kind: kind.clone(),
+                namespace: namespace.clone(),
+                name: name.clone(),
+                in_sync: true,
+                state: State::OutOfScope,
+                pods: 0,
+                pods_out_of_sync: 0,
+                not_ready_seconds: Wait::Seconds(0),
+                unreachable_seconds: Wait::Seconds(0),
+                pool: None,
+                needs_restart: false,
+                changes: Vec::new(),
+                notes: Vec::new(),
+                unmet_selector: None,
+            })
     }
 
     fn stuck_on(&self, pod: PodRef<'_>) -> Option<(String, String)> {
         let metadata = pod.metadata;
-        metadata.controller().filter(|owner| owner.kind == "StatefulSet" && !metadata.deletion_timestamp.is_empty())?;
-        let node = self.nodes?.iter().find(|node| !node.ready && pod.spec.node_name == node.name.as_str())?;
-        Some((format!("{}/{}", metadata.namespace, metadata.name), node.name.clone()))
+        metadata.controller().filter(|owner| {
+            owner.kind == "StatefulSet" && !metadata.deletion_timestamp.is_empty()
+        })?;
+        let node = self
+            .nodes?
+            .iter()
+            .find(|node| !node.ready && pod.spec.node_name == node.name.as_str())?;
+        Some((
+            format!("{}/{}", metadata.namespace, metadata.name),
+            node.name.clone(),
+        ))
     }
 
     fn mark_used(&mut self, pod: PodRef<'_>, covering: &[&Policy]) {
         let subject = Subject::new(pod);
         for policy in covering {
-            for component in policy.spec.components.iter().filter(|component| subject.is_in(component)) {
-                self.used.entry(policy.name.clone()).or_default().insert(component.name.clone());
+            for component in policy
+                .spec
+                .components
+                .iter()
+                .filter(|component| subject.is_in(component))
+            {
+                self.used
+                    .entry(policy.name.clone())
+                    .or_default()
+                    .insert(component.name.clone());
             }
         }
     }
 
-    fn unmet_selector(&self, pod: PodRef<'_>, stamp: &Stamp, actual: &Scheduling<'_>) -> Option<String> {
-        let record = stamp.placement.iter().find(|record| !record.node_selector.is_empty())?;
-        let stuck = pod.spec.node_name.is_empty() && !self.nodes?.iter().any(|node| fits(actual, node));
-        let own = actual.node_selector.iter().filter(|(key, _)| record.node_selector.label(key).is_none());
-        let own: String = own.map(|(key, value)| format!("{key}={value} and ")).collect();
-        stuck.then(|| format!("{own}{} from policy {}", record.node_selector, record.policy))
+    fn unmet_selector(
+        &self,
+        pod: PodRef<'_>,
+        stamp: &Stamp,
+        actual: &Scheduling<'_>,
+    ) -> Option<String> {
+        let record = stamp
+            .placement
+            .iter()
+            .find(|record| !record.node_selector.is_empty())?;
+        let stuck =
+            pod.spec.node_name.is_empty() && !self.nodes?.iter().any(|node| fits(actual, node));
+        let own = actual
+            .node_selector
+            .iter()
+            .filter(|(key, _)| record.node_selector.label(key).is_none());
+        let own: String = own
+            .map(|(key, value)| format!("{key}={value} and "))
+            .collect();
+        stuck.then(|| {
+            format!(
+                "{own}{} from policy {}",
+                record.node_selector, record.policy
+            )
+        })
     }
 }
 
@@ -193,5 +245,10 @@ fn pool(decision: &Decision<'_>, stamp: Option<Stamp>, needs_restart: bool) -> O
             .find(|record| !record.node_selector.is_empty() || !record.preferred.is_empty())
             .map(|record| record.pool)
     };
-    decision.pool().filter(|_| !needs_restart).map(String::from).or_else(stamped).filter(|pool| !pool.is_empty())
+    decision
+        .pool()
+        .filter(|_| !needs_restart)
+        .map(String::from)
+        .or_else(stamped)
+        .filter(|pool| !pool.is_empty())
 }

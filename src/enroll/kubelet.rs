@@ -47,18 +47,30 @@ impl Boot {
         const TAG: &str = "k8s.io/cluster-autoscaler/node-template";
         let spec = &pool.spec;
         // With the labels that `enroll` looks for, the node is given the rest once it has joined.
-        let enroll = spec.enroll.iter().flat_map(|selector| selector.match_labels.iter());
+        let enroll = spec
+            .enroll
+            .iter()
+            .flat_map(|selector| selector.match_labels.iter());
         let labels: Labels = enroll.chain(spec.node_selector.iter()).collect();
         let allowed: Labels = labels.iter().filter(|(key, _)| may_set(key)).collect();
         let taints: Vec<String> = spec.taints.iter().map(ToString::to_string).collect();
-        let flags = [("--node-labels", allowed.to_string()), ("--register-with-taints", taints.join(","))];
-        let mut autoscaler_tags: BTreeMap<_, _> =
-            labels.iter().map(|(key, value)| (format!("{TAG}/label/{key}"), value.into())).collect();
+        let flags = [
+            ("--node-labels", allowed.to_string()),
+            ("--register-with-taints", taints.join(",")),
+        ];
+        let mut autoscaler_tags: BTreeMap<_, _> = labels
+            .iter()
+            .map(|(key, value)| (format!("{TAG}/label/{key}"), value.into()))
+            .collect();
         let (mut by_force, mut untagged) = (spec.taints.clone(), Vec::new());
         by_force.sort_by_key(|taint| !taint.repels());
         for taint in by_force {
             let value = format!("{}:{}", taint.value, taint.effect);
-            if *autoscaler_tags.entry(format!("{TAG}/taint/{}", taint.key)).or_insert_with(|| value.clone()) != value {
+            if *autoscaler_tags
+                .entry(format!("{TAG}/taint/{}", taint.key))
+                .or_insert_with(|| value.clone())
+                != value
+            {
                 untagged.push(taint.to_string());
             }
         }
@@ -68,7 +80,11 @@ impl Boot {
                 .filter(|(_, value)| !value.is_empty())
                 .map(|(flag, value)| format!("{flag}={value}"))
                 .collect(),
-            left_out: spec.node_selector.iter().filter(|(key, _)| !may_set(key)).collect(),
+            left_out: spec
+                .node_selector
+                .iter()
+                .filter(|(key, _)| !may_set(key))
+                .collect(),
             autoscaler_tags,
             untagged,
         }

@@ -13,11 +13,16 @@ use crate::model::{Node, Taint, Toleration};
 use crate::policy::Pool;
 
 pub fn enrolls(pool: &Pool, node: &Node) -> bool {
-    pool.spec.enroll.as_ref().is_some_and(|selector| selector.matches(&node.labels)) && !node.is_control_plane()
+    pool.spec
+        .enroll
+        .as_ref()
+        .is_some_and(|selector| selector.matches(&node.labels))
+        && !node.is_control_plane()
 }
 
 pub fn is_member(pool: &Pool, node: &Node) -> bool {
-    (pool.spec.node_selector.all_on(&node.labels) && !node.is_control_plane()) || enrolls(pool, node)
+    (pool.spec.node_selector.all_on(&node.labels) && !node.is_control_plane())
+        || enrolls(pool, node)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -36,7 +41,13 @@ impl Census {
             census.nodes += 1;
             census.ready += usize::from(node.ready);
             census.cordoned += usize::from(node.cordoned);
-            census.untainted += usize::from(!pool.spec.taints.iter().all(|taint| node.taints.contains(taint)));
+            census.untainted += usize::from(
+                !pool
+                    .spec
+                    .taints
+                    .iter()
+                    .all(|taint| node.taints.contains(taint)),
+            );
         }
         census
     }
@@ -53,7 +64,12 @@ pub struct ShutOut {
 impl std::fmt::Display for ShutOut {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let lacks: Vec<String> = self.lacks.iter().map(ToString::to_string).collect();
-        write!(f, "DaemonSet {} lacks, in spec.template.spec.tolerations: {}", self.daemon_set, lacks.join(", "))
+        write!(
+            f,
+            "DaemonSet {} lacks, in spec.template.spec.tolerations: {}",
+            self.daemon_set,
+            lacks.join(", ")
+        )
     }
 }
 
@@ -68,16 +84,26 @@ pub fn shut_out(
     let taints = &pool.spec.taints;
     let members: Vec<_> = nodes.iter().filter(|node| is_member(pool, node)).collect();
     let affects = |set: &DaemonSet, node: &Node| {
-        let off_anyway = |taint: &Taint| set.is_repelled_by(taint) && !taint.is_lifecycle() && !taints.contains(taint);
-        taints.iter().any(|taint| set.is_repelled_by(taint) && counts(node, taint))
+        let off_anyway = |taint: &Taint| {
+            set.is_repelled_by(taint) && !taint.is_lifecycle() && !taints.contains(taint)
+        };
+        taints
+            .iter()
+            .any(|taint| set.is_repelled_by(taint) && counts(node, taint))
             && set.wants(node)
             && !node.taints.iter().any(off_anyway)
     };
-    let affected = daemon_sets.iter().filter(|set| members.iter().any(|node| affects(set, node)));
+    let affected = daemon_sets
+        .iter()
+        .filter(|set| members.iter().any(|node| affects(set, node)));
     affected
         .map(|set| ShutOut {
             daemon_set: set.name.clone(),
-            lacks: taints.iter().filter(|taint| set.is_repelled_by(taint)).map(Taint::toleration).collect(),
+            lacks: taints
+                .iter()
+                .filter(|taint| set.is_repelled_by(taint))
+                .map(Taint::toleration)
+                .collect(),
         })
         .collect()
 }

@@ -31,13 +31,23 @@ struct Stored {
 
 /// The node's record. One that can't be read counts as empty, so that nothing is removed.
 pub fn of(node: &Node) -> Record {
-    let text = node.annotations.label(ANNOTATION).filter(|text| text.len() <= MAX_BYTES);
+    let text = node
+        .annotations
+        .label(ANNOTATION)
+        .filter(|text| text.len() <= MAX_BYTES);
     let stored = text.and_then(|text| serde_json::from_str::<Stored>(text).ok());
-    stored.filter(|stored| stored.v == VERSION).map(|stored| stored.pools).unwrap_or_default()
+    stored
+        .filter(|stored| stored.v == VERSION)
+        .map(|stored| stored.pools)
+        .unwrap_or_default()
 }
 
 pub fn encode(record: &Record) -> Option<String> {
     let mut pools = record.clone();
     pools.retain(|_, added| *added != Added::default());
-    serde_json::to_string(&Stored { v: VERSION, pools: Some(pools).filter(|pools| !pools.is_empty())? }).ok()
+    serde_json::to_string(&Stored {
+        v: VERSION,
+        pools: Some(pools).filter(|pools| !pools.is_empty())?,
+    })
+    .ok()
 }

@@ -38,9 +38,15 @@ impl Manifests {
         });
         if errors.is_empty() && objects == 0 && !sources.is_empty() {
             // As a failed `helm template` leaves it.
-            errors.push(format!("found no object in {}", listed(sources.iter().map(|source| &source.name))));
+            errors.push(format!(
+                "found no object in {}",
+                listed(sources.iter().map(|source| &source.name))
+            ));
         }
-        Self { errors, ..manifests }
+        Self {
+            errors,
+            ..manifests
+        }
     }
 
     fn take(&mut self, document: &Document, namespace: &str, origin: &str) -> Result<(), String> {
@@ -51,10 +57,13 @@ impl Manifests {
             self.workloads.push(workload);
         } else if kind == "Namespace" {
             let labels = Labels::deserialize(&object["metadata"]["labels"]);
-            self.namespaces
-                .insert(name.into(), labels.map_err(|error| format!("the labels of Namespace {name}: {error}"))?);
+            self.namespaces.insert(
+                name.into(),
+                labels.map_err(|error| format!("the labels of Namespace {name}: {error}"))?,
+            );
         } else if kind == "RuntimeClass" {
-            self.runtime_classes.insert(name.into(), object["scheduling"].clone());
+            self.runtime_classes
+                .insert(name.into(), object["scheduling"].clone());
         } else {
             *self.passed_over.entry(kind.into()).or_default() += 1;
         }

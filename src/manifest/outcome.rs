@@ -36,7 +36,11 @@ pub struct Setting<T> {
 impl<T> Setting<T> {
     fn new(result: T, origin: Option<Origin<'_>>) -> Self {
         let component = origin.and_then(|origin| origin.component).map(String::from);
-        Self { result, policy: origin.map(|origin| origin.policy.into()), component }
+        Self {
+            result,
+            policy: origin.map(|origin| origin.policy.into()),
+            component,
+        }
     }
 }
 
@@ -60,21 +64,46 @@ pub fn explain(
     context: Context<'_>,
     in_scope: bool,
 ) -> Result<Explanation, String> {
-    let invalid = |error: String| format!("{}: {} {}: {error}", workload.origin, workload.kind, workload.name);
+    let invalid = |error: String| {
+        format!(
+            "{}: {} {}: {error}",
+            workload.origin, workload.kind, workload.name
+        )
+    };
     let mut pod = if context.running {
         workload.pod.clone()
     } else {
-        imitate::before_webhooks(workload, &manifests.runtime_classes, context.cluster_default).map_err(invalid)?
+        imitate::before_webhooks(
+            workload,
+            &manifests.runtime_classes,
+            context.cluster_default,
+        )
+        .map_err(invalid)?
     };
     let text = pod.to_string();
     let view: Pod<'_> = serde_json::from_str(&text).map_err(|error| {
         // The position is in the imitated pod, which the user never sees.
-        invalid(error.to_string().split(" at line ").next().unwrap_or_default().into())
+        invalid(
+            error
+                .to_string()
+                .split(" at line ")
+                .next()
+                .unwrap_or_default()
+                .into(),
+        )
     })?;
-    let view = view.whole().ok_or_else(|| invalid("the pod has no spec".into()))?;
-    let mut decision = if in_scope { decide::decide(view, context) } else { Decision::unchanged(view) };
+    let view = view
+        .whole()
+        .ok_or_else(|| invalid("the pod has no spec".into()))?;
+    let mut decision = if in_scope {
+        decide::decide(view, context)
+    } else {
+        Decision::unchanged(view)
+    };
     if !in_scope {
-        decision.notes.push(Reason::OutOfScope.note("the namespace is outside the webhook's scope"));
+        decision
+            .notes
+            .push(Reason::OutOfScope.note("the namespace is outside the webhook's scope"));
     } else if decision.notes.is_empty() && decision.resolution == Default::default() {
         let why = if context.covering.is_empty() {
             "no policy covers the namespace"
@@ -85,20 +114,39 @@ pub fn explain(
     }
     let refused = decision.refusal();
     let before = Scheduling::of(view.spec);
-    let after = if refused.is_none() { decision.draft.scheduling() } else { before.clone() };
-    let patch = if refused.is_none() { decision.patch() } else { Default::default() };
+    let after = if refused.is_none() {
+        decision.draft.scheduling()
+    } else {
+        before.clone()
+    };
+    let patch = if refused.is_none() {
+        decision.patch()
+    } else {
+        Default::default()
+    };
     patch.apply_to(&mut pod).map_err(invalid)?;
     if let Some(metadata) = pod["metadata"].as_object_mut() {
         metadata.shift_remove("managedFields");
     }
     let [not_ready, unreachable] = Failure::BOTH.map(|failure| {
-        let waits = Waits { before: before.waits()[failure as usize], after: after.waits()[failure as usize] };
-        Setting::new(waits, decision.resolution.waits[failure as usize].map(|wanted| wanted.origin))
+        let waits = Waits {
+            before: before.waits()[failure as usize],
+            after: after.waits()[failure as usize],
+        };
+        Setting::new(
+            waits,
+            decision.resolution.waits[failure as usize].map(|wanted| wanted.origin),
+        )
     });
     let wanted = decision.resolution.placement;
     let placed = Placed {
-        pool: decision.pool().filter(|_| refused.is_none()).map(String::from),
-        strength: wanted.filter(|_| decision.placed && refused.is_none()).map(|wanted| wanted.strength),
+        pool: decision
+            .pool()
+            .filter(|_| refused.is_none())
+            .map(String::from),
+        strength: wanted
+            .filter(|_| decision.placed && refused.is_none())
+            .map(|wanted| wanted.strength),
         changes: before.placement_changes_to(&after),
     };
     Ok(Explanation {

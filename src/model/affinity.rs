@@ -57,13 +57,21 @@ impl Preference {
             values: vec![value.into()],
         };
         let match_expressions = labels.iter().map(one_of).collect();
-        Self { weight: 100, preference: Term { match_expressions, match_fields: Vec::new() } }
+        Self {
+            weight: 100,
+            preference: Term {
+                match_expressions,
+                match_fields: Vec::new(),
+            },
+        }
     }
 }
 
 impl NodeAffinity {
     fn terms(&self) -> &[Term] {
-        self.required.as_ref().map_or(&[], |required| &required.node_selector_terms)
+        self.required
+            .as_ref()
+            .map_or(&[], |required| &required.node_selector_terms)
     }
 
     pub fn preferences(&self) -> &[Preference] {
@@ -75,14 +83,21 @@ impl NodeAffinity {
             || self.terms().iter().any(|term| {
                 !term.is_empty()
                     && term.match_expressions.iter().all(|r| r.holds_on(labels))
-                    && term.match_fields.iter().all(|r| r.holds_for(Some(node_name)))
+                    && term
+                        .match_fields
+                        .iter()
+                        .all(|r| r.holds_for(Some(node_name)))
             })
     }
 
     /// If no node with `labels` can meet this, a requirement that rules them out. Terms are
     /// alternatives, so each must be ruled out.
     pub fn contradiction(&self, labels: &impl Labelled) -> Option<&Requirement> {
-        let fails = |r: &&Requirement| labels.label(&r.key).is_some_and(|value| !r.holds_for(Some(value)));
+        let fails = |r: &&Requirement| {
+            labels
+                .label(&r.key)
+                .is_some_and(|value| !r.holds_for(Some(value)))
+        };
         let mut first = None;
         for term in self.terms().iter().filter(|term| !term.is_empty()) {
             let failing = term.match_expressions.iter().find(fails)?;

@@ -14,7 +14,9 @@ pub const MAX_ENTRIES: usize = 20_000;
 
 fn push<T, E: de::Error>(entries: &mut Vec<T>, entry: T) -> Result<(), E> {
     if entries.len() == MAX_ENTRIES {
-        return Err(E::custom(format_args!("a list or map has more than {MAX_ENTRIES} entries")));
+        return Err(E::custom(format_args!(
+            "a list or map has more than {MAX_ENTRIES} entries"
+        )));
     }
     entries.push(entry);
     Ok(())
@@ -101,7 +103,9 @@ impl<'a, V> Deref for Pairs<'a, V> {
 
 impl Labelled for Pairs<'_> {
     fn label(&self, key: &str) -> Option<&str> {
-        self.iter().rfind(|(name, _)| *name == key).map(|(_, value)| &**value)
+        self.iter()
+            .rfind(|(name, _)| *name == key)
+            .map(|(_, value)| &**value)
     }
 }
 

@@ -70,7 +70,11 @@ pub fn add_controller_tolerations(tolerations: &mut Vec<Toleration<'static>>, ho
         effect: NO_SCHEDULE.into(),
         ..Toleration::default()
     };
-    for added in Failure::BOTH.iter().map(|failure| failure.toleration().clone()).chain(conditions.iter().map(exists)) {
+    for added in Failure::BOTH
+        .iter()
+        .map(|failure| failure.toleration().clone())
+        .chain(conditions.iter().map(exists))
+    {
         match tolerations.iter_mut().find(|own| own.same_entry(&added)) {
             Some(own) => *own = added,
             None => tolerations.push(added),

@@ -27,7 +27,8 @@ impl Labels {
     }
 
     pub fn all_on(&self, object: &impl Labelled) -> bool {
-        self.iter().all(|(key, value)| object.label(key) == Some(value))
+        self.iter()
+            .all(|(key, value)| object.label(key) == Some(value))
     }
 
     /// These labels as the API server would hold them on the namespace `name`.
@@ -38,7 +39,10 @@ impl Labels {
 
 impl Labelled for Labels {
     fn label(&self, key: &str) -> Option<&str> {
-        let index = self.0.binary_search_by(|(name, _)| (**name).cmp(key)).ok()?;
+        let index = self
+            .0
+            .binary_search_by(|(name, _)| (**name).cmp(key))
+            .ok()?;
         Some(&self.0[index].1)
     }
 }
@@ -47,7 +51,8 @@ impl Labelled for Labels {
 impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
         let pairs = pairs.into_iter();
-        let mut sorted: Vec<(Box<str>, Box<str>)> = Vec::with_capacity(pairs.size_hint().1.unwrap_or(0));
+        let mut sorted: Vec<(Box<str>, Box<str>)> =
+            Vec::with_capacity(pairs.size_hint().1.unwrap_or(0));
         sorted.extend(pairs.map(|(key, value)| (key.into(), value.into())));
         sorted.reverse();
         sorted.sort_by(|a, b| a.0.cmp(&b.0));
@@ -58,7 +63,10 @@ impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Labels {
 
 impl From<&Pairs<'_>> for Labels {
     fn from(pairs: &Pairs<'_>) -> Self {
-        pairs.iter().map(|(key, value)| (&**key, &**value)).collect()
+        pairs
+            .iter()
+            .map(|(key, value)| (&**key, &**value))
+            .collect()
     }
 }
 

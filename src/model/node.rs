@@ -7,7 +7,10 @@ use super::bounded::{List, or_default};
 use super::pod::{Metadata, Status};
 use super::{Labelled, Labels, Taint, Toleration, Wait, strict};
 
-pub const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+pub const CONTROL_PLANE_LABELS: [&str; 2] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+];
 
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -42,11 +45,17 @@ pub struct Node {
 impl From<&NodeView<'_>> for Node {
     fn from(view: &NodeView<'_>) -> Self {
         let (metadata, spec) = (&view.metadata, view.spec.as_ref());
-        let ours = metadata.annotations.iter().filter(|(key, _)| key.starts_with("berth.dev/")).take(16);
+        let ours = metadata
+            .annotations
+            .iter()
+            .filter(|(key, _)| key.starts_with("berth.dev/"))
+            .take(16);
         Self {
             name: metadata.name.to_string(),
             labels: Labels::from(&metadata.labels),
-            annotations: ours.filter_map(|(key, _)| Some((&**key, metadata.annotation(key)?.to_string()))).collect(),
+            annotations: ours
+                .filter_map(|(key, _)| Some((&**key, metadata.annotation(key)?.to_string())))
+                .collect(),
             taints: spec.map(|spec| spec.taints.to_vec()).unwrap_or_default(),
             cordoned: spec.is_some_and(|spec| spec.unschedulable == Some(true)),
             cordoned_by_another: metadata.another_set_unschedulable(),
@@ -61,20 +70,29 @@ impl Node {
     }
 
     pub fn is_control_plane(&self) -> bool {
-        CONTROL_PLANE_LABELS.iter().any(|key| self.labels.label(key).is_some())
+        CONTROL_PLANE_LABELS
+            .iter()
+            .any(|key| self.labels.label(key).is_some())
     }
 
     pub fn is_selected_by(&self, selector: &Labels, affinity: Option<&NodeAffinity>) -> bool {
-        selector.all_on(&self.labels) && affinity.is_none_or(|affinity| affinity.admits(&self.name, &self.labels))
+        selector.all_on(&self.labels)
+            && affinity.is_none_or(|affinity| affinity.admits(&self.name, &self.labels))
     }
 
     /// How long its present taints let such a pod stay.
     pub fn evicts_after(&self, tolerations: &[Toleration<'_>]) -> Wait {
-        self.taints.iter().map(|taint| taint.evicts_after(tolerations)).min().unwrap_or(Wait::Forever)
+        self.taints
+            .iter()
+            .map(|taint| taint.evicts_after(tolerations))
+            .min()
+            .unwrap_or(Wait::Forever)
     }
 
     /// Whether no taint keeps such a pod off, leaving aside those that follow the node's health.
     pub fn lets_in(&self, tolerations: &[Toleration<'_>]) -> bool {
-        self.taints.iter().all(|taint| !taint.repels() || taint.is_lifecycle() || taint.tolerated_by(tolerations))
+        self.taints
+            .iter()
+            .all(|taint| !taint.repels() || taint.is_lifecycle() || taint.tolerated_by(tolerations))
     }
 }

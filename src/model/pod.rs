@@ -103,7 +103,9 @@ pub struct Affinity {
 fn capped<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NodeAffinity>, D::Error> {
     let json = <&RawValue>::deserialize(deserializer)?.get();
     if json.len() > MAX_AFFINITY_BYTES {
-        return Err(de::Error::custom(format_args!("nodeAffinity is over {MAX_AFFINITY_BYTES} bytes")));
+        return Err(de::Error::custom(format_args!(
+            "nodeAffinity is over {MAX_AFFINITY_BYTES} bytes"
+        )));
     }
     strict::optional(&mut serde_json::Deserializer::from_str(json)).map_err(de::Error::custom)
 }
@@ -135,22 +137,30 @@ impl Status<'_> {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.conditions.iter().any(|c| c.kind == "Ready" && c.status == "True")
+        self.conditions
+            .iter()
+            .any(|c| c.kind == "Ready" && c.status == "True")
     }
 }
 
 /// Reads a part that was left encoded. One that the API server would refuse reads as empty.
 fn decode<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok())
+        .unwrap_or_default()
 }
 
 impl<'a> Metadata<'a> {
     pub fn annotation(&self, key: &str) -> Option<Text<'a>> {
-        self.annotations.iter().rfind(|(name, _)| *name == key).map(|(_, value)| decode(Some(value)))
+        self.annotations
+            .iter()
+            .rfind(|(name, _)| *name == key)
+            .map(|(_, value)| decode(Some(value)))
     }
 
     pub fn controller(&self) -> Option<&Owner<'a>> {
-        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+        self.owner_references
+            .iter()
+            .find(|owner| owner.controller == Some(true))
     }
 
     pub fn is_mirror(&self) -> bool {
@@ -158,19 +168,31 @@ impl<'a> Metadata<'a> {
     }
 
     pub fn is_daemon(&self) -> bool {
-        self.controller().is_some_and(|owner| owner.kind == "DaemonSet")
+        self.controller()
+            .is_some_and(|owner| owner.kind == "DaemonSet")
     }
 
     /// The name of the Deployment whose ReplicaSet made this pod.
     pub fn deployment(&self) -> Option<&str> {
-        let owner = self.controller().filter(|owner| owner.kind == "ReplicaSet")?;
+        let owner = self
+            .controller()
+            .filter(|owner| owner.kind == "ReplicaSet")?;
         let hash = self.labels.label("pod-template-hash")?;
-        Some(owner.name.strip_suffix(hash).and_then(|name| name.strip_suffix('-')).unwrap_or(&owner.name))
+        Some(
+            owner
+                .name
+                .strip_suffix(hash)
+                .and_then(|name| name.strip_suffix('-'))
+                .unwrap_or(&owner.name),
+        )
     }
 
     /// The kind and name of the workload that this pod belongs to, or else its own.
     pub fn workload(&self) -> (&str, &str) {
-        match (self.deployment(), self.controller().filter(|_| !self.is_mirror())) {
+        match (
+            self.deployment(),
+            self.controller().filter(|_| !self.is_mirror()),
+        ) {
             (Some(name), _) => ("Deployment", name),
             (None, Some(owner)) => (&owner.kind, &owner.name),
             (None, None) => ("Pod", &self.name),
@@ -178,17 +200,25 @@ impl<'a> Metadata<'a> {
     }
 
     pub(super) fn another_set_unschedulable(&self) -> bool {
-        self.managed_fields.iter().any(|m| m.fields.spec.unschedulable.is_some() && m.manager != FIELD_MANAGER)
+        self.managed_fields
+            .iter()
+            .any(|m| m.fields.spec.unschedulable.is_some() && m.manager != FIELD_MANAGER)
     }
 
     /// Managed fields are worked out before admission, so they show what the client itself sent.
     pub fn client_sent_no_tolerations(&self) -> bool {
-        !self.managed_fields.is_empty() && self.managed_fields.iter().all(|m| m.fields.spec.tolerations.is_none())
+        !self.managed_fields.is_empty()
+            && self
+                .managed_fields
+                .iter()
+                .all(|m| m.fields.spec.tolerations.is_none())
     }
 
     /// The scheduler's binding leaves `nodeName` without an owner.
     pub fn client_sent_node_name(&self) -> bool {
-        self.managed_fields.iter().any(|m| m.fields.spec.node_name.is_some())
+        self.managed_fields
+            .iter()
+            .any(|m| m.fields.spec.node_name.is_some())
     }
 }
 
@@ -213,7 +243,13 @@ impl Spec<'_> {
         let mut names = std::collections::BTreeSet::new();
         for container in self.containers.iter().chain(self.init_containers.iter()) {
             let resources: Resources<'_> = decode(container.resources);
-            names.extend(resources.requests.iter().chain(resources.limits.iter()).map(|(name, _)| name.clone()));
+            names.extend(
+                resources
+                    .requests
+                    .iter()
+                    .chain(resources.limits.iter())
+                    .map(|(name, _)| name.clone()),
+            );
         }
         names.into_iter().collect()
     }
@@ -225,7 +261,9 @@ impl Spec<'_> {
             empty_dir: Option<IgnoredAny>,
         }
 
-        decode::<List<Volume>>(self.volumes).iter().any(|volume| volume.empty_dir.is_some())
+        decode::<List<Volume>>(self.volumes)
+            .iter()
+            .any(|volume| volume.empty_dir.is_some())
     }
 }
 
@@ -239,7 +277,11 @@ pub struct PodRef<'a> {
 
 impl Pod<'_> {
     pub fn whole(&self) -> Option<PodRef<'_>> {
-        Some(PodRef { metadata: self.metadata.as_ref()?, spec: self.spec.as_ref()?, status: self.status })
+        Some(PodRef {
+            metadata: self.metadata.as_ref()?,
+            spec: self.spec.as_ref()?,
+            status: self.status,
+        })
     }
 }
 

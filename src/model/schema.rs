@@ -23,7 +23,10 @@ fn string(pattern: &str, max_length: usize) -> Schema {
 fn key_string(pattern: &str) -> Schema {
     let mut schema = string(pattern, 317);
     // A second pattern, since RE2 has no look-ahead with which to cap the prefix.
-    schema.insert("allOf".into(), serde_json::json!([{"pattern": "^[^/]{0,253}(/.*)?$"}]));
+    schema.insert(
+        "allOf".into(),
+        serde_json::json!([{"pattern": "^[^/]{0,253}(/.*)?$"}]),
+    );
     schema
 }
 

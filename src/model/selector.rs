@@ -27,12 +27,16 @@ impl Selector {
     }
 
     pub fn matches(&self, object: &impl Labelled) -> bool {
-        self.match_labels.all_on(object) && self.match_expressions.iter().all(|r| r.holds_on(object))
+        self.match_labels.all_on(object)
+            && self.match_expressions.iter().all(|r| r.holds_on(object))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         let expressions = self.match_expressions.iter().map(|r| r.key.as_str());
-        self.match_labels.iter().map(|(key, _)| key).chain(expressions)
+        self.match_labels
+            .iter()
+            .map(|(key, _)| key)
+            .chain(expressions)
     }
 }
 
@@ -63,7 +67,12 @@ impl Requirement {
     /// `Gt` and `Lt` occur only in node affinity.
     pub fn holds_for(&self, value: Option<&str>) -> bool {
         let listed = || value.is_some_and(|value| self.values.iter().any(|v| v == value));
-        let numbers = || Some((value?.parse::<i64>().ok()?, self.values.first()?.parse::<i64>().ok()?));
+        let numbers = || {
+            Some((
+                value?.parse::<i64>().ok()?,
+                self.values.first()?.parse::<i64>().ok()?,
+            ))
+        };
         match self.operator.as_str() {
             "In" => listed(),
             "NotIn" => !listed(),

@@ -27,10 +27,14 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for FromMap<T> {
     }
 }
 
-pub fn required<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+pub fn required<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(FromMap::deserialize(deserializer)?.0)
 }
 
-pub fn optional<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub fn optional<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     Ok(Option::deserialize(deserializer)?.map(|FromMap(value)| value))
 }

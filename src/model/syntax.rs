@@ -20,7 +20,10 @@ pub fn label_key(key: &str) -> Verdict {
 
 pub fn label_value(value: &str) -> Verdict {
     let edge = |c: char| c.is_ascii_alphanumeric();
-    if !value.chars().all(|c| edge(c) || matches!(c, '-' | '_' | '.')) {
+    if !value
+        .chars()
+        .all(|c| edge(c) || matches!(c, '-' | '_' | '.'))
+    {
         Err("use only letters, digits, `-`, `_` and `.`")
     } else if value.len() > 63 {
         Err("use at most 63 characters")
@@ -40,7 +43,9 @@ pub fn subdomain(name: &str) -> Verdict {
     if name.len() <= 253 && name.split('.').all(is_dns_part) {
         return Ok(());
     }
-    Err("use at most 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end")
+    Err(
+        "use at most 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end",
+    )
 }
 
 pub fn namespace_name(name: &str) -> Verdict {
@@ -52,7 +57,9 @@ pub fn namespace_name(name: &str) -> Verdict {
 
 /// Whether the prefix of `key` is `domain` or lies under it.
 pub fn key_in_domain(key: &str, domain: &str) -> bool {
-    let rest = key.split_once('/').and_then(|(prefix, _)| prefix.strip_suffix(domain));
+    let rest = key
+        .split_once('/')
+        .and_then(|(prefix, _)| prefix.strip_suffix(domain));
     rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
@@ -63,7 +70,9 @@ pub fn label_list(text: &str) -> Result<Labels, String> {
     }
     text.split(',')
         .map(|piece| {
-            let (key, value) = piece.split_once('=').ok_or_else(|| format!("{piece:?} is not key=value"))?;
+            let (key, value) = piece
+                .split_once('=')
+                .ok_or_else(|| format!("{piece:?} is not key=value"))?;
             let (key, value) = (key.trim(), value.trim());
             label_key(key).map_err(|fix| format!("{key:?} is not a label key: {fix}"))?;
             label_value(value).map_err(|fix| format!("{value:?} is not a label value: {fix}"))?;
@@ -78,10 +87,26 @@ mod tests {
 
     #[test]
     fn label_keys() {
-        for good in ["a", "A_b.c-9", "node-role.kubernetes.io/infra", &"a".repeat(63)] {
+        for good in [
+            "a",
+            "A_b.c-9",
+            "node-role.kubernetes.io/infra",
+            &"a".repeat(63),
+        ] {
             assert_eq!(label_key(good), Ok(()), "{good}");
         }
-        for bad in ["", "/a", "a/", "a/b/c", "A.io/b", "a..b/c", "-a", "a b", "é", &"a".repeat(64)] {
+        for bad in [
+            "",
+            "/a",
+            "a/",
+            "a/b/c",
+            "A.io/b",
+            "a..b/c",
+            "-a",
+            "a b",
+            "é",
+            &"a".repeat(64),
+        ] {
             assert!(label_key(bad).is_err(), "{bad}");
         }
     }

@@ -22,7 +22,9 @@ pub const LIFECYCLE_KEYS: [&str; 7] = [
     "node.kubernetes.io/network-unavailable",
 ];
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(default)]
 #[schemars(extend("required" = ["key", "effect"], "x-kubernetes-validations" = [{
     "rule": format!("!(self.key in {LIFECYCLE_KEYS:?})"),
@@ -60,12 +62,17 @@ impl Taint {
     }
 
     pub fn tolerated_by(&self, tolerations: &[Toleration<'_>]) -> bool {
-        tolerations.iter().any(|t| t.tolerates(&self.key, &self.value, &self.effect))
+        tolerations
+            .iter()
+            .any(|t| t.tolerates(&self.key, &self.value, &self.effect))
     }
 
     /// Only the first toleration that matches counts, and with none the pod goes at once.
     pub fn evicts_after(&self, tolerations: &[Toleration<'_>]) -> Wait {
-        match tolerations.iter().find(|t| t.tolerates(&self.key, &self.value, &self.effect)) {
+        match tolerations
+            .iter()
+            .find(|t| t.tolerates(&self.key, &self.value, &self.effect))
+        {
             _ if !self.evicts() => Wait::Forever,
             Some(first) => Wait::from_seconds(first.seconds),
             None => Wait::Seconds(0),
@@ -99,7 +106,8 @@ pub enum Failure {
     Unreachable,
 }
 
-static FAILURE_TOLERATIONS: [Toleration<'static>; 2] = [Failure::NotReady.shape(), Failure::Unreachable.shape()];
+static FAILURE_TOLERATIONS: [Toleration<'static>; 2] =
+    [Failure::NotReady.shape(), Failure::Unreachable.shape()];
 
 impl Failure {
     /// In the order in which the API server adds their tolerations. `as usize` indexes it.
@@ -165,7 +173,9 @@ impl std::str::FromStr for ClusterDefault {
         let (first, second) = text.split_once(',').unwrap_or((text, text));
         match (first.trim().parse::<u32>(), second.trim().parse::<u32>()) {
             (Ok(first), Ok(second)) => Ok(Self([first.into(), second.into()])),
-            _ => Err(format!("{text:?} is not SECONDS or NOT_READY,UNREACHABLE, such as 300 or 60,120")),
+            _ => Err(format!(
+                "{text:?} is not SECONDS or NOT_READY,UNREACHABLE, such as 300 or 60,120"
+            )),
         }
     }
 }

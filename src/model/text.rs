@@ -19,7 +19,9 @@ impl<'a> Text<'a> {
 
     pub fn to_static(&self) -> Text<'static> {
         // Operators and effects, which each decision would otherwise copy into its stamp.
-        let known = ["Equal", "Exists", "NoSchedule", "NoExecute"].into_iter().find(|word| self.0 == *word);
+        let known = ["Equal", "Exists", "NoSchedule", "NoExecute"]
+            .into_iter()
+            .find(|word| self.0 == *word);
         known.map_or_else(|| self.0.to_string().into(), Text::borrowed)
     }
 
@@ -128,7 +130,11 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The first few items, and how many more there are.
 pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(5).map(|item| item.to_string()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(5)
+        .map(|item| item.to_string())
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -140,7 +146,12 @@ pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) ->
     let word = clipped(word, 100).to_lowercase();
     candidates
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::jaro_winkler(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(likeness, _)| *likeness > 0.82)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)

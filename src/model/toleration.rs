@@ -75,13 +75,17 @@ impl Toleration<'_> {
         self.same_entry(other)
             || ((self.key.is_empty() || self.key == other.key)
                 && (self.effect.is_empty() || self.effect == other.effect)
-                && (self.is_exists() || (self.is_equal() && other.is_equal() && self.value == other.value)))
+                && (self.is_exists()
+                    || (self.is_equal() && other.is_equal() && self.value == other.value)))
     }
 
     /// Whether this tolerates all that `other` does, for at least as long. It is the test by which
     /// PodTolerationRestriction prunes, except that an absent operator counts as `Equal`.
     pub fn covers(&self, other: &Toleration<'_>) -> bool {
-        self.includes(other) && self.seconds.is_none_or(|ours| other.seconds.is_some_and(|theirs| theirs <= ours))
+        self.includes(other)
+            && self
+                .seconds
+                .is_none_or(|ours| other.seconds.is_some_and(|theirs| theirs <= ours))
     }
 
     /// Whether some NoExecute taint matches both, so that their order decides the wait.
@@ -101,22 +105,38 @@ impl Toleration<'_> {
             (.., true) => self.key.to_string(),
             _ => format!("{}={}", self.key, self.value),
         };
-        let effect = if self.effect.is_empty() { String::new() } else { format!(":{}", self.effect) };
-        let seconds = self.seconds.map(|seconds| format!(" for {seconds}s")).unwrap_or_default();
+        let effect = if self.effect.is_empty() {
+            String::new()
+        } else {
+            format!(":{}", self.effect)
+        };
+        let seconds = self
+            .seconds
+            .map(|seconds| format!(" for {seconds}s"))
+            .unwrap_or_default();
         format!("{target}{effect}{seconds}")
     }
 
     /// The API server's rules on how the fields combine. `Gt` and `Lt` may be switched on there.
     pub fn is_well_formed(&self) -> bool {
         matches!(&*self.operator, "" | "Equal" | "Exists" | "Gt" | "Lt")
-            && matches!(&*self.effect, "" | NO_SCHEDULE | PREFER_NO_SCHEDULE | NO_EXECUTE)
+            && matches!(
+                &*self.effect,
+                "" | NO_SCHEDULE | PREFER_NO_SCHEDULE | NO_EXECUTE
+            )
             && (self.seconds.is_none() || self.effect == NO_EXECUTE)
-            && if self.is_exists() { self.value.is_empty() } else { !self.key.is_empty() }
+            && if self.is_exists() {
+                self.value.is_empty()
+            } else {
+                !self.key.is_empty()
+            }
     }
 }
 
 /// The entries that no other covers, in order, and the first of equal ones.
-pub fn pruned<'t, 'a>(tolerations: impl IntoIterator<Item = &'t Toleration<'a>>) -> Vec<&'t Toleration<'a>> {
+pub fn pruned<'t, 'a>(
+    tolerations: impl IntoIterator<Item = &'t Toleration<'a>>,
+) -> Vec<&'t Toleration<'a>> {
     let mut kept: Vec<&Toleration<'_>> = Vec::new();
     for toleration in tolerations {
         if !kept.iter().any(|earlier| earlier.covers(toleration)) {
@@ -128,15 +148,25 @@ pub fn pruned<'t, 'a>(tolerations: impl IntoIterator<Item = &'t Toleration<'a>>)
 }
 
 /// Reads a list that outlives its text, into a `Vec` or an `Option` of one.
-pub fn owned<'de, D: Deserializer<'de>, T: From<Vec<Toleration<'static>>>>(deserializer: D) -> Result<T, D::Error> {
+pub fn owned<'de, D: Deserializer<'de>, T: From<Vec<Toleration<'static>>>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     let borrowed = super::bounded::List::<Toleration<'de>>::deserialize(deserializer)?;
-    Ok(borrowed.iter().map(Toleration::to_static).collect::<Vec<_>>().into())
+    Ok(borrowed
+        .iter()
+        .map(Toleration::to_static)
+        .collect::<Vec<_>>()
+        .into())
 }
 
 impl fmt::Display for Toleration<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fields =
-            [("key", &self.key), ("operator", &self.operator), ("value", &self.value), ("effect", &self.effect)];
+        let fields = [
+            ("key", &self.key),
+            ("operator", &self.operator),
+            ("value", &self.value),
+            ("effect", &self.effect),
+        ];
         let mut parts: Vec<String> = fields
             .iter()
             .filter(|(_, text)| !text.is_empty())
@@ -145,7 +175,10 @@ impl fmt::Display for Toleration<'_> {
                 _ => format!("{name}: {text}"),
             })
             .collect();
-        parts.extend(self.seconds.map(|seconds| format!("tolerationSeconds: {seconds}")));
+        parts.extend(
+            self.seconds
+                .map(|seconds| format!("tolerationSeconds: {seconds}")),
+        );
         write!(f, "{{{}}}", parts.join(", "))
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -43,11 +43,14 @@ impl Identity {
     pub fn issue(names: &[String], now: Timestamp, validity: Duration) -> Result<Self, Error> {
         let at = |offset: i64| {
             let latest = rcgen::date_time_ymd(9999, 1, 1);
-            time::OffsetDateTime::from_unix_timestamp(now.as_second().saturating_add(offset)).unwrap_or(latest)
+            time::OffsetDateTime::from_unix_timestamp(now.as_second().saturating_add(offset))
+                .unwrap_or(latest)
         };
         let params = |names: &[String], common_name: String| {
             let mut params = CertificateParams::new(names)?;
-            params.distinguished_name.push(DnType::CommonName, common_name);
+            params
+                .distinguished_name
+                .push(DnType::CommonName, common_name);
             params.not_before = at(-BACKDATE_SECONDS);
             params.not_after = at(validity.as_secs().try_into().unwrap_or(i64::MAX));
             Ok::<_, rcgen::Error>(params)
@@ -61,13 +64,20 @@ impl Identity {
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
-        Ok(Self { ca: authority.pem(), certificate: leaf.signed_by(&key, &authority)?.pem(), key: key.serialize_pem() })
+        Ok(Self {
+            ca: authority.pem(),
+            certificate: leaf.signed_by(&key, &authority)?.pem(),
+            key: key.serialize_pem(),
+        })
     }
 
     /// The pair to serve, if it is valid now for all of `names`.
     pub fn load(&self, names: &[String], now: Timestamp) -> Result<KeyAndChain, String> {
-        names.iter().try_for_each(|name| verify(self.certificate.as_bytes(), self.ca.as_bytes(), name, now))?;
-        KeyAndChain::read(self.certificate.as_bytes(), self.key.as_bytes()).map_err(|error| error.to_string())
+        names.iter().try_for_each(|name| {
+            verify(self.certificate.as_bytes(), self.ca.as_bytes(), name, now)
+        })?;
+        KeyAndChain::read(self.certificate.as_bytes(), self.key.as_bytes())
+            .map_err(|error| error.to_string())
     }
 
     /// Why this should be replaced, if it should. The last third of its life is the margin.
@@ -87,7 +97,9 @@ pub fn provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
 }
 
 pub fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
-    CertificateDer::pem_slice_iter(pem).filter_map(Result::ok).collect()
+    CertificateDer::pem_slice_iter(pem)
+        .filter_map(Result::ok)
+        .collect()
 }
 
 pub fn to_pem(certificate: &CertificateDer<'_>) -> String {
@@ -101,16 +113,27 @@ pub fn verify(chain: &[u8], bundle: &[u8], name: &str, now: Timestamp) -> Result
     use rustls::client::danger::ServerCertVerifier;
 
     let chain = certificates(chain);
-    let (leaf, intermediates) = chain.split_first().ok_or_else(|| Error::NoCertificate.to_string())?;
+    let (leaf, intermediates) = chain
+        .split_first()
+        .ok_or_else(|| Error::NoCertificate.to_string())?;
     let name = rustls::pki_types::ServerName::try_from(name).map_err(|error| error.to_string())?;
-    let now = rustls::pki_types::UnixTime::since_unix_epoch(Duration::from_secs(now.as_second().unsigned_abs()));
-    let verifier = rustls::client::WebPkiServerVerifier::builder_with_provider(roots(bundle).into(), provider())
-        .build()
-        .map_err(|e| e.to_string())?;
+    let now = rustls::pki_types::UnixTime::since_unix_epoch(Duration::from_secs(
+        now.as_second().unsigned_abs(),
+    ));
+    let verifier = rustls::client::WebPkiServerVerifier::builder_with_provider(
+        roots(bundle).into(),
+        provider(),
+    )
+    .build()
+    .map_err(|e| e.to_string())?;
     let trusted = certificates(bundle);
     match verifier.verify_server_cert(leaf, intermediates, &name, &[], now) {
         // Go trusts a self-signed certificate that is itself in the bundle, even one marked as a CA.
-        Err(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_))) if trusted.contains(leaf) => Ok(()),
+        Err(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_)))
+            if trusted.contains(leaf) =>
+        {
+            Ok(())
+        }
         result => result.map(drop).map_err(|error| error.to_string()),
     }
 }
@@ -130,8 +153,8 @@ pub struct Lifetime {
 
 impl Lifetime {
     pub fn of(certificate: &CertificateDer<'_>) -> Result<Self, Error> {
-        let (_, parsed) =
-            x509_parser::parse_x509_certificate(certificate).map_err(|error| Error::Certificate(error.to_string()))?;
+        let (_, parsed) = x509_parser::parse_x509_certificate(certificate)
+            .map_err(|error| Error::Certificate(error.to_string()))?;
         Ok(Self {
             not_before: parsed.validity().not_before.timestamp(),
             not_after: parsed.validity().not_after.timestamp(),
@@ -153,8 +176,12 @@ impl KeyAndChain {
     pub fn read(certificate: &[u8], key: &[u8]) -> Result<Self, Error> {
         let lifetime = Lifetime::of_pem(certificate)?;
         let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| Error::NoKey)?;
-        let certified = CertifiedKey::from_der(certificates(certificate), key, &provider()).map_err(Error::Mismatch)?;
-        Ok(Self { certified, lifetime })
+        let certified = CertifiedKey::from_der(certificates(certificate), key, &provider())
+            .map_err(Error::Mismatch)?;
+        Ok(Self {
+            certified,
+            lifetime,
+        })
     }
 }
 
@@ -166,14 +193,42 @@ mod tests {
 
     #[test]
     fn renews_when_old_misnamed_or_broken() {
-        let (names, now) = (["berth.berth.svc".to_owned()], Timestamp::from_second(1_800_000_000).unwrap());
+        let (names, now) = (
+            ["berth.berth.svc".to_owned()],
+            Timestamp::from_second(1_800_000_000).unwrap(),
+        );
         let identity = Identity::issue(&names, now, DAY * 90).unwrap();
         let other = Identity::issue(&names, now, DAY * 90).unwrap();
         assert_eq!(identity.renewal_reason(&names, now + DAY * 59), None);
-        assert!(identity.renewal_reason(&names, now + DAY * 61).unwrap().contains("last third"));
-        assert!(identity.renewal_reason(&["other.svc".into()], now).unwrap().contains("other.svc"));
-        let wrong_key = Identity { key: other.key, ..identity.clone() };
-        assert!(wrong_key.renewal_reason(&names, now).unwrap().contains("doesn't fit"));
-        assert!(Identity { ca: other.ca, ..identity }.renewal_reason(&names, now).is_some());
+        assert!(
+            identity
+                .renewal_reason(&names, now + DAY * 61)
+                .unwrap()
+                .contains("last third")
+        );
+        assert!(
+            identity
+                .renewal_reason(&["other.svc".into()], now)
+                .unwrap()
+                .contains("other.svc")
+        );
+        let wrong_key = Identity {
+            key: other.key,
+            ..identity.clone()
+        };
+        assert!(
+            wrong_key
+                .renewal_reason(&names, now)
+                .unwrap()
+                .contains("doesn't fit")
+        );
+        assert!(
+            Identity {
+                ca: other.ca,
+                ..identity
+            }
+            .renewal_reason(&names, now)
+            .is_some()
+        );
     }
 }

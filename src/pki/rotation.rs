@@ -12,7 +12,10 @@ const RETIRE_FACTOR: u32 = 12;
 const END: &str = "-----END CERTIFICATE-----";
 
 fn blocks(bundle: &str) -> impl Iterator<Item = &str> {
-    bundle.split_inclusive(END).filter(|block| block.ends_with(END)).map(str::trim)
+    bundle
+        .split_inclusive(END)
+        .filter(|block| block.ends_with(END))
+        .map(str::trim)
 }
 
 pub fn contains(bundle: &str, ca: &str) -> bool {
@@ -22,9 +25,14 @@ pub fn contains(bundle: &str, ca: &str) -> bool {
 /// `bundle` with each of `required`, and without what has expired. The others stay unless `retire`.
 pub fn next_bundle(bundle: &str, required: &[&str], retire: bool, now: Timestamp) -> String {
     let required: Vec<&str> = required.iter().flat_map(|ca| blocks(ca)).collect();
-    let is_live = |block: &&str| Lifetime::of_pem(block.as_bytes()).is_ok_and(|life| life.not_after > now.as_second());
+    let is_live = |block: &&str| {
+        Lifetime::of_pem(block.as_bytes()).is_ok_and(|life| life.not_after > now.as_second())
+    };
     let kept = blocks(bundle).filter(|block| !retire || required.contains(block));
-    let added = required.iter().copied().filter(|block| !contains(bundle, block));
+    let added = required
+        .iter()
+        .copied()
+        .filter(|block| !contains(bundle, block));
     let mut all: Vec<&str> = kept.chain(added).filter(is_live).collect();
     all.dedup();
     all.iter().flat_map(|block| [block, "\n"]).collect()
@@ -48,7 +56,13 @@ pub enum Phase {
 
 impl Clock {
     pub fn new(settle: Duration, now: Instant) -> Self {
-        Self { settle, ca: String::new(), bundles: Vec::new(), trusted_since: None, unchanged_since: now }
+        Self {
+            settle,
+            ca: String::new(),
+            bundles: Vec::new(),
+            trusted_since: None,
+            unchanged_since: now,
+        }
     }
 
     pub fn observe(&mut self, ca: &str, bundles: Vec<String>, now: Instant) -> Phase {
@@ -74,13 +88,19 @@ mod tests {
     #[test]
     fn a_ca_joins_then_serves_then_displaces_the_old_one() {
         let (now, start, second) = (Timestamp::now(), Instant::now(), Duration::from_secs(1));
-        let issue = |validity| Identity::issue(&["a".into()], now, second * validity).unwrap().ca;
+        let issue = |validity| {
+            Identity::issue(&["a".into()], now, second * validity)
+                .unwrap()
+                .ca
+        };
         let (old, new) = (issue(100), issue(1000));
         let both = next_bundle(&old, &[&new, &old], false, now);
         assert_eq!(both, format!("{old}{new}"));
 
         let mut clock = Clock::new(second * 5, start);
-        let mut at = |seconds, bundle: &str| clock.observe(&new, vec![bundle.into()], start + second * seconds);
+        let mut at = |seconds, bundle: &str| {
+            clock.observe(&new, vec![bundle.into()], start + second * seconds)
+        };
         assert_eq!(at(100, &old), Phase::Settling);
         assert_eq!(at(200, &both), Phase::Settling);
         assert_eq!(at(204, &both), Phase::Settling);

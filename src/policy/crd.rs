@@ -11,7 +11,9 @@ use super::{GROUP, Kind, PolicySpec, PoolSpec, PoolStatus, Status};
 
 /// Kubernetes wants a structural schema: one type for each field, and no alternatives.
 fn make_structural(schema: &mut Schema) {
-    let Some(fields) = schema.as_object_mut() else { return };
+    let Some(fields) = schema.as_object_mut() else {
+        return;
+    };
     if let Some(Value::Array(choices)) = fields.shift_remove("anyOf")
         && let Some(Value::Object(first)) = choices.into_iter().next()
     {
@@ -38,16 +40,21 @@ fn schema_of<T: JsonSchema>() -> Value {
         settings.meta_schema = None;
         settings.transforms = vec![Box::new(RecursiveTransform(make_structural))];
     });
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 pub(super) fn spec_schema(kind: Kind) -> &'static Value {
-    static SCHEMAS: LazyLock<[Value; 2]> = LazyLock::new(|| [schema_of::<PolicySpec>(), schema_of::<PoolSpec>()]);
+    static SCHEMAS: LazyLock<[Value; 2]> =
+        LazyLock::new(|| [schema_of::<PolicySpec>(), schema_of::<PoolSpec>()]);
     &SCHEMAS[kind as usize]
 }
 
 pub fn definition(kind: Kind) -> Value {
-    let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
+    let column =
+        |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
     let (status, mut columns) = match kind {
         Kind::Policy => (
             schema_of::<Status>(),
@@ -57,7 +64,11 @@ pub fn definition(kind: Kind) -> Value {
                 column("Not-Ready", "string", ".spec.defaults.notReadySeconds"),
                 column("Unreachable", "string", ".spec.defaults.unreachableSeconds"),
                 column("Pool", "string", ".spec.defaults.pool"),
-                column("Pools", "string", r#".status.conditions[?(@.type=="PoolsAvailable")].reason"#),
+                column(
+                    "Pools",
+                    "string",
+                    r#".status.conditions[?(@.type=="PoolsAvailable")].reason"#,
+                ),
             ],
         ),
         Kind::Pool => (
@@ -70,7 +81,11 @@ pub fn definition(kind: Kind) -> Value {
             ],
         ),
     };
-    columns.push(column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#));
+    columns.push(column(
+        "Ready",
+        "string",
+        r#".status.conditions[?(@.type=="Ready")].status"#,
+    ));
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
     let spec = spec_schema(kind);
     json!({

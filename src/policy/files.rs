@@ -19,7 +19,9 @@ pub struct Checked {
 
 impl Checked {
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.severity == Severity::Error)
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,22 +51,40 @@ pub fn check(sources: &[Source]) -> Checked {
     let mut reader = Reader::default();
     for source in sources {
         let (text, undecodable) = source.decode();
-        let error =
-            undecodable.or_else(|| yaml::read(&text, |document| reader.take(&source.name, &text, &document)).err());
+        let error = undecodable.or_else(|| {
+            yaml::read(&text, |document| {
+                reader.take(&source.name, &text, &document)
+            })
+            .err()
+        });
         if let Some(error) = error {
             reader.incomplete = true;
-            reader.checked.findings.push(Finding::at(&source.name, &text, error.span, error.message, error.fix.into()));
+            reader.checked.findings.push(Finding::at(
+                &source.name,
+                &text,
+                error.span,
+                error.message,
+                error.fix.into(),
+            ));
         }
     }
     let mut checked = reader.finish();
-    let order: BTreeMap<&str, usize> = sources.iter().map(|source| source.name.as_str()).zip(0..).collect();
-    checked.findings.sort_by_key(|finding| (order.get(finding.file.as_str()).copied(), finding.line));
+    let order: BTreeMap<&str, usize> = sources
+        .iter()
+        .map(|source| source.name.as_str())
+        .zip(0..)
+        .collect();
+    checked
+        .findings
+        .sort_by_key(|finding| (order.get(finding.file.as_str()).copied(), finding.line));
     checked
 }
 
 impl Reader {
     fn take(&mut self, file: &str, text: &str, document: &Document) {
-        let at = |span: Span, message: String, fix: &str| Finding::at(file, text, span, message, fix.into());
+        let at = |span: Span, message: String, fix: &str| {
+            Finding::at(file, text, span, message, fix.into())
+        };
         let at_path = |path: &Path, at_key: bool, message: String, fix: &str| {
             let mut finding = at(document.locate(path, at_key), message, fix);
             finding.field = path.to_string();
@@ -77,7 +97,11 @@ impl Reader {
         }
         let findings = &mut self.checked.findings;
         for (key, span) in &document.repeated_keys {
-            let fix = if key == "apiVersion" { "put `---` between resources" } else { "remove one of the two" };
+            let fix = if key == "apiVersion" {
+                "put `---` between resources"
+            } else {
+                "remove one of the two"
+            };
             findings.push(at(*span, format!("duplicate key `{key}`"), fix));
         }
         for problem in problems {
@@ -106,10 +130,22 @@ impl Reader {
         };
         let path = Path::root("metadata").key("name");
         if let Some(first) = self.defined.get(&identity) {
-            let message = format!("duplicate {} name {:?}, first used at {first}", identity.0.name(), identity.1);
-            findings.push(at_path(&path, false, message, "rename or remove one of the two"));
+            let message = format!(
+                "duplicate {} name {:?}, first used at {first}",
+                identity.0.name(),
+                identity.1
+            );
+            findings.push(at_path(
+                &path,
+                false,
+                message,
+                "rename or remove one of the two",
+            ));
         } else if !identity.1.is_empty() {
-            self.defined.insert(identity, format!("{file}:{}", document.locate(&path, false).line));
+            self.defined.insert(
+                identity,
+                format!("{file}:{}", document.locate(&path, false).line),
+            );
         }
     }
 
@@ -118,7 +154,14 @@ impl Reader {
             if self.incomplete || self.defined.contains_key(&(Kind::Pool, pool.clone())) {
                 continue;
             }
-            finding.fix = match nearest(&pool, self.checked.pools.iter().take(200).map(|pool| pool.name.as_str())) {
+            finding.fix = match nearest(
+                &pool,
+                self.checked
+                    .pools
+                    .iter()
+                    .take(200)
+                    .map(|pool| pool.name.as_str()),
+            ) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "add a BerthPool of this name, or pass the file that holds it too".into(),
             };
@@ -131,7 +174,8 @@ impl Reader {
 fn pool_uses(policy: &Policy) -> impl Iterator<Item = (Path, &str)> {
     let spec = Path::root("spec");
     let defaults = spec.key("defaults");
-    let places = (0..policy.spec.components.len()).map(move |index| spec.key("components").index(index));
+    let places =
+        (0..policy.spec.components.len()).map(move |index| spec.key("components").index(index));
     places
         .chain([defaults])
         .zip(policy.spec.all_settings())

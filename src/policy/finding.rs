@@ -40,9 +40,19 @@ impl Finding {
         let before = before.rsplit(['\n', '\r']).next().unwrap_or_default();
         let after = &text[start..text.floor_char_boundary(start + CONTEXT_BYTES)];
         let after = after.split(['\n', '\r']).next().unwrap_or_default();
-        let length = if span.end > start { after.floor_char_boundary(span.end - start) } else { after.len() };
+        let length = if span.end > start {
+            after.floor_char_boundary(span.end - start)
+        } else {
+            after.len()
+        };
         // Blanks of the same length keep the highlight in place.
-        let blank = |c: char| if steers_display(c) { " ".repeat(c.len_utf8()) } else { c.to_string() };
+        let blank = |c: char| {
+            if steers_display(c) {
+                " ".repeat(c.len_utf8())
+            } else {
+                c.to_string()
+            }
+        };
         Self {
             severity: Severity::Error,
             file: file.into(),
@@ -65,15 +75,24 @@ impl Finding {
         let snippet = Snippet::source(&self.excerpt)
             .line_start(self.line)
             .path(printable(&self.file))
-            .annotation(AnnotationKind::Primary.span(self.highlight.clone()).label(label));
+            .annotation(
+                AnnotationKind::Primary
+                    .span(self.highlight.clone())
+                    .label(label),
+            );
         let title = level.primary_title(printable(&self.message));
-        Renderer::styled().render(&[title.element(snippet).element(Level::HELP.message(printable(&self.fix)))])
+        Renderer::styled().render(&[title
+            .element(snippet)
+            .element(Level::HELP.message(printable(&self.fix)))])
     }
 }
 
 /// On one line, for logs.
 impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&printable(&format!("{}:{}: {} ({})", self.file, self.line, self.message, self.fix)))
+        f.write_str(&printable(&format!(
+            "{}:{}: {} ({})",
+            self.file, self.line, self.message, self.fix
+        )))
     }
 }

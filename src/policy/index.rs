@@ -18,7 +18,10 @@ pub struct Policy {
 impl Policy {
     /// Whether choosing its namespaces takes more than their names.
     pub fn needs_namespace_labels(&self) -> bool {
-        self.spec.namespace_selector.keys().any(|key| key != NAMESPACE_NAME)
+        self.spec
+            .namespace_selector
+            .keys()
+            .any(|key| key != NAMESPACE_NAME)
     }
 
     /// Conditions of which any one is necessary for the policy to cover a namespace.
@@ -30,12 +33,19 @@ impl Policy {
             return vec![(NAMESPACE_NAME, strings(names))];
         }
         let selector = &self.spec.namespace_selector;
-        let labels = selector.match_labels.iter().map(|(key, value)| (key, Some(vec![value])));
-        let expressions = selector.match_expressions.iter().filter_map(|r| match r.operator.as_str() {
-            "In" => Some((r.key.as_str(), strings(&r.values))),
-            "Exists" => Some((r.key.as_str(), None)),
-            _ => None,
-        });
+        let labels = selector
+            .match_labels
+            .iter()
+            .map(|(key, value)| (key, Some(vec![value])));
+        let expressions =
+            selector
+                .match_expressions
+                .iter()
+                .filter_map(|r| match r.operator.as_str() {
+                    "In" => Some((r.key.as_str(), strings(&r.values))),
+                    "Exists" => Some((r.key.as_str(), None)),
+                    _ => None,
+                });
         labels.chain(expressions).collect()
     }
 }
@@ -53,7 +63,11 @@ pub struct Pool {
 impl Pool {
     pub fn new(name: String, spec: PoolSpec) -> Self {
         let tolerations = spec.taints.iter().map(Taint::toleration).collect();
-        Self { name, spec, tolerations }
+        Self {
+            name,
+            spec,
+            tolerations,
+        }
     }
 }
 
@@ -74,12 +88,22 @@ pub struct PolicySet {
 }
 
 impl PolicySet {
-    pub fn new(policies: impl IntoIterator<Item = Arc<Policy>>, pools: impl IntoIterator<Item = Arc<Pool>>) -> Self {
+    pub fn new(
+        policies: impl IntoIterator<Item = Arc<Policy>>,
+        pools: impl IntoIterator<Item = Arc<Pool>>,
+    ) -> Self {
         let mut policies: Vec<_> = policies.into_iter().collect();
-        policies.sort_by(|a, b| (Reverse(a.spec.priority), &a.name).cmp(&(Reverse(b.spec.priority), &b.name)));
+        policies.sort_by(|a, b| {
+            (Reverse(a.spec.priority), &a.name).cmp(&(Reverse(b.spec.priority), &b.name))
+        });
         let mut set = Self {
-            pools: pools.into_iter().map(|pool| (pool.name.clone(), pool)).collect(),
-            needs_namespace_labels: policies.iter().any(|policy| policy.needs_namespace_labels()),
+            pools: pools
+                .into_iter()
+                .map(|pool| (pool.name.clone(), pool))
+                .collect(),
+            needs_namespace_labels: policies
+                .iter()
+                .any(|policy| policy.needs_namespace_labels()),
             ..Self::default()
         };
         let mut uses: HashMap<Anchor<'_>, usize> = HashMap::new();
@@ -88,16 +112,20 @@ impl PolicySet {
         }
         for (position, policy) in policies.iter().enumerate() {
             // Of `env=prod` and `team=a`, the one that fewer policies share leaves fewer to test.
-            let Some((key, values)) = policy.anchors().into_iter().min_by_key(|anchor| uses[anchor]) else {
+            let Some((key, values)) = policy
+                .anchors()
+                .into_iter()
+                .min_by_key(|anchor| uses[anchor])
+            else {
                 set.unanchored.push(position);
                 continue;
             };
             let index = set.by_label.entry(key.into()).or_default();
             match values {
                 None => index.any_value.push(position),
-                Some(values) => {
-                    values.into_iter().for_each(|v| index.by_value.entry(v.into()).or_default().push(position))
-                }
+                Some(values) => values
+                    .into_iter()
+                    .for_each(|v| index.by_value.entry(v.into()).or_default().push(position)),
             }
         }
         set.policies = policies;
@@ -124,16 +152,27 @@ impl PolicySet {
     /// not needed.
     pub fn covering(&self, name: &str, labels: &Labels) -> Vec<&Policy> {
         let mut found = self.unanchored.clone();
-        for (key, value) in labels.iter().filter(|(key, _)| *key != NAMESPACE_NAME).chain([(NAMESPACE_NAME, name)]) {
+        for (key, value) in labels
+            .iter()
+            .filter(|(key, _)| *key != NAMESPACE_NAME)
+            .chain([(NAMESPACE_NAME, name)])
+        {
             if let Some(index) = self.by_label.get(key) {
-                found.extend(index.any_value.iter().chain(index.by_value.get(value).into_iter().flatten()));
+                found.extend(
+                    index
+                        .any_value
+                        .iter()
+                        .chain(index.by_value.get(value).into_iter().flatten()),
+                );
             }
         }
         found.sort_unstable();
         found.dedup();
         let namespace = Named { name, labels };
         let candidates = found.into_iter().map(|position| &*self.policies[position]);
-        candidates.filter(|policy| policy.spec.namespace_selector.matches(&namespace)).collect()
+        candidates
+            .filter(|policy| policy.spec.namespace_selector.matches(&namespace))
+            .collect()
     }
 }
 
@@ -144,6 +183,10 @@ struct Named<'a> {
 
 impl Labelled for Named<'_> {
     fn label(&self, key: &str) -> Option<&str> {
-        if key == NAMESPACE_NAME { Some(self.name) } else { self.labels.label(key) }
+        if key == NAMESPACE_NAME {
+            Some(self.name)
+        } else {
+            self.labels.label(key)
+        }
     }
 }

@@ -36,8 +36,17 @@ pub struct Problems {
 
 impl Problems {
     fn add(&mut self, severity: Severity, path: &Path, at_key: bool, message: String, fix: String) {
-        if !path.ancestors().any(|ancestor| self.excused.contains(&ancestor)) {
-            self.found.push(Problem { severity, path: path.clone(), at_key, message, fix });
+        if !path
+            .ancestors()
+            .any(|ancestor| self.excused.contains(&ancestor))
+        {
+            self.found.push(Problem {
+                severity,
+                path: path.clone(),
+                at_key,
+                message,
+                fix,
+            });
         }
     }
 
@@ -101,7 +110,11 @@ pub fn read_object(object: &Value) -> (Option<Resource>, Vec<Problem>) {
 fn kind_of(object: &Value, problems: &mut Problems) -> Option<Kind> {
     let Some(fields) = object.as_object() else {
         let fix = "begin each document with `apiVersion` and `kind`";
-        problems.error(&Path::default(), format!("expected a resource, found {}", describe(object)), fix);
+        problems.error(
+            &Path::default(),
+            format!("expected a resource, found {}", describe(object)),
+            fix,
+        );
         return None;
     };
     let api_version = object["apiVersion"].as_str().unwrap_or_default();
@@ -112,16 +125,33 @@ fn kind_of(object: &Value, problems: &mut Problems) -> Option<Kind> {
         return None;
     }
     let known = ["apiVersion", "kind", "metadata", "spec", "status"];
-    for field in fields.keys().filter(|field| !known.contains(&field.as_str())) {
+    for field in fields
+        .keys()
+        .filter(|field| !known.contains(&field.as_str()))
+    {
         unknown_field(field, known.into_iter(), &Path::default(), problems);
     }
     if api_version != API_VERSION {
-        let message = format!("expected {API_VERSION}, found {}", describe(&object["apiVersion"]));
-        problems.error(&Path::root("apiVersion"), message, format!("write `apiVersion: {API_VERSION}`"));
+        let message = format!(
+            "expected {API_VERSION}, found {}",
+            describe(&object["apiVersion"])
+        );
+        problems.error(
+            &Path::root("apiVersion"),
+            message,
+            format!("write `apiVersion: {API_VERSION}`"),
+        );
     }
     if !names.contains(&name) {
-        let message = format!("expected one of Berth's kinds, found {}", describe(&object["kind"]));
-        problems.error(&Path::root("kind"), message, suggest(name, names.into_iter()));
+        let message = format!(
+            "expected one of Berth's kinds, found {}",
+            describe(&object["kind"])
+        );
+        problems.error(
+            &Path::root("kind"),
+            message,
+            suggest(name, names.into_iter()),
+        );
     }
     let meant = nearest(name, names)?;
     Kind::BOTH.into_iter().find(|kind| kind.name() == meant)
@@ -132,7 +162,11 @@ fn name_of(object: &Value, problems: &mut Problems) -> String {
     let name = &object["metadata"]["name"];
     match name.as_str().map(syntax::subdomain) {
         Some(Ok(())) => {}
-        Some(Err(fix)) => problems.error(&path, format!("{} is not a valid name", describe(name)), fix),
+        Some(Err(fix)) => problems.error(
+            &path,
+            format!("{} is not a valid name", describe(name)),
+            fix,
+        ),
         None => problems.error(
             &path,
             format!("expected a name, found {}", describe(name)),
@@ -142,11 +176,21 @@ fn name_of(object: &Value, problems: &mut Problems) -> String {
     name.as_str().unwrap_or_default().into()
 }
 
-fn spec_of<T: DeserializeOwned + Default>(object: &Value, kind: Kind, problems: &mut Problems) -> T {
+fn spec_of<T: DeserializeOwned + Default>(
+    object: &Value,
+    kind: Kind,
+    problems: &mut Problems,
+) -> T {
     let path = Path::root("spec");
-    let Some(spec) = conform(&object["spec"], crd::spec_schema(kind), &path, problems) else { return T::default() };
+    let Some(spec) = conform(&object["spec"], crd::spec_schema(kind), &path, problems) else {
+        return T::default();
+    };
     serde_json::from_value(spec).unwrap_or_else(|error| {
-        problems.malformed(&path, error.to_string(), "compare it with the policy reference");
+        problems.malformed(
+            &path,
+            error.to_string(),
+            "compare it with the policy reference",
+        );
         T::default()
     })
 }

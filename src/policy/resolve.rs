@@ -26,7 +26,11 @@ impl<'a> Subject<'a> {
             Some("egressgateway" | "egress") => Some("egress"),
             _ => None,
         };
-        Self { pod, names: [labels.label("app.kubernetes.io/name"), app, pilot, gateway], resources: OnceCell::new() }
+        Self {
+            pod,
+            names: [labels.label("app.kubernetes.io/name"), app, pilot, gateway],
+            resources: OnceCell::new(),
+        }
     }
 
     pub fn is_in(&self, component: &Component) -> bool {
@@ -39,16 +43,28 @@ impl<'a> Subject<'a> {
     fn meets(&self, matcher: &Matcher) -> bool {
         let metadata = self.pod.metadata;
         let owned_by = |kind: &String| {
-            metadata.controller().is_some_and(|owner| owner.kind == kind.as_str())
+            metadata
+                .controller()
+                .is_some_and(|owner| owner.kind == kind.as_str())
                 || (kind == "Deployment" && metadata.deployment().is_some())
         };
         let asks_for = |name: &String| {
-            let resources = self.resources.get_or_init(|| self.pod.spec.resource_names());
-            resources.binary_search_by(|resource| (**resource).cmp(name)).is_ok()
+            let resources = self
+                .resources
+                .get_or_init(|| self.pod.spec.resource_names());
+            resources
+                .binary_search_by(|resource| (**resource).cmp(name))
+                .is_ok()
         };
         matcher.labels.matches(&metadata.labels)
-            && matcher.owner_kinds.as_ref().is_none_or(|kinds| kinds.iter().any(owned_by))
-            && matcher.requests.as_ref().is_none_or(|names| names.iter().any(asks_for))
+            && matcher
+                .owner_kinds
+                .as_ref()
+                .is_none_or(|kinds| kinds.iter().any(owned_by))
+            && matcher
+                .requests
+                .as_ref()
+                .is_none_or(|names| names.iter().any(asks_for))
     }
 }
 
@@ -100,10 +116,19 @@ impl<'a> Resolution<'a> {
         let mut found = Self::default();
         let mut places: Vec<Place<'a>> = Vec::new();
         for policy in policies {
-            let origin = |component: Option<&'a str>| Origin { policy: &policy.name, component };
-            let matching = policy.spec.components.iter().filter(|component| subject.is_in(component));
+            let origin = |component: Option<&'a str>| Origin {
+                policy: &policy.name,
+                component,
+            };
+            let matching = policy
+                .spec
+                .components
+                .iter()
+                .filter(|component| subject.is_in(component));
             places.clear();
-            places.extend(matching.map(|component| (origin(Some(&component.name)), &component.settings)));
+            places.extend(
+                matching.map(|component| (origin(Some(&component.name)), &component.settings)),
+            );
             places.push((origin(None), &policy.spec.defaults));
             found.take_from(&places);
             if found.placement.is_some() && found.waits.iter().all(Option::is_some) {
@@ -115,10 +140,17 @@ impl<'a> Resolution<'a> {
 
     /// What a pod of `component` alone, or of none, would get from `policy`.
     pub fn of_place(policy: &'a Policy, component: Option<&'a Component>) -> Self {
-        let origin = |component: Option<&'a str>| Origin { policy: &policy.name, component };
+        let origin = |component: Option<&'a str>| Origin {
+            policy: &policy.name,
+            component,
+        };
         let own = component.map(|component| (origin(Some(&component.name)), &component.settings));
         let mut found = Self::default();
-        found.take_from(&own.into_iter().chain([(origin(None), &policy.spec.defaults)]).collect::<Vec<_>>());
+        found.take_from(
+            &own.into_iter()
+                .chain([(origin(None), &policy.spec.defaults)])
+                .collect::<Vec<_>>(),
+        );
         found
     }
 
@@ -127,9 +159,15 @@ impl<'a> Resolution<'a> {
         for failure in Failure::BOTH {
             let wait = &mut self.waits[failure as usize];
             *wait = wait.or_else(|| {
-                let (origin, seconds) = places.iter().find_map(|(origin, s)| Some((*origin, s.seconds(failure)?)))?;
+                let (origin, seconds) = places
+                    .iter()
+                    .find_map(|(origin, s)| Some((*origin, s.seconds(failure)?)))?;
                 let on_conflict = first(places, |s| s.on_conflict.failover).unwrap_or_default();
-                Some(WantedWait { origin, seconds, on_conflict })
+                Some(WantedWait {
+                    origin,
+                    seconds,
+                    on_conflict,
+                })
             });
         }
         self.placement = self.placement.or_else(|| placement(places));
@@ -141,9 +179,14 @@ fn first<'a, T>(places: &[Place<'a>], setting: impl Fn(&'a Settings) -> Option<T
 }
 
 fn placement<'a>(places: &[Place<'a>]) -> Option<WantedPlacement<'a>> {
-    let (origin, _) = places.iter().find(|(_, settings)| settings.sets_placement())?;
+    let (origin, _) = places
+        .iter()
+        .find(|(_, settings)| settings.sets_placement())?;
     // A place that sets `pool` inherits no selector or tolerations.
-    let reach = places.iter().position(|(_, settings)| settings.pool.is_some()).map_or(places, |at| &places[..=at]);
+    let reach = places
+        .iter()
+        .position(|(_, settings)| settings.pool.is_some())
+        .map_or(places, |at| &places[..=at]);
     Some(WantedPlacement {
         origin: *origin,
         pool: first(reach, Settings::pool_name),

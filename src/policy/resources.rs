@@ -54,8 +54,7 @@ pub struct PoolSpec {
     pub enroll: Option<Selector>,
 }
 
-const SETS_A_VALUE: &str =
-    "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.tolerations)";
+const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.tolerations)";
 
 /// Where the pods of some namespaces run, and how long they wait on a failed node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -158,7 +157,10 @@ pub struct Settings {
     pub node_selector: Option<Labels>,
     /// Tolerations, added to the pool's.
     #[schemars(with = "Option<Vec<TolerationSchema>>", length(max = 32))]
-    #[serde(deserialize_with = "toleration::owned", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        deserialize_with = "toleration::owned",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub tolerations: Option<Vec<Toleration<'static>>>,
     /// Required (the default) sets nodeSelector. Preferred sets a preferred node affinity. Allowed adds only tolerations.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -185,7 +187,9 @@ impl Settings {
     }
 
     pub fn sets_a_value(&self) -> bool {
-        self.sets_placement() || self.not_ready_seconds.is_some() || self.unreachable_seconds.is_some()
+        self.sets_placement()
+            || self.not_ready_seconds.is_some()
+            || self.unreachable_seconds.is_some()
     }
 
     pub fn pool_name(&self) -> Option<&str> {
@@ -196,7 +200,10 @@ impl Settings {
 impl PolicySpec {
     /// The settings of each component, then the defaults.
     pub fn all_settings(&self) -> impl Iterator<Item = &Settings> {
-        self.components.iter().map(|component| &component.settings).chain([&self.defaults])
+        self.components
+            .iter()
+            .map(|component| &component.settings)
+            .chain([&self.defaults])
     }
 }
 

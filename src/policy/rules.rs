@@ -18,17 +18,29 @@ const VALUE: Syntax = ("label value", syntax::label_value);
 
 fn spelled(text: &str, (what, rule): Syntax, path: &Path, problems: &mut Problems) {
     if let Err(fix) = rule(text) {
-        problems.error(path, format!("{:?} is not a valid {what}", clipped(text, 80)), fix);
+        problems.error(
+            path,
+            format!("{:?} is not a valid {what}", clipped(text, 80)),
+            fix,
+        );
     }
 }
 
 fn word(text: &str) -> Verdict {
-    if text.is_empty() { Err("give it a name") } else { syntax::label_value(text) }
+    if text.is_empty() {
+        Err("give it a name")
+    } else {
+        syntax::label_value(text)
+    }
 }
 
 fn refuse_empty(path: &Path, problems: &mut Problems) {
     if problems.was_read_whole(path) {
-        problems.error(path, "this is empty, which could mean all or none", "fill it in, or remove it");
+        problems.error(
+            path,
+            "this is empty, which could mean all or none",
+            "fill it in, or remove it",
+        );
     }
 }
 
@@ -44,7 +56,11 @@ fn names(list: Option<&[String]>, syntax: Syntax, path: &Path, problems: &mut Pr
 fn labels(labels: &Labels, path: &Path, problems: &mut Problems) {
     for (key, value) in labels.iter() {
         if let Err(fix) = syntax::label_key(key) {
-            problems.bad_key(&path.key(key), format!("{:?} is not a valid label key", clipped(key, 80)), fix);
+            problems.bad_key(
+                &path.key(key),
+                format!("{:?} is not a valid label key", clipped(key, 80)),
+                fix,
+            );
         }
         spelled(value, VALUE, &path.key(key), problems);
     }
@@ -57,9 +73,17 @@ fn selector(selector: &Selector, path: &Path, problems: &mut Problems) {
         let (operator, values) = (requirement.operator.as_str(), path.key("values"));
         spelled(&requirement.key, KEY, &path.key("key"), problems);
         match (operator, requirement.values.is_empty()) {
-            ("In" | "NotIn", true) => problems.error(&values, format!("{operator} needs values"), "list at least one"),
+            ("In" | "NotIn", true) => problems.error(
+                &values,
+                format!("{operator} needs values"),
+                "list at least one",
+            ),
             ("Exists" | "DoesNotExist", false) => {
-                problems.error(&values, format!("{operator} takes no values"), "remove them, or use In or NotIn");
+                problems.error(
+                    &values,
+                    format!("{operator} takes no values"),
+                    "remove them, or use In or NotIn",
+                );
             }
             (_, true) => {}
             _ => names(Some(&requirement.values), VALUE, &values, problems),
@@ -84,11 +108,22 @@ pub fn pool(spec: &PoolSpec, problems: &mut Problems) {
         spelled(&taint.key, KEY, &path.key("key"), problems);
         spelled(&taint.value, VALUE, &path.key("value"), problems);
         if taint.is_lifecycle() {
-            problems.error(&path.key("key"), "Kubernetes manages taints with this key itself", "use a key of your own");
+            problems.error(
+                &path.key("key"),
+                "Kubernetes manages taints with this key itself",
+                "use a key of your own",
+            );
         }
         if !slots.insert((&taint.key, &taint.effect)) && problems.was_read_whole(&path) {
-            let message = format!("duplicate taint: {}:{} is already listed", taint.key, taint.effect);
-            problems.error(&path, message, "a node holds one taint for each key and effect, so remove one");
+            let message = format!(
+                "duplicate taint: {}:{} is already listed",
+                taint.key, taint.effect
+            );
+            problems.error(
+                &path,
+                message,
+                "a node holds one taint for each key and effect, so remove one",
+            );
         }
     }
     let Some(enroll) = &spec.enroll else { return };
@@ -97,25 +132,53 @@ pub fn pool(spec: &PoolSpec, problems: &mut Problems) {
         refuse_empty(&root.key("enroll"), problems);
     }
     for (key, _) in spec.node_selector.iter() {
-        if syntax::key_in_domain(key, "node-restriction.kubernetes.io") || CONTROL_PLANE_LABELS.contains(&key) {
-            let message = format!("with `enroll`, a node could obtain {key} just by labelling itself");
-            problems.bad_key(&node_selector.key(key), message, "remove `enroll`, or use another label");
+        if syntax::key_in_domain(key, "node-restriction.kubernetes.io")
+            || CONTROL_PLANE_LABELS.contains(&key)
+        {
+            let message =
+                format!("with `enroll`, a node could obtain {key} just by labelling itself");
+            problems.bad_key(
+                &node_selector.key(key),
+                message,
+                "remove `enroll`, or use another label",
+            );
         }
     }
 }
 
 pub fn policy(spec: &PolicySpec, problems: &mut Problems) {
     let root = Path::root("spec");
-    names(spec.namespaces.as_deref(), ("namespace name", syntax::namespace_name), &root.key("namespaces"), problems);
-    selector(&spec.namespace_selector, &root.key("namespaceSelector"), problems);
+    names(
+        spec.namespaces.as_deref(),
+        ("namespace name", syntax::namespace_name),
+        &root.key("namespaces"),
+        problems,
+    );
+    selector(
+        &spec.namespace_selector,
+        &root.key("namespaceSelector"),
+        problems,
+    );
     settings(&spec.defaults, &root.key("defaults"), problems);
     let mut seen = HashSet::new();
     for (index, component) in spec.components.iter().enumerate() {
         let path = root.key("components").index(index);
-        spelled(&component.name, ("component name", word), &path.key("name"), problems);
+        spelled(
+            &component.name,
+            ("component name", word),
+            &path.key("name"),
+            problems,
+        );
         if !seen.insert(&component.name) {
-            let message = format!("duplicate component name {:?}", clipped(&component.name, 80));
-            problems.error(&path.key("name"), message, "merge the two, or rename one and give it a `match`");
+            let message = format!(
+                "duplicate component name {:?}",
+                clipped(&component.name, 80)
+            );
+            problems.error(
+                &path.key("name"),
+                message,
+                "merge the two, or rename one and give it a `match`",
+            );
         }
         if component.matchers.as_ref().is_some_and(Vec::is_empty) {
             refuse_empty(&path.key("match"), problems);
@@ -137,25 +200,59 @@ fn matcher(entry: &Matcher, path: &Path, problems: &mut Problems) {
         refuse_empty(path, problems);
     }
     selector(&entry.labels, path, problems);
-    names(entry.owner_kinds.as_deref(), ("kind", word), &path.key("ownerKinds"), problems);
-    names(entry.requests.as_deref(), ("resource name", syntax::label_key), &path.key("requests"), problems);
+    names(
+        entry.owner_kinds.as_deref(),
+        ("kind", word),
+        &path.key("ownerKinds"),
+        problems,
+    );
+    names(
+        entry.requests.as_deref(),
+        ("resource name", syntax::label_key),
+        &path.key("requests"),
+        problems,
+    );
     for (index, kind) in entry.owner_kinds.iter().flatten().enumerate() {
-        let built_in = ["Deployment", "ReplicaSet", "StatefulSet", "Job", "ReplicationController"];
-        let fix = match (kind.as_str(), built_in.into_iter().find(|known| known.eq_ignore_ascii_case(kind))) {
+        let built_in = [
+            "Deployment",
+            "ReplicaSet",
+            "StatefulSet",
+            "Job",
+            "ReplicationController",
+        ];
+        let fix = match (
+            kind.as_str(),
+            built_in
+                .into_iter()
+                .find(|known| known.eq_ignore_ascii_case(kind)),
+        ) {
             (_, Some(known)) if known != kind => &format!("write `{known}`"),
             ("CronJob", _) => "a CronJob's pods are controlled by a Job, so write `Job`",
-            ("DeploymentConfig", _) => "its pods are controlled by a ReplicationController, so write that",
+            ("DeploymentConfig", _) => {
+                "its pods are controlled by a ReplicationController, so write that"
+            }
             ("DaemonSet", _) => "Berth never changes a DaemonSet's pods; edit its template instead",
-            _ if kind.starts_with(|c: char| c.is_ascii_lowercase()) => "kinds begin with a capital, as in `Job`",
+            _ if kind.starts_with(|c: char| c.is_ascii_lowercase()) => {
+                "kinds begin with a capital, as in `Job`"
+            }
             _ => continue,
         };
-        problems.warning(&path.key("ownerKinds").index(index), format!("{kind:?} will match no pod"), fix);
+        problems.warning(
+            &path.key("ownerKinds").index(index),
+            format!("{kind:?} will match no pod"),
+            fix,
+        );
     }
 }
 
 fn settings(settings: &Settings, path: &Path, problems: &mut Problems) {
     if let Some(pool) = settings.pool_name() {
-        spelled(pool, ("pool name", syntax::subdomain), &path.key("pool"), problems);
+        spelled(
+            pool,
+            ("pool name", syntax::subdomain),
+            &path.key("pool"),
+            problems,
+        );
     }
     if let Some(node_selector) = &settings.node_selector {
         labels(node_selector, &path.key("nodeSelector"), problems);
@@ -175,7 +272,11 @@ fn toleration(entry: &Toleration<'_>, path: &Path, problems: &mut Problems) {
     }
     if entry.seconds.is_some() && entry.effect != NO_EXECUTE {
         let fix = "write `effect: NoExecute`, or remove the seconds";
-        problems.error(&path.key("tolerationSeconds"), "tolerationSeconds needs effect NoExecute", fix);
+        problems.error(
+            &path.key("tolerationSeconds"),
+            "tolerationSeconds needs effect NoExecute",
+            fix,
+        );
     }
     if entry.operator == "Exists" && !entry.value.is_empty() {
         problems.error(

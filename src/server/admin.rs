@@ -15,18 +15,34 @@ pub fn router(live: Arc<Live>) -> Router {
         .route("/livez", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
-        .fallback(async || (StatusCode::NOT_FOUND, "this port serves /livez, /readyz and /metrics\n"))
+        .fallback(async || {
+            (
+                StatusCode::NOT_FOUND,
+                "this port serves /livez, /readyz and /metrics\n",
+            )
+        })
         .with_state(live)
 }
 
 async fn ready(State(live): State<Arc<Live>>) -> impl IntoResponse {
     match live.unready_reason() {
         None => (StatusCode::OK, "ok\n".into()),
-        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {reason}\n")),
+        Some(reason) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("not ready: {reason}\n"),
+        ),
     }
 }
 
 async fn metrics(State(live): State<Arc<Live>>) -> impl IntoResponse {
-    live.metrics.ready.set(live.unready_reason().is_none().into());
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], live.metrics.encode())
+    live.metrics
+        .ready
+        .set(live.unready_reason().is_none().into());
+    (
+        [(
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        live.metrics.encode(),
+    )
 }

@@ -31,12 +31,18 @@ struct Budget {
 
 impl Budget {
     fn new(bytes: usize) -> Self {
-        Self { bytes: Semaphore::new(bytes), waiting: Semaphore::new(MAX_WAITING) }
+        Self {
+            bytes: Semaphore::new(bytes),
+            waiting: Semaphore::new(MAX_WAITING),
+        }
     }
 
     async fn reserve(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
         let _place = self.waiting.try_acquire().ok()?;
-        timeout(MAX_WAIT, self.bytes.acquire_many(bytes.try_into().ok()?)).await.ok()?.ok()
+        timeout(MAX_WAIT, self.bytes.acquire_many(bytes.try_into().ok()?))
+            .await
+            .ok()?
+            .ok()
     }
 }
 
@@ -60,7 +66,9 @@ impl Held<'_> {
     }
 
     fn release_allowance(&mut self) {
-        self.connection.buffered.fetch_sub(std::mem::take(&mut self.on_allowance), Relaxed);
+        self.connection
+            .buffered
+            .fetch_sub(std::mem::take(&mut self.on_allowance), Relaxed);
     }
 }
 
@@ -72,13 +80,23 @@ impl Drop for Held<'_> {
 
 impl Budgets {
     pub fn new() -> Self {
-        Self { medium: Budget::new(MEDIUM_BUDGET), large: Budget::new(LARGE_BUDGET) }
+        Self {
+            medium: Budget::new(MEDIUM_BUDGET),
+            large: Budget::new(LARGE_BUDGET),
+        }
     }
 
-    pub async fn read<'a>(&'a self, request: Request, connection: &'a Connection) -> Result<Held<'a>, Rejection> {
+    pub async fn read<'a>(
+        &'a self,
+        request: Request,
+        connection: &'a Connection,
+    ) -> Result<Held<'a>, Rejection> {
         let waits_to_send = request.headers().contains_key(hyper::header::EXPECT);
         let mut body = request.into_body();
-        let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let declared = body
+            .size_hint()
+            .exact()
+            .map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let result = match declared {
             Some(length) if length > MAX_BYTES && waits_to_send => return Err(Rejection::TooLarge),
             Some(length) if length > MAX_BYTES => Err(Rejection::TooLarge),
@@ -98,22 +116,35 @@ impl Budgets {
         declared: Option<usize>,
         connection: &'a Connection,
     ) -> Result<Held<'a>, Rejection> {
-        let mut held = Held { bytes: Vec::new(), connection, on_allowance: 0, permit: None };
+        let mut held = Held {
+            bytes: Vec::new(),
+            connection,
+            on_allowance: 0,
+            permit: None,
+        };
         while let Some(frame) = body.frame().await {
-            let Ok(data) = frame.map_err(|_| Rejection::Malformed)?.into_data() else { continue };
+            let Ok(data) = frame.map_err(|_| Rejection::Malformed)?.into_data() else {
+                continue;
+            };
             if held.bytes.len() + data.len() > MAX_BYTES {
                 return Err(Rejection::TooLarge);
             }
             // A budget is drawn on only once the bytes really come, so a mere claim holds nothing.
             if held.permit.is_none() && !held.fits_allowance(data.len()) {
                 let length = declared.unwrap_or(MAX_BYTES);
-                let budget = if length <= MAX_MEDIUM_BYTES { &self.medium } else { &self.large };
+                let budget = if length <= MAX_MEDIUM_BYTES {
+                    &self.medium
+                } else {
+                    &self.large
+                };
                 held.permit = Some(budget.reserve(length).await.ok_or(Rejection::Overloaded)?);
                 held.release_allowance();
-                held.bytes.reserve_exact(length.saturating_sub(held.bytes.len()));
+                held.bytes
+                    .reserve_exact(length.saturating_sub(held.bytes.len()));
             }
             if held.bytes.capacity() == 0 {
-                held.bytes.reserve_exact(declared.unwrap_or(0).min(4 * data.len()));
+                held.bytes
+                    .reserve_exact(declared.unwrap_or(0).min(4 * data.len()));
             }
             held.bytes.extend_from_slice(&data);
             if Some(held.bytes.len()) == declared {
@@ -128,7 +159,9 @@ impl Budgets {
 async fn discard(mut body: Body) {
     let mut left = 4 * MAX_BYTES;
     while let Some(Ok(frame)) = body.frame().await {
-        let Some(rest) = left.checked_sub(frame.data_ref().map_or(0, |data| data.len())) else { return };
+        let Some(rest) = left.checked_sub(frame.data_ref().map_or(0, |data| data.len())) else {
+            return;
+        };
         left = rest;
     }
 }

@@ -32,7 +32,13 @@ pub struct Connection {
 
 impl Connection {
     pub fn begin_request(&self, now: Instant) {
-        self.last_request.store((now - self.opened).as_micros().try_into().unwrap_or(u64::MAX), Relaxed);
+        self.last_request.store(
+            (now - self.opened)
+                .as_micros()
+                .try_into()
+                .unwrap_or(u64::MAX),
+            Relaxed,
+        );
         self.requested.store(true, Relaxed);
     }
 
@@ -41,7 +47,12 @@ impl Connection {
     }
 
     fn is_overdue(&self) -> bool {
-        self.last_active().elapsed() > if self.requested.load(Relaxed) { IDLE_DEADLINE } else { FIRST_REQUEST_DEADLINE }
+        self.last_active().elapsed()
+            > if self.requested.load(Relaxed) {
+                IDLE_DEADLINE
+            } else {
+                FIRST_REQUEST_DEADLINE
+            }
     }
 }
 
@@ -68,13 +79,23 @@ impl Drop for Listed {
 impl Connections {
     pub fn start(limit: u64, gauge: Gauge, shed: Counter) -> Arc<Self> {
         let limit = limit.try_into().unwrap_or(usize::MAX);
-        let connections = Arc::new(Self { open: Mutex::default(), next_id: AtomicU64::new(0), limit, gauge, shed });
+        let connections = Arc::new(Self {
+            open: Mutex::default(),
+            next_id: AtomicU64::new(0),
+            limit,
+            gauge,
+            shed,
+        });
         let shared = connections.clone();
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                let overdue: Vec<u64> =
-                    shared.lock().iter().filter(|(_, (c, _))| c.is_overdue()).map(|(id, _)| *id).collect();
+                let overdue: Vec<u64> = shared
+                    .lock()
+                    .iter()
+                    .filter(|(_, (c, _))| c.is_overdue())
+                    .map(|(id, _)| *id)
+                    .collect();
                 overdue.into_iter().for_each(|id| shared.close(id));
             }
         });
@@ -101,16 +122,28 @@ impl Connections {
     pub fn make_room(&self) {
         let victim = {
             let open = self.lock();
-            let useless = open.values().filter(|(connection, _)| !connection.useful.load(Relaxed)).count();
+            let useless = open
+                .values()
+                .filter(|(connection, _)| !connection.useful.load(Relaxed))
+                .count();
             let spare_useful = useless > open.len() / 4;
-            let rank =
-                |connection: &Connection| (spare_useful && connection.useful.load(Relaxed), connection.last_active());
-            open.iter().min_by_key(|(_, (connection, _))| rank(connection)).map(|(id, _)| *id)
+            let rank = |connection: &Connection| {
+                (
+                    spare_useful && connection.useful.load(Relaxed),
+                    connection.last_active(),
+                )
+            };
+            open.iter()
+                .min_by_key(|(_, (connection, _))| rank(connection))
+                .map(|(id, _)| *id)
         };
         victim.into_iter().for_each(|id| self.close(id));
     }
 
-    pub fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, serve: impl FnOnce(Arc<Connection>) -> F) {
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        serve: impl FnOnce(Arc<Connection>) -> F,
+    ) {
         if self.count() >= self.limit {
             self.make_room();
         }
@@ -137,7 +170,9 @@ impl Connections {
 
     /// Lets requests in flight finish, and returns when every connection has closed.
     pub async fn finish(&self) {
-        self.lock().values().for_each(|(connection, _)| connection.finish.notify_one());
+        self.lock()
+            .values()
+            .for_each(|(connection, _)| connection.finish.notify_one());
         while !self.lock().is_empty() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

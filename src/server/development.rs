@@ -38,10 +38,23 @@ impl Files {
         let mut names = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
         names.extend(Some(address.ip().to_string()).filter(|ip| !names.contains(ip)));
         let paths = ["ca.crt", "tls.crt", "tls.key"].map(|name| Path::new(FOLDER).join(name));
-        let [ca, certificate, key] = paths.each_ref().map(|path| fs::read_to_string(path).unwrap_or_default());
+        let [ca, certificate, key] = paths
+            .each_ref()
+            .map(|path| fs::read_to_string(path).unwrap_or_default());
         let now = jiff::Timestamp::now();
-        if (Identity { ca, certificate, key }).renewal_reason(&names, now).is_some() {
-            let Identity { ca, certificate, key } = Identity::issue(&names, now, VALIDITY)?;
+        if (Identity {
+            ca,
+            certificate,
+            key,
+        })
+        .renewal_reason(&names, now)
+        .is_some()
+        {
+            let Identity {
+                ca,
+                certificate,
+                key,
+            } = Identity::issue(&names, now, VALIDITY)?;
             let write = |(path, (text, mode)): (&PathBuf, (String, u32))| {
                 fs::File::options()
                     .write(true)
@@ -58,27 +71,38 @@ impl Files {
                 })?;
         }
         let [ca, certificate, key] = paths.map(|path| std::path::absolute(&path).unwrap_or(path));
-        Ok(Self { ca, certificate, key, address })
+        Ok(Self {
+            ca,
+            certificate,
+            key,
+            address,
+        })
     }
 
     /// Sends a pod as the API server would, in a namespace that a policy covers.
     pub fn curl_command(&self, set: Option<&PolicySet>, cluster_default: ClusterDefault) -> String {
         let policy = set.and_then(|set| set.policies().next());
-        let namespace =
-            policy.and_then(|policy| policy.spec.namespaces.as_ref()?.first()).map_or("default", String::as_str);
+        let namespace = policy
+            .and_then(|policy| policy.spec.namespaces.as_ref()?.first())
+            .map_or("default", String::as_str);
         let component = policy
             .filter(|policy| !policy.spec.defaults.sets_a_value())
             .and_then(|policy| policy.spec.components.first());
-        let tolerations =
-            Failure::BOTH.map(|failure| failure.toleration().with_seconds(Some(cluster_default.seconds(failure))));
+        let tolerations = Failure::BOTH.map(|failure| {
+            failure
+                .toleration()
+                .with_seconds(Some(cluster_default.seconds(failure)))
+        });
         let pod = json!({
             "metadata": {"name": "demo", "labels": {"app": component.map_or("demo", |component| &component.name)}},
             "spec": {"tolerations": tolerations},
         });
-        let request =
-            json!({"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": namespace, "object": pod});
+        let request = json!({"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": namespace, "object": pod});
         let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-        let (ca, url) = (self.ca.to_string_lossy(), format!("https://{}/mutate/pods", self.address));
+        let (ca, url) = (
+            self.ca.to_string_lossy(),
+            format!("https://{}/mutate/pods", self.address),
+        );
         let [ca, url] = [&*ca, &url].map(|word| shlex::try_quote(word).unwrap_or_default());
         // Names are checked, so the JSON holds no single quote.
         format!("curl -sS --cacert {ca} {url} -H 'Content-Type: application/json' -d '{review}'")

@@ -44,7 +44,9 @@ impl Listener {
         let mut failures = 0u64;
         loop {
             match socket.accept().await {
-                Ok((stream, _)) => listener.connections.spawn(|connection| listener.clone().open(stream, connection)),
+                Ok((stream, _)) => listener
+                    .connections
+                    .spawn(|connection| listener.clone().open(stream, connection)),
                 Err(error) => {
                     failures += 1;
                     if failures.is_power_of_two() {
@@ -52,8 +54,10 @@ impl Listener {
                     }
                     if error.kind() != std::io::ErrorKind::ConnectionAborted {
                         // From the fuller one, or a probe that has just arrived would be the victim.
-                        std::cmp::max_by_key(&listener.connections, &listener.neighbours, |open| open.count())
-                            .make_room();
+                        std::cmp::max_by_key(&listener.connections, &listener.neighbours, |open| {
+                            open.count()
+                        })
+                        .make_room();
                         tokio::time::sleep(Duration::from_millis(5)).await;
                     }
                 }
@@ -65,8 +69,13 @@ impl Listener {
 
     async fn open(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return Box::pin(self.speak(stream, connection)).await };
-        let peer = stream.peer_addr().map(|peer| peer.to_string()).unwrap_or_default();
+        let Some(tls) = &self.tls else {
+            return Box::pin(self.speak(stream, connection)).await;
+        };
+        let peer = stream
+            .peer_addr()
+            .map(|peer| peer.to_string())
+            .unwrap_or_default();
         let handshake = tokio::select! {
             handshake = tls.accept(stream) => handshake,
             () = connection.finish.notified() => return,
@@ -88,29 +97,46 @@ impl Listener {
         }
     }
 
-    async fn speak(&self, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, connection: Arc<Connection>) {
+    async fn speak(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        connection: Arc<Connection>,
+    ) {
         let (router, live, shared) = (self.router.clone(), self.live.clone(), connection.clone());
-        let service = hyper::service::service_fn(move |mut request: Request<hyper::body::Incoming>| {
-            let arrival = Arrival { connection: shared.clone(), at: Instant::now() };
-            shared.begin_request(arrival.at);
-            request.extensions_mut().insert(arrival);
-            let (version, live, connection) = (request.version(), live.clone(), shared.clone());
-            let responding = router.clone().call(request);
-            async move {
-                let mut response = responding.await?;
-                connection.useful.fetch_or(response.status().is_success(), Relaxed);
-                // The API server reuses a connection for as long as it is open, wherever the
-                // Service now points.
-                match (live.stopping.load(Relaxed), version) {
-                    (false, _) => {}
-                    (true, Version::HTTP_2) => connection.finish.notify_one(),
-                    (true, _) => drop(response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"))),
+        let service =
+            hyper::service::service_fn(move |mut request: Request<hyper::body::Incoming>| {
+                let arrival = Arrival {
+                    connection: shared.clone(),
+                    at: Instant::now(),
+                };
+                shared.begin_request(arrival.at);
+                request.extensions_mut().insert(arrival);
+                let (version, live, connection) = (request.version(), live.clone(), shared.clone());
+                let responding = router.clone().call(request);
+                async move {
+                    let mut response = responding.await?;
+                    connection
+                        .useful
+                        .fetch_or(response.status().is_success(), Relaxed);
+                    // The API server reuses a connection for as long as it is open, wherever the
+                    // Service now points.
+                    match (live.stopping.load(Relaxed), version) {
+                        (false, _) => {}
+                        (true, Version::HTTP_2) => connection.finish.notify_one(),
+                        (true, _) => drop(
+                            response
+                                .headers_mut()
+                                .insert(CONNECTION, HeaderValue::from_static("close")),
+                        ),
+                    }
+                    Ok::<_, Infallible>(response)
                 }
-                Ok::<_, Infallible>(response)
-            }
-        });
+            });
         let mut builder = auto::Builder::new(TokioExecutor::new());
-        builder.http1().max_buf_size(MAX_HEADER_BYTES as usize).auto_date_header(false);
+        builder
+            .http1()
+            .max_buf_size(MAX_HEADER_BYTES as usize)
+            .auto_date_header(false);
         builder
             .http2()
             .max_concurrent_streams(MAX_STREAMS)

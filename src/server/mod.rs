@@ -40,7 +40,11 @@ pub struct Bound {
 
 fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         socket.listen(4096)
@@ -77,7 +81,11 @@ impl Bound {
         tracing::info!(webhook = %self.webhook.local_addr()?, admin = %self.admin.local_addr()?, max_connections = limit, "listening");
 
         let metrics = &live.metrics;
-        let connections = Connections::start(limit, metrics.connections.clone(), metrics.connections_shed.clone());
+        let connections = Connections::start(
+            limit,
+            metrics.connections.clone(),
+            metrics.connections_shed.clone(),
+        );
         let probes = Connections::start(admin_limit, Default::default(), Default::default());
         let webhook = Listener {
             router: webhook::router(live.clone(), namespaces, cluster_default),
@@ -95,7 +103,10 @@ impl Bound {
         };
         // One thread answers far more than any API server sends, and a second would spend CPU
         // on waking the other. It is its own, so that no watch or probe delays a pod.
-        let requests = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let requests = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
         let socket = self.webhook.into_std()?;
         let socket = {
             let _inside = requests.enter();
@@ -109,7 +120,10 @@ impl Bound {
             _ = self.terminate.recv() => shutdown_delay,
             _ = self.interrupt.recv() => Duration::ZERO,
         };
-        tracing::info!(?delay, "stopping: unready, and still answering while endpoints update");
+        tracing::info!(
+            ?delay,
+            "stopping: unready, and still answering while endpoints update"
+        );
         live.stopping.store(true, Relaxed);
         tokio::select! {
             () = tokio::time::sleep(delay) => {}
@@ -131,7 +145,13 @@ fn raise_file_limit() -> u64 {
     let needed = 2 * MAX_CONNECTIONS;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     if current.is_some_and(|current| current < needed) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(needed).min(needed)), maximum });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(maximum.unwrap_or(needed).min(needed)),
+                maximum,
+            },
+        );
     }
     getrlimit(Resource::Nofile).current.unwrap_or(needed)
 }

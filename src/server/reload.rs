@@ -55,7 +55,10 @@ fn follow(
 }
 
 pub fn serve_policies(live: &Live, set: PolicySet) {
-    for policy in set.policies().filter(|policy| policy.needs_namespace_labels()) {
+    for policy in set
+        .policies()
+        .filter(|policy| policy.needs_namespace_labels())
+    {
         tracing::warn!(
             policy = policy.name,
             "its namespaceSelector needs labels, and with --policy Berth knows only a namespace's name"
@@ -75,23 +78,41 @@ pub fn follow_policies(paths: Vec<PathBuf>, loaded: Vec<Source>, live: Arc<Live>
     let read = move || files::read_all(&paths).map_err(|error| error.to_string());
     follow(Reloadable::Policy, loaded, live, read, |live, sources| {
         let checked = policy::check(sources);
-        let problems = || match checked.errors().take(20).map(ToString::to_string).collect::<Vec<_>>() {
+        let problems = || match checked
+            .errors()
+            .take(20)
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+        {
             none if none.is_empty() => "the files hold no BerthPolicy or BerthPool".into(),
             problems => problems.join("; "),
         };
-        checked.compile().map(|set| serve_policies(live, set)).ok_or_else(problems)
+        checked
+            .compile()
+            .map(|set| serve_policies(live, set))
+            .ok_or_else(problems)
     });
 }
 
 /// Loads the pair now, and again whenever it changes.
-pub fn follow_certificate(certificate: PathBuf, key: PathBuf, live: Arc<Live>) -> Result<(), String> {
+pub fn follow_certificate(
+    certificate: PathBuf,
+    key: PathBuf,
+    live: Arc<Live>,
+) -> Result<(), String> {
     let read = move || {
-        [&certificate, &key].into_iter().map(|path| files::read_file(path).map_err(|e| e.to_string())).collect()
+        [&certificate, &key]
+            .into_iter()
+            .map(|path| files::read_file(path).map_err(|e| e.to_string()))
+            .collect()
     };
     let load = |live: &Live, sources: &[Source]| {
-        let [certificate, key] = sources else { return Ok(()) };
+        let [certificate, key] = sources else {
+            return Ok(());
+        };
         let pair = KeyAndChain::read(&certificate.bytes, &key.bytes);
-        let pair = pair.map_err(|error| format!("{} and {}: {error}", certificate.name, key.name))?;
+        let pair =
+            pair.map_err(|error| format!("{} and {}: {error}", certificate.name, key.name))?;
         if pair.lifetime.not_after <= jiff::Timestamp::now().as_second() {
             return Err(format!("{}: the certificate has expired", certificate.name));
         }

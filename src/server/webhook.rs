@@ -56,14 +56,33 @@ impl From<Rejection> for Rejected {
     }
 }
 
-pub fn router(live: Arc<Live>, namespaces: Option<Arc<Namespaces>>, cluster_default: ClusterDefault) -> Router {
-    let handler =
-        |route| post(move |State(webhook): State<Arc<Webhook>>, request: Request| webhook.handle(route, request));
+pub fn router(
+    live: Arc<Live>,
+    namespaces: Option<Arc<Namespaces>>,
+    cluster_default: ClusterDefault,
+) -> Router {
+    let handler = |route| {
+        post(
+            move |State(webhook): State<Arc<Webhook>>, request: Request| {
+                webhook.handle(route, request)
+            },
+        )
+    };
     Router::new()
         .route("/mutate/pods", handler(Route::Pods))
         .route("/mutate/nodes", handler(Route::Nodes))
-        .fallback(async || (StatusCode::NOT_FOUND, "this port serves POST /mutate/pods and /mutate/nodes\n"))
-        .with_state(Arc::new(Webhook { live, namespaces, cluster_default, budgets: Budgets::new() }))
+        .fallback(async || {
+            (
+                StatusCode::NOT_FOUND,
+                "this port serves POST /mutate/pods and /mutate/nodes\n",
+            )
+        })
+        .with_state(Arc::new(Webhook {
+            live,
+            namespaces,
+            cluster_default,
+            budgets: Budgets::new(),
+        }))
 }
 
 impl Webhook {
@@ -71,7 +90,10 @@ impl Webhook {
         match self.answer(route, request).await {
             Ok(body) => {
                 let mut response = Response::new(body.into());
-                response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+                response.headers_mut().insert(
+                    header::CONTENT_TYPE,
+                    HeaderValue::from_static("application/json"),
+                );
                 response
             }
             Err(Rejected(rejection, reason)) => {
@@ -92,27 +114,43 @@ impl Webhook {
     }
 
     async fn answer(&self, route: Route, mut request: Request) -> Result<String, Rejected> {
-        let arrival: Arrival = request.extensions_mut().remove().ok_or(Rejection::NotReady)?;
+        let arrival: Arrival = request
+            .extensions_mut()
+            .remove()
+            .ok_or(Rejection::NotReady)?;
         let body = self.budgets.read(request, &arrival.connection).await?;
         let mut scratch = String::new();
         let (uid, call, verdict) = match route {
             Route::Pods => {
                 let review = PodReview::parse(&body.bytes, &mut scratch, "Pod")?;
-                let call = [Call::PodCreate, Call::PodUpdate, Call::Other][review.operation as usize];
+                let call =
+                    [Call::PodCreate, Call::PodUpdate, Call::Other][review.operation as usize];
                 let verdict = self.judge_pod(&review).await?;
                 log(&review, &verdict);
                 (review.uid, call, verdict)
             }
             Route::Nodes => {
                 let review = Review::parse(&body.bytes, &mut scratch, "Node")?;
-                let call = if review.operation == Operation::Create { Call::NodeCreate } else { Call::Other };
-                let verdict =
-                    admission::judge_node(&review, self.live.policies.load().as_ref().ok_or(Rejection::NotReady)?);
+                let call = if review.operation == Operation::Create {
+                    Call::NodeCreate
+                } else {
+                    Call::Other
+                };
+                let verdict = admission::judge_node(
+                    &review,
+                    self.live
+                        .policies
+                        .load()
+                        .as_ref()
+                        .ok_or(Rejection::NotReady)?,
+                );
                 (review.uid, call, verdict)
             }
         };
         let answer = verdict.encode(&uid);
-        self.live.metrics.answered(call, &verdict, arrival.at.elapsed());
+        self.live
+            .metrics
+            .answered(call, &verdict, arrival.at.elapsed());
         Ok(answer)
     }
 
@@ -122,19 +160,30 @@ impl Webhook {
         }
         let set = self.live.policies.load_full().ok_or(Rejection::NotReady)?;
         let namespace = admission::namespace_of(review)?;
-        let labels = match self.namespaces.as_ref().filter(|_| set.needs_namespace_labels()) {
+        let labels = match self
+            .namespaces
+            .as_ref()
+            .filter(|_| set.needs_namespace_labels())
+        {
             None => None,
             Some(namespaces) => Some(match namespaces.cached(namespace) {
                 Some(labels) => labels,
                 // Boxed, so that the rare path doesn't make every request's future large.
-                None => Box::pin(namespaces.read(namespace)).await.map_err(|cause| {
-                    let Rejected(rejection, reason) = Rejection::NamespaceUnknown.into();
-                    Rejected(rejection, format!("{reason}: {}", clipped(&cause, 300)))
-                })?,
+                None => Box::pin(namespaces.read(namespace))
+                    .await
+                    .map_err(|cause| {
+                        let Rejected(rejection, reason) = Rejection::NamespaceUnknown.into();
+                        Rejected(rejection, format!("{reason}: {}", clipped(&cause, 300)))
+                    })?,
             }),
         };
         let covering = set.covering(namespace, labels.as_deref().unwrap_or(&Labels::default()));
-        let context = Context { set: &set, covering: &covering, cluster_default: self.cluster_default, running: false };
+        let context = Context {
+            set: &set,
+            covering: &covering,
+            cluster_default: self.cluster_default,
+            running: false,
+        };
         Ok(admission::judge_create(review, context))
     }
 }
@@ -143,7 +192,13 @@ impl Webhook {
 fn log(review: &PodReview<'_>, verdict: &Verdict) {
     let pod = || {
         let metadata = review.object.as_ref().and_then(|pod| pod.metadata.as_ref());
-        let name = metadata.map_or("", |m| if m.name.is_empty() { &m.generate_name } else { &m.name });
+        let name = metadata.map_or("", |m| {
+            if m.name.is_empty() {
+                &m.generate_name
+            } else {
+                &m.name
+            }
+        });
         format!("{}/{}", clipped(&review.namespace, 63), clipped(name, 253))
     };
     match &verdict.refusal {

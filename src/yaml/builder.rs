@@ -40,7 +40,12 @@ struct Builder {
 }
 
 /// Parses `text`, which begins `offset` bytes and `lines` lines into its file.
-pub fn parse(text: &str, offset: usize, lines: usize, each: &mut dyn FnMut(Document)) -> Result<(), Error> {
+pub fn parse(
+    text: &str,
+    offset: usize,
+    lines: usize,
+    each: &mut dyn FnMut(Document),
+) -> Result<(), Error> {
     let span_of = |start: &parser::Marker, end: &parser::Marker| Span {
         start: offset + start.byte_offset().unwrap_or(0),
         end: offset + end.byte_offset().unwrap_or(0),
@@ -49,7 +54,10 @@ pub fn parse(text: &str, offset: usize, lines: usize, each: &mut dyn FnMut(Docum
     let mut options = parser::Options::default();
     options.set_emit_comments(false);
     let copy_budget = COPY_ALLOWANCE.saturating_add(text.len().saturating_mul(COPY_FACTOR));
-    let mut builder = Builder { copy_budget, ..Builder::default() };
+    let mut builder = Builder {
+        copy_budget,
+        ..Builder::default()
+    };
     for event in parser::Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| Error {
             span: span_of(error.marker(), error.marker()),
@@ -65,7 +73,11 @@ pub fn parse(text: &str, offset: usize, lines: usize, each: &mut dyn FnMut(Docum
         if let Some(root) = builder.accept(event, span_of(&span.start, &span.end))? {
             builder.anchors.clear();
             let repeated_keys = std::mem::take(&mut builder.repeated_keys);
-            each(Document { value: root.value, spans: root.spans, repeated_keys });
+            each(Document {
+                value: root.value,
+                spans: root.spans,
+                repeated_keys,
+            });
         }
     }
     Ok(())
@@ -79,10 +91,16 @@ fn syntax_fix(lines: &str) -> &'static str {
         ("{{", RENDER_FIRST),
         ("```", "remove the Markdown fence"),
         ("\t", "indent with spaces, not tabs"),
-        ("\u{a0}", "replace the no-break spaces on this line or the one before with plain ones"),
+        (
+            "\u{a0}",
+            "replace the no-break spaces on this line or the one before with plain ones",
+        ),
     ];
     let found = causes.into_iter().find(|(sign, _)| lines.contains(sign));
-    found.map_or("check the indentation, quotes and brackets on this line and the one before", |(_, fix)| fix)
+    found.map_or(
+        "check the indentation, quotes and brackets on this line and the one before",
+        |(_, fix)| fix,
+    )
 }
 
 impl Builder {
@@ -90,30 +108,51 @@ impl Builder {
     fn accept(&mut self, event: Event<'_>, span: Span) -> Result<Option<Node>, Error> {
         let leaf = |value: Value, text_bytes: usize| Node {
             value,
-            spans: Spans { value: span, ..Spans::default() },
+            spans: Spans {
+                value: span,
+                ..Spans::default()
+            },
             bytes: NODE_BYTES + text_bytes,
             depth: 0,
         };
         match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 let typed = match tag.as_ref().and_then(|tag| tag.core_suffix()) {
                     Some(suffix) => suffix != "str",
                     None => matches!(style, ScalarStyle::Plain { .. }),
                 };
                 let bytes = value.len();
-                let value = if typed { scalar::resolve(&value) } else { value.into_owned().into() };
+                let value = if typed {
+                    scalar::resolve(&value)
+                } else {
+                    value.into_owned().into()
+                };
                 self.finish(leaf(value, bytes), anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(bytes) = self.anchors.get(&anchor_id).map(|node| node.bytes) else {
                     let message = "this alias refers to itself, or to another document".into();
-                    return Err(Error { span, message, fix: "define the anchor earlier in the same document" });
+                    return Err(Error {
+                        span,
+                        message,
+                        fix: "define the anchor earlier in the same document",
+                    });
                 };
                 self.charge(bytes, span)?;
                 self.finish(self.anchors[&anchor_id].clone(), 0)
             }
-            Event::SequenceStart { anchor_id, .. } => self.begin(leaf(Value::Array(Vec::new()), 0), anchor_id),
-            Event::MappingStart { anchor_id, .. } => self.begin(leaf(Value::Object(Map::new()), 0), anchor_id),
+            Event::SequenceStart { anchor_id, .. } => {
+                self.begin(leaf(Value::Array(Vec::new()), 0), anchor_id)
+            }
+            Event::MappingStart { anchor_id, .. } => {
+                self.begin(leaf(Value::Object(Map::new()), 0), anchor_id)
+            }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
                 Some(open) => self.finish(open.node, open.anchor),
                 None => Ok(None),
@@ -136,12 +175,21 @@ impl Builder {
             return Ok(());
         }
         let message = format!("this is nested more than {MAX_DEPTH} levels deep");
-        Err(Error { span: node.spans.value, message, fix: "check for brackets that are never closed" })
+        Err(Error {
+            span: node.spans.value,
+            message,
+            fix: "check for brackets that are never closed",
+        })
     }
 
     fn begin(&mut self, node: Node, anchor: usize) -> Result<Option<Node>, Error> {
         self.check_depth(&node)?;
-        self.open.push(Open { node, anchor, key: None, places: HashMap::new() });
+        self.open.push(Open {
+            node,
+            anchor,
+            key: None,
+            places: HashMap::new(),
+        });
         Ok(None)
     }
 
@@ -151,7 +199,9 @@ impl Builder {
             self.charge(node.bytes, node.spans.value)?;
             self.anchors.insert(anchor, node.clone());
         }
-        let Some(parent) = self.open.last_mut() else { return Ok(Some(node)) };
+        let Some(parent) = self.open.last_mut() else {
+            return Ok(Some(node));
+        };
         parent.node.bytes += node.bytes;
         parent.node.depth = parent.node.depth.max(node.depth + 1);
         if let Value::Array(items) = &mut parent.node.value {
@@ -177,9 +227,11 @@ impl Builder {
 fn key_text(key: Value, span: Span) -> Result<String, Error> {
     match key {
         Value::String(text) => Ok(text),
-        Value::Array(_) | Value::Object(_) => {
-            Err(Error { span, message: "a map or a list stands where a key should".into(), fix: RENDER_FIRST })
-        }
+        Value::Array(_) | Value::Object(_) => Err(Error {
+            span,
+            message: "a map or a list stands where a key should".into(),
+            fix: RENDER_FIRST,
+        }),
         other => Ok(other.to_string()),
     }
 }
@@ -187,7 +239,10 @@ fn key_text(key: Value, span: Span) -> Result<String, Error> {
 impl Open {
     fn set(&mut self, key: String, value: Value, spans: Spans, merged: bool) {
         let children = &mut self.node.spans.children;
-        let place = self.places.get(&key).map_or(children.len(), |(place, _)| *place);
+        let place = self
+            .places
+            .get(&key)
+            .map_or(children.len(), |(place, _)| *place);
         match children.get_mut(place) {
             Some(child) => *child = spans,
             None => children.push(spans),
@@ -208,10 +263,15 @@ impl Open {
                 }
                 Ok(())
             }
-            Value::Array(maps) => {
-                maps.into_iter().zip(spans.children).try_for_each(|(value, spans)| self.merge(value, spans, at))
-            }
-            _ => Err(Error { span: at, message: "`<<` can merge only maps".into(), fix: "give it an alias of a map" }),
+            Value::Array(maps) => maps
+                .into_iter()
+                .zip(spans.children)
+                .try_for_each(|(value, spans)| self.merge(value, spans, at)),
+            _ => Err(Error {
+                span: at,
+                message: "`<<` can merge only maps".into(),
+                fix: "give it an alias of a map",
+            }),
         }
     }
 }

@@ -55,11 +55,17 @@ impl Source {
         if text.contains("\n\u{feff}") {
             text = text.replace("\n\u{feff}", "\n").into();
         }
-        let error = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)).map(|start| Error {
-            span: Span { start, end: start, line: text[..start].matches('\n').count() + 1 },
-            message: "this is not UTF-8, nor UTF-16 with a byte order mark".into(),
-            fix: "save the file as UTF-8",
-        });
+        let error = text
+            .find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER))
+            .map(|start| Error {
+                span: Span {
+                    start,
+                    end: start,
+                    line: text[..start].matches('\n').count() + 1,
+                },
+                message: "this is not UTF-8, nor UTF-16 with a byte order mark".into(),
+                fix: "save the file as UTF-8",
+            });
         (text, error)
     }
 }
@@ -68,7 +74,9 @@ impl Source {
 /// passed over, and a list gives its items.
 pub fn read(text: &str, mut each: impl FnMut(Document)) -> Result<(), Error> {
     for (offset, line, part) in json_values(text).unwrap_or_else(|| vec![(0, 0, text)]) {
-        builder::parse(part, offset, line, &mut |document| document.flatten(&mut each))?;
+        builder::parse(part, offset, line, &mut |document| {
+            document.flatten(&mut each)
+        })?;
     }
     Ok(())
 }
@@ -83,11 +91,22 @@ pub fn read_objects(
     for source in sources {
         let (text, undecodable) = source.decode();
         let take = |document: Document| {
-            let origin = format!("{}:{}", source.name, document.locate(&Path::default(), false).line);
-            errors.extend(each(&document, &origin).err().map(|error| format!("{origin}: {error}")));
+            let origin = format!(
+                "{}:{}",
+                source.name,
+                document.locate(&Path::default(), false).line
+            );
+            errors.extend(
+                each(&document, &origin)
+                    .err()
+                    .map(|error| format!("{origin}: {error}")),
+            );
         };
         if let Some(error) = undecodable.or_else(|| read(&text, take).err()) {
-            errors.push(format!("{}:{}: {}; {}", source.name, error.span.line, error.message, error.fix));
+            errors.push(format!(
+                "{}:{}: {}; {}",
+                source.name, error.span.line, error.message, error.fix
+            ));
         }
     }
 }
@@ -110,7 +129,9 @@ fn json_values(text: &str) -> Option<Vec<(usize, usize, &str)>> {
 impl Document {
     fn flatten(mut self, each: &mut impl FnMut(Document)) {
         let kind = self.value["kind"].as_str().unwrap_or_default();
-        let item_kind = kind.strip_suffix("List").filter(|_| self.value["items"].is_array() || kind == "List");
+        let item_kind = kind
+            .strip_suffix("List")
+            .filter(|_| self.value["items"].is_array() || kind == "List");
         let Some(item_kind) = item_kind.map(String::from) else {
             if !self.value.is_null() {
                 each(self);
@@ -118,35 +139,60 @@ impl Document {
             return;
         };
         let api_version = self.value["apiVersion"].clone();
-        let at = self.value.as_object().and_then(|map| map.keys().position(|key| key == "items"));
-        let spans = at.map(|at| self.spans.children.swap_remove(at).children).unwrap_or_default();
-        let Value::Array(items) = self.value["items"].take() else { return };
+        let at = self
+            .value
+            .as_object()
+            .and_then(|map| map.keys().position(|key| key == "items"));
+        let spans = at
+            .map(|at| self.spans.children.swap_remove(at).children)
+            .unwrap_or_default();
+        let Value::Array(items) = self.value["items"].take() else {
+            return;
+        };
         for (mut value, spans) in items.into_iter().zip(spans) {
             // The API server leaves these out of the items of a typed list.
             if let (Some(item), false) = (value.as_object_mut(), item_kind.is_empty()) {
-                item.entry("apiVersion").or_insert_with(|| api_version.clone());
-                item.entry("kind").or_insert_with(|| item_kind.clone().into());
+                item.entry("apiVersion")
+                    .or_insert_with(|| api_version.clone());
+                item.entry("kind")
+                    .or_insert_with(|| item_kind.clone().into());
             }
-            Document { value, spans, repeated_keys: std::mem::take(&mut self.repeated_keys) }.flatten(each);
+            Document {
+                value,
+                spans,
+                repeated_keys: std::mem::take(&mut self.repeated_keys),
+            }
+            .flatten(each);
         }
     }
 
     /// The object's kind, or why this is not one Kubernetes object.
     pub fn kind(&self) -> Result<&str, String> {
         if let Some((_, span)) = self.repeated_keys.iter().find(|(key, _)| key == "kind") {
-            return Err(format!("`kind` is given again at line {}; put `---` between objects", span.line));
+            return Err(format!(
+                "`kind` is given again at line {}; put `---` between objects",
+                span.line
+            ));
         }
-        let kind = self.value["kind"].as_str().filter(|_| self.value["apiVersion"].is_string());
-        let kind = kind.ok_or("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`")?;
+        let kind = self.value["kind"]
+            .as_str()
+            .filter(|_| self.value["apiVersion"].is_string());
+        let kind =
+            kind.ok_or("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`")?;
         let is_word = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        is_word.then_some(kind).ok_or_else(|| format!("{kind:.60} is not a kind; use only ASCII letters and digits"))
+        is_word
+            .then_some(kind)
+            .ok_or_else(|| format!("{kind:.60} is not a kind; use only ASCII letters and digits"))
     }
 
     /// Where `path` stands, or failing that its nearest parent. A map or list is shown by its key.
     pub fn locate(&self, path: &Path, at_key: bool) -> Span {
         let (mut value, mut spans) = (&self.value, &self.spans);
         for step in path.steps() {
-            match step.enter(value).and_then(|(index, child)| Some((child, spans.children.get(index)?))) {
+            match step
+                .enter(value)
+                .and_then(|(index, child)| Some((child, spans.children.get(index)?)))
+            {
                 Some(child) => (value, spans) = child,
                 None => return spans.key.unwrap_or(spans.value),
             }

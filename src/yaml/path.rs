@@ -58,7 +58,9 @@ impl fmt::Display for Path {
         for (position, step) in self.0.iter().enumerate() {
             match step {
                 Step::Index(index) => write!(f, "[{index}]")?,
-                Step::Key(key) if !key.chars().all(|c| c.is_ascii_alphanumeric()) => write!(f, "[{key:?}]")?,
+                Step::Key(key) if !key.chars().all(|c| c.is_ascii_alphanumeric()) => {
+                    write!(f, "[{key:?}]")?
+                }
                 Step::Key(key) if position == 0 => f.write_str(key)?,
                 Step::Key(key) => write!(f, ".{key}")?,
             }

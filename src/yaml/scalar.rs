@@ -5,8 +5,12 @@ use serde_json::Value;
 pub fn resolve(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            false.into()
+        }
         _ => number(text).unwrap_or_else(|| text.into()),
     }
 }
@@ -21,7 +25,11 @@ fn number(text: &str) -> Option<Value> {
     }
     let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
     // On its way through JSON, `60.0` becomes the integer 60.
-    Some(if float.fract() == 0.0 && float.abs() < 9e15 { (float as i64).into() } else { float.into() })
+    Some(if float.fract() == 0.0 && float.abs() < 9e15 {
+        (float as i64).into()
+    } else {
+        float.into()
+    })
 }
 
 fn integer(text: &str) -> Option<i64> {
@@ -37,5 +45,10 @@ fn integer(text: &str) -> Option<i64> {
         return None;
     }
     let magnitude = i128::from_str_radix(digits, radix).ok()?;
-    i64::try_from(if text.starts_with('-') { -magnitude } else { magnitude }).ok()
+    i64::try_from(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
+    .ok()
 }

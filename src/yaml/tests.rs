@@ -10,7 +10,9 @@ fn values(text: &str) -> Result<Vec<Value>, Error> {
 #[test]
 fn scalars_are_typed_as_kubectl_types_them() {
     let text = "[no, 'no', 010, 0x1f, 1_000, 60.0, 1.5, 1.2.3, ~, !!str 5, -, 08, .inf]";
-    let expected = json!([false, "no", 8, 31, 1000, 60, 1.5, "1.2.3", null, "5", "-", 8, ".inf"]);
+    let expected = json!([
+        false, "no", 8, 31, 1000, 60, 1.5, "1.2.3", null, "5", "-", 8, ".inf"
+    ]);
     assert_eq!(values(&text.replace("-,", "'-',")).unwrap(), [expected]);
 }
 
@@ -24,23 +26,45 @@ fn own_keys_win_over_merged_ones() {
 #[test]
 fn lists_and_json_streams_give_their_objects() {
     let stream = "{\"kind\": \"PodList\", \"apiVersion\": \"v1\", \"items\": [{}]}\n{\n\t\"kind\": \"\\ud83d\\ude00\"}";
-    assert_eq!(values(stream).unwrap(), [json!({"apiVersion": "v1", "kind": "Pod"}), json!({"kind": "😀"})]);
-    assert_eq!(values("---\n# nothing\n---\nkind: List\nitems:\n").unwrap(), [] as [Value; 0]);
+    assert_eq!(
+        values(stream).unwrap(),
+        [
+            json!({"apiVersion": "v1", "kind": "Pod"}),
+            json!({"kind": "😀"})
+        ]
+    );
+    assert_eq!(
+        values("---\n# nothing\n---\nkind: List\nitems:\n").unwrap(),
+        [] as [Value; 0]
+    );
 }
 
 #[test]
 fn an_alias_bomb_is_refused() {
     let mut bomb = String::from("a0: &a0 [x, x, x, x, x, x, x, x, x]\n");
     for level in 1..30 {
-        bomb += &format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", "));
+        bomb += &format!(
+            "a{level}: &a{level} [{}]\n",
+            vec![format!("*a{}", level - 1); 9].join(", ")
+        );
     }
-    assert!(values(&bomb).unwrap_err().message.contains("aliases expand"));
+    assert!(
+        values(&bomb)
+            .unwrap_err()
+            .message
+            .contains("aliases expand")
+    );
 }
 
 #[test]
 fn depth_is_capped_through_aliases_too() {
-    let chain: String = (1..200).map(|level| format!("- &a{level} [*a{}]\n", level - 1)).collect();
-    for deep in ["[".repeat(200) + &"]".repeat(200), format!("- &a0 x\n{chain}")] {
+    let chain: String = (1..200)
+        .map(|level| format!("- &a{level} [*a{}]\n", level - 1))
+        .collect();
+    for deep in [
+        "[".repeat(200) + &"]".repeat(200),
+        format!("- &a0 x\n{chain}"),
+    ] {
         assert!(values(&deep).unwrap_err().message.contains("nested"));
     }
 }

@@ -11,8 +11,12 @@ use crate::support::*;
 use crate::updates::*;
 
 pub fn policies() -> String {
-    let conflict =
-        |mode: &str| format!("{{name: {}, onConflict: {{failover: {mode}, placement: {mode}}}}}", mode.to_lowercase());
+    let conflict = |mode: &str| {
+        format!(
+            "{{name: {}, onConflict: {{failover: {mode}, placement: {mode}}}}}",
+            mode.to_lowercase()
+        )
+    };
     let components = format!(
         "{}, {}, {{name: pilot, unreachableSeconds: 20}}, {{name: preferred, strength: Preferred}}, \
          {{name: allowed, strength: Allowed}},  \
@@ -22,8 +26,14 @@ pub fn policies() -> String {
     );
     let defaults = "defaults: {notReadySeconds: 60, unreachableSeconds: 45, pool: infra}";
     pool("infra", INFRA)
-        + &policy("mesh", &format!("namespaces: [mesh], {defaults}, components: [{components}]"))
-        + &policy("trial", "mode: Audit, priority: 5, components: [{name: audited, notReadySeconds: 5}]")
+        + &policy(
+            "mesh",
+            &format!("namespaces: [mesh], {defaults}, components: [{components}]"),
+        )
+        + &policy(
+            "trial",
+            "mode: Audit, priority: 5, components: [{name: audited, notReadySeconds: 5}]",
+        )
         + &policy(
             "low",
             "namespaces: [mesh], priority: -1, defaults: {notReadySeconds: 99, nodeSelector: {low: 'yes'}}",
@@ -65,15 +75,25 @@ fn every_rule_through_a_url() {
         .iter_mut()
         .for_each(|entry| entry["clientConfig"] = by_url(&server));
     plane.api.create(&configuration);
-    ["probe", "mesh"].iter().for_each(|name| plane.api.namespace(name, ""));
+    ["probe", "mesh"]
+        .iter()
+        .for_each(|name| plane.api.namespace(name, ""));
     plane.await_webhook();
     every_rule(&plane);
 
-    plane
-        .berth("doctor")
-        .expect(1, &["went through Berth", "the serving certificate is good", "berthpools.berth.dev is missing"]);
+    plane.berth("doctor").expect(
+        1,
+        &[
+            "went through Berth",
+            "the serving certificate is good",
+            "berthpools.berth.dev is missing",
+        ],
+    );
     issue(server.folder.path(), &[], 365);
-    until(|| plane.berth("doctor"), |ran| ran.stdout.contains("wrong caBundle"));
+    until(
+        || plane.berth("doctor"),
+        |ran| ran.stdout.contains("wrong caBundle"),
+    );
 }
 
 fn by_url(server: &Server) -> Value {
@@ -101,13 +121,26 @@ fn the_defaults_are_replaced_in_place(plane: &Plane) {
     let (pod, warnings) = admit(plane, "istiod", "metadata: {name: null, generateName: x-}");
     assert_eq!(
         brief(&pod["spec"]["tolerations"]),
-        [["not-ready:NoExecute/60", "unreachable:NoExecute/20"], POOL_TOLERATIONS].concat()
+        [
+            ["not-ready:NoExecute/60", "unreachable:NoExecute/20"],
+            POOL_TOLERATIONS
+        ]
+        .concat()
     );
-    assert_eq!((&pod["spec"]["nodeSelector"], warnings.as_str()), (&json!({INFRA_LABEL: ""}), ""));
-    assert_eq!(stamp(&pod)["unreachable"], json!({"policy": "mesh", "seconds": 20, "was": 300, "default": true}));
+    assert_eq!(
+        (&pod["spec"]["nodeSelector"], warnings.as_str()),
+        (&json!({INFRA_LABEL: ""}), "")
+    );
+    assert_eq!(
+        stamp(&pod)["unreachable"],
+        json!({"policy": "mesh", "seconds": 20, "was": 300, "default": true})
+    );
     // An entry that suppresses the default and matches nothing.
-    let (pod, _) =
-        admit(plane, "web", &format!("spec: {{tolerations: [{{key: {NOT_READY}, value: x, effect: NoExecute}}]}}"));
+    let (pod, _) = admit(
+        plane,
+        "web",
+        &format!("spec: {{tolerations: [{{key: {NOT_READY}, value: x, effect: NoExecute}}]}}"),
+    );
     assert_eq!(waits(&pod), [60, 45]);
 }
 
@@ -117,7 +150,10 @@ fn the_authors_wait(plane: &Plane) {
     assert_eq!(waits(&pod), [60, 600]);
     assert_has(&warnings, &["unreachableSeconds to 45", "600"]);
     let (pod, _) = admit(plane, "override", &own(600));
-    assert_eq!((waits(&pod), &stamp(&pod)["unreachable"]["was"]), ([60, 45], &json!(600)));
+    assert_eq!(
+        (waits(&pod), &stamp(&pod)["unreachable"]["was"]),
+        ([60, 45], &json!(600))
+    );
     refused(plane, &own(600), &["unreachableSeconds", "45", "600"]);
     assert_eq!(admit(plane, "deny", &own(45)).1, "");
     assert_eq!(waits(&admit(plane, "web", &own(300)).0), [60, 45]);
@@ -131,11 +167,18 @@ fn a_wildcard(plane: &Plane) {
         assert_has(&warnings, &["wildcard", "never leaves"]);
     }
     refused(plane, bare, &["wildcard"]);
-    let (pod, _) =
-        admit(plane, "web", "spec: {tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 300}]}");
+    let (pod, _) = admit(
+        plane,
+        "web",
+        "spec: {tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 300}]}",
+    );
     assert_eq!(
         brief(&pod["spec"]["tolerations"]),
-        ["infra=reserved:NoExecute", ":NoExecute/300", "infra=reserved:NoSchedule"]
+        [
+            "infra=reserved:NoExecute",
+            ":NoExecute/300",
+            "infra=reserved:NoSchedule"
+        ]
     );
 }
 
@@ -152,21 +195,36 @@ fn strengths_and_layers(plane: &Plane) {
         assert!(pod["spec"]["nodeSelector"].is_null() && allowed["spec"]["affinity"].is_null());
     }
     let (pod, _) = admit(plane, "out", "");
-    assert_eq!((waits(&pod), &pod["spec"]["nodeSelector"]), ([300, 45], &Value::Null));
-    let (pod, _) =
-        admit(plane, "x", "spec: {initContainers: [{name: i, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}");
-    assert_eq!(pod["spec"]["nodeSelector"], json!({INFRA_LABEL: "", "gpu": "a"}));
+    assert_eq!(
+        (waits(&pod), &pod["spec"]["nodeSelector"]),
+        ([300, 45], &Value::Null)
+    );
+    let (pod, _) = admit(
+        plane,
+        "x",
+        "spec: {initContainers: [{name: i, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}",
+    );
+    assert_eq!(
+        pod["spec"]["nodeSelector"],
+        json!({INFRA_LABEL: "", "gpu": "a"})
+    );
 }
 
 fn placement_conflicts(plane: &Plane) {
     let selector = format!("spec: {{nodeSelector: {{{INFRA_LABEL}: other, disk: ssd}}}}");
     let (pod, warnings) = admit(plane, "web", &selector);
     assert_eq!(
-        (items(&pod["spec"]["tolerations"]).len(), &pod["spec"]["nodeSelector"][INFRA_LABEL]),
+        (
+            items(&pod["spec"]["tolerations"]).len(),
+            &pod["spec"]["nodeSelector"][INFRA_LABEL]
+        ),
         (2, &json!("other"))
     );
     assert_has(&warnings, &["left undone"]);
-    assert_eq!(admit(plane, "override", &selector).0["spec"]["nodeSelector"], json!({INFRA_LABEL: "", "disk": "ssd"}));
+    assert_eq!(
+        admit(plane, "override", &selector).0["spec"]["nodeSelector"],
+        json!({INFRA_LABEL: "", "disk": "ssd"})
+    );
     refused(plane, &selector, &[INFRA_LABEL, "other"]);
 
     let affinity = |terms: &str| {
@@ -177,9 +235,14 @@ fn placement_conflicts(plane: &Plane) {
     let never = format!("{{matchExpressions: [{{key: {INFRA_LABEL}, operator: DoesNotExist}}]}}");
     assert!(admit(plane, "override", &affinity(&never)).0["spec"]["nodeSelector"].is_null());
     refused(plane, &affinity(&never), &["nodeAffinity"]);
-    let either = affinity(&format!("{never}, {{matchExpressions: [{{key: zone, operator: Exists}}]}}"));
+    let either = affinity(&format!(
+        "{never}, {{matchExpressions: [{{key: zone, operator: Exists}}]}}"
+    ));
     let (pod, _) = admit(plane, "deny", &either);
-    assert_eq!(pod["spec"]["affinity"], merged(json!({}), &either)["spec"]["affinity"]);
+    assert_eq!(
+        pod["spec"]["affinity"],
+        merged(json!({}), &either)["spec"]["affinity"]
+    );
     assert_eq!(pod["spec"]["nodeSelector"], json!({INFRA_LABEL: ""}));
 
     plane.api.apply(&format!("{{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {{name: vm}}, handler: vm, scheduling: {{nodeSelector: {{{INFRA_LABEL}: vm}}}}}}"));
@@ -194,7 +257,9 @@ fn the_authors_tolerations_stay(plane: &Plane) {
     let (pod, _) = admit(
         plane,
         "web",
-        &format!("spec: {{tolerations: [{own}], hostUsers: true, schedulingGates: [{{name: a.io/b}}]}}"),
+        &format!(
+            "spec: {{tolerations: [{own}], hostUsers: true, schedulingGates: [{{name: a.io/b}}]}}"
+        ),
     );
     let expected = [
         "CriticalAddonsOnly",
@@ -205,8 +270,15 @@ fn the_authors_tolerations_stay(plane: &Plane) {
     ];
     assert_eq!(brief(&pod["spec"]["tolerations"]), expected);
     assert_eq!(pod["spec"]["schedulingGates"], json!([{"name": "a.io/b"}]));
-    let (pod, warnings) = admit(plane, "web", &format!("spec: {{tolerations: [{}]}}", wait("infra", 30)));
-    assert_eq!(first_match(&pod, "infra", "reserved").unwrap()["tolerationSeconds"], 30);
+    let (pod, warnings) = admit(
+        plane,
+        "web",
+        &format!("spec: {{tolerations: [{}]}}", wait("infra", 30)),
+    );
+    assert_eq!(
+        first_match(&pod, "infra", "reserved").unwrap()["tolerationSeconds"],
+        30
+    );
     assert_has(&warnings, &["matches first"]);
 }
 
@@ -218,73 +290,152 @@ fn skipping(plane: &Plane) {
         ("override", "failover,placement", 60, true),
         ("deny", "failover,placement", 60, true),
     ] {
-        let (pod, _) = admit(plane, app, &format!("metadata: {{annotations: {{berth.dev/skip: '{skip}'}}}}"));
-        assert_eq!((waits(&pod)[0], pod["spec"]["nodeSelector"].is_object()), (wait, placed), "{app} {skip}");
+        let (pod, _) = admit(
+            plane,
+            app,
+            &format!("metadata: {{annotations: {{berth.dev/skip: '{skip}'}}}}"),
+        );
+        assert_eq!(
+            (waits(&pod)[0], pod["spec"]["nodeSelector"].is_object()),
+            (wait, placed),
+            "{app} {skip}"
+        );
     }
 }
 
-const DAEMON_POD: &str =
-    "metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, uid: d, controller: true}]}";
-const MIRROR_POD: &str = "metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeName: a}";
+const DAEMON_POD: &str = "metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, uid: d, controller: true}]}";
+const MIRROR_POD: &str =
+    "metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeName: a}";
 
 fn exempt_pods(plane: &Plane) {
     for fields in [DAEMON_POD, MIRROR_POD] {
         let (pod, _) = admit(plane, "web", fields);
-        assert_eq!((waits(&pod), stamp(&pod), &pod["spec"]["nodeSelector"]), ([300; 2], Value::Null, &Value::Null));
+        assert_eq!(
+            (waits(&pod), stamp(&pod), &pod["spec"]["nodeSelector"]),
+            ([300; 2], Value::Null, &Value::Null)
+        );
     }
-    let (pod, _) = admit(plane, "deny", &format!("spec: {{nodeName: a, tolerations: [{}]}}", wait(NOT_READY, 7)));
-    assert_eq!((waits(&pod), &pod["spec"]["nodeSelector"]), ([7, 45], &Value::Null));
+    let (pod, _) = admit(
+        plane,
+        "deny",
+        &format!(
+            "spec: {{nodeName: a, tolerations: [{}]}}",
+            wait(NOT_READY, 7)
+        ),
+    );
+    assert_eq!(
+        (waits(&pod), &pod["spec"]["nodeSelector"]),
+        ([7, 45], &Value::Null)
+    );
 }
 
 fn audit(plane: &Plane) {
     let (pod, warnings) = admit(plane, "audited", "");
     assert_eq!(waits(&pod), [60, 45]);
-    assert_has(&warnings, &["Audit policy trial would change the not-ready wait from 60s to 5s"]);
+    assert_has(
+        &warnings,
+        &["Audit policy trial would change the not-ready wait from 60s to 5s"],
+    );
 }
 
 fn a_copied_pod_gets_todays_policy(plane: &Plane) {
-    let copy = merged(admit(plane, "istiod", "").0, "metadata: {uid: null, managedFields: null, labels: {app: out}}");
+    let copy = merged(
+        admit(plane, "istiod", "").0,
+        "metadata: {uid: null, managedFields: null, labels: {app: out}}",
+    );
     let pod = plane.api.dry_run(&copy).json();
-    assert_eq!(brief(&pod["spec"]["tolerations"]), ["not-ready:NoExecute/300", "unreachable:NoExecute/45"]);
+    assert_eq!(
+        brief(&pod["spec"]["tolerations"]),
+        ["not-ready:NoExecute/300", "unreachable:NoExecute/45"]
+    );
     assert!(pod["spec"]["nodeSelector"].is_null());
-    assert_eq!(waits(&admit(plane, "web", "metadata: {annotations: {berth.dev/applied: junk}}").0), [60, 45]);
+    assert_eq!(
+        waits(
+            &admit(
+                plane,
+                "web",
+                "metadata: {annotations: {berth.dev/applied: junk}}"
+            )
+            .0
+        ),
+        [60, 45]
+    );
 }
 
 fn an_invalid_pod_gets_the_api_servers_error(plane: &Plane) {
-    for fields in ["spec: {containers: null}", "spec: {tolerations: [{operator: Maybe}]}", "spec: null"] {
-        assert_eq!(plane.api.dry_run(&pod("mesh", "deny", fields)).code, 422, "{fields}");
+    for fields in [
+        "spec: {containers: null}",
+        "spec: {tolerations: [{operator: Maybe}]}",
+        "spec: null",
+    ] {
+        assert_eq!(
+            plane.api.dry_run(&pod("mesh", "deny", fields)).code,
+            422,
+            "{fields}"
+        );
     }
 }
 
 fn out_of_scope(plane: &Plane) {
     plane.api.namespace("plain", "labels: null");
-    let probe = pod("plain", "web", r#"metadata: {annotations: {berth.dev/applied: '{"v":1,"uid":"x"}'}}"#);
+    let probe = pod(
+        "plain",
+        "web",
+        r#"metadata: {annotations: {berth.dev/applied: '{"v":1,"uid":"x"}'}}"#,
+    );
     assert_eq!(stamp(&plane.api.dry_run(&probe).json())["uid"], "x");
 }
 
 fn controllers_are_never_changed(plane: &Plane) {
-    let stored = plane.api.dry_run(&workload("Deployment", "mesh", "web", 1, "")).json();
+    let stored = plane
+        .api
+        .dry_run(&workload("Deployment", "mesh", "web", 1, ""))
+        .json();
     assert!(stored["spec"]["template"]["spec"]["tolerations"].is_null());
 }
 
 /// Only a cluster can have one: in files it is an error.
 fn a_missing_pool(cluster: &Installed) {
-    cluster.api.enact(&policy("lost", "priority: 1, components: [{name: lost, pool: nowhere}]"));
+    cluster.api.enact(&policy(
+        "lost",
+        "priority: 1, components: [{name: lost, pool: nowhere}]",
+    ));
     let (pod, warnings) = admit(cluster, "lost", "");
-    assert_eq!((waits(&pod), &pod["spec"]["nodeSelector"]), ([60, 45], &Value::Null));
+    assert_eq!(
+        (waits(&pod), &pod["spec"]["nodeSelector"]),
+        ([60, 45], &Value::Null)
+    );
     assert_has(&warnings, &["nowhere, which doesn't exist"]);
 }
 
 /// The second webhook is another Berth. It changes the pod, so the first is called again.
 fn reinvocation(cluster: &Installed) {
-    let other = Server::with_policies(&policy("other", "defaults: {notReadySeconds: 7, nodeSelector: {other: x}}"), "");
-    let mut entry =
-        merged(cluster.api.get(WEBHOOKS)["webhooks"][0].clone(), "name: other.example.com, reinvocationPolicy: Never");
-    (entry["clientConfig"], entry["objectSelector"]) = (by_url(&other), json!({"matchLabels": {"app": "twice"}}));
+    let other = Server::with_policies(
+        &policy(
+            "other",
+            "defaults: {notReadySeconds: 7, nodeSelector: {other: x}}",
+        ),
+        "",
+    );
+    let mut entry = merged(
+        cluster.api.get(WEBHOOKS)["webhooks"][0].clone(),
+        "name: other.example.com, reinvocationPolicy: Never",
+    );
+    (entry["clientConfig"], entry["objectSelector"]) =
+        (by_url(&other), json!({"matchLabels": {"app": "twice"}}));
     let kind = "MutatingWebhookConfiguration";
     let second = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "z"}, "webhooks": [entry]});
     cluster.api.create(&second);
-    until(|| (admit(cluster, "twice", ""), other.metric("berth_admissions_total")).1, |calls| *calls > 0.0);
+    until(
+        || {
+            (
+                admit(cluster, "twice", ""),
+                other.metric("berth_admissions_total"),
+            )
+                .1
+        },
+        |calls| *calls > 0.0,
+    );
     let calls = || cluster.server(|server| server.metric("berth_admissions_total"));
     let (before, (twice, _), after) = (calls(), admit(cluster, "twice", ""), calls());
     cluster.api.delete(&api::path(&second));
@@ -297,10 +448,16 @@ fn reinvocation(cluster: &Installed) {
 }
 
 fn unrelated_calls_never_reach_berth(cluster: &Installed) {
-    let path = api::path(&cluster.api.create(&pod("mesh", "finalized", "metadata: {finalizers: [example.com/hold]}")));
+    let path = api::path(&cluster.api.create(&pod(
+        "mesh",
+        "finalized",
+        "metadata: {finalizers: [example.com/hold]}",
+    )));
     let calls = || cluster.server(|server| server.metric("berth_admissions_total"));
     let before = calls();
-    cluster.api.patch(&path, "metadata: {finalizers: null, labels: {more: x}}");
+    cluster
+        .api
+        .patch(&path, "metadata: {finalizers: null, labels: {more: x}}");
     for fields in [DAEMON_POD, MIRROR_POD] {
         admit(cluster, "web", fields);
     }
@@ -308,14 +465,26 @@ fn unrelated_calls_never_reach_berth(cluster: &Installed) {
 }
 
 fn explain_agrees(cluster: &Installed) {
-    cluster.api.create(&workload("Deployment", "mesh", "istiod", 1, ""));
-    let explained = cluster.berth("explain deploy/istiod -n mesh -o json").ok().json()["workloads"][0]["pod"].clone();
+    cluster
+        .api
+        .create(&workload("Deployment", "mesh", "istiod", 1, ""));
+    let explained = cluster
+        .berth("explain deploy/istiod -n mesh -o json")
+        .ok()
+        .json()["workloads"][0]["pod"]
+        .clone();
     let (stored, _) = admit(cluster, "istiod", "");
     assert_eq!(
         (&explained["spec"]["tolerations"], stamp(&explained)),
         (&stored["spec"]["tolerations"], stamp(&stored))
     );
-    cluster.berth("explain deploy/none -n mesh").expect(1, &["not found"]);
-    cluster.api.create(&workload("Deployment", "default", "istiod", 1, ""));
-    cluster.berth("explain deployment istiod").expect(0, &["outside the webhook's scope"]);
+    cluster
+        .berth("explain deploy/none -n mesh")
+        .expect(1, &["not found"]);
+    cluster
+        .api
+        .create(&workload("Deployment", "default", "istiod", 1, ""));
+    cluster
+        .berth("explain deployment istiod")
+        .expect(0, &["outside the webhook's scope"]);
 }

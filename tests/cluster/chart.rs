@@ -8,17 +8,22 @@ use crate::support::*;
 
 fn render(values: &str) -> Ran {
     run(
-        &mut command("helm", "template berth charts/berth -n berth --kube-version 1.30.0 -f -"),
+        &mut command(
+            "helm",
+            "template berth charts/berth -n berth --kube-version 1.30.0 -f -",
+        ),
         format!("{{{values}}}"),
     )
 }
 
 fn rendered(values: &str, kind: &str) -> Value {
-    documents(&render(values).ok().stdout).into_iter().find(|object| object["kind"] == kind).unwrap()
+    documents(&render(values).ok().stdout)
+        .into_iter()
+        .find(|object| object["kind"] == kind)
+        .unwrap()
 }
 
-const MONITORING: &str =
-    "metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}";
+const MONITORING: &str = "metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}";
 const WEBHOOKS: &str = "MutatingWebhookConfiguration";
 
 #[test]
@@ -28,27 +33,54 @@ fn the_options_render_the_same_each_time() {
         assert_eq!(render(values).ok().stdout, render(values).stdout);
     }
     let configuration = rendered("", WEBHOOKS);
-    assert_eq!(each(items(&configuration["webhooks"]), "/name"), ["pods.berth.dev", "updates.berth.dev"]);
+    assert_eq!(
+        each(items(&configuration["webhooks"]), "/name"),
+        ["pods.berth.dev", "updates.berth.dev"]
+    );
     let entry = &configuration["webhooks"][0];
     assert_eq!(
-        (text(&entry["failurePolicy"]), &entry["timeoutSeconds"], &entry["clientConfig"]["caBundle"]),
+        (
+            text(&entry["failurePolicy"]),
+            &entry["timeoutSeconds"],
+            &entry["clientConfig"]["caBundle"]
+        ),
         ("Ignore", &json!(3), &Value::Null)
     );
-    for values in ["enroll: {enabled: true}", "pools: {a: {nodeSelector: {a: b}, enroll: {matchLabels: {c: d}}}}"] {
+    for values in [
+        "enroll: {enabled: true}",
+        "pools: {a: {nodeSelector: {a: b}, enroll: {matchLabels: {c: d}}}}",
+    ] {
         assert_eq!(
             rendered(&format!("failurePolicy: Fail, {values}"), WEBHOOKS)["webhooks"][2]["failurePolicy"],
             "Ignore"
         );
     }
-    let annotation = |values: &str, key: &str| rendered(values, WEBHOOKS)["metadata"]["annotations"][key].clone();
-    assert_eq!(annotation("aks: true", "admissions.enforcer/disabled"), "true");
-    assert_eq!(annotation("certificates: {mode: CertManager}", "cert-manager.io/inject-ca-from"), "berth/berth");
+    let annotation = |values: &str, key: &str| {
+        rendered(values, WEBHOOKS)["metadata"]["annotations"][key].clone()
+    };
+    assert_eq!(
+        annotation("aks: true", "admissions.enforcer/disabled"),
+        "true"
+    );
+    assert_eq!(
+        annotation(
+            "certificates: {mode: CertManager}",
+            "cert-manager.io/inject-ca-from"
+        ),
+        "berth/berth"
+    );
 
     let spec = |values: &str| rendered(values, "Deployment")["spec"]["template"]["spec"].clone();
-    assert_eq!(spec("")["containers"][0]["ports"][0]["containerPort"], 10250);
+    assert_eq!(
+        spec("")["containers"][0]["ports"][0]["containerPort"],
+        10250
+    );
     assert!(spec("openshift: true")["securityContext"]["runAsUser"].is_null());
     assert_has(&spec("ipv6: true").to_string(), &["--listen=[::]:10250"]);
-    assert_eq!(spec("hostNetwork: true, ports: {webhook: 9443, admin: 9080}")["hostNetwork"], true);
+    assert_eq!(
+        spec("hostNetwork: true, ports: {webhook: 9443, admin: 9080}")["hostNetwork"],
+        true
+    );
     render("hostNetwork: true").expect(1, &["10250 is the kubelet's"]);
     render("certificates: {mode: Secret}").expect(1, &["needs certificates."]);
     render("scope: All").expect(1, &["scope"]);
@@ -60,44 +92,77 @@ fn the_options_render_the_same_each_time() {
 #[ignore = "needs a control plane"]
 fn the_options_pass_the_api_server_at_the_restricted_level() {
     let plane = Plane::start("");
-    plane.api.namespace("berth", "labels: {pod-security.kubernetes.io/warn: restricted}");
+    plane.api.namespace(
+        "berth",
+        "labels: {pod-security.kubernetes.io/warn: restricted}",
+    );
     let values = "openshift: true, scope: OptOut, aks: true, enroll: {enabled: true}, sync: {schedule: '@hourly'}, \
         metrics: {dashboard: {enabled: true}}, tolerations: [{key: a, operator: Exists}], policies: {default: null}";
     for values in ["policies: {default: null}", values] {
         plane.api.delete("/api/v1/namespaces/berth/pods");
         let manifests = render(values).ok().stdout;
-        assert_eq!(plane.kubectl("apply --server-side -f -", &manifests).ok().stderr, "");
+        assert_eq!(
+            plane
+                .kubectl("apply --server-side -f -", &manifests)
+                .ok()
+                .stderr,
+            ""
+        );
     }
-    plane.api.patch(chart::WEBHOOKS, "[{op: add, path: /webhooks/0/failurePolicy, value: Fail}]");
-    ["apps", "openshift-dns"].iter().for_each(|name| plane.api.namespace(name, "labels: null"));
+    plane.api.patch(
+        chart::WEBHOOKS,
+        "[{op: add, path: /webhooks/0/failurePolicy, value: Fail}]",
+    );
+    ["apps", "openshift-dns"]
+        .iter()
+        .for_each(|name| plane.api.namespace(name, "labels: null"));
     until_eq(|| plane.api.dry_run(&pod("apps", "web", "")).code, 500);
-    assert_eq!(plane.api.dry_run(&pod("openshift-dns", "web", "")).code, 201);
+    assert_eq!(
+        plane.api.dry_run(&pod("openshift-dns", "web", "")).code,
+        201
+    );
 }
 
 #[test]
 #[ignore = "needs Helm and promtool"]
 fn promtool_accepts_the_alerts_and_dashboard_and_their_series_exist() {
     let rules = rendered(MONITORING, "PrometheusRule")["spec"].clone();
-    let dashboard: Value =
-        serde_json::from_str(text(&rendered(MONITORING, "ConfigMap")["data"]["berth.json"])).unwrap();
-    let targets = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
-    let queries: Vec<&str> =
-        targets.chain(items(&rules["groups"][0]["rules"])).map(|entry| text(&entry["expr"])).collect();
+    let dashboard: Value = serde_json::from_str(text(
+        &rendered(MONITORING, "ConfigMap")["data"]["berth.json"],
+    ))
+    .unwrap();
+    let targets = items(&dashboard["panels"])
+        .iter()
+        .flat_map(|panel| items(&panel["targets"]));
+    let queries: Vec<&str> = targets
+        .chain(items(&rules["groups"][0]["rules"]))
+        .map(|entry| text(&entry["expr"]))
+        .collect();
     assert!(queries.len() > 15);
 
     let server = Server::with_policies(&policy("a", "defaults: {notReadySeconds: 1}"), "");
     let metrics = server.admin.get("/metrics").unwrap().body;
     for query in &queries {
         let words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let name = words.clone().find(|word| word.starts_with("berth_")).unwrap();
-        let series: String = metrics.lines().filter(|line| line.split(['{', ' ']).next() == Some(name)).collect();
+        let name = words
+            .clone()
+            .find(|word| word.starts_with("berth_"))
+            .unwrap();
+        let series: String = metrics
+            .lines()
+            .filter(|line| line.split(['{', ' ']).next() == Some(name))
+            .collect();
         let matchers = query.split(['{', '}']).nth(1);
         let grouping = query
             .split_once("by (")
             .and_then(|(_, rest)| rest.split(')').next())
             .into_iter()
             .flat_map(|list| list.split(", "));
-        let labels: Vec<&str> = grouping.filter(|label| *label != "instance").chain(matchers).chain([name]).collect();
+        let labels: Vec<&str> = grouping
+            .filter(|label| *label != "instance")
+            .chain(matchers)
+            .chain([name])
+            .collect();
         assert_has(&series, &labels);
     }
 
@@ -112,12 +177,19 @@ fn promtool_accepts_the_alerts_and_dashboard_and_their_series_exist() {
     let firing = json!({"rule_files": ["alerts"], "tests": [{"interval": "1m", "input_series": [{"series": "berth_ready", "values": "1 0 0 0 0 0"}], "alert_rule_test": [down]}]});
     for (name, content) in [
         ("alerts", rules.clone()),
-        ("queries", json!({"groups": [{"name": "q", "rules": records}]})),
+        (
+            "queries",
+            json!({"groups": [{"name": "q", "rules": records}]}),
+        ),
         ("firing", firing),
     ] {
         std::fs::write(server.file(name), content.to_string()).unwrap();
     }
     for line in ["check rules alerts queries", "test rules firing"] {
-        run(command("promtool", line).current_dir(server.folder.path()), "").expect(0, &["SUCCESS"]);
+        run(
+            command("promtool", line).current_dir(server.folder.path()),
+            "",
+        )
+        .expect(0, &["SUCCESS"]);
     }
 }

@@ -20,7 +20,9 @@ fn draining() {
 
 /// Returns pod fields that prefer the pool.
 fn prepare(cluster: &Cluster, name: &str, nodes: &[&str]) -> String {
-    cluster.api.apply(&pool(name, &format!("nodeSelector: {{pool: {name}}}")));
+    cluster
+        .api
+        .apply(&pool(name, &format!("nodeSelector: {{pool: {name}}}")));
     cluster.api.namespace(name, "");
     // Tainted, so that the pods of other scenarios go to the spare node.
     cluster.nodes.add(
@@ -33,7 +35,14 @@ fn prepare(cluster: &Cluster, name: &str, nodes: &[&str]) -> String {
     )
 }
 
-fn start(cluster: &Cluster, kind: &str, namespace: &str, name: &str, count: usize, spec: &str) -> Vec<Value> {
+fn start(
+    cluster: &Cluster,
+    kind: &str,
+    namespace: &str,
+    name: &str,
+    count: usize,
+    spec: &str,
+) -> Vec<Value> {
     let fields = format!("spec: {{{spec}}}");
     cluster.api.create(&if kind == "Pod" {
         pod(namespace, name, &fields)
@@ -53,17 +62,31 @@ fn guard(cluster: &Cluster, namespace: &str, name: &str, app: &str, spec: &str) 
 }
 
 fn apps_on(cluster: &Cluster, node: &str) -> Vec<String> {
-    each(&cluster.api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")), "/metadata/labels/app")
+    each(
+        &cluster.api.list(&format!(
+            "/api/v1/pods?fieldSelector=spec.nodeName%3D{node}"
+        )),
+        "/metadata/labels/app",
+    )
 }
 
 fn blockers_stop_it_before_any_cordon(cluster: &Cluster) {
     let here = prepare(cluster, "blocked", &["blocked-1"]);
     start(cluster, "Pod", "blocked", "bare", 1, &here);
-    start(cluster, "Deployment", "blocked", "cache", 1, &format!("{here}, volumes: [{{name: a, emptyDir: {{}}}}]"));
+    start(
+        cluster,
+        "Deployment",
+        "blocked",
+        "cache",
+        1,
+        &format!("{here}, volumes: [{{name: a, emptyDir: {{}}}}]"),
+    );
     start(cluster, "Deployment", "blocked", "single", 1, &here);
     start(cluster, "Deployment", "blocked", "double", 1, &here);
     guard(cluster, "blocked", "always", "single", "minAvailable: 1");
-    ["one", "two"].iter().for_each(|name| guard(cluster, "blocked", name, "double", "maxUnavailable: 1"));
+    ["one", "two"]
+        .iter()
+        .for_each(|name| guard(cluster, "blocked", name, "double", "maxUnavailable: 1"));
     let said = [
         "no controller",
         "--force",
@@ -74,23 +97,52 @@ fn blockers_stop_it_before_any_cordon(cluster: &Cluster) {
     ];
     cluster.berth("pool drain blocked --yes").expect(1, &said);
     let overriding = "pool drain blocked --force --delete-emptydir-data --delete-after 1s";
-    assert_eq!(items(&cluster.berth(&format!("{overriding} --dry-run -o json")).ok().json()["pods"]["evict"]).len(), 4);
+    assert_eq!(
+        items(
+            &cluster
+                .berth(&format!("{overriding} --dry-run -o json"))
+                .ok()
+                .json()["pods"]["evict"]
+        )
+        .len(),
+        4
+    );
     cluster.berth(overriding).expect(2, &["--yes"]);
     assert!(!cluster.nodes.is_cordoned("blocked-1"));
-    cluster.berth("pool drain blocked --yes --force --pod-selector app=bare").ok();
-    assert_eq!(apps_on(cluster, "blocked-1"), ["cache", "double", "single"]);
     cluster
-        .berth(&format!("{overriding} --yes"))
-        .expect(0, &["deleted blocked/single", "deleted blocked/double", "Drained 1 node"]);
+        .berth("pool drain blocked --yes --force --pod-selector app=bare")
+        .ok();
+    assert_eq!(apps_on(cluster, "blocked-1"), ["cache", "double", "single"]);
+    cluster.berth(&format!("{overriding} --yes")).expect(
+        0,
+        &[
+            "deleted blocked/single",
+            "deleted blocked/double",
+            "Drained 1 node",
+        ],
+    );
     assert_eq!(apps_on(cluster, "blocked-1"), [""; 0]);
 }
 
 fn a_budget_is_honoured_and_named(cluster: &Cluster) {
     prepare(cluster, "guarded", &["guarded-1", "guarded-2"]);
-    start(cluster, "Deployment", "guarded", "web", 3, "tolerations: [{key: guarded}], nodeSelector: {pool: guarded}");
+    start(
+        cluster,
+        "Deployment",
+        "guarded",
+        "web",
+        3,
+        "tolerations: [{key: guarded}], nodeSelector: {pool: guarded}",
+    );
     guard(cluster, "guarded", "keep-two", "web", "minAvailable: 2");
-    let healthy =
-        || cluster.api.pods_of("guarded", "web").iter().filter(|pod| pod["status"]["phase"] == "Running").count();
+    let healthy = || {
+        cluster
+            .api
+            .pods_of("guarded", "web")
+            .iter()
+            .filter(|pod| pod["status"]["phase"] == "Running")
+            .count()
+    };
     let said = [
         "Nowhere else to go",
         "may then hold up the rest",
@@ -99,7 +151,9 @@ fn a_budget_is_honoured_and_named(cluster: &Cluster) {
         "timed out after 3s",
         "2 pods left",
     ];
-    cluster.berth("pool drain guarded --yes --timeout 3s").expect(1, &said);
+    cluster
+        .berth("pool drain guarded --yes --timeout 3s")
+        .expect(1, &said);
     assert_eq!(healthy(), 2);
 
     let mut interrupted = cluster.background("pool drain guarded --yes");
@@ -114,20 +168,37 @@ fn a_budget_is_honoured_and_named(cluster: &Cluster) {
         "metadata: {labels: {pool: guarded}}, spec: {taints: [{key: guarded, effect: NoSchedule}]}",
     );
     assert_eq!(again.exit_code(), Some(0));
-    assert_eq!(each(&cluster.api.running("guarded", "web", 3), "/spec/nodeName"), ["guarded-3"; 3]);
+    assert_eq!(
+        each(&cluster.api.running("guarded", "web", 3), "/spec/nodeName"),
+        ["guarded-3"; 3]
+    );
 }
 
 fn a_dead_node_holds_up_no_other(cluster: &Cluster) {
     let here = prepare(cluster, "dying", &["dying-1", "dying-2"]);
     for node in ["dying-1", "dying-2"] {
-        start(cluster, "Pod", "dying", node, 1, &format!("{here}, nodeName: {node}"));
+        start(
+            cluster,
+            "Pod",
+            "dying",
+            node,
+            1,
+            &format!("{here}, nodeName: {node}"),
+        );
     }
     cluster.nodes.silence("dying-1");
+    cluster.api.patch(
+        &format!("{}/status", nodes::path("dying-1")),
+        "status: {conditions: [{type: Ready, status: Unknown}]}",
+    );
+    let said = [
+        "dying-1 is not ready",
+        "dying/dying-1 remains",
+        "--skip-wait-for-delete-timeout",
+    ];
     cluster
-        .api
-        .patch(&format!("{}/status", nodes::path("dying-1")), "status: {conditions: [{type: Ready, status: Unknown}]}");
-    let said = ["dying-1 is not ready", "dying/dying-1 remains", "--skip-wait-for-delete-timeout"];
-    cluster.berth("pool drain dying --yes --force --parallel 1 --timeout 3s").expect(1, &said);
+        .berth("pool drain dying --yes --force --parallel 1 --timeout 3s")
+        .expect(1, &said);
     assert_eq!(apps_on(cluster, "dying-2"), [""; 0]);
     cluster
         .berth("pool drain dying --yes --skip-wait-for-delete-timeout 1")
@@ -143,8 +214,13 @@ fn a_replacement_of_the_same_name_is_safe(cluster: &Cluster) {
     drain.await_log("named/hold");
     drain.signal(Signal::STOP);
     cluster.api.delete(&api::path(&old));
-    let new = until(|| cluster.api.running("named", "db", 1), |pods| pods[0]["spec"]["nodeName"] == "spare");
-    cluster.api.delete("/apis/policy/v1/namespaces/named/poddisruptionbudgets/hold");
+    let new = until(
+        || cluster.api.running("named", "db", 1),
+        |pods| pods[0]["spec"]["nodeName"] == "spare",
+    );
+    cluster
+        .api
+        .delete("/apis/policy/v1/namespaces/named/poddisruptionbudgets/hold");
     drain.signal(Signal::CONT);
     assert_eq!(drain.exit_code(), Some(0));
     assert_eq!(cluster.api.pods_of("named", "db"), new);
@@ -162,9 +238,19 @@ fn it_leaves_what_kubectl_leaves(cluster: &Cluster) {
             ("Pod", "bare"),
             ("Pod", "done"),
         ] {
-            start(cluster, kind, name, app, 1, &format!("{pinned}, volumes: [{{name: a, emptyDir: {{}}}}]"));
+            start(
+                cluster,
+                kind,
+                name,
+                app,
+                1,
+                &format!("{pinned}, volumes: [{{name: a, emptyDir: {{}}}}]"),
+            );
         }
-        cluster.api.patch(&format!("{}/done/status", api::pods(name)), "status: {phase: Succeeded}");
+        cluster.api.patch(
+            &format!("{}/done/status", api::pods(name)),
+            "status: {phase: Succeeded}",
+        );
         cluster.api.create(&pod(
             name,
             "static",
@@ -177,14 +263,31 @@ fn it_leaves_what_kubectl_leaves(cluster: &Cluster) {
     cluster
         .berth("pool drain -l pool=ours --yes --force --delete-emptydir-data")
         .expect(0, &["DaemonSet pod", "mirror pod"]);
-    cluster.kubectl("drain -l pool=theirs --force --delete-emptydir-data --ignore-daemonsets", "").ok();
-    assert_eq!([apps_on(cluster, "ours"), apps_on(cluster, "theirs")], [["agent", "static"]; 2]);
+    cluster
+        .kubectl(
+            "drain -l pool=theirs --force --delete-emptydir-data --ignore-daemonsets",
+            "",
+        )
+        .ok();
+    assert_eq!(
+        [apps_on(cluster, "ours"), apps_on(cluster, "theirs")],
+        [["agent", "static"]; 2]
+    );
 }
 
 fn a_pod_that_returns_fails_it(cluster: &Cluster) {
     prepare(cluster, "sticky", &["sticky-1"]);
-    start(cluster, "Deployment", "sticky", "web", 1, "tolerations: [{operator: Exists}], nodeSelector: {pool: sticky}");
-    cluster.berth("pool drain sticky --yes").expect(1, &["No cordon keeps", "keeps coming back"]);
+    start(
+        cluster,
+        "Deployment",
+        "sticky",
+        "web",
+        1,
+        "tolerations: [{operator: Exists}], nodeSelector: {pool: sticky}",
+    );
+    cluster
+        .berth("pool drain sticky --yes")
+        .expect(1, &["No cordon keeps", "keeps coming back"]);
 }
 
 fn only_its_own_cordons_are_undone(cluster: &Cluster) {
@@ -192,19 +295,45 @@ fn only_its_own_cordons_are_undone(cluster: &Cluster) {
     prepare(cluster, "mixed", &names);
     cluster.kubectl("cordon mixed-2", "").ok();
     cluster.berth("pool drain mixed --yes").ok();
-    assert_eq!(cluster.api.get(&nodes::path("mixed-1"))["metadata"]["annotations"]["berth.dev/cordoned"], "drain");
-    ["uncordon mixed-3", "cordon mixed-3"].iter().for_each(|line| drop(cluster.kubectl(line, "").ok()));
-    cluster.berth("pool uncordon mixed --yes").expect(0, &["leave mixed-2", "leave mixed-3"]);
-    assert_eq!(names.map(|name| cluster.nodes.is_cordoned(name)), [false, true, true]);
-    cluster.berth("pool uncordon -l pool=mixed --all --yes").ok();
-    assert_eq!(names.map(|name| cluster.nodes.is_cordoned(name)), [false; 3]);
+    assert_eq!(
+        cluster.api.get(&nodes::path("mixed-1"))["metadata"]["annotations"]["berth.dev/cordoned"],
+        "drain"
+    );
+    ["uncordon mixed-3", "cordon mixed-3"]
+        .iter()
+        .for_each(|line| drop(cluster.kubectl(line, "").ok()));
+    cluster
+        .berth("pool uncordon mixed --yes")
+        .expect(0, &["leave mixed-2", "leave mixed-3"]);
+    assert_eq!(
+        names.map(|name| cluster.nodes.is_cordoned(name)),
+        [false, true, true]
+    );
+    cluster
+        .berth("pool uncordon -l pool=mixed --all --yes")
+        .ok();
+    assert_eq!(
+        names.map(|name| cluster.nodes.is_cordoned(name)),
+        [false; 3]
+    );
 }
 
 fn nothing_selected_is_an_error(cluster: &Cluster) {
-    cluster.berth("pool drain -l pool=none --yes").expect(1, &["no node matches pool=none"]);
-    cluster.berth("pool drain spare --yes").expect(1, &["-l kubernetes.io/hostname=spare"]);
-    cluster.berth("pool drain mixd --yes").expect(1, &["did you mean `mixed`"]);
-    cluster.nodes.add(&["master"], "metadata: {labels: {pool: mixed, node-role.kubernetes.io/control-plane: ''}}");
-    cluster.berth("pool drain mixed --yes").expect(0, &["Drained 3 nodes"]);
+    cluster
+        .berth("pool drain -l pool=none --yes")
+        .expect(1, &["no node matches pool=none"]);
+    cluster
+        .berth("pool drain spare --yes")
+        .expect(1, &["-l kubernetes.io/hostname=spare"]);
+    cluster
+        .berth("pool drain mixd --yes")
+        .expect(1, &["did you mean `mixed`"]);
+    cluster.nodes.add(
+        &["master"],
+        "metadata: {labels: {pool: mixed, node-role.kubernetes.io/control-plane: ''}}",
+    );
+    cluster
+        .berth("pool drain mixed --yes")
+        .expect(0, &["Drained 3 nodes"]);
     assert!(!cluster.nodes.is_cordoned("master"));
 }

@@ -22,42 +22,78 @@ fn enrolling_pool(name: &str, group: &str, taints: &str) -> String {
 }
 
 fn status(cluster: &Cluster, pool: &str) -> Value {
-    cluster.api.get(&format!("/apis/berth.dev/v1/berthpools/{pool}"))
+    cluster
+        .api
+        .get(&format!("/apis/berth.dev/v1/berthpools/{pool}"))
 }
 
 fn await_reason(cluster: &Cluster, pool: &str, reason: &str) -> String {
-    text(&until(|| condition(&status(cluster, pool), "Enrolled"), |found| found["reason"] == reason)["message"]).into()
+    text(
+        &until(
+            || condition(&status(cluster, pool), "Enrolled"),
+            |found| found["reason"] == reason,
+        )["message"],
+    )
+    .into()
 }
 
 const BOTH: &str = "{key: infra, effect: NoSchedule}, {key: infra, effect: NoExecute}";
 
 fn existing_nodes_are_enrolled_with_care(cluster: &Cluster) {
     let api = &cluster.api;
-    cluster
-        .nodes
-        .add(&["old"], "metadata: {labels: {group: a}}, spec: {taints: [{key: own, effect: PreferNoSchedule}]}");
+    cluster.nodes.add(
+        &["old"],
+        "metadata: {labels: {group: a}}, spec: {taints: [{key: own, effect: PreferNoSchedule}]}",
+    );
     let workloads = [
         ("DaemonSet", "network", 1, ""),
         ("Deployment", "web", 2, ""),
-        ("Deployment", "mesh", 1, "spec: {tolerations: [{key: infra}]}"),
+        (
+            "Deployment",
+            "mesh",
+            1,
+            "spec: {tolerations: [{key: infra}]}",
+        ),
     ];
-    workloads
-        .iter()
-        .for_each(|(kind, name, count, fields)| drop(api.create(&workload(kind, "default", name, *count, fields))));
+    workloads.iter().for_each(|(kind, name, count, fields)| {
+        drop(api.create(&workload(kind, "default", name, *count, fields)))
+    });
     let [_, _, mesh] = workloads.map(|(_, name, count, _)| api.running("default", name, count));
-    api.apply(&budget("default", "one-at-a-time", "web", "maxUnavailable: 1"));
+    api.apply(&budget(
+        "default",
+        "one-at-a-time",
+        "web",
+        "maxUnavailable: 1",
+    ));
     api.enact(&enrolling_pool("infra", "a", BOTH));
     assert_has(
         &await_reason(cluster, "infra", "TaintsWithheld"),
-        &["shut out DaemonSet default/network", "infra:NoExecute would evict"],
+        &[
+            "shut out DaemonSet default/network",
+            "infra:NoExecute would evict",
+        ],
     );
-    until_eq(|| api.get(&nodes::path("old"))["metadata"]["labels"][INFRA_LABEL].clone(), "");
+    until_eq(
+        || api.get(&nodes::path("old"))["metadata"]["labels"][INFRA_LABEL].clone(),
+        "",
+    );
     assert_eq!(cluster.nodes.taints("old"), ["own:PreferNoSchedule"]);
     let listed = cluster.berth("pool list -o json").ok().json()["pools"][0].clone();
-    for (field, count) in [("nodes", 1), ("ready", 1), ("cordoned", 0), ("untainted", 1)] {
-        assert_eq!([&listed[field], &status(cluster, "infra")["status"][field]], [count; 2], "{field}");
+    for (field, count) in [
+        ("nodes", 1),
+        ("ready", 1),
+        ("cordoned", 0),
+        ("untainted", 1),
+    ] {
+        assert_eq!(
+            [&listed[field], &status(cluster, "infra")["status"][field]],
+            [count; 2],
+            "{field}"
+        );
     }
-    cluster.berth("pool list").expect(0, &["UNTAINTED", "default/network lacks"]);
+    cluster
+        .berth("pool list")
+        .expect(0, &["UNTAINTED", "default/network lacks"]);
     let said = [
         "Evict 2 pods",
         "default/network lacks",
@@ -70,50 +106,119 @@ fn existing_nodes_are_enrolled_with_care(cluster: &Cluster) {
     cluster
         .berth("pool enroll infra --yes --shut-out-daemonsets --timeout 3s")
         .expect(1, &["default/one-at-a-time", "Enrolled 0 of 1"]);
-    assert_eq!(cluster.nodes.taints("old"), ["own:PreferNoSchedule", "infra:NoSchedule"]);
+    assert_eq!(
+        cluster.nodes.taints("old"),
+        ["own:PreferNoSchedule", "infra:NoSchedule"]
+    );
     cluster.nodes.add(&["worker"], "");
-    cluster.berth("pool enroll infra --yes --shut-out-daemonsets").expect(0, &["Enrolled 1 of 1"]);
-    assert_eq!(cluster.nodes.taints("old"), ["own:PreferNoSchedule", "infra:NoSchedule", "infra:NoExecute"]);
-    assert_eq!(each(&api.running("default", "web", 2), "/spec/nodeName"), ["worker"; 2]);
+    cluster
+        .berth("pool enroll infra --yes --shut-out-daemonsets")
+        .expect(0, &["Enrolled 1 of 1"]);
+    assert_eq!(
+        cluster.nodes.taints("old"),
+        [
+            "own:PreferNoSchedule",
+            "infra:NoSchedule",
+            "infra:NoExecute"
+        ]
+    );
+    assert_eq!(
+        each(&api.running("default", "web", 2), "/spec/nodeName"),
+        ["worker"; 2]
+    );
     assert_eq!(api.pods_of("default", "mesh"), mesh);
     await_reason(cluster, "infra", "Enrolled");
-    cluster.berth("pool enroll infra").expect(0, &["already enrolled"]);
+    cluster
+        .berth("pool enroll infra")
+        .expect(0, &["already enrolled"]);
 
     // With no NoSchedule taint to keep a replacement off, the node is cordoned meanwhile.
-    cluster.nodes.add(&["lone"], "metadata: {labels: {group: lone}}");
-    api.create(&workload("Deployment", "default", "tied", 1, "spec: {nodeSelector: {group: lone}}"));
+    cluster
+        .nodes
+        .add(&["lone"], "metadata: {labels: {group: lone}}");
+    api.create(&workload(
+        "Deployment",
+        "default",
+        "tied",
+        1,
+        "spec: {nodeSelector: {group: lone}}",
+    ));
     api.running("default", "tied", 1);
-    api.enact(&enrolling_pool("lone", "lone", "{key: lone, effect: NoExecute}"));
-    cluster.berth("pool enroll lone --yes --shut-out-daemonsets").ok();
+    api.enact(&enrolling_pool(
+        "lone",
+        "lone",
+        "{key: lone, effect: NoExecute}",
+    ));
+    cluster
+        .berth("pool enroll lone --yes --shut-out-daemonsets")
+        .ok();
     until_eq(|| cluster.nodes.taints("lone"), ["lone:NoExecute"]);
 }
 
 fn an_edit_takes_back_only_taints(cluster: &Cluster) {
-    cluster.api.enact(&enrolling_pool("infra", "a", "{key: infra, effect: NoSchedule}"));
-    until_eq(|| cluster.nodes.taints("old"), ["own:PreferNoSchedule", "infra:NoSchedule"]);
+    cluster.api.enact(&enrolling_pool(
+        "infra",
+        "a",
+        "{key: infra, effect: NoSchedule}",
+    ));
+    until_eq(
+        || cluster.nodes.taints("old"),
+        ["own:PreferNoSchedule", "infra:NoSchedule"],
+    );
     let before = cluster.api.get(&nodes::path("old"));
     cluster.api.delete("/apis/berth.dev/v1/berthpools/infra");
-    cluster.api.enact(&pool("passive", "nodeSelector: {group: a}, taints: [{key: passive, effect: NoSchedule}]"));
+    cluster.api.enact(&pool(
+        "passive",
+        "nodeSelector: {group: a}, taints: [{key: passive, effect: NoSchedule}]",
+    ));
     assert_eq!(status(cluster, "passive")["status"]["untainted"], 1);
     assert_eq!(cluster.api.get(&nodes::path("old")), before);
-    cluster.berth("pool enroll passive --yes").expect(1, &["has no `enroll`"]);
+    cluster
+        .berth("pool enroll passive --yes")
+        .expect(1, &["has no `enroll`"]);
 }
 
 fn rival_pools_never_fight(cluster: &Cluster) {
-    let rival = |name| enrolling_pool(name, "both", &format!("{{key: side, value: {name}, effect: PreferNoSchedule}}"));
+    let rival = |name| {
+        enrolling_pool(
+            name,
+            "both",
+            &format!("{{key: side, value: {name}, effect: PreferNoSchedule}}"),
+        )
+    };
     cluster.api.enact(&(rival("left") + &rival("right")));
-    cluster.nodes.add(&["torn"], "metadata: {labels: {group: both}}");
-    assert_has(&await_reason(cluster, "left", "Conflict"), &["on torn: pool right wants side=right"]);
+    cluster
+        .nodes
+        .add(&["torn"], "metadata: {labels: {group: both}}");
+    assert_has(
+        &await_reason(cluster, "left", "Conflict"),
+        &["on torn: pool right wants side=right"],
+    );
     await_reason(cluster, "right", "Conflict");
     assert_eq!(cluster.nodes.taints("torn"), [""; 0]);
 }
 
 fn a_control_plane_node_is_given_back(cluster: &Cluster) {
     cluster.api.enact(&enrolling_pool("wide", "wide", BOTH));
-    cluster.nodes.add(&["master"], "metadata: {labels: {group: wide}}");
-    assert_eq!(cluster.nodes.taints("master"), ["infra:NoSchedule", "infra:NoExecute"]);
-    let role = || cluster.api.get(&nodes::path("master"))["metadata"]["labels"]["node-role.kubernetes.io/wide"].clone();
+    cluster
+        .nodes
+        .add(&["master"], "metadata: {labels: {group: wide}}");
+    assert_eq!(
+        cluster.nodes.taints("master"),
+        ["infra:NoSchedule", "infra:NoExecute"]
+    );
+    let role = || {
+        cluster.api.get(&nodes::path("master"))["metadata"]["labels"]["node-role.kubernetes.io/wide"].clone()
+    };
     until_eq(role, "");
-    cluster.kubectl("label node master node-role.kubernetes.io/control-plane=", "").ok();
-    until_eq(|| (cluster.nodes.taints("master").len(), role()), (0, Value::Null));
+    cluster
+        .kubectl(
+            "label node master node-role.kubernetes.io/control-plane=",
+            "",
+        )
+        .ok();
+    until_eq(
+        || (cluster.nodes.taints("master").len(), role()),
+        (0, Value::Null),
+    );
 }

@@ -18,19 +18,21 @@ pub fn in_sandbox() -> bool {
         // Cargo's variables for this test would make it build the dependencies again.
         let mut build = std::process::Command::new(format!("{ROOT}/scripts/image"));
         let for_test = |name: &String| {
-            ["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_BIN_", "OUT_DIR"].iter().any(|start| name.starts_with(start))
+            ["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_BIN_", "OUT_DIR"]
+                .iter()
+                .any(|start| name.starts_with(start))
         };
-        std::env::vars().map(|(name, _)| name).filter(for_test).for_each(|name| _ = build.env_remove(name));
+        std::env::vars()
+            .map(|(name, _)| name)
+            .filter(for_test)
+            .for_each(|name| _ = build.env_remove(name));
         run(&mut build, "").ok();
     });
     let test = std::thread::current().name().unwrap().to_owned();
     let ran = run(
-        command(&sandbox, "").arg(std::env::current_exe().unwrap()).args([
-            "--exact",
-            &test,
-            "--ignored",
-            "--nocapture",
-        ]),
+        command(&sandbox, "")
+            .arg(std::env::current_exe().unwrap())
+            .args(["--exact", &test, "--ignored", "--nocapture"]),
         "",
     );
     eprint!("{}", ran.expect(0, &["1 passed"]).stderr);
@@ -43,9 +45,13 @@ pub fn start_runtime(plane: &Plane) {
     let runc = plane.write("runc", "#!/bin/sh\nexec runc --rootless=true \"$@\"\n");
     std::fs::set_permissions(&runc, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     std::fs::create_dir(plane.file("cni")).unwrap();
-    let addresses = json!({"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]});
+    let addresses =
+        json!({"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]});
     let bridge = json!({"type": "bridge", "bridge": "cni0", "isGateway": true, "ipam": addresses});
-    plane.write("cni/10.conflist", &json!({"cniVersion": "0.4.0", "name": "test", "plugins": [bridge]}).to_string());
+    plane.write(
+        "cni/10.conflist",
+        &json!({"cniVersion": "0.4.0", "name": "test", "plugins": [bridge]}).to_string(),
+    );
     let settings = format!(
         r#"version = 2
         disabled_plugins = ["io.containerd.internal.v1.opt"]
@@ -59,29 +65,55 @@ pub fn start_runtime(plane: &Plane) {
         runtime_type = "io.containerd.runc.v2"
         options = {{ BinaryName = "{runc}" }}"#
     );
-    plane.keep(plane.spawn("containerd", &format!("--config {}", plane.write("containerd.toml", &settings))));
+    plane.keep(plane.spawn(
+        "containerd",
+        &format!("--config {}", plane.write("containerd.toml", &settings)),
+    ));
 
     std::fs::create_dir(plane.file("sleep")).unwrap();
-    std::fs::copy(run(&mut command("sh", "-c 'command -v busybox'"), "").stdout.trim(), plane.file("sleep/busybox"))
-        .unwrap();
-    plane.write("sleep/Dockerfile", "FROM scratch\nCOPY busybox /\nENTRYPOINT [\"/busybox\", \"sleep\", \"3600\"]\n");
+    std::fs::copy(
+        run(&mut command("sh", "-c 'command -v busybox'"), "")
+            .stdout
+            .trim(),
+        plane.file("sleep/busybox"),
+    )
+    .unwrap();
+    plane.write(
+        "sleep/Dockerfile",
+        "FROM scratch\nCOPY busybox /\nENTRYPOINT [\"/busybox\", \"sleep\", \"3600\"]\n",
+    );
     for line in [
         format!("build -q -t localhost/sleep:dev {folder}/sleep"),
-        format!("push -q localhost/sleep:dev docker-archive:{folder}/sleep.tar:localhost/sleep:dev"),
+        format!(
+            "push -q localhost/sleep:dev docker-archive:{folder}/sleep.tar:localhost/sleep:dev"
+        ),
     ] {
-        run(&mut command("buildah", &format!("--storage-driver vfs {line}")), "").ok();
+        run(
+            &mut command("buildah", &format!("--storage-driver vfs {line}")),
+            "",
+        )
+        .ok();
     }
     for archive in [&format!("{folder}/sleep.tar"), "target/berth-image.tar"] {
-        until(|| run(&mut command("ctr", &format!("-n k8s.io images import {archive}")), ""), |ran| ran.code == 0);
+        until(
+            || {
+                run(
+                    &mut command("ctr", &format!("-n k8s.io images import {archive}")),
+                    "",
+                )
+            },
+            |ran| ran.code == 0,
+        );
     }
 }
 
 pub fn start_proxy(plane: &Plane) {
-    let conntrack =
-        "--conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0";
+    let conntrack = "--conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0";
     plane.keep(plane.spawn(
         "kube-proxy",
-        &format!("--kubeconfig=admin.config --hostname-override=real --proxy-mode=iptables {conntrack}"),
+        &format!(
+            "--kubeconfig=admin.config --hostname-override=real --proxy-mode=iptables {conntrack}"
+        ),
     ));
 }
 

@@ -39,7 +39,10 @@ impl Cluster {
 
     fn start(grace: u32, values: &str) -> Self {
         let installed = Plane::start("").with_controllers(grace).with_berth(values);
-        Self { nodes: Nodes::new(&installed.api, Duration::from_secs(grace.into()) / 8), installed }
+        Self {
+            nodes: Nodes::new(&installed.api, Duration::from_secs(grace.into()) / 8),
+            installed,
+        }
     }
 }
 

@@ -10,13 +10,22 @@ use crate::support::objects::*;
 use crate::support::plane::Plane;
 use crate::support::*;
 
-const REPLICAS: &str = "/api/v1/namespaces/berth/pods?labelSelector=app.kubernetes.io/component%3Dwebhook";
+const REPLICAS: &str =
+    "/api/v1/namespaces/berth/pods?labelSelector=app.kubernetes.io/component%3Dwebhook";
 
 fn await_replicas(plane: &Plane, gone: &[Value]) -> Vec<Value> {
-    let is_new = |pod: &Value| gone.iter().all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"]);
+    let is_new = |pod: &Value| {
+        gone.iter()
+            .all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"])
+    };
     until(
         || plane.api.list(REPLICAS),
-        |pods| pods.len() == 2 && pods.iter().all(|pod| is_new(pod) && condition(pod, "Ready")["status"] == "True"),
+        |pods| {
+            pods.len() == 2
+                && pods
+                    .iter()
+                    .all(|pod| is_new(pod) && condition(pod, "Ready")["status"] == "True")
+        },
     )
 }
 
@@ -42,7 +51,10 @@ fn under_traffic(plane: &Plane, what: &str, disturb: impl FnOnce()) {
         wrong
     };
     let wrong = std::thread::scope(|scope| {
-        let (streams, stop) = ([20, 45].map(|pace| scope.spawn(move || stream(pace))), Stop(&stopped));
+        let (streams, stop) = (
+            [20, 45].map(|pace| scope.spawn(move || stream(pace))),
+            Stop(&stopped),
+        );
         let more = |count: usize| until(|| sent.load(Relaxed), |now| *now > count);
         more(10);
         disturb();
@@ -60,28 +72,59 @@ fn the_chart_from_install_to_uninstall() {
     if !in_sandbox() {
         return;
     }
-    assert!(std::fs::metadata(format!("{ROOT}/target/berth-image.tar")).unwrap().len() <= 20_000_000);
+    assert!(
+        std::fs::metadata(format!("{ROOT}/target/berth-image.tar"))
+            .unwrap()
+            .len()
+            <= 20_000_000
+    );
     let plane = Plane::in_sandbox().with_controllers(600);
     start_runtime(&plane);
     start_proxy(&plane);
     plane.keep(start_kubelet(&plane, ""));
-    plane.api.namespace("berth", "labels: {pod-security.kubernetes.io/enforce: restricted}");
+    plane.api.namespace(
+        "berth",
+        "labels: {pod-security.kubernetes.io/enforce: restricted}",
+    );
     let values = "-n berth --wait --timeout 3m --set failurePolicy=Fail,certificates.settle=1s,sync.schedule=@yearly";
     plane.api.namespace("apps", "labels: null");
-    plane.api.create(&workload("Deployment", "apps", "early", 1, ""));
-    plane.helm(&format!("install berth charts/berth {values}"), "").expect(0, &["kubectl label namespace"]);
-    plane.kubectl("label namespace apps berth.dev/enabled=true", "").ok();
+    plane
+        .api
+        .create(&workload("Deployment", "apps", "early", 1, ""));
+    plane
+        .helm(&format!("install berth charts/berth {values}"), "")
+        .expect(0, &["kubectl label namespace"]);
+    plane
+        .kubectl("label namespace apps berth.dev/enabled=true", "")
+        .ok();
     until(|| plane.berth("doctor"), |ran| ran.code == 0);
-    plane.api.create(&workload("Deployment", "apps", "web", 2, ""));
-    assert!(plane.api.running("apps", "web", 2).iter().all(|pod| waits(pod) == [60; 2]));
+    plane
+        .api
+        .create(&workload("Deployment", "apps", "web", 2, ""));
+    assert!(
+        plane
+            .api
+            .running("apps", "web", 2)
+            .iter()
+            .all(|pod| waits(pod) == [60; 2])
+    );
     assert_eq!(bundle(&plane), ca(&plane));
-    plane.helm("test berth -n berth --timeout 2m", "").expect(0, &["Succeeded"]);
-    plane.kubectl("create job now --from=cronjob/berth-sync -n berth", "").ok();
+    plane
+        .helm("test berth -n berth --timeout 2m", "")
+        .expect(0, &["Succeeded"]);
+    plane
+        .kubectl("create job now --from=cronjob/berth-sync -n berth", "")
+        .ok();
     until_eq(|| waits(&plane.api.running("apps", "early", 1)[0]), [60; 2]);
 
     let old = await_replicas(&plane, &[]);
     under_traffic(&plane, "a rolling upgrade", || {
-        plane.helm(&format!("upgrade berth charts/berth {values} --set-string podAnnotations.round=2"), "").ok();
+        plane
+            .helm(
+                &format!("upgrade berth charts/berth {values} --set-string podAnnotations.round=2"),
+                "",
+            )
+            .ok();
         await_replicas(&plane, &old);
     });
     let old = await_replicas(&plane, &[]);
@@ -90,13 +133,19 @@ fn the_chart_from_install_to_uninstall() {
         await_replicas(&plane, &old[..1]);
     });
     let first = ca(&plane);
-    under_traffic(&plane, "a CA rotation and the deletion of the Secret", || {
-        plane.api.patch(SECRET, "metadata: {annotations: {berth.dev/rotate: now}}");
-        let second = until(|| ca(&plane), |ca| *ca != first);
-        until_eq(|| bundle(&plane), second.as_str());
-        plane.api.delete(SECRET);
-        until_eq(|| ca(&plane), second.as_str());
-    });
+    under_traffic(
+        &plane,
+        "a CA rotation and the deletion of the Secret",
+        || {
+            plane
+                .api
+                .patch(SECRET, "metadata: {annotations: {berth.dev/rotate: now}}");
+            let second = until(|| ca(&plane), |ca| *ca != first);
+            until_eq(|| bundle(&plane), second.as_str());
+            plane.api.delete(SECRET);
+            until_eq(|| ca(&plane), second.as_str());
+        },
+    );
 
     let works = || {
         until(
@@ -114,7 +163,12 @@ fn the_chart_from_install_to_uninstall() {
     works();
 
     plane.helm("uninstall berth -n berth", "").ok();
-    assert!(plane.api.list(chart::WEBHOOKS.trim_end_matches("/berth")).is_empty());
+    assert!(
+        plane
+            .api
+            .list(chart::WEBHOOKS.trim_end_matches("/berth"))
+            .is_empty()
+    );
     until_eq(|| plane.api.dry_run(&pod("apps", "web", "")).code, 201);
 }
 
@@ -126,21 +180,39 @@ fn a_kubelet_joins_already_tainted() {
     }
     let plane = Plane::in_sandbox().with_controllers(600);
     // Berth listens on its Service's address itself, since it must run before the only node does.
-    process::run(&mut process::command("ip", "route add local 10.96.0.0/25 dev lo"), "").ok();
-    let cluster =
-        plane.with_berth(&format!("pools: {{infra: {{{INFRA}, enroll: {{matchLabels: {{group: infra}}}}}}}}"));
+    process::run(
+        &mut process::command("ip", "route add local 10.96.0.0/25 dev lo"),
+        "",
+    )
+    .ok();
+    let cluster = plane.with_berth(&format!(
+        "pools: {{infra: {{{INFRA}, enroll: {{matchLabels: {{group: infra}}}}}}}}"
+    ));
     let api = &cluster.api;
     start_runtime(&cluster);
     let waiting = api::path(&api.create(&pod("default", "waiting", "")));
     let (path, pool_path) = (nodes::path("real"), "/apis/berth.dev/v1/berthpools/infra");
     let pool_taints = |node: &Value| {
-        brief(&node["spec"]["taints"]).into_iter().filter(|taint| taint.starts_with("infra")).collect::<Vec<_>>()
+        brief(&node["spec"]["taints"])
+            .into_iter()
+            .filter(|taint| taint.starts_with("infra"))
+            .collect::<Vec<_>>()
     };
-    let await_role = || until(|| api.get(&path), |node| node["metadata"]["labels"][INFRA_LABEL] == "");
+    let await_role = || {
+        until(
+            || api.get(&path),
+            |node| node["metadata"]["labels"][INFRA_LABEL] == "",
+        )
+    };
 
     let mut watch = api.endpoint.connect().unwrap();
     watch
-        .send(&api.request("GET", "/api/v1/nodes?watch=1&resourceVersion=0", "application/json", &Value::Null))
+        .send(&api.request(
+            "GET",
+            "/api/v1/nodes?watch=1&resourceVersion=0",
+            "application/json",
+            &Value::Null,
+        ))
         .unwrap();
     watch.head().unwrap();
     let kubelet = start_kubelet(&cluster, "--node-labels=group=infra");
@@ -149,12 +221,18 @@ fn a_kubelet_joins_already_tainted() {
         event.extend(watch.chunk().unwrap().unwrap());
     }
     let first = serde_json::from_slice::<Value>(&event).unwrap()["object"].take();
-    assert_eq!(pool_taints(&first), ["infra=reserved:NoSchedule", "infra=reserved:NoExecute"]);
+    assert_eq!(
+        pool_taints(&first),
+        ["infra=reserved:NoSchedule", "infra=reserved:NoExecute"]
+    );
     assert!(first["metadata"]["labels"][INFRA_LABEL].is_null());
     await_role();
     api.enact(&policy("mesh", "defaults: {pool: infra}"));
     api.create(&pod("probe", "placed", ""));
-    assert_eq!(api.running("probe", "placed", 1)[0]["spec"]["nodeName"], "real");
+    assert_eq!(
+        api.running("probe", "placed", 1)[0]["spec"]["nodeName"],
+        "real"
+    );
     assert!(api.get(&waiting)["spec"]["nodeName"].is_null());
 
     let register_again = |kubelet, flags: &str| {
@@ -168,9 +246,18 @@ fn a_kubelet_joins_already_tainted() {
     assert_eq!(pool_taints(&node), [""; 0]);
     cluster.start_berth("");
     assert_eq!(pool_taints(&await_role()), ["infra=reserved:NoSchedule"]);
-    let withheld = until(|| condition(&api.get(pool_path), "Enrolled"), |found| found["reason"] == "TaintsWithheld");
-    assert_has(text(&withheld["message"]), &["infra=reserved:NoExecute", "berth pool enroll infra"]);
+    let withheld = until(
+        || condition(&api.get(pool_path), "Enrolled"),
+        |found| found["reason"] == "TaintsWithheld",
+    );
+    assert_has(
+        text(&withheld["message"]),
+        &["infra=reserved:NoExecute", "berth pool enroll infra"],
+    );
 
-    let (node, _kubelet) = register_again(kubelet, &cluster.berth("pool kubelet-args infra").ok().stdout);
+    let (node, _kubelet) = register_again(
+        kubelet,
+        &cluster.berth("pool kubelet-args infra").ok().stdout,
+    );
     assert_eq!(pool_taints(&node).len(), 2);
 }

@@ -24,7 +24,9 @@ fn the_crds_and_check_agree(cluster: &Installed) {
         let reply = cluster.api.dry_run(&yaml(&text));
         assert_eq!(reply.code == 201, valid, "{text}{}", reply.body);
     }
-    cluster.kubectl("apply --dry-run=server -f examples", "").ok();
+    cluster
+        .kubectl("apply --dry-run=server -f examples", "")
+        .ok();
 }
 
 fn changes_take_effect(cluster: &Installed) {
@@ -33,12 +35,17 @@ fn changes_take_effect(cluster: &Installed) {
     let gold = |seconds| {
         policy(
             "gold",
-            &format!("namespaceSelector: {{matchLabels: {{tier: gold}}}}, defaults: {{notReadySeconds: {seconds}}}"),
+            &format!(
+                "namespaceSelector: {{matchLabels: {{tier: gold}}}}, defaults: {{notReadySeconds: {seconds}}}"
+            ),
         )
     };
     cluster.api.enact(&gold(30));
     assert_eq!(wait(), 300);
-    cluster.api.patch("/api/v1/namespaces/shop", "metadata: {labels: {tier: gold}}");
+    cluster.api.patch(
+        "/api/v1/namespaces/shop",
+        "metadata: {labels: {tier: gold}}",
+    );
     until_eq(wait, 30);
     cluster.api.enact(&gold(20));
     assert_eq!(wait(), 20);
@@ -51,31 +58,67 @@ fn a_new_namespace_is_never_missed(cluster: &Installed) {
     for index in 0..25 {
         let name = format!("fresh-{index}");
         cluster.api.namespace(&name, "labels: {tier: gold}");
-        assert_eq!(waits(&cluster.api.dry_run(&pod(&name, "web", "")).json())[0], 30);
+        assert_eq!(
+            waits(&cluster.api.dry_run(&pod(&name, "web", "")).json())[0],
+            30
+        );
     }
 }
 
 fn conditions_and_columns(cluster: &Installed) {
-    cluster.api.enact(&policy("placed", "namespaces: [none], priority: 7, defaults: {pool: later}"));
+    cluster.api.enact(&policy(
+        "placed",
+        "namespaces: [none], priority: 7, defaults: {pool: later}",
+    ));
     let reason = |path: &str, kind: &str| condition(&cluster.api.get(path), kind)["reason"].clone();
-    let (placed, later) = (format!("{POLICIES}/placed"), "/apis/berth.dev/v1/berthpools/later");
-    assert_eq!([reason(&placed, "Ready"), reason(&placed, "PoolsAvailable")], ["Accepted", "PoolNotFound"]);
-    cluster.api.enact(&pool("later", "nodeSelector: {a: b}, enroll: {matchLabels: {c: d}}"));
-    until_eq(|| [reason(&placed, "PoolsAvailable"), reason(later, "Enrolled")], ["PoolEmpty", "NotPermitted"]);
+    let (placed, later) = (
+        format!("{POLICIES}/placed"),
+        "/apis/berth.dev/v1/berthpools/later",
+    );
+    assert_eq!(
+        [reason(&placed, "Ready"), reason(&placed, "PoolsAvailable")],
+        ["Accepted", "PoolNotFound"]
+    );
+    cluster.api.enact(&pool(
+        "later",
+        "nodeSelector: {a: b}, enroll: {matchLabels: {c: d}}",
+    ));
+    until_eq(
+        || [reason(&placed, "PoolsAvailable"), reason(later, "Enrolled")],
+        ["PoolEmpty", "NotPermitted"],
+    );
     cluster.berth("pool list").expect(0, &["enrolment is off"]);
-    cluster.kubectl("get berth", "").expect(0, &["PRIORITY", "UNTAINTED", "berthpool.berth.dev/later", "True"]);
-    cluster.kubectl("explain berthpolicy.spec.defaults.strength", "").expect(0, &["Allowed adds only"]);
+    cluster.kubectl("get berth", "").expect(
+        0,
+        &["PRIORITY", "UNTAINTED", "berthpool.berth.dev/later", "True"],
+    );
+    cluster
+        .kubectl("explain berthpolicy.spec.defaults.strength", "")
+        .expect(0, &["Allowed adds only"]);
 }
 
 fn opt_out_scope(cluster: &Installed) {
-    cluster.api.enact(&policy("all", "defaults: {unreachableSeconds: 11}"));
+    cluster
+        .api
+        .enact(&policy("all", "defaults: {unreachableSeconds: 11}"));
     cluster.api.namespace("unlabelled", "labels: null");
-    cluster.api.namespace("declined", "labels: {berth.dev/enabled: 'false'}");
-    for (namespace, seconds) in [("unlabelled", 11), ("declined", 300), ("kube-system", 300), ("berth", 300)] {
+    cluster
+        .api
+        .namespace("declined", "labels: {berth.dev/enabled: 'false'}");
+    for (namespace, seconds) in [
+        ("unlabelled", 11),
+        ("declined", 300),
+        ("kube-system", 300),
+        ("berth", 300),
+    ] {
         cluster.api.apply(&format!(
             "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: default, namespace: {namespace}}}}}"
         ));
-        assert_eq!(waits(&cluster.api.dry_run(&pod(namespace, "web", "")).json())[1], seconds, "{namespace}");
+        assert_eq!(
+            waits(&cluster.api.dry_run(&pod(namespace, "web", "")).json())[1],
+            seconds,
+            "{namespace}"
+        );
     }
 }
 
@@ -88,7 +131,12 @@ fn the_rights_are_the_least(cluster: &Installed) {
         "get secrets/other -n berth",
         "patch mutatingwebhookconfigurations/other",
     ] {
-        cluster.kubectl(&format!("auth can-i {action} --as system:serviceaccount:berth:berth"), "").expect(1, &["no"]);
+        cluster
+            .kubectl(
+                &format!("auth can-i {action} --as system:serviceaccount:berth:berth"),
+                "",
+            )
+            .expect(1, &["no"]);
     }
 }
 
@@ -96,8 +144,14 @@ fn the_rights_are_the_least(cluster: &Installed) {
 fn an_unknown_field_is_left_out(cluster: &Installed) {
     let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/future";
     let crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/berthpolicies.berth.dev";
-    cluster.api.patch(crd, &format!("[{{op: add, path: {field}, value: {{type: string}}}}]"));
-    let newer = policy("newer", "future: x, priority: 99, defaults: {unreachableSeconds: 1}");
+    cluster.api.patch(
+        crd,
+        &format!("[{{op: add, path: {field}, value: {{type: string}}}}]"),
+    );
+    let newer = policy(
+        "newer",
+        "future: x, priority: 99, defaults: {unreachableSeconds: 1}",
+    );
     until_eq(|| cluster.api.dry_run(&yaml(&newer)).code, 201);
     // Watches from before the change still prune the field.
     cluster.start_berth("");
@@ -105,20 +159,42 @@ fn an_unknown_field_is_left_out(cluster: &Installed) {
     let ready = condition(&cluster.api.get(&format!("{POLICIES}/newer")), "Ready");
     assert_eq!(ready["status"], "False");
     assert_has(text(&ready["message"]), &["unknown field `future`"]);
-    assert_eq!(waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()), [30, 11]);
-    cluster.berth("doctor").expect(1, &["berthpolicies.berth.dev is stale", "BerthPolicy newer is invalid"]);
-    cluster.berth("sync -A --yes").expect(1, &["nothing was changed", "newer is invalid"]);
+    assert_eq!(
+        waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()),
+        [30, 11]
+    );
+    cluster.berth("doctor").expect(
+        1,
+        &[
+            "berthpolicies.berth.dev is stale",
+            "BerthPolicy newer is invalid",
+        ],
+    );
+    cluster
+        .berth("sync -A --yes")
+        .expect(1, &["nothing was changed", "newer is invalid"]);
 
     cluster.api.delete(&format!("{POLICIES}/newer"));
-    cluster.kubectl("apply --server-side --force-conflicts -f -", &process::berth("crds", "").stdout).ok();
-    assert_has(&cluster.berth("doctor").stdout, &["berthpolicies.berth.dev is current"]);
+    cluster
+        .kubectl(
+            "apply --server-side --force-conflicts -f -",
+            &process::berth("crds", "").stdout,
+        )
+        .ok();
+    assert_has(
+        &cluster.berth("doctor").stdout,
+        &["berthpolicies.berth.dev is current"],
+    );
 }
 
 fn it_outlives_the_api_server(cluster: &Installed) {
     let folder = tempfile::tempdir().unwrap();
     server::issue(folder.path(), &[], 365);
-    let line =
-        format!("serve --tls-cert {0}/tls.crt --tls-key {0}/tls.key {1}", folder.path().display(), server::LOOPBACK);
+    let line = format!(
+        "serve --tls-cert {0}/tls.crt --tls-key {0}/tls.key {1}",
+        folder.path().display(),
+        server::LOOPBACK
+    );
     let start = || {
         let own = tempfile::tempdir().unwrap();
         std::fs::copy(folder.path().join("ca.crt"), own.path().join("ca.crt")).unwrap();
@@ -127,17 +203,28 @@ fn it_outlives_the_api_server(cluster: &Installed) {
     let early = start().ready();
     cluster.stop_api_server();
     let late = start();
-    until(|| early.metric(r#"berth_api_calls_total{activity="watch",result="failure"}"#), |failures| *failures > 0.0);
+    until(
+        || early.metric(r#"berth_api_calls_total{activity="watch",result="failure"}"#),
+        |failures| *failures > 0.0,
+    );
     assert_eq!(waits(&early.admit(&pod("shop", "web", ""))), [30, 11]);
     let unknown = review("CREATE", &pod("unknown", "web", ""), &Value::Null).to_string();
     assert_eq!(
-        [early.post("/mutate/pods", unknown.as_bytes()).code, late.admin.get("/readyz").unwrap().code],
+        [
+            early.post("/mutate/pods", unknown.as_bytes()).code,
+            late.admin.get("/readyz").unwrap().code
+        ],
         [503; 2]
     );
 
     cluster.start_api_server();
     late.ready();
     cluster.await_webhook();
-    cluster.api.enact(&policy("all", "defaults: {unreachableSeconds: 12}"));
-    until_eq(|| waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()), [30, 12]);
+    cluster
+        .api
+        .enact(&policy("all", "defaults: {unreachableSeconds: 12}"));
+    until_eq(
+        || waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()),
+        [30, 12],
+    );
 }

@@ -23,8 +23,14 @@ fn running_pods() {
 }
 
 pub fn states(cluster: &Cluster, flags: &str) -> Vec<String> {
-    let report = cluster.berth(&format!("status {flags} -o json")).ok().json();
-    items(&report["workloads"]).iter().map(|row| format!("{} {}", text(&row["name"]), text(&row["state"]))).collect()
+    let report = cluster
+        .berth(&format!("status {flags} -o json"))
+        .ok()
+        .json();
+    items(&report["workloads"])
+        .iter()
+        .map(|row| format!("{} {}", text(&row["name"]), text(&row["state"])))
+        .collect()
 }
 
 fn missed_pods_are_mended_in_place(cluster: &Cluster) {
@@ -35,13 +41,21 @@ fn missed_pods_are_mended_in_place(cluster: &Cluster) {
         ("DaemonSet", "shop", "agent", 1, ""),
         ("Deployment", "shop", "own", 1, own.as_str()),
         ("Deployment", "shop", "web", 2, ""),
-        ("Deployment", "shop", "wild", 1, "spec: {tolerations: [{operator: Exists}]}"),
+        (
+            "Deployment",
+            "shop",
+            "wild",
+            1,
+            "spec: {tolerations: [{operator: Exists}]}",
+        ),
         ("StatefulSet", "shop", "db", 1, ""),
         ("Deployment", "default", "outside", 1, ""),
     ];
-    workloads.iter().for_each(|(kind, namespace, name, count, fields)| {
-        drop(api.create(&workload(kind, namespace, name, *count, fields)))
-    });
+    workloads
+        .iter()
+        .for_each(|(kind, namespace, name, count, fields)| {
+            drop(api.create(&workload(kind, namespace, name, *count, fields)))
+        });
     let pods = || {
         workloads
             .iter()
@@ -50,10 +64,24 @@ fn missed_pods_are_mended_in_place(cluster: &Cluster) {
     };
     let before = pods();
     api.enact(
-        &(policy("fast", "defaults: {notReadySeconds: 30, unreachableSeconds: 20}")
-            + &policy("trial", "mode: Audit, priority: 1, components: [{name: db, notReadySeconds: 5}]")),
+        &(policy(
+            "fast",
+            "defaults: {notReadySeconds: 30, unreachableSeconds: 20}",
+        ) + &policy(
+            "trial",
+            "mode: Audit, priority: 1, components: [{name: db, notReadySeconds: 5}]",
+        )),
     );
-    assert_eq!(states(cluster, "-n shop"), ["agent exempt", "own missed", "web missed", "wild inSync", "db missed"]);
+    assert_eq!(
+        states(cluster, "-n shop"),
+        [
+            "agent exempt",
+            "own missed",
+            "web missed",
+            "wild inSync",
+            "db missed"
+        ]
+    );
     assert_eq!(states(cluster, ""), ["outside outOfScope"]);
     let said = [
         "3 out of line",
@@ -68,23 +96,43 @@ fn missed_pods_are_mended_in_place(cluster: &Cluster) {
     cluster.berth("status -n shop --exit-code").expect(1, &said);
 
     cluster.berth("sync -A").expect(2, &["--yes"]);
-    cluster.berth("sync -A --dry-run").expect(0, &["4 pods to change in place"]);
+    cluster
+        .berth("sync -A --dry-run")
+        .expect(0, &["4 pods to change in place"]);
     assert_eq!(pods(), before);
     let job = api.get("/apis/batch/v1/namespaces/berth/cronjobs/berth-sync");
-    let args = items(&job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["args"]).iter().map(text);
+    let args =
+        items(&job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["args"])
+            .iter()
+            .map(text);
     run(cluster.command("sync", BERTH, "").args(args), "").expect(0, &["Changed 4 of 4"]);
     let after = pods();
-    assert_eq!(each(&after, "/metadata/uid"), each(&before, "/metadata/uid"));
+    assert_eq!(
+        each(&after, "/metadata/uid"),
+        each(&before, "/metadata/uid")
+    );
     assert_eq!(
         after.iter().map(waits).collect::<Vec<_>>(),
-        [[NEVER; 2], [600, 20], [30, 20], [30, 20], [NEVER; 2], [30, 20], [300; 2]]
+        [
+            [NEVER; 2],
+            [600, 20],
+            [30, 20],
+            [30, 20],
+            [NEVER; 2],
+            [30, 20],
+            [300; 2]
+        ]
     );
     assert_eq!(stamp(&after[2])["uid"], after[2]["metadata"]["uid"]);
-    cluster.berth("sync -A --yes").expect(0, &["Every pod in scope is in line"]);
+    cluster
+        .berth("sync -A --yes")
+        .expect(0, &["Every pod in scope is in line"]);
     cluster.berth("status -A --exit-code").ok();
     assert_eq!(pods(), after);
 
-    ["fast", "trial"].iter().for_each(|name| api.delete(&format!("/apis/berth.dev/v1/berthpolicies/{name}")));
+    ["fast", "trial"]
+        .iter()
+        .for_each(|name| api.delete(&format!("/apis/berth.dev/v1/berthpolicies/{name}")));
     assert!(states(cluster, "-n shop").contains(&"web outdated".into()));
     cluster.berth("sync -n shop --yes").ok();
     assert_eq!(
@@ -95,34 +143,62 @@ fn missed_pods_are_mended_in_place(cluster: &Cluster) {
 
 fn a_server_side_apply_still_works(cluster: &Cluster) {
     cluster.api.namespace("applied", "");
-    let manifests =
-        [pod("applied", "own", "spec: {tolerations: [{key: a, operator: Exists}]}"), pod("applied", "none", "")];
+    let manifests = [
+        pod(
+            "applied",
+            "own",
+            "spec: {tolerations: [{key: a, operator: Exists}]}",
+        ),
+        pod("applied", "none", ""),
+    ];
     let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests}).to_string();
     cluster.kubectl("apply --server-side -f -", &list).ok();
     cluster.api.enact(&policy(
         "applied",
         "namespaces: [applied], defaults: {notReadySeconds: 30, pool: infra, strength: Allowed}",
     ));
-    cluster.berth("sync -n applied --yes").expect(0, &["Changed 2 of 2"]);
+    cluster
+        .berth("sync -n applied --yes")
+        .expect(0, &["Changed 2 of 2"]);
     cluster.kubectl("apply --server-side -f -", &list).ok();
     for pod in cluster.api.list(&api::pods("applied")) {
         assert!(waits(&pod)[0] == 30 && first_match(&pod, "infra", "reserved").is_some());
-        assert!(!each(items(&pod["metadata"]["managedFields"]), "/manager").contains(&"berth".into()));
+        assert!(
+            !each(items(&pod["metadata"]["managedFields"]), "/manager").contains(&"berth".into())
+        );
     }
 }
 
 fn leftovers_stay_in_the_stamp(cluster: &Cluster) {
     cluster.api.namespace("left", "");
-    cluster.api.enact(&policy("left", "namespaces: [left], defaults: {pool: infra}"));
+    cluster.api.enact(&policy(
+        "left",
+        "namespaces: [left], defaults: {pool: infra}",
+    ));
     let path = api::path(&cluster.api.create(&pod("left", "bare", "")));
-    cluster
-        .api
-        .enact(&policy("left", "namespaces: [left], defaults: {nodeSelector: {a: b}, tolerations: [{key: new}]}"));
-    cluster.berth("sync -n left --restart --yes").expect(0, &["Changed 1 of 1", "only a restart brings Pod left/bare"]);
+    cluster.api.enact(&policy(
+        "left",
+        "namespaces: [left], defaults: {nodeSelector: {a: b}, tolerations: [{key: new}]}",
+    ));
+    cluster.berth("sync -n left --restart --yes").expect(
+        0,
+        &["Changed 1 of 1", "only a restart brings Pod left/bare"],
+    );
     let records = stamp(&cluster.api.get(&path))["placement"].clone();
-    assert_eq!(records[0], json!({"policy": "left", "tolerations": [{"key": "new"}]}));
-    assert_eq!((&records[1]["nodeSelector"], items(&records[1]["tolerations"]).len()), (&json!({INFRA_LABEL: ""}), 2));
-    cluster.berth("sync -n left --yes").expect(0, &["0 pods to change"]);
+    assert_eq!(
+        records[0],
+        json!({"policy": "left", "tolerations": [{"key": "new"}]})
+    );
+    assert_eq!(
+        (
+            &records[1]["nodeSelector"],
+            items(&records[1]["tolerations"]).len()
+        ),
+        (&json!({INFRA_LABEL: ""}), 2)
+    );
+    cluster
+        .berth("sync -n left --yes")
+        .expect(0, &["0 pods to change"]);
     cluster.api.delete(&path);
 }
 
@@ -130,18 +206,34 @@ fn pods_that_change_meanwhile(cluster: &Cluster) {
     cluster.api.namespace("busy", "");
     let names = ["a", "b", "c", "w", "x", "y", "z"];
     let path = |name: &str| format!("{}/{name}", api::pods("busy"));
-    names.iter().for_each(|name| drop(cluster.api.create(&pod("busy", name, ""))));
-    names.iter().for_each(|name| drop(cluster.api.running("busy", name, 1)));
-    cluster.api.enact(&policy("busy", "namespaces: [busy], defaults: {notReadySeconds: 30}"));
+    names
+        .iter()
+        .for_each(|name| drop(cluster.api.create(&pod("busy", name, ""))));
+    names
+        .iter()
+        .for_each(|name| drop(cluster.api.running("busy", name, 1)));
+    cluster.api.enact(&policy(
+        "busy",
+        "namespaces: [busy], defaults: {notReadySeconds: 30}",
+    ));
     let mut sync = cluster.background("sync -n busy --yes --rate 1");
     sync.await_log("7 pods to change");
     sync.signal(Signal::STOP);
     cluster.api.delete(&path("x"));
-    cluster.api.patch(&path("y"), "[{op: add, path: /spec/tolerations/0/tolerationSeconds, value: 77}]");
+    cluster.api.patch(
+        &path("y"),
+        "[{op: add, path: /spec/tolerations/0/tolerationSeconds, value: 77}]",
+    );
     sync.signal(Signal::CONT);
     assert_eq!(sync.exit_code(), Some(0));
-    assert_has(&sync.log(), &["busy/x was deleted meanwhile", "busy/y changed meanwhile"]);
-    assert_eq!(["y", "z"].map(|name| waits(&cluster.api.get(&path(name)))[0]), [77, 30]);
+    assert_has(
+        &sync.log(),
+        &["busy/x was deleted meanwhile", "busy/y changed meanwhile"],
+    );
+    assert_eq!(
+        ["y", "z"].map(|name| waits(&cluster.api.get(&path(name)))[0]),
+        [77, 30]
+    );
 }
 
 fn a_forbidden_namespace_is_reported(cluster: &Cluster) {
@@ -153,17 +245,34 @@ fn a_forbidden_namespace_is_reported(cluster: &Cluster) {
     ] {
         cluster.kubectl(line, "").ok();
     }
-    cluster.api.enact(&policy("busy", "namespaces: [busy], defaults: {notReadySeconds: 25}"));
-    let said = ["you may not list the pods of namespace shop", "you may not list nodes", "Changed 5 of 5"];
+    cluster.api.enact(&policy(
+        "busy",
+        "namespaces: [busy], defaults: {notReadySeconds: 25}",
+    ));
+    let said = [
+        "you may not list the pods of namespace shop",
+        "you may not list nodes",
+        "Changed 5 of 5",
+    ];
     run(&mut cluster.command("tenant", BERTH, "sync -A --yes"), "").expect(1, &said);
     run(&mut cluster.command("tenant", BERTH, "status -A"), "").expect(1, &[said[0], "Pod/z"]);
 }
 
 fn a_preview_needs_no_install(cluster: &Cluster) {
-    let file =
-        cluster.write("preview.yaml", &policy("preview", "namespaces: [default], defaults: {notReadySeconds: 9}"));
-    let said = ["count as deleted: applied, busy", "Namespace default: it is outside the webhook's scope"];
-    cluster.berth(&format!("status -A --policy {file}")).expect(0, &said);
+    let file = cluster.write(
+        "preview.yaml",
+        &policy(
+            "preview",
+            "namespaces: [default], defaults: {notReadySeconds: 9}",
+        ),
+    );
+    let said = [
+        "count as deleted: applied, busy",
+        "Namespace default: it is outside the webhook's scope",
+    ];
+    cluster
+        .berth(&format!("status -A --policy {file}"))
+        .expect(0, &said);
     let mut saved = cluster.api.get(chart::WEBHOOKS);
     cluster.stop_berth();
     cluster.api.delete(chart::WEBHOOKS);

@@ -5,12 +5,21 @@ use crate::support::plane::Plane;
 use crate::support::*;
 
 pub fn applying_twice(plane: &Plane) {
-    let own = format!("tolerations: [{{key: a, operator: Exists}}, {}]", wait(UNREACHABLE, 600));
+    let own = format!(
+        "tolerations: [{{key: a, operator: Exists}}, {}]",
+        wait(UNREACHABLE, 600)
+    );
     let manifests = [
         ("web", String::new()),
         ("web", format!("{own}, nodeSelector: {{disk: ssd}}")),
-        ("web", "tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 90}]".into()),
-        ("override", format!("{own}, nodeSelector: {{{INFRA_LABEL}: other}}")),
+        (
+            "web",
+            "tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 90}]".into(),
+        ),
+        (
+            "override",
+            format!("{own}, nodeSelector: {{{INFRA_LABEL}: other}}"),
+        ),
         (
             "preferred",
             "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: \
@@ -20,14 +29,20 @@ pub fn applying_twice(plane: &Plane) {
     ];
     for (side, flags) in [("client", ""), ("server", "--server-side")] {
         let named = |(index, (app, spec)): (usize, &(&str, String))| {
-            pod("mesh", app, &format!("metadata: {{name: {side}-{index}}}, spec: {{{spec}}}"))
+            pod(
+                "mesh",
+                app,
+                &format!("metadata: {{name: {side}-{index}}}, spec: {{{spec}}}"),
+            )
         };
         let pods: Vec<Value> = manifests.iter().enumerate().map(named).collect();
         let list = json!({"apiVersion": "v1", "kind": "List", "items": pods}).to_string();
         let apply = || {
             plane.kubectl(&format!("apply -f - {flags}"), &list).ok();
             let stored = pods.iter().map(|pod| plane.api.get(&api::path(pod)));
-            stored.map(|pod| (pod["spec"].clone(), stamp(&pod))).collect::<Vec<_>>()
+            stored
+                .map(|pod| (pod["spec"].clone(), stamp(&pod)))
+                .collect::<Vec<_>>()
         };
         let first = apply();
         assert!(first.iter().all(|(_, stamp)| stamp["placement"].is_array()));
@@ -42,7 +57,9 @@ pub fn an_update_keeps_other_changes(plane: &Plane) {
         let reply = plane.api.call(
             "PATCH",
             &path,
-            &yaml(&format!("[{{path: /spec/tolerations/0/tolerationSeconds, {operation}}}]")),
+            &yaml(&format!(
+                "[{{path: /spec/tolerations/0/tolerationSeconds, {operation}}}]"
+            )),
         );
         (waits(&reply.json())[0], reply.header("warning").count())
     };

@@ -8,7 +8,12 @@ use crate::support::*;
 fn each_sample_gets_its_verdict() {
     for (valid, text) in samples::resources() {
         let ran = berth("check -o json -", &text);
-        assert_eq!((ran.code, &ran.json()["valid"]), (i32::from(!valid), &json!(valid)), "{text}{}", ran.stdout);
+        assert_eq!(
+            (ran.code, &ran.json()["valid"]),
+            (i32::from(!valid), &json!(valid)),
+            "{text}{}",
+            ran.stdout
+        );
     }
     berth("check examples", "").expect(0, &["5 policies and 5 pools"]);
 }
@@ -50,24 +55,47 @@ fn every_problem_is_reported_at_once_with_its_line_and_fix() {
         (5, "not a valid label key", "use only letters"),
         (7, "not allowed", "did you mean `NoSchedule`"),
         (13, "expected a whole number", "digits only"),
-        (15, "unknown field `notReadySecond`", "did you mean `notReadySeconds`"),
+        (
+            15,
+            "unknown field `notReadySecond`",
+            "did you mean `notReadySeconds`",
+        ),
         (16, "out of range", "0 to 31536000"),
         (17, "unknown pool", "did you mean `infra`"),
         (18, "the boolean false", "quotes"),
-        (20, "not set through `tolerations`", "`unreachableSeconds: 30`"),
+        (
+            20,
+            "not set through `tolerations`",
+            "`unreachableSeconds: 30`",
+        ),
         (23, "duplicate component", "merge the two"),
         (27, "duplicate BerthPool name", "rename"),
     ];
     let report = berth("check -o json -", FLAWED).expect(1, &[]).json();
-    assert_eq!(items(&report["findings"]).len(), expected.len(), "{report:#}");
+    assert_eq!(
+        items(&report["findings"]).len(),
+        expected.len(),
+        "{report:#}"
+    );
     for (finding, (line, message, fix)) in items(&report["findings"]).iter().zip(expected) {
         assert_eq!(
             (&finding["line"], text(&finding["excerpt"])),
             (&json!(line), FLAWED.lines().nth(line - 1).unwrap())
         );
-        assert_has(&format!("{} {}", text(&finding["message"]), text(&finding["fix"])), &[message, fix]);
+        assert_has(
+            &format!("{} {}", text(&finding["message"]), text(&finding["fix"])),
+            &[message, fix],
+        );
     }
-    berth("check -", FLAWED).expect(1, &["<stdin>:15", "notReadySecond: 60", "^^^^", "found 10 problems"]);
+    berth("check -", FLAWED).expect(
+        1,
+        &[
+            "<stdin>:15",
+            "notReadySecond: 60",
+            "^^^^",
+            "found 10 problems",
+        ],
+    );
     berth("serve --policy -", FLAWED).expect(1, &["<stdin>:15", "found 10 problems"]);
 }
 
@@ -78,12 +106,27 @@ fn what_is_no_policy_is_named_for_what_it_is() {
         ("", "found no BerthPolicy"),
         ("apiVersion: v1\nkind: ConfigMap\n", "passed over 1 object"),
         ("hello", "expected a resource"),
-        (&policy("a", "notReadySeconds: 5"), "indent it under `defaults`"),
-        (&policy("a", "defaults: {pool: '', onConflict: Deny}"), "under one of: failover, placement"),
-        (&policy("a", "components: [{name: a, match: [{ownerKinds: [Statefulset]}]}]"), "write `StatefulSet`"),
+        (
+            &policy("a", "notReadySeconds: 5"),
+            "indent it under `defaults`",
+        ),
+        (
+            &policy("a", "defaults: {pool: '', onConflict: Deny}"),
+            "under one of: failover, placement",
+        ),
+        (
+            &policy(
+                "a",
+                "components: [{name: a, match: [{ownerKinds: [Statefulset]}]}]",
+            ),
+            "write `StatefulSet`",
+        ),
         ("a:\n\tb: c\n", "spaces, not tabs"),
         ("kind: {{ .Values.kind }}\n", "Helm template"),
-        ("apiVersion: berth.dev/v2\nkind: BerthPolicy\n", "apiVersion: berth.dev/v1"),
+        (
+            "apiVersion: berth.dev/v2\nkind: BerthPolicy\n",
+            "apiVersion: berth.dev/v1",
+        ),
         (&two_in_one, "put `---` between resources"),
     ] {
         berth("check -", input).expect(1, &[cause]);
@@ -95,6 +138,13 @@ fn what_is_no_policy_is_named_for_what_it_is() {
 #[test]
 fn a_file_cannot_steer_the_terminal() {
     let mut command = process::command(process::BERTH, "check -");
-    let ran = process::run(command.env("CLICOLOR_FORCE", "1"), policy("a", r#"defaults: {"\e[2J": 1}"#));
-    assert!(!ran.expect(1, &["\\u{1b}[2J", "\x1b["]).stdout.contains("\x1b[2J"));
+    let ran = process::run(
+        command.env("CLICOLOR_FORCE", "1"),
+        policy("a", r#"defaults: {"\e[2J": 1}"#),
+    );
+    assert!(
+        !ran.expect(1, &["\\u{1b}[2J", "\x1b["])
+            .stdout
+            .contains("\x1b[2J")
+    );
 }

@@ -6,20 +6,32 @@ use crate::support::*;
 
 #[test]
 fn the_charts_crds_are_the_generated_ones() {
-    let committed = std::fs::read_to_string(format!("{ROOT}/charts/berth/crds/berth.yaml")).unwrap();
-    assert!(berth("crds", "").ok().stdout == committed, "run: cargo run -- crds > charts/berth/crds/berth.yaml");
+    let committed =
+        std::fs::read_to_string(format!("{ROOT}/charts/berth/crds/berth.yaml")).unwrap();
+    assert!(
+        berth("crds", "").ok().stdout == committed,
+        "run: cargo run -- crds > charts/berth/crds/berth.yaml"
+    );
 }
 
 #[test]
 fn kubelet_args_leave_out_what_stops_a_kubelet() {
-    let infra = pool("infra", &format!("{INFRA}, enroll: {{matchLabels: {{group: infra}}}}"));
-    let ran =
-        berth("pool kubelet-args infra --policy -", &infra).expect(0, &["node-role.kubernetes.io/infra= is left out"]);
+    let infra = pool(
+        "infra",
+        &format!("{INFRA}, enroll: {{matchLabels: {{group: infra}}}}"),
+    );
+    let ran = berth("pool kubelet-args infra --policy -", &infra)
+        .expect(0, &["node-role.kubernetes.io/infra= is left out"]);
     assert_eq!(
         ran.stdout,
         "--node-labels=group=infra --register-with-taints=infra=reserved:NoSchedule,infra=reserved:NoExecute\n"
     );
-    let tags = berth("pool kubelet-args infra --autoscaler-tags --policy -", &infra).ok().stdout;
+    let tags = berth(
+        "pool kubelet-args infra --autoscaler-tags --policy -",
+        &infra,
+    )
+    .ok()
+    .stdout;
     assert_eq!(
         tags.replace("k8s.io/cluster-autoscaler/node-template/", ""),
         "label/group=infra\nlabel/node-role.kubernetes.io/infra=\ntaint/infra=reserved:NoSchedule\n"
@@ -41,7 +53,14 @@ fn wrong_usage_is_exit_2_and_a_missing_cluster_exit_1() {
     ] {
         assert_eq!(berth(line, "").expect(2, &[]).stdout, "", "{line}");
     }
-    for line in ["status", "sync", "doctor", "pool list", "serve", "explain deploy/a"] {
+    for line in [
+        "status",
+        "sync",
+        "doctor",
+        "pool list",
+        "serve",
+        "explain deploy/a",
+    ] {
         berth(line, "").expect(1, &["can't load a kubeconfig"]);
     }
 }
@@ -49,6 +68,11 @@ fn wrong_usage_is_exit_2_and_a_missing_cluster_exit_1() {
 #[test]
 fn a_closed_pipe_is_no_failure_and_a_full_disk_is() {
     let shell = |script: &str| run(command("sh", "-c").args([script, BERTH]), "");
-    assert_eq!(shell(r#""$0" completions bash | head -n 1"#).expect(0, &["_berth"]).stderr, "");
+    assert_eq!(
+        shell(r#""$0" completions bash | head -n 1"#)
+            .expect(0, &["_berth"])
+            .stderr,
+        ""
+    );
     shell(r#""$0" crds > /dev/full"#).expect(1, &["can't write the output"]);
 }

@@ -7,8 +7,14 @@ use crate::support::*;
 fn explain(policies: &str, flags: &str, objects: &[Value]) -> Ran {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, policies).unwrap();
-    let manifests: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
-    berth(&format!("explain --policy {} -f - {flags}", file.path().display()), manifests)
+    let manifests: String = objects
+        .iter()
+        .map(|object| format!("---\n{object}\n"))
+        .collect();
+    berth(
+        &format!("explain --policy {} -f - {flags}", file.path().display()),
+        manifests,
+    )
 }
 
 #[test]
@@ -24,23 +30,60 @@ fn each_kind_gives_its_controllers_pod() {
         (of("Job"), 4),
         (cron, 4),
         (merged(of("ReplicationController"), "apiVersion: v1"), 5),
-        (merged(of("DeploymentConfig"), "apiVersion: apps.openshift.io/v1"), 5),
+        (
+            merged(of("DeploymentConfig"), "apiVersion: apps.openshift.io/v1"),
+            5,
+        ),
     ];
-    let owners = ["Deployment", "ReplicaSet", "StatefulSet", "Job", "ReplicationController"].into_iter().zip(1..);
+    let owners = [
+        "Deployment",
+        "ReplicaSet",
+        "StatefulSet",
+        "Job",
+        "ReplicationController",
+    ]
+    .into_iter()
+    .zip(1..);
     let components: String = owners
         .map(|(kind, seconds)| {
-            format!("{{name: {kind}, match: [{{ownerKinds: [{kind}]}}], notReadySeconds: {seconds}}},")
+            format!(
+                "{{name: {kind}, match: [{{ownerKinds: [{kind}]}}], notReadySeconds: {seconds}}},"
+            )
         })
         .collect();
-    let others = [merged(of("Service"), "apiVersion: v1"), merged(of("StatefulSet"), "apiVersion: apps.kruise.io/v1")];
-    let objects: Vec<Value> = cases.iter().map(|(object, _)| object.clone()).chain(others).collect();
-    let policies = policy("a", &format!("defaults: {{notReadySeconds: 9}}, components: [{components}]"));
+    let others = [
+        merged(of("Service"), "apiVersion: v1"),
+        merged(of("StatefulSet"), "apiVersion: apps.kruise.io/v1"),
+    ];
+    let objects: Vec<Value> = cases
+        .iter()
+        .map(|(object, _)| object.clone())
+        .chain(others)
+        .collect();
+    let policies = policy(
+        "a",
+        &format!("defaults: {{notReadySeconds: 9}}, components: [{components}]"),
+    );
     let report = explain(&policies, "-o json -n given", &objects).ok().json();
     let rows = items(&report["workloads"]);
-    let found: Vec<_> = rows.iter().map(|row| (&row["kind"], waits(&row["pod"])[0])).collect();
-    assert_eq!(found, cases.each_ref().map(|(object, seconds)| (&object["kind"], *seconds)));
-    assert_eq!([&rows[0]["namespace"], &rows[6]["namespace"]], ["shop", "given"]);
-    assert_eq!(report["passedOver"], json!({"Service": 1, "StatefulSet": 1}));
+    let found: Vec<_> = rows
+        .iter()
+        .map(|row| (&row["kind"], waits(&row["pod"])[0]))
+        .collect();
+    assert_eq!(
+        found,
+        cases
+            .each_ref()
+            .map(|(object, seconds)| (&object["kind"], *seconds))
+    );
+    assert_eq!(
+        [&rows[0]["namespace"], &rows[6]["namespace"]],
+        ["shop", "given"]
+    );
+    assert_eq!(
+        report["passedOver"],
+        json!({"Service": 1, "StatefulSet": 1})
+    );
 }
 
 #[test]
@@ -53,24 +96,40 @@ fn a_person_sees_the_waits_the_pool_and_who_decided() {
         "600s, unchanged",
         "the pod's value stands",
     ];
-    berth("explain --policy examples/service-mesh.yaml -f examples/workloads", "").expect(0, &said);
+    berth(
+        "explain --policy examples/service-mesh.yaml -f examples/workloads",
+        "",
+    )
+    .expect(0, &said);
 }
 
 #[test]
 fn namespace_labels_come_from_the_input_or_a_flag() {
-    let gold = policy("gold", "namespaceSelector: {matchLabels: {tier: gold}}, defaults: {notReadySeconds: 9}");
+    let gold = policy(
+        "gold",
+        "namespaceSelector: {matchLabels: {tier: gold}}, defaults: {notReadySeconds: 9}",
+    );
     let objects = [
         pod("shop", "web", ""),
         yaml("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {tier: gold}}}"),
     ];
     explain(&gold, "", &objects).expect(0, &["300s → 9s"]);
-    explain(&gold, "--namespace-labels tier=gold --cluster-default-seconds 40", &objects[..1]).expect(0, &["40s → 9s"]);
-    explain(&gold, "", &objects[..1]).expect(0, &["no policy covers", "no labels are known for shop"]);
+    explain(
+        &gold,
+        "--namespace-labels tier=gold --cluster-default-seconds 40",
+        &objects[..1],
+    )
+    .expect(0, &["40s → 9s"]);
+    explain(&gold, "", &objects[..1])
+        .expect(0, &["no policy covers", "no labels are known for shop"]);
 }
 
 #[test]
 fn a_refusal_or_a_broken_workload_is_exit_1_and_the_rest_is_shown() {
-    let strict = policy("strict", "defaults: {nodeSelector: {a: b}, onConflict: {placement: Deny}}");
+    let strict = policy(
+        "strict",
+        "defaults: {nodeSelector: {a: b}, onConflict: {placement: Deny}}",
+    );
     for (fields, said) in [
         ("spec: {nodeSelector: {a: c}}", "1 refused"),
         ("spec: {nodeSelector: {a: true}}", "put it in quotes"),
@@ -79,8 +138,12 @@ fn a_refusal_or_a_broken_workload_is_exit_1_and_the_rest_is_shown() {
         ("spec: {affinity: []}", "Pod bad"),
         ("spec: null", "spec is missing"),
     ] {
-        explain(&strict, "", &[pod("shop", "bad", fields), pod("shop", "good", "")])
-            .expect(1, &[said, "Pod shop/good"]);
+        explain(
+            &strict,
+            "",
+            &[pod("shop", "bad", fields), pod("shop", "good", "")],
+        )
+        .expect(1, &[said, "Pod shop/good"]);
     }
 }
 

@@ -7,10 +7,15 @@ use crate::targets::TARGETS;
 fn seeds_and_findings_pass() {
     for (name, target) in TARGETS {
         let files = std::fs::read_dir(format!("{ROOT}/fuzz/seeds/{name}")).unwrap();
-        let inputs: Vec<Vec<u8>> = files.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
+        let inputs: Vec<Vec<u8>> = files
+            .map(|file| std::fs::read(file.unwrap().path()).unwrap())
+            .collect();
         assert!(!inputs.is_empty(), "{name} has no seeds");
         for input in inputs {
-            (0..=input.len()).rev().step_by(13).for_each(|length| target(&input[..length]));
+            (0..=input.len())
+                .rev()
+                .step_by(13)
+                .for_each(|length| target(&input[..length]));
         }
     }
 }

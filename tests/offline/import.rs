@@ -31,7 +31,10 @@ spec:
 
 #[test]
 fn a_component_replaces_the_selector_and_the_tolerations_each_as_a_whole() {
-    let lost = ["components.pilot.deployment is not carried over", "tracing.jaeger.pod.affinity is not carried over"];
+    let lost = [
+        "components.pilot.deployment is not carried over",
+        "tracing.jaeger.pod.affinity is not carried over",
+    ];
     let judge = Judge::new(&berth("import -f -", CONTROL_PLANE).expect(0, &lost).stdout);
     for (labels, role, seconds, toleration) in [
         ("app: kiali", "infra", [40, 300], "infra:NoSchedule"),
@@ -39,9 +42,21 @@ fn a_component_replaces_the_selector_and_the_tolerations_each_as_a_whole() {
         ("app: jaeger", "traces", [40, 300], "infra:NoSchedule"),
         ("istio: egressgateway", "infra", [300, 15], "edge"),
     ] {
-        let (pod, _) = judge.create(&defaulted(pod("mesh", "x", &format!("metadata: {{labels: {{{labels}}}}}"))));
-        assert_eq!((&pod["spec"]["nodeSelector"], waits(&pod)), (&json!({"role": role}), seconds), "{labels}");
-        assert_eq!(brief(&pod["spec"]["tolerations"])[2..], [toleration], "{labels}");
+        let (pod, _) = judge.create(&defaulted(pod(
+            "mesh",
+            "x",
+            &format!("metadata: {{labels: {{{labels}}}}}"),
+        )));
+        assert_eq!(
+            (&pod["spec"]["nodeSelector"], waits(&pod)),
+            (&json!({"role": role}), seconds),
+            "{labels}"
+        );
+        assert_eq!(
+            brief(&pod["spec"]["tolerations"])[2..],
+            [toleration],
+            "{labels}"
+        );
     }
 }
 
@@ -50,18 +65,32 @@ fn namespace_annotations_become_a_policy_and_the_rest_is_listed() {
     let import = |annotations: &str| {
         berth(
             "import -o json -f -",
-            format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, annotations: {{{annotations}}}}}}}"),
+            format!(
+                "{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, annotations: {{{annotations}}}}}}}"
+            ),
         )
     };
     let annotations = r#"openshift.io/node-selector: 'env=prod', scheduler.alpha.kubernetes.io/tolerationsWhitelist: '[]',
         scheduler.alpha.kubernetes.io/defaultTolerations: '[{"operator":"Exists"},{"key":"a","operator":"Maybe"}]'"#;
-    let ran = import(annotations).expect(0, &["does not restrict", "wildcard for NoExecute", "not valid in a policy"]);
+    let ran = import(annotations).expect(
+        0,
+        &[
+            "does not restrict",
+            "wildcard for NoExecute",
+            "not valid in a policy",
+        ],
+    );
     let defaults = "{notReadySeconds: Unchanged, unreachableSeconds: Unchanged, nodeSelector: {env: prod}, \
         tolerations: [{operator: Exists, effect: NoSchedule}], onConflict: {placement: Deny}}";
-    assert_eq!(ran.json()["items"][0]["spec"], json!({"namespaces": ["shop"], "defaults": yaml(defaults)}));
+    assert_eq!(
+        ran.json()["items"][0]["spec"],
+        json!({"namespaces": ["shop"], "defaults": yaml(defaults)})
+    );
     berth("check -", ran.stdout).ok();
     assert_eq!(
-        import("openshift.io/node-selector: 'env!=prod'").expect(1, &["not a label key", "nothing to import"]).stdout,
+        import("openshift.io/node-selector: 'env!=prod'")
+            .expect(1, &["not a label key", "nothing to import"])
+            .stdout,
         ""
     );
 }

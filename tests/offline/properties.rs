@@ -19,10 +19,16 @@ struct Rule {
 
 impl Rule {
     fn judge(&self) -> Judge {
-        let Self { seconds: [first, second], on_conflict, placement } = self;
-        let conflicts = format!("onConflict: {{failover: {on_conflict}, placement: {on_conflict}}}");
-        let defaults =
-            format!("defaults: {{notReadySeconds: {first}, unreachableSeconds: {second}, {conflicts}, {placement}}}");
+        let Self {
+            seconds: [first, second],
+            on_conflict,
+            placement,
+        } = self;
+        let conflicts =
+            format!("onConflict: {{failover: {on_conflict}, placement: {on_conflict}}}");
+        let defaults = format!(
+            "defaults: {{notReadySeconds: {first}, unreachableSeconds: {second}, {conflicts}, {placement}}}"
+        );
         Judge::new(&(pool("infra", INFRA) + &policy("any", &defaults)))
     }
 }
@@ -37,40 +43,79 @@ fn rules() -> impl Strategy<Value = Rule> {
         "nodeSelector: {disk: hdd}, tolerations: [{key: other, effect: NoExecute, tolerationSeconds: 100}]",
     ]);
     let seconds = || select(&[0, 45, 60, 300]);
-    ([seconds(), seconds()], select(&["Keep", "Keep", "Override", "Deny"]), placements)
-        .prop_map(|(seconds, on_conflict, placement)| Rule { seconds, on_conflict, placement })
+    (
+        [seconds(), seconds()],
+        select(&["Keep", "Keep", "Override", "Deny"]),
+        placements,
+    )
+        .prop_map(|(seconds, on_conflict, placement)| Rule {
+            seconds,
+            on_conflict,
+            placement,
+        })
 }
 
 /// As their authors write them.
 fn pods() -> impl Strategy<Value = Value> {
     let term = "{weight: 5, preference: {matchExpressions: [{key: zone, operator: Exists}]}}";
-    let own_preference = format!("{{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
-    let affinities = ["null", "{}", "{nodeAffinity: {}}", "{podAffinity: {future: 1}}", &own_preference].map(yaml);
-    let selectors = ["null", "{}", "{disk: ssd, a/b: c}", "{node-role.kubernetes.io/infra: other}"].map(yaml);
+    let own_preference =
+        format!("{{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
+    let affinities = [
+        "null",
+        "{}",
+        "{nodeAffinity: {}}",
+        "{podAffinity: {future: 1}}",
+        &own_preference,
+    ]
+    .map(yaml);
+    let selectors = [
+        "null",
+        "{}",
+        "{disk: ssd, a/b: c}",
+        "{node-role.kubernetes.io/infra: other}",
+    ]
+    .map(yaml);
     let annotations = ["null", "{}", "{a~b/c: d}"].map(yaml);
-    let parts = (select(affinities.to_vec()), select(selectors.to_vec()), select(annotations.to_vec()));
-    (tolerations(), parts, any::<bool>()).prop_map(|(mut own, (affinity, selector, annotations), nulls_stay)| {
-        let mut pod = pod("default", "web", "spec: {future: {a: [1]}}");
-        own.iter_mut().for_each(|entry| entry["future"] = true.into());
-        pod["metadata"]["annotations"] = annotations;
-        for (field, value) in [("tolerations", own.into()), ("affinity", affinity), ("nodeSelector", selector)] {
-            if nulls_stay || !value.is_null() {
-                pod["spec"][field] = value;
+    let parts = (
+        select(affinities.to_vec()),
+        select(selectors.to_vec()),
+        select(annotations.to_vec()),
+    );
+    (tolerations(), parts, any::<bool>()).prop_map(
+        |(mut own, (affinity, selector, annotations), nulls_stay)| {
+            let mut pod = pod("default", "web", "spec: {future: {a: [1]}}");
+            own.iter_mut()
+                .for_each(|entry| entry["future"] = true.into());
+            pod["metadata"]["annotations"] = annotations;
+            for (field, value) in [
+                ("tolerations", own.into()),
+                ("affinity", affinity),
+                ("nodeSelector", selector),
+            ] {
+                if nulls_stay || !value.is_null() {
+                    pod["spec"][field] = value;
+                }
             }
-        }
-        pod
-    })
+            pod
+        },
+    )
 }
 
 /// Without nulls and empty parents, which the API server takes for absent.
 fn tidy(value: &Value) -> Value {
-    let Some(map) = value.as_object() else { return value.clone() };
+    let Some(map) = value.as_object() else {
+        return value.clone();
+    };
     let kept = map.iter().map(|(key, value)| (key.clone(), tidy(value)));
-    kept.filter(|(_, value)| ![json!(null), json!({}), json!([])].contains(value)).collect()
+    kept.filter(|(_, value)| ![json!(null), json!({}), json!([])].contains(value))
+        .collect()
 }
 
 fn without_seconds(pod: &Value) -> Vec<Value> {
-    items(&pod["spec"]["tolerations"]).iter().map(|entry| merged(entry.clone(), "tolerationSeconds: null")).collect()
+    items(&pod["spec"]["tolerations"])
+        .iter()
+        .map(|entry| merged(entry.clone(), "tolerationSeconds: null"))
+        .collect()
 }
 
 fn check(property: impl Fn(&Rule, Value)) {
@@ -85,10 +130,17 @@ fn check(property: impl Fn(&Rule, Value)) {
 fn the_patch_applies_and_a_second_pass_is_empty() {
     check(|rule, pod| {
         let judge = rule.judge();
-        for pod in [merged(pod.clone(), "spec: {tolerations: null}"), defaulted(pod.clone()), pod] {
+        for pod in [
+            merged(pod.clone(), "spec: {tolerations: null}"),
+            defaulted(pod.clone()),
+            pod,
+        ] {
             let (once, first) = judge.create(&pod);
             let (_, second) = judge.create(&once);
-            assert_eq!((&second["patch"], &second["allowed"]), (&Value::Null, &first["allowed"]));
+            assert_eq!(
+                (&second["patch"], &second["allowed"]),
+                (&Value::Null, &first["allowed"])
+            );
         }
     });
 }
@@ -107,7 +159,11 @@ fn nothing_else_in_the_pod_changes() {
         };
         assert_eq!(rest(&after), rest(&before));
         let mut remaining = without_seconds(&after).into_iter();
-        assert!(without_seconds(&before).into_iter().all(|own| remaining.any(|entry| entry == own)));
+        assert!(
+            without_seconds(&before)
+                .into_iter()
+                .all(|own| remaining.any(|entry| entry == own))
+        );
     });
 }
 
@@ -118,18 +174,29 @@ fn the_wait_by_first_match_is_the_one_decided() {
         let (after, response) = rule.judge().create(&before);
         let mut conflict = false;
         let expected = [0, 1].map(|index| {
-            let (key, ours, own) = ([NOT_READY, UNREACHABLE][index], rule.seconds[index], waits(&before)[index]);
+            let (key, ours, own) = (
+                [NOT_READY, UNREACHABLE][index],
+                rule.seconds[index],
+                waits(&before)[index],
+            );
             match first_match(&before, key, "").map(|entry| merged(entry.clone(), "future: null")) {
                 Some(first) if first != yaml(&wait(key, 300)) && own != ours => {
                     conflict = true;
                     let is_named = first["key"] == key && first["effect"] == "NoExecute";
-                    if is_named && rule.on_conflict == "Override" { ours } else { own }
+                    if is_named && rule.on_conflict == "Override" {
+                        ours
+                    } else {
+                        own
+                    }
                 }
                 _ => ours,
             }
         });
         match response["allowed"] == true {
-            true => assert!(waits(&after) == expected && !(conflict && rule.on_conflict == "Deny"), "{after}"),
+            true => assert!(
+                waits(&after) == expected && !(conflict && rule.on_conflict == "Deny"),
+                "{after}"
+            ),
             false => assert_eq!((rule.on_conflict, &after), ("Deny", &before)),
         }
     });
@@ -146,7 +213,11 @@ fn a_copy_gets_what_a_fresh_pod_gets() {
             let summary = |pod: &Value| {
                 let mut entries = brief(&pod["spec"]["tolerations"]);
                 entries.sort();
-                (entries, waits(pod), tidy(&merged(pod["spec"].clone(), "tolerations: null")))
+                (
+                    entries,
+                    waits(pod),
+                    tidy(&merged(pod["spec"].clone(), "tolerations: null")),
+                )
             };
             assert_eq!(summary(&copy), summary(&fresh));
         }
@@ -173,7 +244,11 @@ fn sync_makes_only_legal_changes_and_only_once() {
         let (synced, needs_restart) = judge.sync(&running);
         let frozen = |pod: &Value| merged(pod["spec"].clone(), "tolerations: null");
         assert_eq!(frozen(&synced), frozen(&running));
-        assert!(without_seconds(&running).iter().all(|entry| without_seconds(&synced).contains(entry)));
+        assert!(
+            without_seconds(&running)
+                .iter()
+                .all(|entry| without_seconds(&synced).contains(entry))
+        );
         assert_eq!(judge.sync(&synced), (synced.clone(), needs_restart));
         assert_eq!(update(&running, &synced).0, synced);
         Ok(())

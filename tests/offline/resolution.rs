@@ -5,9 +5,14 @@ use crate::support::objects::*;
 use crate::support::*;
 
 fn admit(specs: &[(&str, &str)], fields: &str) -> (Value, Value) {
-    let policies: String = specs.iter().map(|(name, spec)| policy(name, spec)).collect();
-    let pools = pool("one", "nodeSelector: {pool: one}, taints: [{key: one, effect: NoSchedule}]")
-        + &pool("two", "nodeSelector: {pool: two}");
+    let policies: String = specs
+        .iter()
+        .map(|(name, spec)| policy(name, spec))
+        .collect();
+    let pools = pool(
+        "one",
+        "nodeSelector: {pool: one}, taints: [{key: one, effect: NoSchedule}]",
+    ) + &pool("two", "nodeSelector: {pool: two}");
     Judge::new(&(pools + &policies)).create(&defaulted(pod("shop", "web", fields)))
 }
 
@@ -17,9 +22,18 @@ fn the_first_place_that_sets_a_setting_wins() {
     let cases = [
         ("defaults: {notReadySeconds: 9}", [1, 2]),
         ("priority: 1, defaults: {notReadySeconds: 9}", [9, 2]),
-        ("priority: 1, defaults: {notReadySeconds: Unchanged}", [300, 2]),
-        ("priority: 1, mode: Audit, defaults: {notReadySeconds: 9}", [1, 2]),
-        ("priority: 1, namespaces: [other], defaults: {notReadySeconds: 9}", [1, 2]),
+        (
+            "priority: 1, defaults: {notReadySeconds: Unchanged}",
+            [300, 2],
+        ),
+        (
+            "priority: 1, mode: Audit, defaults: {notReadySeconds: 9}",
+            [1, 2],
+        ),
+        (
+            "priority: 1, namespaces: [other], defaults: {notReadySeconds: 9}",
+            [1, 2],
+        ),
         (
             "priority: 1, namespaces: [shop], namespaceSelector: {matchLabels: {a: b}}, defaults: {notReadySeconds: 9}",
             [1, 2],
@@ -35,7 +49,11 @@ fn the_first_place_that_sets_a_setting_wins() {
         ),
     ];
     for (spec, expected) in cases {
-        assert_eq!(waits(&admit(&[("b", spec), ("a", both)], "").0), expected, "{spec}");
+        assert_eq!(
+            waits(&admit(&[("b", spec), ("a", both)], "").0),
+            expected,
+            "{spec}"
+        );
     }
 }
 
@@ -43,17 +61,39 @@ fn the_first_place_that_sets_a_setting_wins() {
 fn placement_comes_from_one_policy_and_a_pool_inherits_nothing() {
     let defaults = "defaults: {pool: one, nodeSelector: {disk: ssd}, tolerations: [{key: extra}]}";
     let cases = [
-        ("notReadySeconds: 1", "{pool: one, disk: ssd}", &["one:NoSchedule", "extra"][..]),
+        (
+            "notReadySeconds: 1",
+            "{pool: one, disk: ssd}",
+            &["one:NoSchedule", "extra"][..],
+        ),
         ("pool: two", "{pool: two}", &[]),
         ("pool: ''", "null", &[]),
-        ("nodeSelector: {pool: own}", "{pool: own}", &["one:NoSchedule", "extra"]),
-        ("nodeSelector: {}, tolerations: []", "{pool: one}", &["one:NoSchedule"]),
+        (
+            "nodeSelector: {pool: own}",
+            "{pool: own}",
+            &["one:NoSchedule", "extra"],
+        ),
+        (
+            "nodeSelector: {}, tolerations: []",
+            "{pool: one}",
+            &["one:NoSchedule"],
+        ),
     ];
     for (settings, selector, tolerations) in cases {
         let spec = format!("{defaults}, components: [{{name: web, {settings}}}]");
-        let (pod, _) = admit(&[("a", &spec), ("b", "defaults: {nodeSelector: {low: x}, strength: Allowed}")], "");
+        let (pod, _) = admit(
+            &[
+                ("a", &spec),
+                ("b", "defaults: {nodeSelector: {low: x}, strength: Allowed}"),
+            ],
+            "",
+        );
         assert_eq!(pod["spec"]["nodeSelector"], yaml(selector), "{settings}");
-        assert_eq!(brief(&pod["spec"]["tolerations"])[2..], *tolerations, "{settings}");
+        assert_eq!(
+            brief(&pod["spec"]["tolerations"])[2..],
+            *tolerations,
+            "{settings}"
+        );
     }
 }
 
@@ -65,7 +105,10 @@ fn on_conflict_comes_from_the_policy_that_gave_the_value() {
     assert_eq!(waits(&admit(&policies, &own(UNREACHABLE)).0), [1, 600]);
     let (_, response) = admit(&policies, &own(NOT_READY));
     assert_eq!(
-        (&response["status"]["code"], &response["auditAnnotations"]["reasons"]),
+        (
+            &response["status"]["code"],
+            &response["auditAnnotations"]["reasons"]
+        ),
         (&json!(403), &json!("denied"))
     );
 }
@@ -73,10 +116,13 @@ fn on_conflict_comes_from_the_policy_that_gave_the_value() {
 #[test]
 fn components_match_by_name_label_owner_and_resource() {
     let owned = |kind: &str, labels: &str| {
-        format!("metadata: {{labels: {{{labels}}}, ownerReferences: [{{kind: {kind}, name: x, controller: true}}]}}")
+        format!(
+            "metadata: {{labels: {{{labels}}}, ownerReferences: [{{kind: {kind}, name: x, controller: true}}]}}"
+        )
     };
     let labelled = |labels: &str| format!("metadata: {{labels: {{{labels}}}}}");
-    let asks = "spec: {containers: [{name: a, resources: {requests: {example.com/gpu: 1}}}]}".to_owned();
+    let asks =
+        "spec: {containers: [{name: a, resources: {requests: {example.com/gpu: 1}}}]}".to_owned();
     let cases = [
         ("name: x", labelled("app.kubernetes.io/name: x"), true),
         ("name: x", labelled("name: x"), false),
@@ -84,17 +130,51 @@ fn components_match_by_name_label_owner_and_resource() {
         ("name: pilot", labelled("istio: pilot"), false),
         ("name: ingress", labelled("istio: ingress"), true),
         ("name: egress", labelled("istio: ingressgateway"), false),
-        ("name: web, match: [{ownerKinds: [Job]}]", String::new(), false),
-        ("name: x, match: [{ownerKinds: [Deployment]}]", owned("ReplicaSet", "pod-template-hash: h"), true),
-        ("name: x, match: [{ownerKinds: [Deployment]}]", owned("ReplicaSet", ""), false),
-        ("name: x, match: [{ownerKinds: [Job], matchLabels: {a: b}}]", owned("Job", ""), false),
-        ("name: x, match: [{ownerKinds: [Job]}, {matchLabels: {a: b}}]", owned("Job", ""), true),
-        ("name: x, match: [{matchExpressions: [{key: app, operator: In, values: [web]}]}]", String::new(), true),
-        ("name: x, match: [{requests: [cpu, example.com/gpu]}]", asks.clone(), true),
+        (
+            "name: web, match: [{ownerKinds: [Job]}]",
+            String::new(),
+            false,
+        ),
+        (
+            "name: x, match: [{ownerKinds: [Deployment]}]",
+            owned("ReplicaSet", "pod-template-hash: h"),
+            true,
+        ),
+        (
+            "name: x, match: [{ownerKinds: [Deployment]}]",
+            owned("ReplicaSet", ""),
+            false,
+        ),
+        (
+            "name: x, match: [{ownerKinds: [Job], matchLabels: {a: b}}]",
+            owned("Job", ""),
+            false,
+        ),
+        (
+            "name: x, match: [{ownerKinds: [Job]}, {matchLabels: {a: b}}]",
+            owned("Job", ""),
+            true,
+        ),
+        (
+            "name: x, match: [{matchExpressions: [{key: app, operator: In, values: [web]}]}]",
+            String::new(),
+            true,
+        ),
+        (
+            "name: x, match: [{requests: [cpu, example.com/gpu]}]",
+            asks.clone(),
+            true,
+        ),
         ("name: x, match: [{requests: [cpu]}]", asks, false),
     ];
     for (component, fields, matches) in cases {
-        let (pod, _) = admit(&[("a", &format!("components: [{{{component}, notReadySeconds: 1}}]"))], &fields);
+        let (pod, _) = admit(
+            &[(
+                "a",
+                &format!("components: [{{{component}, notReadySeconds: 1}}]"),
+            )],
+            &fields,
+        );
         assert_eq!(waits(&pod)[0] == 1, matches, "{component} on {fields}");
     }
 }

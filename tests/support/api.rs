@@ -21,30 +21,59 @@ pub fn pods(namespace: &str) -> String {
 }
 
 fn collection(object: &Value) -> String {
-    let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]).to_lowercase());
+    let (version, kind) = (
+        text(&object["apiVersion"]),
+        text(&object["kind"]).to_lowercase(),
+    );
     assert!(!kind.is_empty(), "no kind in {object}");
     let plural = match (kind.strip_suffix('y'), kind.ends_with('s')) {
         (Some(stem), _) => format!("{stem}ies"),
         (_, true) => format!("{kind}es"),
         _ => format!("{kind}s"),
     };
-    let scope = object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-    format!("/{}/{version}{scope}/{plural}", if version.contains('/') { "apis" } else { "api" })
+    let scope = object["metadata"]["namespace"]
+        .as_str()
+        .map(|name| format!("/namespaces/{name}"))
+        .unwrap_or_default();
+    format!(
+        "/{}/{version}{scope}/{plural}",
+        if version.contains('/') { "apis" } else { "api" }
+    )
 }
 
 pub fn path(object: &Value) -> String {
-    format!("{}/{}", collection(object), text(&object["metadata"]["name"]))
+    format!(
+        "{}/{}",
+        collection(object),
+        text(&object["metadata"]["name"])
+    )
 }
 
 impl Api {
     pub fn new(endpoint: Endpoint, token: &str) -> Self {
-        Self { endpoint, token: token.into(), idle: Arc::default() }
+        Self {
+            endpoint,
+            token: token.into(),
+            idle: Arc::default(),
+        }
     }
 
     pub fn request(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Vec<u8> {
-        let headers =
-            format!("Authorization: Bearer {}\r\nContent-Type: {content_type}\r\nUser-Agent: test\r\n", self.token);
-        request(method, path, &headers, if body.is_null() { String::new() } else { body.to_string() }.as_bytes())
+        let headers = format!(
+            "Authorization: Bearer {}\r\nContent-Type: {content_type}\r\nUser-Agent: test\r\n",
+            self.token
+        );
+        request(
+            method,
+            path,
+            &headers,
+            if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            }
+            .as_bytes(),
+        )
     }
 
     pub fn try_call(&self, method: &str, path: &str, body: &Value) -> io::Result<Reply> {
@@ -62,7 +91,8 @@ impl Api {
         };
         // An idle connection may be from before a restart.
         let idle = self.idle.lock().unwrap().pop();
-        idle.and_then(|connection| exchange(connection).ok()).map_or_else(|| exchange(self.endpoint.connect()?), Ok)
+        idle.and_then(|connection| exchange(connection).ok())
+            .map_or_else(|| exchange(self.endpoint.connect()?), Ok)
     }
 
     #[track_caller]
@@ -74,14 +104,23 @@ impl Api {
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {
         let reply = self.call("GET", path, &Value::Null);
-        if reply.code == 404 { Value::Null } else { reply.json() }
+        if reply.code == 404 {
+            Value::Null
+        } else {
+            reply.json()
+        }
     }
 
     pub fn list(&self, path: &str) -> Vec<Value> {
         let list = self.get(path);
         let kind = text(&list["kind"]).strip_suffix("List").unwrap();
         // The API server leaves these two out of a list's items.
-        let whole = |item: &Value| merged(item.clone(), &format!("apiVersion: {}, kind: {kind}", list["apiVersion"]));
+        let whole = |item: &Value| {
+            merged(
+                item.clone(),
+                &format!("apiVersion: {}, kind: {kind}", list["apiVersion"]),
+            )
+        };
         items(&list["items"]).iter().map(whole).collect()
     }
 
@@ -91,13 +130,22 @@ impl Api {
     }
 
     pub fn dry_run(&self, object: &Value) -> Reply {
-        self.call("POST", &format!("{}?dryRun=All&fieldValidation=Strict", collection(object)), object)
+        self.call(
+            "POST",
+            &format!("{}?dryRun=All&fieldValidation=Strict", collection(object)),
+            object,
+        )
     }
 
     #[track_caller]
     pub fn apply(&self, manifests: &str) {
         for object in documents(manifests) {
-            self.call("PATCH", &format!("{}?fieldManager=test&force=true", path(&object)), &object).json();
+            self.call(
+                "PATCH",
+                &format!("{}?fieldManager=test&force=true", path(&object)),
+                &object,
+            )
+            .json();
         }
     }
 
@@ -113,7 +161,10 @@ impl Api {
 
     /// An opted-in namespace that pods can be made in. `metadata` is merged over that.
     pub fn namespace(&self, name: &str, metadata: &str) {
-        let metadata = merged(json!({"name": name, "labels": {"berth.dev/enabled": "true"}}), metadata);
+        let metadata = merged(
+            json!({"name": name, "labels": {"berth.dev/enabled": "true"}}),
+            metadata,
+        );
         self.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
         self.apply(&format!(
             "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: default, namespace: {name}}}}}"
@@ -126,7 +177,8 @@ impl Api {
         self.apply(manifests);
         for object in documents(manifests) {
             let is_seen = |stored: &Value| {
-                stored["status"]["conditions"][0]["observedGeneration"] == stored["metadata"]["generation"]
+                stored["status"]["conditions"][0]["observedGeneration"]
+                    == stored["metadata"]["generation"]
             };
             until(|| self.get(&path(&object)), is_seen);
         }
@@ -135,9 +187,14 @@ impl Api {
     /// Waits until a workload has `count` pods, all running, and returns them.
     #[track_caller]
     pub fn running(&self, namespace: &str, app: &str, count: usize) -> Vec<Value> {
-        let is_ready =
-            |pod: &Value| condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null();
-        until(|| self.pods_of(namespace, app), |pods| pods.len() == count && pods.iter().all(is_ready))
+        let is_ready = |pod: &Value| {
+            condition(pod, "Ready")["status"] == "True"
+                && pod["metadata"]["deletionTimestamp"].is_null()
+        };
+        until(
+            || self.pods_of(namespace, app),
+            |pods| pods.len() == count && pods.iter().all(is_ready),
+        )
     }
 
     pub fn pods_of(&self, namespace: &str, app: &str) -> Vec<Value> {

@@ -13,7 +13,8 @@ use super::process::BERTH;
 use super::server::{LOOPBACK, Server};
 use super::{Value, items, json, text, until};
 
-pub const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/berth";
+pub const WEBHOOKS: &str =
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/berth";
 
 pub const SECRET: &str = "/api/v1/namespaces/berth/secrets/berth-tls";
 
@@ -45,21 +46,40 @@ impl Deref for Installed {
 impl Plane {
     /// Installs or upgrades. There is no default policy unless `values` gives one.
     pub fn install_chart(&self, values: &str) {
-        let mut values =
-            merged(json!({"service": {"port": 8443}, "certificates": {"settle": "1s"}, "timeoutSeconds": 20}), values);
+        let mut values = merged(
+            json!({"service": {"port": 8443}, "certificates": {"settle": "1s"}, "timeoutSeconds": 20}),
+            values,
+        );
         values["policies"]["default"] = values["policies"]["default"].take();
-        self.helm("upgrade --install berth charts/berth -n berth --create-namespace -f -", &values.to_string()).ok();
+        self.helm(
+            "upgrade --install berth charts/berth -n berth --create-namespace -f -",
+            &values.to_string(),
+        )
+        .ok();
     }
 
     /// Only one replica can be behind the Service.
     pub fn replica(&self, behind_service: bool, flags: &str) -> Server {
-        let deployment = self.api.get("/apis/apps/v1/namespaces/berth/deployments/berth");
-        let args = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]).iter().map(text);
+        let deployment = self
+            .api
+            .get("/apis/apps/v1/namespaces/berth/deployments/berth");
+        let args = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"])
+            .iter()
+            .map(text);
         let is_local = |arg: &&str| arg.contains("listen=") || arg.starts_with("--tls-");
         let args: Vec<&str> = args.filter(|arg| !is_local(arg)).collect();
-        let address = self.api.get("/api/v1/namespaces/berth/services/berth")["spec"]["clusterIP"].clone();
-        let listen = LOOPBACK.replacen("127.0.0.1:0", &format!("{}:8443", text(&address)), behind_service.into());
-        let command = self.command("berth", BERTH, &format!("{} {listen} {flags}", args.join(" ")));
+        let address =
+            self.api.get("/api/v1/namespaces/berth/services/berth")["spec"]["clusterIP"].clone();
+        let listen = LOOPBACK.replacen(
+            "127.0.0.1:0",
+            &format!("{}:8443", text(&address)),
+            behind_service.into(),
+        );
+        let command = self.command(
+            "berth",
+            BERTH,
+            &format!("{} {listen} {flags}", args.join(" ")),
+        );
         Server::start(command, tempfile::tempdir().unwrap())
     }
 
@@ -70,7 +90,10 @@ impl Plane {
 
     pub fn with_berth(self, values: &str) -> Installed {
         self.install_chart(values);
-        let installed = Installed { server: Mutex::default(), plane: self };
+        let installed = Installed {
+            server: Mutex::default(),
+            plane: self,
+        };
         installed.api.namespace("probe", "");
         installed.start_berth("");
         installed
@@ -78,8 +101,15 @@ impl Plane {
 
     /// Berth rewrites a stamp that a new pod brings, whatever the policies.
     pub fn await_webhook(&self) {
-        let probe = pod("probe", "probe", r#"metadata: {annotations: {berth.dev/applied: '{"v":1,"uid":"x"}'}}"#);
-        until(|| self.api.dry_run(&probe), |reply| reply.code == 201 && stamp(&reply.json())["uid"].is_null());
+        let probe = pod(
+            "probe",
+            "probe",
+            r#"metadata: {annotations: {berth.dev/applied: '{"v":1,"uid":"x"}'}}"#,
+        );
+        until(
+            || self.api.dry_run(&probe),
+            |reply| reply.code == 201 && stamp(&reply.json())["uid"].is_null(),
+        );
     }
 }
 
@@ -96,6 +126,12 @@ impl Installed {
     }
 
     pub fn server<R>(&self, look: impl FnOnce(&Server) -> R) -> R {
-        look(self.server.lock().unwrap_or_else(std::sync::PoisonError::into_inner).as_ref().unwrap())
+        look(
+            self.server
+                .lock()
+                .unwrap_or_else(std::sync::PoisonError::into_inner)
+                .as_ref()
+                .unwrap(),
+        )
     }
 }

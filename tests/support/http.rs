@@ -27,7 +27,10 @@ pub struct Reply {
 
 impl Reply {
     pub fn header(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.headers.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .filter(move |(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 
     #[track_caller]
@@ -50,9 +53,14 @@ impl Endpoint {
     pub fn named(address: SocketAddr, ca: &str, name: &'static str) -> Self {
         let config = rustls::ClientConfig::builder_with_provider(berth::pki::provider());
         let config = config.with_safe_default_protocol_versions().unwrap();
-        let mut config = config.with_root_certificates(berth::pki::roots(ca.as_bytes())).with_no_client_auth();
+        let mut config = config
+            .with_root_certificates(berth::pki::roots(ca.as_bytes()))
+            .with_no_client_auth();
         config.resumption = rustls::client::Resumption::disabled();
-        Self { address, tls: Some((Arc::new(config), name)) }
+        Self {
+            address,
+            tls: Some((Arc::new(config), name)),
+        }
     }
 
     pub fn connect(&self) -> io::Result<Connection> {
@@ -72,7 +80,9 @@ impl Endpoint {
         Ok(Connection(BufReader::new(match &self.tls {
             None => Box::new(socket),
             Some((config, name)) => {
-                let session = rustls::ClientConnection::new(config.clone(), (*name).try_into().unwrap()).unwrap();
+                let session =
+                    rustls::ClientConnection::new(config.clone(), (*name).try_into().unwrap())
+                        .unwrap();
                 Box::new(rustls::StreamOwned::new(session, socket))
             }
         })))
@@ -85,8 +95,10 @@ impl Endpoint {
 
 /// Each of `headers` ends with CRLF.
 pub fn request(method: &str, path: &str, headers: &str, body: &[u8]) -> Vec<u8> {
-    let head =
-        format!("{method} {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+    let head = format!(
+        "{method} {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {}\r\n\r\n",
+        body.len()
+    );
     [head.as_bytes(), body].concat()
 }
 
@@ -115,7 +127,11 @@ impl Connection {
         while let Some((name, value)) = self.line()?.split_once(':') {
             headers.push((name.to_lowercase(), value.trim().into()));
         }
-        Ok(Reply { code, headers, body: String::new() })
+        Ok(Reply {
+            code,
+            headers,
+            body: String::new(),
+        })
     }
 
     /// None after the last.
@@ -130,9 +146,14 @@ impl Connection {
         let head = self.head()?;
         let body = match head.header("content-length").next() {
             Some(length) => self.bytes(length.parse().unwrap())?,
-            None => std::iter::from_fn(|| self.chunk().transpose()).collect::<io::Result<Vec<_>>>()?.concat(),
+            None => std::iter::from_fn(|| self.chunk().transpose())
+                .collect::<io::Result<Vec<_>>>()?
+                .concat(),
         };
-        Ok(Reply { body: String::from_utf8(body).unwrap(), ..head })
+        Ok(Reply {
+            body: String::from_utf8(body).unwrap(),
+            ..head
+        })
     }
 
     pub fn exchange(&mut self, request: &[u8]) -> io::Result<Reply> {

@@ -14,13 +14,27 @@ pub struct Judge(PolicySet);
 impl Judge {
     #[track_caller]
     pub fn new(resources: &str) -> Self {
-        let checked = berth::policy::check(&[Source { name: "test".into(), bytes: resources.into() }]);
-        Self(checked.compile().unwrap_or_else(|| panic!("{:?}", checked.findings)))
+        let checked = berth::policy::check(&[Source {
+            name: "test".into(),
+            bytes: resources.into(),
+        }]);
+        Self(
+            checked
+                .compile()
+                .unwrap_or_else(|| panic!("{:?}", checked.findings)),
+        )
     }
 
     fn with_context<R>(&self, pod: &Value, running: bool, run: impl FnOnce(Context<'_>) -> R) -> R {
-        let covering = self.0.covering(text(&pod["metadata"]["namespace"]), &Labels::default());
-        run(Context { set: &self.0, covering: &covering, cluster_default: Default::default(), running })
+        let covering = self
+            .0
+            .covering(text(&pod["metadata"]["namespace"]), &Labels::default());
+        run(Context {
+            set: &self.0,
+            covering: &covering,
+            cluster_default: Default::default(),
+            running,
+        })
     }
 
     /// The pod as admitted, and the response.
@@ -28,7 +42,12 @@ impl Judge {
         let mut scratch = String::new();
         let body = review("CREATE", pod, &Value::Null).to_string();
         let review = PodReview::parse(body.as_bytes(), &mut scratch, "Pod").unwrap();
-        answer(pod, &self.with_context(pod, false, |context| admission::judge_create(&review, context)))
+        answer(
+            pod,
+            &self.with_context(pod, false, |context| {
+                admission::judge_create(&review, context)
+            }),
+        )
     }
 
     /// The running pod as `sync` leaves it, and whether it needs a restart as well.
@@ -46,7 +65,10 @@ impl Judge {
 pub fn update(old: &Value, new: &Value) -> (Value, Value) {
     let mut scratch = String::new();
     let body = review("UPDATE", new, old).to_string();
-    answer(new, &admission::judge_update(&PodReview::parse(body.as_bytes(), &mut scratch, "Pod").unwrap()))
+    answer(
+        new,
+        &admission::judge_update(&PodReview::parse(body.as_bytes(), &mut scratch, "Pod").unwrap()),
+    )
 }
 
 fn answer(pod: &Value, verdict: &admission::Verdict) -> (Value, Value) {
@@ -59,7 +81,8 @@ pub fn defaulted(mut pod: Value) -> Value {
     let mut list = items(&pod["spec"]["tolerations"]).to_vec();
     for key in [NOT_READY, UNREACHABLE] {
         let mentions = |entry: &Value| {
-            ["", key].contains(&text(&entry["key"])) && ["", "NoExecute"].contains(&text(&entry["effect"]))
+            ["", key].contains(&text(&entry["key"]))
+                && ["", "NoExecute"].contains(&text(&entry["effect"]))
         };
         if !list.iter().any(mentions) {
             list.push(yaml(&wait(key, 300)));

@@ -22,7 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn documents(text: &str) -> Vec<Value> {
     let mut values = Vec::new();
-    berth::yaml::read(text, |document| values.push(document.value)).unwrap_or_else(|error| panic!("{error} in {text}"));
+    berth::yaml::read(text, |document| values.push(document.value))
+        .unwrap_or_else(|error| panic!("{error} in {text}"));
     values
 }
 
@@ -47,7 +48,11 @@ pub fn until<T: Debug>(mut look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) 
         if holds(&seen) {
             return seen;
         }
-        assert!(started.elapsed() < PATIENCE, "still, after {PATIENCE:?}: {:.3000}", format!("{seen:?}"));
+        assert!(
+            started.elapsed() < PATIENCE,
+            "still, after {PATIENCE:?}: {:.3000}",
+            format!("{seen:?}")
+        );
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(200));
     }

@@ -30,12 +30,18 @@ pub fn node(name: &str, fields: &str) -> Value {
     let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": now, "lastTransitionTime": now});
     let status = json!({"capacity": room, "allocatable": room, "conditions": [ready]});
     let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name}});
-    merged(json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}), fields)
+    merged(
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}),
+        fields,
+    )
 }
 
 impl Nodes {
     pub fn new(api: &Api, renewal: Duration) -> Self {
-        let nodes = Self { api: api.clone(), alive: Arc::default() };
+        let nodes = Self {
+            api: api.clone(),
+            alive: Arc::default(),
+        };
         let (api, alive) = (nodes.api.clone(), Arc::downgrade(&nodes.alive));
         std::thread::spawn(move || {
             while let Some(names) = alive.upgrade().map(|alive| alive.lock().unwrap().clone()) {
@@ -58,7 +64,10 @@ impl Nodes {
     pub fn add(&self, names: &[&str], fields: &str) {
         names.iter().for_each(|name| self.join(name, fields));
         for name in names {
-            until(|| self.taints(name), |taints| !taints.contains(&"not-ready:NoSchedule".into()));
+            until(
+                || self.taints(name),
+                |taints| !taints.contains(&"not-ready:NoSchedule".into()),
+            );
         }
     }
 
@@ -77,9 +86,12 @@ impl Nodes {
 
 fn renew(api: &Api, name: &str) {
     let spec = json!({"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", jiff::Timestamp::now())});
-    let lease =
-        json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name}, "spec": spec});
-    let _ = api.try_call("PATCH", &format!("{LEASES}/{name}?fieldManager=test"), &lease);
+    let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name}, "spec": spec});
+    let _ = api.try_call(
+        "PATCH",
+        &format!("{LEASES}/{name}?fieldManager=test"),
+        &lease,
+    );
 }
 
 fn follow_pods(api: &Api, alive: &Weak<Alive>) {
@@ -88,7 +100,8 @@ fn follow_pods(api: &Api, alive: &Weak<Alive>) {
     for _ in 0..WORKERS {
         let (api, receiver) = (api.clone(), receiver.clone());
         std::thread::spawn(move || {
-            std::iter::from_fn(|| receiver.lock().unwrap().recv().ok()).for_each(|pod| tend(&api, &pod))
+            std::iter::from_fn(|| receiver.lock().unwrap().recv().ok())
+                .for_each(|pod| tend(&api, &pod))
         });
     }
     let watch = || {
@@ -103,9 +116,13 @@ fn follow_pods(api: &Api, alive: &Weak<Alive>) {
         while is_open && let (Some(chunk), Some(alive)) = (connection.chunk()?, alive.upgrade()) {
             pending.extend(chunk);
             while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
-                let mut event: Value = serde_json::from_slice(&pending.drain(..=end).collect::<Vec<_>>())?;
+                let mut event: Value =
+                    serde_json::from_slice(&pending.drain(..=end).collect::<Vec<_>>())?;
                 if event["type"] != "DELETED"
-                    && alive.lock().unwrap().contains(text(&event["object"]["spec"]["nodeName"]))
+                    && alive
+                        .lock()
+                        .unwrap()
+                        .contains(text(&event["object"]["spec"]["nodeName"]))
                 {
                     let _ = sender.send(event["object"].take());
                 }
@@ -122,10 +139,13 @@ fn follow_pods(api: &Api, alive: &Weak<Alive>) {
 fn tend(api: &Api, pod: &Value) {
     let (path, uid) = (api::path(pod), &pod["metadata"]["uid"]);
     if pod["metadata"]["deletionTimestamp"].is_string() {
-        let _ = api.try_call("DELETE", &path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}));
+        let _ = api.try_call(
+            "DELETE",
+            &path,
+            &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}),
+        );
     } else if pod["status"]["phase"] == "Pending" {
-        let ready =
-            json!({"type": "Ready", "status": "True", "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now())});
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now())});
         let _ = api.try_call(
             "PATCH",
             &format!("{path}/status"),

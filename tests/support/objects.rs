@@ -19,7 +19,9 @@ pub fn merged(mut base: Value, fields: &str) -> Value {
 }
 
 fn resource(kind: &str, name: &str, spec: &str) -> String {
-    format!("---\n{{apiVersion: berth.dev/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n")
+    format!(
+        "---\n{{apiVersion: berth.dev/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n"
+    )
 }
 
 pub fn policy(name: &str, spec: &str) -> String {
@@ -32,20 +34,26 @@ pub fn pool(name: &str, spec: &str) -> String {
 
 pub fn pod(namespace: &str, name: &str, fields: &str) -> Value {
     let metadata = json!({"name": name, "namespace": namespace, "labels": {"app": name}});
-    let spec =
-        json!({"containers": [{"name": "main", "image": "localhost/sleep:dev"}], "terminationGracePeriodSeconds": 1});
-    merged(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}), fields)
+    let spec = json!({"containers": [{"name": "main", "image": "localhost/sleep:dev"}], "terminationGracePeriodSeconds": 1});
+    merged(
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}),
+        fields,
+    )
 }
 
 /// `fields` are merged into the pod template.
 pub fn workload(kind: &str, namespace: &str, name: &str, replicas: usize, fields: &str) -> Value {
     let pod = pod(namespace, name, fields);
-    let template =
-        json!({"metadata": merged(pod["metadata"].clone(), "name: null, namespace: null"), "spec": pod["spec"]});
+    let template = json!({"metadata": merged(pod["metadata"].clone(), "name: null, namespace: null"), "spec": pod["spec"]});
     let mut spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
     match kind {
         "DaemonSet" => {}
-        "Job" => spec = merged(spec, "selector: null, template: {spec: {restartPolicy: Never}}"),
+        "Job" => {
+            spec = merged(
+                spec,
+                "selector: null, template: {spec: {restartPolicy: Never}}",
+            )
+        }
         _ => spec["replicas"] = replicas.into(),
     }
     let version = if kind == "Job" { "batch/v1" } else { "apps/v1" };
@@ -77,7 +85,8 @@ pub fn patched(object: &Value, response: &Value) -> Value {
     let mut object = object.clone();
     if let Some(patch) = response["patch"].as_str() {
         let patch: json_patch::Patch =
-            serde_json::from_slice(&base64::prelude::BASE64_STANDARD.decode(patch).unwrap()).unwrap();
+            serde_json::from_slice(&base64::prelude::BASE64_STANDARD.decode(patch).unwrap())
+                .unwrap();
         json_patch::patch(&mut object, &patch).unwrap();
     }
     object
@@ -96,8 +105,11 @@ pub const NEVER: i64 = i64::MAX;
 
 /// The waits for not-ready and unreachable.
 pub fn waits(pod: &Value) -> [i64; 2] {
-    [NOT_READY, UNREACHABLE]
-        .map(|key| first_match(pod, key, "").map_or(0, |entry| entry["tolerationSeconds"].as_i64().unwrap_or(NEVER)))
+    [NOT_READY, UNREACHABLE].map(|key| {
+        first_match(pod, key, "").map_or(0, |entry| {
+            entry["tolerationSeconds"].as_i64().unwrap_or(NEVER)
+        })
+    })
 }
 
 /// Tolerations or taints as `key=value:Effect/seconds`, with Kubernetes' own keys shortened.
@@ -105,10 +117,18 @@ pub fn brief(entries: &Value) -> Vec<String> {
     let one = |entry: &Value| {
         let part = |mark: &str, field: &str| match &entry[field] {
             Value::Null => String::new(),
-            Value::String(text) => format!("{mark}{}", text.trim_start_matches("node.kubernetes.io/")),
+            Value::String(text) => {
+                format!("{mark}{}", text.trim_start_matches("node.kubernetes.io/"))
+            }
             other => format!("{mark}{other}"),
         };
-        [part("", "key"), part("=", "value"), part(":", "effect"), part("/", "tolerationSeconds")].concat()
+        [
+            part("", "key"),
+            part("=", "value"),
+            part(":", "effect"),
+            part("/", "tolerationSeconds"),
+        ]
+        .concat()
     };
     items(entries).iter().map(one).collect()
 }
@@ -119,7 +139,10 @@ pub fn stamp(pod: &Value) -> Value {
 
 /// A string field of each object, sorted.
 pub fn each(objects: &[Value], pointer: &str) -> Vec<String> {
-    let mut found: Vec<String> = objects.iter().map(|object| object.pointer(pointer).map_or("", text).into()).collect();
+    let mut found: Vec<String> = objects
+        .iter()
+        .map(|object| object.pointer(pointer).map_or("", text).into())
+        .collect();
     found.sort();
     found
 }

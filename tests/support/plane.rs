@@ -17,8 +17,16 @@ use super::{Value, json, until};
 /// Each token, and the user and group that it stands for.
 const USERS: [(&str, &str, &str); 5] = [
     ("admin", "admin", "system:masters"),
-    ("berth", "system:serviceaccount:berth:berth", "system:serviceaccounts"),
-    ("sync", "system:serviceaccount:berth:berth-sync", "system:serviceaccounts"),
+    (
+        "berth",
+        "system:serviceaccount:berth:berth",
+        "system:serviceaccounts",
+    ),
+    (
+        "sync",
+        "system:serviceaccount:berth:berth-sync",
+        "system:serviceaccounts",
+    ),
     ("tenant", "tenant", "tenants"),
     ("kubelet", "system:node:real", "system:nodes"),
 ];
@@ -43,7 +51,11 @@ impl Plane {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let id = std::process::id() * 32 + STARTED.fetch_add(1, Relaxed);
         let net = format!("127.{}.{}", 1 + id / 256 % 250, id % 256);
-        Self::launch(&net, &format!("{net}.251"), &format!("--endpoint-reconciler-type=none {flags}"))
+        Self::launch(
+            &net,
+            &format!("{net}.251"),
+            &format!("--endpoint-reconciler-type=none {flags}"),
+        )
     }
 
     /// One that pods can reach, inside the sandbox.
@@ -52,7 +64,10 @@ impl Plane {
     }
 
     fn launch(net: &str, host: &str, flags: &str) -> Self {
-        let folder = tempfile::Builder::new().prefix("berth-plane-").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("berth-plane-")
+            .tempdir()
+            .unwrap();
         let at = |name: &str| folder.path().join(name);
         let identity = issue(folder.path(), &[host, &format!("{net}.1")], 2);
         let tokens = USERS.map(|(token, user, group)| format!("{token},{user},{token},{group}\n"));
@@ -74,7 +89,10 @@ impl Plane {
              --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
         );
         let plane = Self {
-            api: Api::new(Endpoint::tls(format!("{host}:6443").parse().unwrap(), &identity.ca), "admin"),
+            api: Api::new(
+                Endpoint::tls(format!("{host}:6443").parse().unwrap(), &identity.ca),
+                "admin",
+            ),
             net: net.into(),
             others: Mutex::default(),
             api_server: Mutex::default(),
@@ -85,7 +103,10 @@ impl Plane {
                  --service-account-issuer=https://kubernetes.default.svc --token-auth-file=tokens \
                  --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction --allow-privileged {flags}"
             ),
-            _etcd: Process::start(command("etcd", &etcd).current_dir(folder.path()), folder.path()),
+            _etcd: Process::start(
+                command("etcd", &etcd).current_dir(folder.path()),
+                folder.path(),
+            ),
             folder,
         };
         plane.start_api_server();
@@ -97,10 +118,16 @@ impl Plane {
     }
 
     pub fn start_api_server(&self) {
-        *self.api_server.lock().unwrap() = Some(self.spawn("kube-apiserver", &self.api_server_flags));
+        *self.api_server.lock().unwrap() =
+            Some(self.spawn("kube-apiserver", &self.api_server_flags));
         for path in ["/readyz", "/api/v1/namespaces/default"] {
             until(
-                || self.api.try_call("GET", path, &Value::Null).ok().map(|reply| reply.code),
+                || {
+                    self.api
+                        .try_call("GET", path, &Value::Null)
+                        .ok()
+                        .map(|reply| reply.code)
+                },
                 |code| *code == Some(200),
             );
         }
@@ -108,20 +135,28 @@ impl Plane {
 
     /// Adds the controller manager and the scheduler. A silent node is noticed after `grace` seconds.
     pub fn with_controllers(self, grace: u32) -> Self {
-        let common =
-            "--kubeconfig=admin.config --leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=500";
+        let common = "--kubeconfig=admin.config --leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=500";
         let manager = format!(
             "{common} --root-ca-file=ca.crt --service-account-private-key-file=tls.key --node-monitor-period=1s \
              --node-monitor-grace-period={grace}s --node-eviction-rate=10 --flex-volume-plugin-dir=plugins"
         );
         self.keep(self.spawn("kube-controller-manager", &manager));
         self.keep(self.spawn("kube-scheduler", common));
-        until(|| self.api.get("/api/v1/namespaces/default/serviceaccounts/default"), Value::is_object);
+        until(
+            || {
+                self.api
+                    .get("/api/v1/namespaces/default/serviceaccounts/default")
+            },
+            Value::is_object,
+        );
         self
     }
 
     pub fn spawn(&self, program: &str, line: &str) -> Process {
-        Process::start(command(program, line).current_dir(self.folder.path()), self.folder.path())
+        Process::start(
+            command(program, line).current_dir(self.folder.path()),
+            self.folder.path(),
+        )
     }
 
     pub fn keep(&self, process: Process) {
@@ -140,7 +175,9 @@ impl Plane {
     /// `user` is one of the tokens.
     pub fn command(&self, user: &str, program: &str, line: &str) -> Command {
         let mut command = command(program, line);
-        command.env("KUBECONFIG", self.file(&format!("{user}.config"))).env("HOME", self.folder.path());
+        command
+            .env("KUBECONFIG", self.file(&format!("{user}.config")))
+            .env("HOME", self.folder.path());
         command
     }
 

@@ -14,11 +14,22 @@ pub const BERTH: &str = env!("CARGO_BIN_EXE_berth");
 /// `line` is split as a shell would split it.
 pub fn command(program: &str, line: &str) -> Command {
     let mut command = Command::new(program);
-    command.args(shlex::split(line).unwrap()).current_dir(super::ROOT);
+    command
+        .args(shlex::split(line).unwrap())
+        .current_dir(super::ROOT);
     // Never the developer's own cluster, nor through a proxy.
-    command.env("KUBECONFIG", "/nonexistent").env("NO_PROXY", "*").env("no_proxy", "*");
-    for name in ["KUBERNETES_SERVICE_HOST", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "CLICOLOR_FORCE"]
-    {
+    command
+        .env("KUBECONFIG", "/nonexistent")
+        .env("NO_PROXY", "*")
+        .env("no_proxy", "*");
+    for name in [
+        "KUBERNETES_SERVICE_HOST",
+        "HTTPS_PROXY",
+        "https_proxy",
+        "HTTP_PROXY",
+        "http_proxy",
+        "CLICOLOR_FORCE",
+    ] {
         command.env_remove(name);
     }
     command
@@ -36,17 +47,29 @@ pub struct Ran {
 }
 
 fn missing(command: &Command, error: &std::io::Error) -> ! {
-    panic!("can't run {:?}: {error}; scripts/test provides the programs", command.get_program())
+    panic!(
+        "can't run {:?}: {error}; scripts/test provides the programs",
+        command.get_program()
+    )
 }
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let spawned = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
     let mut child = spawned.unwrap_or_else(|error| missing(command, &error));
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
     std::thread::spawn(move || stdin.write_all(&input));
     let output = child.wait_with_output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ran { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        stdout,
+        stderr,
+    }
 }
 
 impl Ran {
@@ -77,11 +100,26 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &mut Command, folder: &Path) -> Self {
-        let name = Path::new(command.get_program()).file_name().unwrap().to_owned();
-        let (file, log) =
-            tempfile::Builder::new().prefix(&name).suffix(".log").tempfile_in(folder).unwrap().keep().unwrap();
-        let spawned = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn();
-        Self { child: spawned.unwrap_or_else(|error| missing(command, &error)), log }
+        let name = Path::new(command.get_program())
+            .file_name()
+            .unwrap()
+            .to_owned();
+        let (file, log) = tempfile::Builder::new()
+            .prefix(&name)
+            .suffix(".log")
+            .tempfile_in(folder)
+            .unwrap()
+            .keep()
+            .unwrap();
+        let spawned = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn();
+        Self {
+            child: spawned.unwrap_or_else(|error| missing(command, &error)),
+            log,
+        }
     }
 
     pub fn log(&self) -> String {
@@ -106,14 +144,22 @@ impl Process {
     pub fn mebibytes(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        line.split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0
     }
 
     /// Of all its threads.
     pub fn cpu(&self) -> Duration {
         let tasks = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
-        let stats = tasks.filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("schedstat")).ok());
-        stats.map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())).sum()
+        let stats = tasks
+            .filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("schedstat")).ok());
+        stats
+            .map(|stat| Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap()))
+            .sum()
     }
 }
 
@@ -125,7 +171,9 @@ impl Drop for Process {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             eprintln!("--- the end of {}", self.log.display());
-            lines[lines.len().saturating_sub(6)..].iter().for_each(|line| eprintln!("{line:.300}"));
+            lines[lines.len().saturating_sub(6)..]
+                .iter()
+                .for_each(|line| eprintln!("{line:.300}"));
         }
     }
 }

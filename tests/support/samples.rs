@@ -6,10 +6,16 @@ use super::objects::{NOT_READY, UNREACHABLE, policy, pool};
 pub fn resources() -> Vec<(bool, String)> {
     let long = "a".repeat(64);
     let settings = [
-        (true, "notReadySeconds: 0, unreachableSeconds: 31536000".to_owned()),
+        (
+            true,
+            "notReadySeconds: 0, unreachableSeconds: 31536000".to_owned(),
+        ),
         (true, "notReadySeconds: Unchanged".into()),
         (true, "pool: '', nodeSelector: {}, tolerations: []".into()),
-        (true, "nodeSelector: {a.io/b: ''}, strength: Allowed, onConflict: {placement: Deny}".into()),
+        (
+            true,
+            "nodeSelector: {a.io/b: ''}, strength: Allowed, onConflict: {placement: Deny}".into(),
+        ),
         (false, "notReadySeconds: -1".into()),
         (false, "notReadySeconds: 31536001".into()),
         (false, "notReadySeconds: '60'".into()),
@@ -29,9 +35,18 @@ pub fn resources() -> Vec<(bool, String)> {
     let tolerations = [
         (true, "key: a".to_owned()),
         (true, "operator: Exists, effect: NoSchedule".into()),
-        (true, "key: a, operator: Exists, effect: NoExecute, tolerationSeconds: 5".into()),
-        (true, format!("key: {NOT_READY}, operator: Exists, effect: NoSchedule")),
-        (true, format!("key: {NOT_READY}, value: x, effect: NoExecute")),
+        (
+            true,
+            "key: a, operator: Exists, effect: NoExecute, tolerationSeconds: 5".into(),
+        ),
+        (
+            true,
+            format!("key: {NOT_READY}, operator: Exists, effect: NoSchedule"),
+        ),
+        (
+            true,
+            format!("key: {NOT_READY}, value: x, effect: NoExecute"),
+        ),
         (false, "operator: Exists".into()),
         (false, "operator: Exists, effect: NoExecute".into()),
         (false, "value: a, effect: NoSchedule".into()),
@@ -39,15 +54,27 @@ pub fn resources() -> Vec<(bool, String)> {
         (false, "key: a, operator: exists".into()),
         (false, "key: a, operator: Gt, value: '1'".into()),
         (false, "key: a, tolerationSeconds: 5".into()),
-        (false, "key: a, effect: NoExecute, tolerationSeconds: -5".into()),
+        (
+            false,
+            "key: a, effect: NoExecute, tolerationSeconds: -5".into(),
+        ),
         (false, "key: a, effect: Never".into()),
         (false, format!("key: {long}")),
         (false, format!("key: {UNREACHABLE}")),
-        (false, format!("key: {NOT_READY}, operator: Exists, effect: NoExecute, tolerationSeconds: 5")),
+        (
+            false,
+            format!("key: {NOT_READY}, operator: Exists, effect: NoExecute, tolerationSeconds: 5"),
+        ),
     ];
     let policies = [
-        (true, "namespaces: [a], namespaceSelector: {}, priority: -5, mode: Audit"),
-        (true, "components: [{name: a}, {name: b, match: [{ownerKinds: [Job]}, {requests: [nvidia.com/gpu]}]}]"),
+        (
+            true,
+            "namespaces: [a], namespaceSelector: {}, priority: -5, mode: Audit",
+        ),
+        (
+            true,
+            "components: [{name: a}, {name: b, match: [{ownerKinds: [Job]}, {requests: [nvidia.com/gpu]}]}]",
+        ),
         (
             true,
             "namespaceSelector: {matchExpressions: [{key: a, operator: Exists}, {key: b, operator: NotIn, values: ['']}]}",
@@ -56,8 +83,14 @@ pub fn resources() -> Vec<(bool, String)> {
         (false, "namespaces: ['team-*']"),
         (false, "priority: 2147483648"),
         (false, "mode: Warn"),
-        (false, "namespaceSelector: {matchExpressions: [{key: a, operator: In}]}"),
-        (false, "namespaceSelector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}"),
+        (
+            false,
+            "namespaceSelector: {matchExpressions: [{key: a, operator: In}]}",
+        ),
+        (
+            false,
+            "namespaceSelector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}",
+        ),
         (false, "components: [{name: a}, {name: a}]"),
         (false, "components: [{pool: ''}]"),
         (false, "components: [{name: a, match: []}]"),
@@ -75,22 +108,39 @@ pub fn resources() -> Vec<(bool, String)> {
         (false, "nodeSelector: {}"),
         (false, "nodeSelector: {a: b}, enroll: {}"),
         (false, "nodeSelector: {a: b}, taints: [{key: a}]"),
-        (false, "nodeSelector: {a: b}, taints: [{key: a, value: 'b c', effect: NoSchedule}]"),
+        (
+            false,
+            "nodeSelector: {a: b}, taints: [{key: a, value: 'b c', effect: NoSchedule}]",
+        ),
         (
             false,
             "nodeSelector: {a: b}, taints: [{key: a, value: b, effect: NoSchedule}, {key: a, value: c, effect: NoSchedule}]",
         ),
-        (false, "nodeSelector: {a: b}, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]"),
-        (false, "nodeSelector: {x.node-restriction.kubernetes.io/a: b}, enroll: {matchLabels: {c: d}}"),
-        (false, "nodeSelector: {node-role.kubernetes.io/control-plane: ''}, enroll: {matchLabels: {c: d}}"),
+        (
+            false,
+            "nodeSelector: {a: b}, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]",
+        ),
+        (
+            false,
+            "nodeSelector: {x.node-restriction.kubernetes.io/a: b}, enroll: {matchLabels: {c: d}}",
+        ),
+        (
+            false,
+            "nodeSelector: {node-role.kubernetes.io/control-plane: ''}, enroll: {matchLabels: {c: d}}",
+        ),
     ];
-    let settings =
-        settings.into_iter().chain(tolerations.map(|(valid, entry)| (valid, format!("tolerations: [{{{entry}}}]"))));
+    let settings = settings
+        .into_iter()
+        .chain(tolerations.map(|(valid, entry)| (valid, format!("tolerations: [{{{entry}}}]"))));
     let placed = settings.flat_map(|(valid, text)| {
-        [(valid, format!("defaults: {{{text}}}")), (valid, format!("components: [{{name: a, {text}}}]"))]
+        [
+            (valid, format!("defaults: {{{text}}}")),
+            (valid, format!("components: [{{name: a, {text}}}]")),
+        ]
     });
-    let specs =
-        placed.chain(policies.map(|(valid, spec)| (valid, format!("defaults: {{notReadySeconds: 1}}, {spec}"))));
+    let specs = placed.chain(
+        policies.map(|(valid, spec)| (valid, format!("defaults: {{notReadySeconds: 1}}, {spec}"))),
+    );
     specs
         .map(|(valid, spec)| (valid, policy("sample", &spec)))
         .chain(pools.map(|(valid, spec)| (valid, pool("sample", spec))))

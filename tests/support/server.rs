@@ -16,9 +16,22 @@ pub const LOOPBACK: &str = "--listen 127.0.0.1:0 --admin-listen 127.0.0.1:0";
 
 /// Writes tls.crt, tls.key and ca.crt.
 pub fn issue(folder: &Path, names: &[&str], days: u64) -> Identity {
-    let names: Vec<String> = ["localhost", "127.0.0.1"].iter().chain(names).map(ToString::to_string).collect();
-    let identity = Identity::issue(&names, jiff::Timestamp::now(), Duration::from_secs(days * 86_400)).unwrap();
-    for (name, text) in [("tls.crt", &identity.certificate), ("tls.key", &identity.key), ("ca.crt", &identity.ca)] {
+    let names: Vec<String> = ["localhost", "127.0.0.1"]
+        .iter()
+        .chain(names)
+        .map(ToString::to_string)
+        .collect();
+    let identity = Identity::issue(
+        &names,
+        jiff::Timestamp::now(),
+        Duration::from_secs(days * 86_400),
+    )
+    .unwrap();
+    for (name, text) in [
+        ("tls.crt", &identity.certificate),
+        ("tls.key", &identity.key),
+        ("ca.crt", &identity.ca),
+    ] {
         std::fs::write(folder.join(name), text).unwrap();
     }
     identity
@@ -44,7 +57,11 @@ impl Server {
         std::fs::write(folder.path().join("policy.yaml"), policies).unwrap();
         let files = "--policy policy.yaml --tls-cert tls.crt --tls-key tls.key";
         let mut shell = command("sh", "-c");
-        shell.arg(format!("{prelude}\nexec \"$0\" serve {files} {LOOPBACK} {flags}")).arg(BERTH);
+        shell
+            .arg(format!(
+                "{prelude}\nexec \"$0\" serve {files} {LOOPBACK} {flags}"
+            ))
+            .arg(BERTH);
         Self::start(shell, folder).ready()
     }
 
@@ -52,10 +69,18 @@ impl Server {
     pub fn start(mut command: Command, folder: TempDir) -> Self {
         let process = Process::start(command.current_dir(folder.path()), folder.path());
         let log = process.await_log("max_connections");
-        let line = log.lines().find(|line| line.contains("max_connections")).unwrap();
+        let line = log
+            .lines()
+            .find(|line| line.contains("max_connections"))
+            .unwrap();
         let address = |name: &str| match serde_json::from_str::<Value>(line) {
             Ok(fields) => text(&fields[name]).parse().unwrap(),
-            Err(_) => line.split(' ').find_map(|word| word.strip_prefix(&format!("{name}="))).unwrap().parse().unwrap(),
+            Err(_) => line
+                .split(' ')
+                .find_map(|word| word.strip_prefix(&format!("{name}=")))
+                .unwrap()
+                .parse()
+                .unwrap(),
         };
         let ca = std::fs::read_to_string(folder.path().join("ca.crt")).unwrap_or_default();
         Self {
@@ -68,7 +93,10 @@ impl Server {
 
     #[track_caller]
     pub fn ready(self) -> Self {
-        until(|| self.admin.get("/readyz").unwrap(), |reply| reply.code == 200);
+        until(
+            || self.admin.get("/readyz").unwrap(),
+            |reply| reply.code == 200,
+        );
         self
     }
 
@@ -78,14 +106,23 @@ impl Server {
 
     #[track_caller]
     pub fn post(&self, path: &str, body: &[u8]) -> Reply {
-        self.webhook.connect().unwrap().exchange(&request("POST", path, "", body)).unwrap()
+        self.webhook
+            .connect()
+            .unwrap()
+            .exchange(&request("POST", path, "", body))
+            .unwrap()
     }
 
     #[track_caller]
     pub fn admit(&self, pod: &Value) -> Value {
         patched(
             pod,
-            &self.post("/mutate/pods", review("CREATE", pod, &Value::Null).to_string().as_bytes()).json()["response"],
+            &self
+                .post(
+                    "/mutate/pods",
+                    review("CREATE", pod, &Value::Null).to_string().as_bytes(),
+                )
+                .json()["response"],
         )
     }
 
@@ -93,8 +130,14 @@ impl Server {
     #[track_caller]
     pub fn metric(&self, prefix: &str) -> f64 {
         let body = self.admin.get("/metrics").unwrap().body;
-        let values = body.lines().filter(|line| line.starts_with(prefix)).map(|line| line.rsplit(' ').next().unwrap());
-        values.map(|value| value.parse::<f64>().unwrap()).reduce(|a, b| a + b).unwrap_or_else(|| panic!("no {prefix}"))
+        let values = body
+            .lines()
+            .filter(|line| line.starts_with(prefix))
+            .map(|line| line.rsplit(' ').next().unwrap());
+        values
+            .map(|value| value.parse::<f64>().unwrap())
+            .reduce(|a, b| a + b)
+            .unwrap_or_else(|| panic!("no {prefix}"))
     }
 }
 
@@ -102,5 +145,12 @@ impl Server {
 pub fn raise_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    )
+    .unwrap();
 }

@@ -49,28 +49,70 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let api = connection.open().await?;
     let set = args.policies.load(&api).await?;
     let pool = super::find(&set, &args.pool)?;
-    ensure!(pool.spec.enroll.is_some(), "the pool {} has no `enroll`, so Berth never writes to its nodes", pool.name);
+    ensure!(
+        pool.spec.enroll.is_some(),
+        "the pool {} has no `enroll`, so Berth never writes to its nodes",
+        pool.name
+    );
     let mut afterwards = read::nodes(&api, "").await?;
     let (mut members, mut edits) = (Vec::new(), BTreeMap::new());
-    for node in afterwards.iter_mut().filter(|node| enroll::enrolls(pool, node)) {
-        let plan = enroll::plan(node, &set, Moment::Request { pool: &pool.name, evicted: true });
+    for node in afterwards
+        .iter_mut()
+        .filter(|node| enroll::enrolls(pool, node))
+    {
+        let plan = enroll::plan(
+            node,
+            &set,
+            Moment::Request {
+                pool: &pool.name,
+                evicted: true,
+            },
+        );
         members.push(node.clone());
         *node = plan.applied_to(node);
-        let labels = plan.labels.iter().filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?))).collect();
-        let conflicts = plan.conflicts.into_iter().map(|(_, conflict)| conflict).collect();
-        edits.insert(node.name.clone(), Edits { labels, taints: plan.add, conflicts });
+        let labels = plan
+            .labels
+            .iter()
+            .filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?)))
+            .collect();
+        let conflicts = plan
+            .conflicts
+            .into_iter()
+            .map(|(_, conflict)| conflict)
+            .collect();
+        edits.insert(
+            node.name.clone(),
+            Edits {
+                labels,
+                taints: plan.add,
+                conflicts,
+            },
+        );
     }
-    ensure!(!members.is_empty(), "no node matches the `enroll` of the pool {}", pool.name);
+    ensure!(
+        !members.is_empty(),
+        "no node matches the `enroll` of the pool {}",
+        pool.name
+    );
 
     let added = |node: &str| edits.get(node).map_or(&[][..], |edits| &edits.taints);
     let daemon_sets = read::daemon_sets(&api).await?;
-    let shut_out =
-        enroll::shut_out(pool, &Vec::from_iter(&members), &daemon_sets, |node, t| added(&node.name).contains(t));
+    let shut_out = enroll::shut_out(pool, &Vec::from_iter(&members), &daemon_sets, |node, t| {
+        added(&node.name).contains(t)
+    });
     // A toleration with seconds only puts off the same eviction, with no regard for budgets.
     let must_leave = |pod: &Resident| {
-        !pod.finished && added(&pod.node).iter().any(|taint| taint.evicts_after(&pod.tolerations).seconds().is_some())
+        !pod.finished
+            && added(&pod.node)
+                .iter()
+                .any(|taint| taint.evicts_after(&pod.tolerations).seconds().is_some())
     };
-    let clearance = Clearance { api: &api, nodes: &members, options: &options, must_leave: &must_leave };
+    let clearance = Clearance {
+        api: &api,
+        nodes: &members,
+        options: &options,
+        must_leave: &must_leave,
+    };
     let (mut plan, budgets) = clearance.plan(&afterwards).await?;
     plan.stay.clear();
     if let Some(format) = args.output {
@@ -86,49 +128,111 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     );
     eviction::refuse_if_blocked(&plan)?;
     let undisputed = edits.values().all(|edits| edits.conflicts.is_empty());
-    let has_work = edits.values().any(|edits| !edits.labels.is_empty() || !edits.taints.is_empty())
-        || members.iter().any(|node| cordon::cordoned_by(node) == Some(cordon::BY_ENROLL));
+    let has_work = edits
+        .values()
+        .any(|edits| !edits.labels.is_empty() || !edits.taints.is_empty())
+        || members
+            .iter()
+            .any(|node| cordon::cordoned_by(node) == Some(cordon::BY_ENROLL));
     if args.consent.is_dry_run() || !has_work {
         return Ok(undisputed);
     }
-    args.consent.ask(&format!("Enroll {}?", counted(members.len(), "node")))?;
+    args.consent
+        .ask(&format!("Enroll {}?", counted(members.len(), "node")))?;
 
-    write(&api, &members, &set, Moment::Request { pool: &pool.name, evicted: false }).await?;
+    write(
+        &api,
+        &members,
+        &set,
+        Moment::Request {
+            pool: &pool.name,
+            evicted: false,
+        },
+    )
+    .await?;
     // A cordon also keeps off the pool's own pods, so it is only for where no taint does the job.
     let comes_back = |pod: &Resident| {
-        pool.spec.taints.iter().all(|taint| !taint.repels() || taint.evicts() || taint.tolerated_by(&pod.tolerations))
+        pool.spec
+            .taints
+            .iter()
+            .all(|taint| !taint.repels() || taint.evicts() || taint.tolerated_by(&pod.tolerations))
     };
-    let is_open = |node: &&Node| plan.evict.iter().any(|pod| pod.node == node.name && comes_back(pod));
+    let is_open = |node: &&Node| {
+        plan.evict
+            .iter()
+            .any(|pod| pod.node == node.name && comes_back(pod))
+    };
     let open: Vec<Node> = members.iter().filter(is_open).cloned().collect();
     nodes::edit_all(&api, &open, |view| cordon::cordon(view, cordon::BY_ENROLL)).await?;
     let remaining = clearance.carry_out((plan, budgets)).await?;
     let is_clear = |node: &&Node| remaining.iter().all(|entry| entry.node != node.name);
     let clear: Vec<Node> = members.iter().filter(is_clear).cloned().collect();
-    write(&api, &clear, &set, Moment::Request { pool: &pool.name, evicted: true }).await?;
-    nodes::edit_all(&api, &members, |view| cordon::uncordon(view, |by| by == Some(cordon::BY_ENROLL))).await?;
+    write(
+        &api,
+        &clear,
+        &set,
+        Moment::Request {
+            pool: &pool.name,
+            evicted: true,
+        },
+    )
+    .await?;
+    nodes::edit_all(&api, &members, |view| {
+        cordon::uncordon(view, |by| by == Some(cordon::BY_ENROLL))
+    })
+    .await?;
 
-    say(format_args!("Enrolled {} of {}.", clear.len(), counted(members.len(), "node")));
+    say(format_args!(
+        "Enrolled {} of {}.",
+        clear.len(),
+        counted(members.len(), "node")
+    ));
     if !remaining.is_empty() {
         complain("the nodes where pods remain still lack their NoExecute taints");
     }
     Ok(remaining.is_empty() && undisputed)
 }
 
-async fn write(api: &Api, members: &[Node], set: &PolicySet, moment: Moment<'_>) -> anyhow::Result<usize> {
-    Ok(nodes::edit_all(api, members, |view| enroll::plan(&Node::from(view), set, moment).patch(view)).await?)
+async fn write(
+    api: &Api,
+    members: &[Node],
+    set: &PolicySet,
+    moment: Moment<'_>,
+) -> anyhow::Result<usize> {
+    Ok(nodes::edit_all(api, members, |view| {
+        enroll::plan(&Node::from(view), set, moment).patch(view)
+    })
+    .await?)
 }
 
 fn render(edits: &BTreeMap<String, Edits>, shut_out: &[ShutOut]) {
     print(BOLD.paint(format_args!("Enroll {}", counted(edits.len(), "node"))));
-    for (node, Edits { labels, taints, conflicts }) in edits {
+    for (
+        node,
+        Edits {
+            labels,
+            taints,
+            conflicts,
+        },
+    ) in edits
+    {
         let steps = (labels.iter().map(|label| format!("label {label}")))
             .chain(taints.iter().map(|taint| format!("taint {taint}")))
-            .chain(conflicts.iter().map(|conflict| format!("conflict, left as it is: {conflict}")));
+            .chain(
+                conflicts
+                    .iter()
+                    .map(|conflict| format!("conflict, left as it is: {conflict}")),
+            );
         let steps = steps.reduce(|all, next| format!("{all}; {next}"));
-        print(safe(format_args!("  {node}: {}", steps.as_deref().unwrap_or("already enrolled"))));
+        print(safe(format_args!(
+            "  {node}: {}",
+            steps.as_deref().unwrap_or("already enrolled")
+        )));
     }
     if !shut_out.is_empty() {
         print(BAD.paint("Shut out"));
     }
-    shut_out.iter().for_each(|shut_out| print(format_args!("  {}", safe(shut_out))));
+    shut_out
+        .iter()
+        .for_each(|shut_out| print(format_args!("  {}", safe(shut_out))));
 }

@@ -42,7 +42,12 @@ pub struct Flags {
     #[arg(long, default_value_t = -1, value_name = "SECONDS", allow_negative_numbers = true)]
     grace_period: i32,
     /// Count a pod as gone once it is this many seconds past its deletion time, as on a dead node
-    #[arg(long, default_value_t = 0, value_name = "SECONDS", hide_default_value = true)]
+    #[arg(
+        long,
+        default_value_t = 0,
+        value_name = "SECONDS",
+        hide_default_value = true
+    )]
     skip_wait_for_delete_timeout: u32,
     /// This long after the start, delete the pods whose eviction is refused, whatever their budgets
     #[arg(long, value_name = "DURATION", value_parser = args::duration)]
@@ -51,17 +56,29 @@ pub struct Flags {
 
 impl Flags {
     pub fn options(&self) -> anyhow::Result<Options> {
-        let unless_zero = |duration: Duration| Some(duration).filter(|duration| !duration.is_zero());
+        let unless_zero =
+            |duration: Duration| Some(duration).filter(|duration| !duration.is_zero());
         let timeout = unless_zero(self.timeout);
-        let in_time = self.delete_after.zip(timeout).is_none_or(|(delete_after, timeout)| delete_after < timeout);
-        ensure!(in_time, Usage(format!("--delete-after must be shorter than --timeout, which is {:?}", self.timeout)));
+        let in_time = self
+            .delete_after
+            .zip(timeout)
+            .is_none_or(|(delete_after, timeout)| delete_after < timeout);
+        ensure!(
+            in_time,
+            Usage(format!(
+                "--delete-after must be shorter than --timeout, which is {:?}",
+                self.timeout
+            ))
+        );
         Ok(Options {
             ignore_daemon_sets: true,
             delete_empty_dir: self.delete_emptydir_data,
             force: self.force,
             pod_selector: String::new(),
             grace_seconds: self.grace_period.try_into().ok(),
-            skip_wait: unless_zero(Duration::from_secs(self.skip_wait_for_delete_timeout.into())),
+            skip_wait: unless_zero(Duration::from_secs(
+                self.skip_wait_for_delete_timeout.into(),
+            )),
             delete_after: self.delete_after,
             timeout,
             parallel: self.parallel.into(),
@@ -82,22 +99,41 @@ impl Clearance<'_> {
     pub async fn plan(&self, afterwards: &[Node]) -> anyhow::Result<(Plan, Vec<Budget>)> {
         // Berth need not be installed for a drain, and then no replacement gets anything from it.
         let installed = async {
-            let (install, (set, _)) =
-                (read::installs(self.api).await.ok()?.pop()?, read::resources(self.api).await.ok()?);
+            let (install, (set, _)) = (
+                read::installs(self.api).await.ok()?.pop()?,
+                read::resources(self.api).await.ok()?,
+            );
             reach::rules(self.api, set, Some(install), None).await.ok()
         };
         let rules = installed.await.unwrap_or_default();
         self.look(|pod| stranded(pod, &rules, afterwards)).await
     }
 
-    async fn look(&self, stranded: impl Fn(PodRef<'_>) -> Option<String>) -> anyhow::Result<(Plan, Vec<Budget>)> {
-        let keep =
-            |pod: PodRef<'_>| Some(Resident { stranded: stranded(pod), ..Resident::of(pod) }).filter(self.must_leave);
+    async fn look(
+        &self,
+        stranded: impl Fn(PodRef<'_>) -> Option<String>,
+    ) -> anyhow::Result<(Plan, Vec<Budget>)> {
+        let keep = |pod: PodRef<'_>| {
+            Some(Resident {
+                stranded: stranded(pod),
+                ..Resident::of(pod)
+            })
+            .filter(self.must_leave)
+        };
         let pods = pods::on_nodes(self.api, self.nodes, &self.options.pod_selector, keep);
         let (pods, daemon_sets, budgets) =
             tokio::try_join!(pods, read::daemon_sets(self.api), read::budgets(self.api))?;
         let daemon_sets: HashSet<String> = daemon_sets.into_iter().map(|set| set.name).collect();
-        Ok((Plan::make(pods, &daemon_sets, &budgets, self.options, jiff::Timestamp::now()), budgets))
+        Ok((
+            Plan::make(
+                pods,
+                &daemon_sets,
+                &budgets,
+                self.options,
+                jiff::Timestamp::now(),
+            ),
+            budgets,
+        ))
     }
 
     async fn look_until_occupied(&self, patience: Duration) -> anyhow::Result<(Plan, Vec<Budget>)> {
@@ -119,48 +155,84 @@ impl Clearance<'_> {
         }
     }
 
-    async fn evict_in_rounds(&self, (mut plan, mut budgets): (Plan, Vec<Budget>)) -> anyhow::Result<Vec<Entry>> {
+    async fn evict_in_rounds(
+        &self,
+        (mut plan, mut budgets): (Plan, Vec<Budget>),
+    ) -> anyhow::Result<Vec<Entry>> {
         let progress = Progress::new(0, "pods gone");
         let report = |event: Event<'_>| match event {
             Event::Gone => progress.advance(),
-            Event::Waiting(pod, why) => progress.doing(format_args!("waiting to evict {}: {why}", pod.title())),
-            Event::Deleted(pod) => progress.line(format_args!("deleted {}, as --delete-after has passed", pod.title())),
-            Event::NodeDown(node) => {
-                progress.line(format_args!("{node} is not ready, so its pods may stay Terminating"))
+            Event::Waiting(pod, why) => {
+                progress.doing(format_args!("waiting to evict {}: {why}", pod.title()))
             }
-            Event::NodeEmpty(node, pods) => progress.doing(format_args!("{node}: {} gone", counted(pods, "pod"))),
+            Event::Deleted(pod) => progress.line(format_args!(
+                "deleted {}, as --delete-after has passed",
+                pod.title()
+            )),
+            Event::NodeDown(node) => progress.line(format_args!(
+                "{node} is not ready, so its pods may stay Terminating"
+            )),
+            Event::NodeEmpty(node, pods) => {
+                progress.doing(format_args!("{node}: {} gone", counted(pods, "pod")))
+            }
         };
         let evictor = Evictor::new(self.api, self.options, &report);
         let mut in_time = true;
         for _ in 0..ROUNDS {
             progress.extend(plan.evict.len());
             in_time = evictor.evict(&plan.evict, &budgets, self.nodes).await;
-            let patience = if in_time && !plan.may_return.is_empty() { RETURN_TIME } else { Duration::ZERO };
+            let patience = if in_time && !plan.may_return.is_empty() {
+                RETURN_TIME
+            } else {
+                Duration::ZERO
+            };
             (plan, budgets) = self.look_until_occupied(patience).await?;
             if !in_time || plan.evict.is_empty() {
                 break;
             }
         }
         let why = |pod: &Resident| match (evictor.holdup(pod), pod.deletion) {
-            (_, Some(_)) => "it is still Terminating; for a dead node, see --skip-wait-for-delete-timeout".into(),
+            (_, Some(_)) => {
+                "it is still Terminating; for a dead node, see --skip-wait-for-delete-timeout"
+                    .into()
+            }
             (Some(holdup), None) => holdup,
-            _ if in_time => "it keeps coming back, as a pod does that tolerates a cordon or has a nodeName".into(),
+            _ if in_time => {
+                "it keeps coming back, as a pod does that tolerates a cordon or has a nodeName"
+                    .into()
+            }
             _ => "its turn had not come".into(),
         };
-        let remaining: Vec<Entry> =
-            plan.evict.iter().map(|pod| Entry::new(pod, why(pod))).chain(plan.blockers).collect();
+        let remaining: Vec<Entry> = plan
+            .evict
+            .iter()
+            .map(|pod| Entry::new(pod, why(pod)))
+            .chain(plan.blockers)
+            .collect();
         drop(progress);
-        let abandoned = listed(plan.stay.iter().filter(|entry| entry.reason == LONG_DELETED).map(|entry| &entry.pod));
+        let abandoned = listed(
+            plan.stay
+                .iter()
+                .filter(|entry| entry.reason == LONG_DELETED)
+                .map(|entry| &entry.pod),
+        );
         if !abandoned.is_empty() {
             warn(format_args!(
                 "still Terminating, and not waited for: {abandoned}; to have a StatefulSet's pod replaced, {}",
                 drift::FENCE
             ));
         }
-        remaining
-            .iter()
-            .for_each(|entry| complain(format_args!("{} remains on {}: {}", entry.pod, entry.node, entry.reason)));
-        if let Some(timeout) = self.options.timeout.filter(|_| !in_time && !remaining.is_empty()) {
+        remaining.iter().for_each(|entry| {
+            complain(format_args!(
+                "{} remains on {}: {}",
+                entry.pod, entry.node, entry.reason
+            ))
+        });
+        if let Some(timeout) = self
+            .options
+            .timeout
+            .filter(|_| !in_time && !remaining.is_empty())
+        {
             complain(format_args!("timed out after {timeout:?}"));
         }
         Ok(remaining)
@@ -169,15 +241,24 @@ impl Clearance<'_> {
 
 /// Judged by today's policy, since that is what the replacement will get.
 fn stranded(pod: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Option<String> {
-    pod.metadata.controller().filter(|_| !pod.metadata.is_daemon() && !pod.metadata.is_mirror())?;
+    pod.metadata
+        .controller()
+        .filter(|_| !pod.metadata.is_daemon() && !pod.metadata.is_mirror())?;
     rules.afresh(pod, |decision, _| {
         let next = decision.draft.scheduling();
-        let pinned = decision.stamp.placement.first().filter(|record| !record.node_selector.is_empty());
+        let pinned = decision
+            .stamp
+            .placement
+            .first()
+            .filter(|record| !record.node_selector.is_empty());
         (!nodes.iter().any(|node| drift::fits(&next, node))).then(|| match pinned {
             Some(record) if !record.pool.is_empty() => {
                 format!("policy {} pins it to pool {}", record.policy, record.pool)
             }
-            Some(record) => format!("policy {} pins it to {}", record.policy, record.node_selector),
+            Some(record) => format!(
+                "policy {} pins it to {}",
+                record.policy, record.node_selector
+            ),
             None => "no other ready node meets its selector, affinity and tolerations".into(),
         })
     })
@@ -185,17 +266,33 @@ fn stranded(pod: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Option<String> {
 
 pub fn render(plan: &Plan) {
     let mut by_node: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    plan.evict.iter().for_each(|pod| by_node.entry(&pod.node).or_default().push(pod.title()));
+    plan.evict
+        .iter()
+        .for_each(|pod| by_node.entry(&pod.node).or_default().push(pod.title()));
     print(BOLD.paint(format_args!("Evict {}", counted(plan.evict.len(), "pod"))));
-    by_node.iter().for_each(|(node, pods)| print(safe(format_args!("  {node}: {}", listed(pods)))));
+    by_node
+        .iter()
+        .for_each(|(node, pods)| print(safe(format_args!("  {node}: {}", listed(pods)))));
     let mut staying: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    plan.stay.iter().for_each(|entry| staying.entry(&entry.reason).or_default().push(&entry.pod));
+    plan.stay
+        .iter()
+        .for_each(|entry| staying.entry(&entry.reason).or_default().push(&entry.pod));
     if !staying.is_empty() {
         print(BOLD.paint(format_args!("Leave {}", counted(plan.stay.len(), "pod"))));
     }
-    staying.iter().for_each(|(reason, pods)| print(safe(format_args!("  {reason}: {}", listed(pods)))));
-    section(WARN, "Nowhere else to go, so their replacements will stay Pending", &plan.nowhere_to_go);
-    section(WARN, "No cordon keeps their replacements off these nodes", &plan.may_return);
+    staying
+        .iter()
+        .for_each(|(reason, pods)| print(safe(format_args!("  {reason}: {}", listed(pods)))));
+    section(
+        WARN,
+        "Nowhere else to go, so their replacements will stay Pending",
+        &plan.nowhere_to_go,
+    );
+    section(
+        WARN,
+        "No cordon keeps their replacements off these nodes",
+        &plan.may_return,
+    );
     section(BAD, "Blocked", &plan.blockers);
 }
 
@@ -203,15 +300,31 @@ fn section(tone: Tone, title: &str, entries: &[Entry]) {
     if !entries.is_empty() {
         print(tone.paint(title));
     }
-    for Entry { pod, node, reason, flag } in entries {
-        let flag = flag.map(|flag| format!(" ({flag} overrides)")).unwrap_or_default();
+    for Entry {
+        pod,
+        node,
+        reason,
+        flag,
+    } in entries
+    {
+        let flag = flag
+            .map(|flag| format!(" ({flag} overrides)"))
+            .unwrap_or_default();
         print(safe(format_args!("  {pod} on {node}: {reason}{flag}")));
     }
 }
 
 pub fn refuse_if_blocked(plan: &Plan) -> anyhow::Result<()> {
-    let flags: std::collections::BTreeSet<&str> = plan.blockers.iter().filter_map(|entry| entry.flag).collect();
+    let flags: std::collections::BTreeSet<&str> = plan
+        .blockers
+        .iter()
+        .filter_map(|entry| entry.flag)
+        .collect();
     let blockers = counted(plan.blockers.len(), "blocker");
-    ensure!(flags.is_empty(), "nothing was changed, because of {blockers}; to override, pass {}", listed(flags));
+    ensure!(
+        flags.is_empty(),
+        "nothing was changed, because of {blockers}; to override, pass {}",
+        listed(flags)
+    );
     Ok(())
 }

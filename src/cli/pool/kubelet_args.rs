@@ -29,8 +29,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     if let Some(format) = args.output {
         format.print(&boot)?;
     } else if args.autoscaler_tags {
-        boot.autoscaler_tags.iter().for_each(|(key, value)| print(format_args!("{key}={value}")));
-        boot.untagged.iter().for_each(|taint| warn(format_args!("{taint} is left out: a key has only one tag")));
+        boot.autoscaler_tags
+            .iter()
+            .for_each(|(key, value)| print(format_args!("{key}={value}")));
+        boot.untagged
+            .iter()
+            .for_each(|taint| warn(format_args!("{taint} is left out: a key has only one tag")));
     } else {
         // Labels and taints are validated, and hold nothing that a shell would act on.
         print(boot.args.join(" "));
@@ -39,7 +43,10 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
                 Some(_) => "Berth adds that once the node has joined",
                 None => "give the pool an `enroll`, and Berth adds that once the node has joined",
             };
-            warn(format_args!("{} is left out, as a kubelet won't start with it; {then}", boot.left_out));
+            warn(format_args!(
+                "{} is left out, as a kubelet won't start with it; {then}",
+                boot.left_out
+            ));
         }
     }
     Ok(true)

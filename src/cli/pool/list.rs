@@ -36,15 +36,24 @@ struct Row<'a> {
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let api = connection.open().await?;
-    let (set, nodes) = (args.policies.load(&api).await?, read::nodes(&api, "").await?);
+    let (set, nodes) = (
+        args.policies.load(&api).await?,
+        read::nodes(&api, "").await?,
+    );
     let daemon_sets = read::daemon_sets(&api).await.unwrap_or_else(|error| {
         warn(format_args!("DaemonSets are left out of account: {error}"));
         Vec::new()
     });
     if set.pools().any(|pool| pool.spec.enroll.is_some())
-        && read::installs(&api).await.unwrap_or_default().first().is_some_and(|install| !install.enrolls())
+        && read::installs(&api)
+            .await
+            .unwrap_or_default()
+            .first()
+            .is_some_and(|install| !install.enrolls())
     {
-        warn("enrolment is off, so only `berth pool enroll` writes to nodes; set the chart's enroll.enabled");
+        warn(
+            "enrolment is off, so only `berth pool enroll` writes to nodes; set the chart's enroll.enabled",
+        );
     }
     let nodes: Vec<&Node> = nodes.iter().collect();
     let survey = Survey::take(&set, &nodes, &Vec::from_iter(&daemon_sets));
@@ -69,18 +78,49 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 
 fn render(rows: &[Row<'_>]) {
     let cells = |row: &Row<'_>| {
-        let Census { nodes, ready, cordoned, untainted } = row.census;
+        let Census {
+            nodes,
+            ready,
+            cordoned,
+            untainted,
+        } = row.census;
         let counts = [nodes, ready, cordoned, untainted].map(|count| count.to_string());
-        [&[safe(row.name)][..], &counts, &[if row.enrolls { "yes" } else { "no" }.into(), safe(row.node_selector)]]
-            .concat()
+        [
+            &[safe(row.name)][..],
+            &counts,
+            &[
+                if row.enrolls { "yes" } else { "no" }.into(),
+                safe(row.node_selector),
+            ],
+        ]
+        .concat()
     };
-    print(table(&["NAME", "NODES", "READY", "CORDONED", "UNTAINTED", "ENROLLS", "SELECTOR"], rows.iter().map(cells)));
+    print(table(
+        &[
+            "NAME",
+            "NODES",
+            "READY",
+            "CORDONED",
+            "UNTAINTED",
+            "ENROLLS",
+            "SELECTOR",
+        ],
+        rows.iter().map(cells),
+    ));
     for row in rows {
         let name = WARN.paint(row.name);
-        row.conflicts.iter().for_each(|conflict| print(format_args!("{name}: conflict {}", safe(conflict))));
+        row.conflicts
+            .iter()
+            .for_each(|conflict| print(format_args!("{name}: conflict {}", safe(conflict))));
         for withheld in &row.withheld {
-            print(format_args!("{name}: withheld {}; run `berth pool enroll {}`", safe(withheld), row.name));
+            print(format_args!(
+                "{name}: withheld {}; run `berth pool enroll {}`",
+                safe(withheld),
+                row.name
+            ));
         }
-        row.shut_out.iter().for_each(|shut_out| print(format_args!("{name}: {}", safe(shut_out))));
+        row.shut_out
+            .iter()
+            .for_each(|shut_out| print(format_args!("{name}: {}", safe(shut_out))));
     }
 }

@@ -43,11 +43,14 @@ pub async fn run(command: &Command, connection: &Connection) -> Finished {
 
 fn find<'s>(set: &'s PolicySet, name: &str) -> anyhow::Result<&'s Pool> {
     let names = || set.pools().map(|pool| pool.name.as_str());
-    set.pool(name).ok_or_else(|| match (nearest(name, names()), listed(names())) {
-        (Some(near), _) => anyhow!("there is no BerthPool {name:?}; did you mean `{near}`?"),
-        (None, all) if all.is_empty() => anyhow!("there is no BerthPool {name:?}, nor any other"),
-        (None, all) => anyhow!("there is no BerthPool {name:?}; the pools are {all}"),
-    })
+    set.pool(name)
+        .ok_or_else(|| match (nearest(name, names()), listed(names())) {
+            (Some(near), _) => anyhow!("there is no BerthPool {name:?}; did you mean `{near}`?"),
+            (None, all) if all.is_empty() => {
+                anyhow!("there is no BerthPool {name:?}, nor any other")
+            }
+            (None, all) => anyhow!("there is no BerthPool {name:?}; the pools are {all}"),
+        })
 }
 
 /// The nodes that a command acts on.
@@ -65,7 +68,11 @@ struct Members {
 }
 
 fn selector(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("an empty selector would choose every node") } else { Ok(text.into()) }
+    if text.trim().is_empty() {
+        Err("an empty selector would choose every node")
+    } else {
+        Ok(text.into())
+    }
 }
 
 impl Members {
@@ -74,15 +81,25 @@ impl Members {
         if let Some(name) = &self.pool {
             let set = self.policies.load(api).await?;
             let is_a_node = set.pool(name).is_none() && nodes.iter().any(|node| node.name == *name);
-            ensure!(!is_a_node, "{name} is a node, not a BerthPool; choose it with -l kubernetes.io/hostname={name}");
+            ensure!(
+                !is_a_node,
+                "{name} is a node, not a BerthPool; choose it with -l kubernetes.io/hostname={name}"
+            );
             let pool = find(&set, name)?;
             nodes.retain(|node| crate::enroll::is_member(pool, node));
             ensure!(!nodes.is_empty(), "no node is in the pool {name}");
         }
         for node in nodes.extract_if(.., |node| node.is_control_plane()) {
-            warn(format_args!("{} is a control-plane node, and is left out", node.name));
+            warn(format_args!(
+                "{} is a control-plane node, and is left out",
+                node.name
+            ));
         }
-        ensure!(!nodes.is_empty(), "no node matches {}", self.selector.as_deref().unwrap_or_default());
+        ensure!(
+            !nodes.is_empty(),
+            "no node matches {}",
+            self.selector.as_deref().unwrap_or_default()
+        );
         Ok(nodes)
     }
 }
