@@ -1,6 +1,6 @@
 //! The pod and the policy that are measured, and the review that a real API server makes of that pod.
 
-use berth::manifest::Workload;
+use berth::domain::manifest::Workload;
 
 use crate::floor;
 use crate::support::http::request;

@@ -21,7 +21,7 @@ pub fn ten_times_as_large() {
     files("policies", 1_000, "check", policies);
     let deployment = format!(
         "---\n{}",
-        berth::yaml::write(&sample::deployment()).unwrap()
+        berth::domain::yaml::write(&sample::deployment()).unwrap()
     );
     files(
         "Deployments",

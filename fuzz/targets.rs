@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use berth::admission::{self, Operation, PodReview, Review, Verdict};
-use berth::decide::{self, Context, Stamp};
-use berth::import::Import;
-use berth::manifest::{self, Manifests};
-use berth::model::{Labels, Pod};
-use berth::policy::{self, PolicySet};
-use berth::yaml::Source;
+use berth::domain::admission::{self, Operation, PodReview, Review, Verdict};
+use berth::domain::decide::{self, Context, Stamp};
+use berth::domain::import::Import;
+use berth::domain::manifest::{self, Manifests};
+use berth::domain::model::{Labels, Pod};
+use berth::domain::policy::{self, PolicySet};
+use berth::domain::yaml::Source;
 use serde_json::{Value, json};
 
 pub type Target = fn(&[u8]);
@@ -149,7 +149,7 @@ fn manifest(input: &[u8]) {
         }
     }
     for resource in Import::read(&source(input), "mesh").resources {
-        let written = berth::yaml::write(&resource).unwrap();
+        let written = berth::domain::yaml::write(&resource).unwrap();
         assert!(
             policy::check(&source(written.as_bytes()))
                 .compile()

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::yaml::Source;
+use crate::domain::yaml::Source;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 

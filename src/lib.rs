@@ -4,32 +4,11 @@
 //! benchmarks and fuzzers, and change without notice. `docs/architecture.md` says how they relate.
 
 #[doc(hidden)]
-pub mod admission;
-#[doc(hidden)]
 pub mod cli;
 mod cluster;
 #[doc(hidden)]
-pub mod decide;
-mod diagnose;
-mod drain;
-mod drift;
-#[doc(hidden)]
-pub mod enroll;
+pub mod domain;
 mod files;
-mod health;
-#[doc(hidden)]
-pub mod import;
-mod install;
 mod live;
-#[doc(hidden)]
-pub mod manifest;
 mod metrics;
-#[doc(hidden)]
-pub mod model;
-#[doc(hidden)]
-pub mod pki;
-#[doc(hidden)]
-pub mod policy;
 mod server;
-#[doc(hidden)]
-pub mod yaml;

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arc_swap::ArcSwapOption;
 use rustls::sign::CertifiedKey;
 
+use crate::domain::pki::KeyAndChain;
+use crate::domain::policy::PolicySet;
 use crate::metrics::{Metrics, Reloadable};
-use crate::pki::KeyAndChain;
-use crate::policy::PolicySet;
 
 #[derive(Default)]
 pub struct Live {

@@ -13,9 +13,9 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::metrics::{MetricType, TypedMetric};
 use prometheus_client::registry::Registry;
 
-use crate::admission::{Outcome, Verdict};
-use crate::decide::Reason;
-use crate::policy::Kind;
+use crate::domain::admission::{Outcome, Verdict};
+use crate::domain::decide::Reason;
+use crate::domain::policy::Kind;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Call {

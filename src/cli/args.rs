@@ -7,11 +7,12 @@ use anyhow::bail;
 
 use super::terminal::{say, warn};
 use crate::cluster::{Api, read};
-use crate::install::Install;
-use crate::model::text::{counted, listed};
-use crate::policy::{self, Checked, PolicySet};
-use crate::yaml::Source;
-use crate::{files, model};
+use crate::domain::install::Install;
+use crate::domain::model;
+use crate::domain::model::text::{counted, listed};
+use crate::domain::policy::{self, Checked, PolicySet};
+use crate::domain::yaml::Source;
+use crate::files;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use super::terminal::{BAD, Format, GOOD, print};
 use super::{Finished, args};
-use crate::model::text::counted;
-use crate::{files, policy};
+use crate::domain::model::text::counted;
+use crate::domain::policy;
+use crate::files;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").required(true).multiple(true))]

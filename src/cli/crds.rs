@@ -2,7 +2,7 @@
 
 use super::Finished;
 use super::terminal::Format;
-use crate::policy::{Kind, crd};
+use crate::domain::policy::{Kind, crd};
 
 #[derive(clap::Args)]
 pub struct Args {

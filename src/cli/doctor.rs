@@ -11,12 +11,12 @@ use super::terminal::{BAD, Format, GOOD, WARN, print, safe};
 use crate::cluster::certificates::Secret;
 use crate::cluster::paths::{CRDS, ENDPOINT_SLICES, SECRETS};
 use crate::cluster::{Api, Error, Query, handshake, pods, read};
-use crate::diagnose::certificate::{self, Served};
-use crate::diagnose::{self, Check, Outcome, probe};
-use crate::install::{ENABLED_LABEL, Entry, Install, PODS_ENTRY, SECRET_ANNOTATION};
-use crate::model::Labelled;
-use crate::model::text::{counted, listed};
-use crate::policy::{GROUP, Kind, PolicySet, crd};
+use crate::domain::diagnose::certificate::{self, Served};
+use crate::domain::diagnose::{self, Check, Outcome, probe};
+use crate::domain::install::{ENABLED_LABEL, Entry, Install, PODS_ENTRY, SECRET_ANNOTATION};
+use crate::domain::model::Labelled;
+use crate::domain::model::text::{counted, listed};
+use crate::domain::policy::{GROUP, Kind, PolicySet, crd};
 
 const UPGRADE_CRDS: &str = "berth crds | kubectl apply --server-side --force-conflicts -f -";
 

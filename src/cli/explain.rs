@@ -10,14 +10,14 @@ use super::terminal::{BAD, BOLD, DIM, Format, GOOD, WARN, complain, print, safe,
 use super::{Finished, Usage};
 use crate::cluster::paths::{RUNTIME_CLASSES, Resource};
 use crate::cluster::{Api, read};
-use crate::decide::{Context, Reason};
+use crate::domain::decide::{Context, Reason};
+use crate::domain::install::Install;
+use crate::domain::manifest::{self, Explanation, KINDS, Manifests, Setting, Workload};
+use crate::domain::model::taint::ClusterDefault;
+use crate::domain::model::text::{counted, listed};
+use crate::domain::model::{Failure, Labels, syntax};
+use crate::domain::policy::{PolicySet, Strength};
 use crate::files;
-use crate::install::Install;
-use crate::manifest::{self, Explanation, KINDS, Manifests, Setting, Workload};
-use crate::model::taint::ClusterDefault;
-use crate::model::text::{counted, listed};
-use crate::model::{Failure, Labels, syntax};
-use crate::policy::{PolicySet, Strength};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").required(true))]

@@ -6,10 +6,10 @@ use anyhow::ensure;
 
 use super::terminal::{Format, complain, say, warn};
 use super::{Finished, args};
+use crate::domain::import::Import;
+use crate::domain::install::ENABLED_LABEL;
+use crate::domain::model::text::counted;
 use crate::files;
-use crate::import::Import;
-use crate::install::ENABLED_LABEL;
-use crate::model::text::counted;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,10 +5,10 @@ use anyhow::anyhow;
 use super::args;
 use super::terminal::warn;
 use crate::cluster::{Api, read};
-use crate::drift::Rules;
-use crate::install::Install;
-use crate::model::Node;
-use crate::policy::PolicySet;
+use crate::domain::drift::Rules;
+use crate::domain::install::Install;
+use crate::domain::model::Node;
+use crate::domain::policy::PolicySet;
 
 #[derive(clap::Args)]
 pub struct Reach {

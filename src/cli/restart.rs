@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::terminal::{safe, say};
 use crate::cluster::paths::{DEPLOYMENTS, Resource, STATEFUL_SETS};
 use crate::cluster::{Api, pods, read};
-use crate::drift::rollout::{self, Progress};
-use crate::drift::{Row, Rules};
-use crate::model::Node;
+use crate::domain::drift::rollout::{self, Progress};
+use crate::domain::drift::{Row, Rules};
+use crate::domain::model::Node;
 
 const POLL: Duration = Duration::from_millis(250);
 

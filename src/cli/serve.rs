@@ -15,10 +15,10 @@ use super::args::{self, Connection, Policies};
 use super::terminal::{print, say};
 use super::{Finished, Usage};
 use crate::cluster::{self, Api, certificates};
+use crate::domain::install::{Scope, Service};
+use crate::domain::model::taint::ClusterDefault;
 use crate::files;
-use crate::install::{Scope, Service};
 use crate::live::Live;
-use crate::model::taint::ClusterDefault;
 use crate::server::{Bound, development, reload};
 
 #[derive(clap::Args)]

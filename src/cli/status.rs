@@ -8,9 +8,9 @@ use super::args::{self, Connection, Policies};
 use super::reach::{self, Reach};
 use super::terminal::{BAD, BOLD, DIM, Format, GOOD, WARN, complain, print, safe, table};
 use crate::cluster::{Api, pods};
-use crate::drift::{self, Finding, Row, State, Tally};
-use crate::model::Wait;
-use crate::model::text::counted;
+use crate::domain::drift::{self, Finding, Row, State, Tally};
+use crate::domain::model::Wait;
+use crate::domain::model::text::counted;
 
 const BAR_WIDTH: i64 = 20;
 

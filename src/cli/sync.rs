@@ -15,8 +15,8 @@ use super::restart;
 use super::terminal::{BOLD, Format, complain, print, safe, say, warn};
 use crate::cluster::pods::{self, Mend, Mended};
 use crate::cluster::{Api, read};
-use crate::drift::{self, Row, Rules, State, Tally};
-use crate::model::text::{counted, listed};
+use crate::domain::drift::{self, Row, Rules, State, Tally};
+use crate::domain::model::text::{counted, listed};
 
 const CONCURRENT_WRITES: usize = 8;
 

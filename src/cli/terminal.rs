@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::model::printable;
+use crate::domain::model::printable;
 
 #[derive(Clone, Copy)]
 pub struct Tone(Style);
@@ -70,7 +70,7 @@ impl Format {
     pub fn print(self, value: &impl Serialize) -> anyhow::Result<()> {
         let text = match self {
             Self::Json => serde_json::to_string_pretty(value)?,
-            Self::Yaml => crate::yaml::write(value)?,
+            Self::Yaml => crate::domain::yaml::write(value)?,
         };
         print(text.trim_end());
         Ok(())

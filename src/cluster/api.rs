@@ -14,9 +14,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::paths::escape;
-use crate::decide::patch::Patch;
-use crate::model::bounded::or_default;
-use crate::model::text::clipped;
+use crate::domain::decide::patch::Patch;
+use crate::domain::model::bounded::or_default;
+use crate::domain::model::text::clipped;
 
 const DEADLINE: Duration = Duration::from_secs(40);
 const PAGE_SIZE: usize = 500;

@@ -8,10 +8,10 @@ use super::mirror::{Mirror, Objects, Watch, change, latest};
 use super::paths::{NODES, Resource};
 use super::stored::{self, Stored};
 use super::{Api, Namespaces, enroller, status};
-use crate::install::Scope;
+use crate::domain::install::Scope;
+use crate::domain::model::Node;
+use crate::domain::policy::{Kind, PolicySet};
 use crate::live::Live;
-use crate::model::Node;
-use crate::policy::{Kind, PolicySet};
 
 /// The resources as stored, and the set compiled from exactly those.
 pub struct Compiled {

@@ -11,11 +11,11 @@ use super::controller::CompiledWatch;
 use super::mirror::{Mirror, Objects, Watch, change, latest};
 use super::nodes;
 use super::paths::{ACCESS_REVIEWS, DAEMON_SETS};
-use crate::enroll::{self, Moment};
+use crate::domain::enroll::{self, Moment};
+use crate::domain::model::Node;
+use crate::domain::model::daemon_set::DaemonSet;
+use crate::domain::policy::PolicySet;
 use crate::metrics::Activity;
-use crate::model::Node;
-use crate::model::daemon_set::DaemonSet;
-use crate::policy::PolicySet;
 
 const PAUSE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(3);

@@ -12,9 +12,9 @@ use tokio::sync::Semaphore;
 
 use super::paths::{NODES, PODS};
 use super::{Api, Error, Query};
-use crate::drain::{Budget, Options, Resident};
-use crate::model::text::listed;
-use crate::model::{Node, Pod};
+use crate::domain::drain::{Budget, Options, Resident};
+use crate::domain::model::text::listed;
+use crate::domain::model::{Node, Pod};
 
 const CONCURRENT_CALLS: usize = 32;
 const FIRST_POLL: Duration = Duration::from_millis(25);

@@ -9,9 +9,9 @@ use tokio::sync::Semaphore;
 
 use super::mirror::{Mirror, Watch, change, latest};
 use super::paths::NAMESPACES;
-use crate::install::Scope;
+use crate::domain::install::Scope;
+use crate::domain::model::Labels;
 use crate::metrics::Activity;
-use crate::model::Labels;
 
 /// Well inside the webhook's timeout.
 const READ_DEADLINE: Duration = Duration::from_secs(1);

@@ -4,11 +4,11 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::paths::NODES;
 use super::{Api, Error};
-use crate::decide::patch::Patch;
-use crate::enroll::{self, Moment};
-use crate::model::Node;
-use crate::model::node::NodeView;
-use crate::policy::PolicySet;
+use crate::domain::decide::patch::Patch;
+use crate::domain::enroll::{self, Moment};
+use crate::domain::model::Node;
+use crate::domain::model::node::NodeView;
+use crate::domain::policy::PolicySet;
 
 /// The kubelet and the controllers write to a node too.
 const TRIES: usize = 8;

@@ -1,6 +1,6 @@
 //! Where things live in the Kubernetes API.
 
-use crate::policy::{API_VERSION, Kind};
+use crate::domain::policy::{API_VERSION, Kind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Resource {

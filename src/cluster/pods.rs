@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::paths::PODS;
 use super::{Api, Error, Query};
-use crate::decide::Amendment;
-use crate::decide::patch::Patch;
-use crate::drift::{self, Rules, ownership};
-use crate::model::pod::PodRef;
-use crate::model::{Node, Pod, Wait};
+use crate::domain::decide::Amendment;
+use crate::domain::decide::patch::Patch;
+use crate::domain::drift::{self, Rules, ownership};
+use crate::domain::model::pod::PodRef;
+use crate::domain::model::{Node, Pod, Wait};
 
 /// Before 1.31 each list by node scans every pod, so beyond a few nodes one list of all is cheaper.
 const MAX_LISTS_BY_NODE: usize = 4;

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use super::paths::{BUDGETS, DAEMON_SETS, NAMESPACES, NODES, Resource, WEBHOOK_CONFIGURATIONS};
 use super::stored::{self, Stored};
 use super::{Api, Error, Query};
-use crate::drain::Budget;
-use crate::install::{Install, Metadata};
-use crate::model::Node;
-use crate::model::daemon_set::DaemonSet;
-use crate::policy::{Kind, PolicySet};
+use crate::domain::drain::Budget;
+use crate::domain::install::{Install, Metadata};
+use crate::domain::model::Node;
+use crate::domain::model::daemon_set::DaemonSet;
+use crate::domain::policy::{Kind, PolicySet};
 
 /// The valid resources, and what is wrong with each of the others.
 pub async fn resources(api: &Api) -> Result<(PolicySet, Vec<String>), Error> {

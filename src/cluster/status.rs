@@ -13,9 +13,9 @@ use super::enroller::Enrolment;
 use super::mirror::{Mirror, Objects, Watch, change, latest};
 use super::paths::Resource;
 use super::stored::Verdict;
-use crate::health::{self, Survey};
+use crate::domain::health::{self, Survey};
+use crate::domain::model::Node;
 use crate::metrics::Activity;
-use crate::model::Node;
 
 /// Also bounds how fast two versions that disagree can overwrite each other during an upgrade.
 const PAUSE: Duration = Duration::from_millis(500);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::policy::{
+use crate::domain::policy::{
     API_VERSION, Kind, Policy, PolicySet, Pool, PoolStatus, Resource, Severity, read_object,
 };
 

@@ -10,10 +10,10 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::json;
 
-use crate::model::Failure;
-use crate::model::taint::ClusterDefault;
-use crate::pki::Identity;
-use crate::policy::PolicySet;
+use crate::domain::model::Failure;
+use crate::domain::model::taint::ClusterDefault;
+use crate::domain::pki::Identity;
+use crate::domain::policy::PolicySet;
 
 const FOLDER: &str = "certs/dev";
 const VALIDITY: Duration = Duration::from_secs(365 * 86_400);

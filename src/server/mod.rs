@@ -21,8 +21,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use self::connections::Connections;
 use self::listener::Listener;
 use crate::cluster::Namespaces;
+use crate::domain::model::taint::ClusterDefault;
 use crate::live::Live;
-use crate::model::taint::ClusterDefault;
 
 const MAX_CONNECTIONS: u64 = 1024;
 const MAX_ADMIN_CONNECTIONS: u64 = 64;

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::domain::model::printable;
+use crate::domain::pki::KeyAndChain;
+use crate::domain::policy::{self, Kind, PolicySet};
+use crate::domain::yaml::Source;
 use crate::files;
 use crate::live::Live;
 use crate::metrics::Reloadable;
-use crate::model::printable;
-use crate::pki::KeyAndChain;
-use crate::policy::{self, Kind, PolicySet};
-use crate::yaml::Source;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 

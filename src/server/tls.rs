@@ -23,7 +23,7 @@ impl ResolvesServerCert for Current {
 }
 
 pub fn acceptor(live: Arc<Live>) -> Result<TlsAcceptor, rustls::Error> {
-    let mut config = rustls::ServerConfig::builder_with_provider(crate::pki::provider())
+    let mut config = rustls::ServerConfig::builder_with_provider(crate::domain::pki::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(Current(live)));

@@ -11,14 +11,14 @@ use axum::routing::post;
 
 use super::body::{self, Budgets};
 use super::listener::Arrival;
-use crate::admission::{self, Malformed, Operation, PodReview, Review, Verdict};
 use crate::cluster::Namespaces;
-use crate::decide::Context;
+use crate::domain::admission::{self, Malformed, Operation, PodReview, Review, Verdict};
+use crate::domain::decide::Context;
+use crate::domain::model::Labels;
+use crate::domain::model::taint::ClusterDefault;
+use crate::domain::model::text::{clipped, printable};
 use crate::live::Live;
 use crate::metrics::{Call, Rejection};
-use crate::model::Labels;
-use crate::model::taint::ClusterDefault;
-use crate::model::text::{clipped, printable};
 
 struct Webhook {
     live: Arc<Live>,

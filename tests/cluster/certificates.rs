@@ -53,7 +53,7 @@ fn replicas_share_renew_and_restore_one_certificate() {
 
     // The first stored format, with a certificate that soon reaches the last third of its life.
     let now = jiff::Timestamp::now();
-    let old = berth::pki::Identity::issue(
+    let old = berth::domain::pki::Identity::issue(
         &["berth.berth.svc".into()],
         now,
         std::time::Duration::from_secs(15),
@@ -121,7 +121,8 @@ fn the_users_own_secret() {
     .ok();
     let [ca, certificate] =
         ["own/ca.crt", "own/tls.crt"].map(|name| std::fs::read(plane.file(name)).unwrap());
-    berth::pki::verify(&certificate, &ca, "berth.berth.svc", jiff::Timestamp::now()).unwrap();
+    berth::domain::pki::verify(&certificate, &ca, "berth.berth.svc", jiff::Timestamp::now())
+        .unwrap();
     plane.api.patch(
         WEBHOOKS,
         &format!(

@@ -1,10 +1,10 @@
 //! The webhook's own code, from a review's bytes to the answer's, with no server in between.
 
-use berth::admission::{self, PodReview};
-use berth::decide::{self, Context};
-use berth::model::{Labels, Pod};
-use berth::policy::PolicySet;
-use berth::yaml::Source;
+use berth::domain::admission::{self, PodReview};
+use berth::domain::decide::{self, Context};
+use berth::domain::model::{Labels, Pod};
+use berth::domain::policy::PolicySet;
+use berth::domain::yaml::Source;
 
 use super::objects::{NOT_READY, UNREACHABLE, patched, review, wait};
 use super::{Value, items, text, yaml};
@@ -14,7 +14,7 @@ pub struct Judge(PolicySet);
 impl Judge {
     #[track_caller]
     pub fn new(resources: &str) -> Self {
-        let checked = berth::policy::check(&[Source {
+        let checked = berth::domain::policy::check(&[Source {
             name: "test".into(),
             bytes: resources.into(),
         }]);

@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn documents(text: &str) -> Vec<Value> {
     let mut values = Vec::new();
-    berth::yaml::read(text, |document| values.push(document.value))
+    berth::domain::yaml::read(text, |document| values.push(document.value))
         .unwrap_or_else(|error| panic!("{error} in {text}"));
     values
 }

@@ -10,8 +10,8 @@ use crate::cli::args::Connection;
 use crate::cli::consent::Consent;
 use crate::cli::terminal::{BOLD, Format, print, safe, say};
 use crate::cluster::{nodes, read};
-use crate::drain::{Options, cordon};
-use crate::model::text::{counted, listed};
+use crate::domain::drain::{Options, cordon};
+use crate::domain::model::text::{counted, listed};
 
 #[derive(clap::Args)]
 pub struct Args {

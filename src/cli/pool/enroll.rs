@@ -12,11 +12,11 @@ use crate::cli::args::{Connection, Policies};
 use crate::cli::consent::Consent;
 use crate::cli::terminal::{BAD, BOLD, Format, complain, print, safe, say};
 use crate::cluster::{Api, nodes, read};
-use crate::drain::{Resident, cordon};
-use crate::enroll::{self, Moment, ShutOut};
-use crate::model::text::{counted, listed};
-use crate::model::{Node, Taint};
-use crate::policy::PolicySet;
+use crate::domain::drain::{Resident, cordon};
+use crate::domain::enroll::{self, Moment, ShutOut};
+use crate::domain::model::text::{counted, listed};
+use crate::domain::model::{Node, Taint};
+use crate::domain::policy::PolicySet;
 
 #[derive(clap::Args)]
 pub struct Args {

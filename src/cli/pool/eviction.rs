@@ -10,11 +10,11 @@ use crate::cli::terminal::{BAD, BOLD, Tone, WARN, complain, print, safe, warn};
 use crate::cli::{Usage, args, reach};
 use crate::cluster::evict::{Event, Evictor};
 use crate::cluster::{Api, pods, read};
-use crate::drain::{Budget, Entry, LONG_DELETED, Options, Plan, Resident};
-use crate::drift::{self, Rules};
-use crate::model::Node;
-use crate::model::pod::PodRef;
-use crate::model::text::{counted, listed};
+use crate::domain::drain::{Budget, Entry, LONG_DELETED, Options, Plan, Resident};
+use crate::domain::drift::{self, Rules};
+use crate::domain::model::Node;
+use crate::domain::model::pod::PodRef;
+use crate::domain::model::text::{counted, listed};
 
 /// A pod that tolerates a cordon can come back as often as it is evicted.
 const ROUNDS: usize = 3;

@@ -3,7 +3,7 @@
 use crate::cli::Finished;
 use crate::cli::args::{Connection, Policies};
 use crate::cli::terminal::{Format, print, warn};
-use crate::enroll::kubelet::Boot;
+use crate::domain::enroll::kubelet::Boot;
 
 #[derive(clap::Args)]
 pub struct Args {

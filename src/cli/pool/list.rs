@@ -7,9 +7,9 @@ use crate::cli::Finished;
 use crate::cli::args::{Connection, Policies};
 use crate::cli::terminal::{Format, WARN, print, safe, say, table, warn};
 use crate::cluster::read;
-use crate::enroll::{self, Census, ShutOut};
-use crate::health::Survey;
-use crate::model::{Labels, Node, Taint};
+use crate::domain::enroll::{self, Census, ShutOut};
+use crate::domain::health::Survey;
+use crate::domain::model::{Labels, Node, Taint};
 
 #[derive(clap::Args)]
 pub struct Args {

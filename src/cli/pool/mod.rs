@@ -13,9 +13,9 @@ use super::Finished;
 use super::args::{Connection, Policies};
 use super::terminal::warn;
 use crate::cluster::{Api, read};
-use crate::model::Node;
-use crate::model::text::{listed, nearest};
-use crate::policy::{PolicySet, Pool};
+use crate::domain::model::Node;
+use crate::domain::model::text::{listed, nearest};
+use crate::domain::policy::{PolicySet, Pool};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -86,7 +86,7 @@ impl Members {
                 "{name} is a node, not a BerthPool; choose it with -l kubernetes.io/hostname={name}"
             );
             let pool = find(&set, name)?;
-            nodes.retain(|node| crate::enroll::is_member(pool, node));
+            nodes.retain(|node| crate::domain::enroll::is_member(pool, node));
             ensure!(!nodes.is_empty(), "no node is in the pool {name}");
         }
         for node in nodes.extract_if(.., |node| node.is_control_plane()) {

@@ -6,9 +6,9 @@ use crate::cli::args::Connection;
 use crate::cli::consent::Consent;
 use crate::cli::terminal::{print, safe, say};
 use crate::cluster::nodes;
-use crate::drain::cordon;
-use crate::model::Node;
-use crate::model::text::counted;
+use crate::domain::drain::cordon;
+use crate::domain::model::Node;
+use crate::domain::model::text::counted;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,0 +1,87 @@
+//! The fields that decide where a pod runs and how long it stays, and their differences in words.
+
+use std::collections::HashSet;
+
+use crate::domain::model::affinity::{NodeAffinity, Preference};
+use crate::domain::model::pod::Spec;
+use crate::domain::model::text::listed;
+use crate::domain::model::{Failure, Labelled, Labels, Toleration, Wait};
+
+#[derive(Clone, Debug)]
+pub struct Scheduling<'a> {
+    pub tolerations: Vec<Toleration<'a>>,
+    pub node_selector: Labels,
+    pub preferences: Vec<&'a Preference>,
+    /// Read only for its required terms, which Berth never edits.
+    pub affinity: Option<&'a NodeAffinity>,
+}
+
+impl<'a> Scheduling<'a> {
+    pub fn of(spec: &'a Spec<'a>) -> Self {
+        Self {
+            tolerations: spec
+                .tolerations
+                .iter()
+                .map(|t| t.with_seconds(t.seconds))
+                .collect(),
+            node_selector: Labels::from(&spec.node_selector),
+            preferences: spec.preferences().iter().collect(),
+            affinity: spec.node_affinity(),
+        }
+    }
+
+    pub fn waits(&self) -> [Wait; 2] {
+        Wait::on_both(&self.tolerations)
+    }
+
+    /// What it takes to get from this to `other`, each step beginning with a verb.
+    pub fn changes_to(&self, other: &Scheduling<'_>) -> Vec<String> {
+        let waits = Failure::BOTH
+            .into_iter()
+            .zip(self.waits().into_iter().zip(other.waits()));
+        let waits = waits.filter(|(_, (from, to))| from != to);
+        let waits = waits.map(|(failure, (from, to))| {
+            format!("change the {} wait from {from} to {to}", failure.name())
+        });
+        waits.chain(self.placement_changes_to(other)).collect()
+    }
+
+    pub fn placement_changes_to(&self, other: &Scheduling<'_>) -> Vec<String> {
+        let mut changes = Vec::new();
+        for (verb, from, to) in [("add", self, other), ("drop", other, self)] {
+            let mut report = |what: &str, items: Vec<String>| {
+                changes.extend(
+                    (!items.is_empty()).then(|| format!("{verb} {what} {}", listed(items))),
+                );
+            };
+            let keys = to
+                .node_selector
+                .iter()
+                .filter(|(key, value)| from.node_selector.label(key) != Some(value));
+            report(
+                "nodeSelector",
+                keys.map(|(key, value)| format!("{key}={value}")).collect(),
+            );
+            let terms = to
+                .preferences
+                .iter()
+                .filter(|term| !from.preferences.contains(term));
+            report(
+                "a preference for",
+                terms
+                    .map(|term| listed(&term.preference.match_expressions))
+                    .collect(),
+            );
+            let had: HashSet<_> = from.tolerations.iter().collect();
+            let for_placement =
+                |t: &&Toleration<'_>| !Failure::BOTH.iter().any(|failure| failure.named_by(t));
+            let tolerations = to
+                .tolerations
+                .iter()
+                .filter(for_placement)
+                .filter(|t| !had.contains(t));
+            report("toleration", tolerations.map(Toleration::brief).collect());
+        }
+        changes
+    }
+}

@@ -1,0 +1,74 @@
+//! PodDisruptionBudgets, as the Eviction API reads them.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Resident;
+use crate::domain::model::Selector;
+
+#[derive(Debug, Deserialize)]
+pub struct Budget {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    namespace: String,
+    name: String,
+    generation: i64,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    /// None selects no pod, and an empty one all.
+    selector: Option<Selector>,
+    min_available: Value,
+    max_unavailable: Value,
+    unhealthy_pod_eviction_policy: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: i64,
+    expected_pods: i64,
+    desired_healthy: i64,
+    current_healthy: i64,
+}
+
+impl Budget {
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.metadata.namespace, self.metadata.name)
+    }
+
+    pub fn guards(&self, pod: &Resident) -> bool {
+        pod.is_under_budgets()
+            && self.metadata.namespace == pod.namespace
+            && self
+                .spec
+                .selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(&pod.labels))
+    }
+
+    /// Whether no amount of waiting would let `pod` be evicted.
+    pub fn never_allows(&self, pod: &Resident) -> bool {
+        let Self { spec, status, .. } = self;
+        let is_met = status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
+        if !pod.ready && (is_met || spec.unhealthy_pod_eviction_policy == "AlwaysAllow") {
+            return false;
+        }
+        let is_current =
+            status.observed_generation >= self.metadata.generation && status.expected_pods > 0;
+        spec.max_unavailable == 0
+            || spec.max_unavailable == "0%"
+            || spec.min_available == "100%"
+            || (is_current && status.desired_healthy >= status.expected_pods)
+    }
+}

@@ -1,0 +1,252 @@
+//! The edits that bring one node into line with the pools that enroll it.
+
+use serde_json::json;
+
+use super::record::{self, Record};
+use super::{enrolls, kubelet};
+use crate::domain::decide::patch::Patch;
+use crate::domain::model::daemon_set::DaemonSet;
+use crate::domain::model::node::NodeView;
+use crate::domain::model::text::listed;
+use crate::domain::model::{Labelled, Node, Taint};
+use crate::domain::policy::{PolicySet, Pool};
+
+#[derive(Clone, Copy)]
+pub enum Moment<'a> {
+    /// No pod runs there yet, so every taint is safe. The edits count as the kubelet's own.
+    Registration,
+    /// Nobody is watching, so nothing is added that would evict a pod or shut out a DaemonSet.
+    Watch(&'a [&'a DaemonSet]),
+    /// `berth pool enroll` for one pool, before and after it has evicted the pods that must leave.
+    Request { pool: &'a str, evicted: bool },
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// None removes the label.
+    pub labels: Vec<(String, Option<String>)>,
+    pub add: Vec<Taint>,
+    pub remove: Vec<Taint>,
+    /// By pool: taints that wait for `berth pool enroll`, and why.
+    pub withheld: Vec<(String, String)>,
+    /// By pool: values that were not written because another stands against them.
+    pub conflicts: Vec<(String, String)>,
+    record: Record,
+}
+
+pub fn plan(node: &Node, set: &PolicySet, moment: Moment<'_>) -> Plan {
+    let pools: Vec<&Pool> = set.pools().filter(|pool| enrolls(pool, node)).collect();
+    let mut plan = Plan {
+        record: record::of(node),
+        ..Plan::default()
+    };
+    match moment {
+        _ if node.is_control_plane() => plan.take_back_all(node),
+        Moment::Watch(_) | Moment::Request { .. } => plan.drop_unwanted(node, set, &pools),
+        Moment::Registration => {}
+    }
+    for pool in &pools {
+        if !matches!(moment, Moment::Request { pool: asked, .. } if asked != pool.name) {
+            plan.label(node, pool, &pools, moment);
+            plan.taint(node, pool, &pools, moment);
+        }
+    }
+    plan
+}
+
+impl Plan {
+    /// kubeadm labels a control-plane node only after it has registered.
+    fn take_back_all(&mut self, node: &Node) {
+        for added in std::mem::take(&mut self.record).into_values() {
+            let held = added
+                .labels
+                .iter()
+                .filter(|(key, value)| node.labels.label(key) == Some(value));
+            self.labels.extend(held.map(|(key, _)| (key.into(), None)));
+            self.remove.extend(
+                added
+                    .taints
+                    .into_iter()
+                    .filter(|taint| node.taints.contains(taint)),
+            );
+        }
+        self.labels.sort();
+        self.labels.dedup();
+    }
+
+    /// Labels stay, since a pod that selects one would fail when its kubelet next restarts.
+    fn drop_unwanted(&mut self, node: &Node, set: &PolicySet, pools: &[&Pool]) {
+        let mut released = Vec::new();
+        for (name, added) in &mut self.record {
+            // A pool that is gone, or no longer has `enroll`, never writes to a node.
+            let Some(pool) = set.pool(name).filter(|pool| pool.spec.enroll.is_some()) else {
+                continue;
+            };
+            released.extend(added.taints.extract_if(.., |taint| {
+                !(enrolls(pool, node) && pool.spec.taints.contains(taint))
+            }));
+        }
+        for taint in released
+            .into_iter()
+            .filter(|taint| node.taints.contains(taint) && !taint.is_lifecycle())
+        {
+            match pools.iter().find(|pool| pool.spec.taints.contains(&taint)) {
+                Some(heir) => self.record_taint(heir, taint),
+                None => self.remove.push(taint),
+            }
+        }
+    }
+
+    fn record_taint(&mut self, pool: &Pool, taint: Taint) {
+        let taints = &mut self.record.entry(pool.name.clone()).or_default().taints;
+        if !taints.contains(&taint) {
+            taints.push(taint);
+        }
+    }
+
+    fn label(&mut self, node: &Node, pool: &Pool, pools: &[&Pool], moment: Moment<'_>) {
+        for (key, value) in pool.spec.node_selector.iter() {
+            let differs =
+                |other: Option<&str>| other.filter(|other| *other != value).map(String::from);
+            let rival = pools.iter().find_map(|other| {
+                Some((&other.name, differs(other.spec.node_selector.label(key))?))
+            });
+            let own = node.labels.label(key);
+            if let Some((rival, other)) = rival {
+                self.conflicts.push((
+                    pool.name.clone(),
+                    format!("pool {rival} wants {key}={other}, not {key}={value}"),
+                ));
+            } else if let Some(own) = differs(own) {
+                self.conflicts.push((
+                    pool.name.clone(),
+                    format!("the node has {key}={own}, not {key}={value}"),
+                ));
+            } else if own.is_none()
+                && self.labels.iter().all(|(planned, _)| planned != key)
+                && (kubelet::may_set(key) || !matches!(moment, Moment::Registration))
+            {
+                self.labels.push((key.into(), Some(value.into())));
+                let labels = &mut self.record.entry(pool.name.clone()).or_default().labels;
+                *labels = labels.iter().chain([(key, value)]).collect();
+            }
+        }
+    }
+
+    fn taint(&mut self, node: &Node, pool: &Pool, pools: &[&Pool], moment: Moment<'_>) {
+        for taint in &pool.spec.taints {
+            let opposes = |other: &&Taint| other.shares_slot(taint) && *other != taint;
+            let rival = pools
+                .iter()
+                .find_map(|other| Some((&other.name, other.spec.taints.iter().find(opposes)?)));
+            let own = node
+                .taints
+                .iter()
+                .find(|own| own.shares_slot(taint) && !self.remove.contains(own));
+            if let Some((rival, other)) = rival {
+                self.conflicts.push((
+                    pool.name.clone(),
+                    format!("pool {rival} wants {other}, not {taint}"),
+                ));
+            } else if let Some(own) = own.filter(opposes) {
+                self.conflicts.push((
+                    pool.name.clone(),
+                    format!("the node has {own}, not {taint}"),
+                ));
+            } else if own.is_some() || self.add.contains(taint) {
+                continue;
+            } else if let Some(harm) = harm(taint, node, moment) {
+                self.withheld
+                    .push((pool.name.clone(), format!("{taint} would {harm}")));
+            } else {
+                self.add.push(taint.clone());
+                self.record_taint(pool, taint.clone());
+            }
+        }
+    }
+
+    pub fn changes(&self, node: &Node) -> bool {
+        !(self.labels.is_empty() && self.add.is_empty() && self.remove.is_empty())
+            || self.record != record::of(node)
+    }
+
+    /// The node's labels and taints as they will be.
+    pub fn applied_to(&self, node: &Node) -> Node {
+        let added = self
+            .labels
+            .iter()
+            .filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+        let taints = node
+            .taints
+            .iter()
+            .filter(|taint| !self.remove.contains(taint))
+            .chain(&self.add)
+            .cloned()
+            .collect();
+        Node {
+            labels: node.labels.iter().chain(added).collect(),
+            taints,
+            ..node.clone()
+        }
+    }
+
+    /// Edits entry by entry, so that the node's other taints keep every field.
+    pub fn patch(&self, view: &NodeView<'_>) -> Patch {
+        let mut patch = Patch::default();
+        if !self.changes(&Node::from(view)) {
+            return patch;
+        }
+        let metadata = &view.metadata;
+        let labels = self
+            .labels
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_deref()));
+        patch.edit_map("/metadata/labels", metadata.labels.is_present(), labels);
+        match &view.spec {
+            Some(spec) if spec.taints.is_present() => {
+                for (index, _) in spec
+                    .taints
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .filter(|(_, taint)| self.remove.contains(taint))
+                {
+                    patch.remove(format!("/spec/taints/{index}"));
+                }
+                self.add
+                    .iter()
+                    .for_each(|taint| patch.add("/spec/taints/-", taint));
+            }
+            _ if self.add.is_empty() => {}
+            Some(_) => patch.add("/spec/taints", &self.add),
+            None => patch.add("/spec", &json!({"taints": self.add})),
+        }
+        let record = record::encode(&self.record);
+        if metadata.annotation(record::ANNOTATION).as_deref() != record.as_deref() {
+            patch.edit_map(
+                "/metadata/annotations",
+                metadata.annotations.is_present(),
+                [(record::ANNOTATION, record.as_deref())],
+            );
+        }
+        patch
+    }
+}
+
+/// What adding `taint` now would do that it must not.
+fn harm(taint: &Taint, node: &Node, moment: Moment<'_>) -> Option<String> {
+    match moment {
+        Moment::Watch(_) | Moment::Request { evicted: false, .. } if taint.evicts() => {
+            Some("evict pods without regard to disruption budgets".into())
+        }
+        Moment::Watch(daemon_sets) => {
+            let shut_out = daemon_sets
+                .iter()
+                .filter(|set| set.is_repelled_by(taint) && set.runs_on(node));
+            let mut names: Vec<&str> = shut_out.map(|set| set.name.as_str()).collect();
+            names.sort_unstable();
+            (!names.is_empty()).then(|| format!("shut out DaemonSet {}", listed(names)))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,53 @@
+//! The `berth.dev/enrolled` annotation: what Berth added to a node, for each pool.
+//!
+//! It is a stored format. Version 1 must stay readable for as long as a node may carry it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::model::{Labelled, Labels, Node, Taint};
+
+pub const ANNOTATION: &str = "berth.dev/enrolled";
+const VERSION: u32 = 1;
+const MAX_BYTES: usize = 64 * 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Added {
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub taints: Vec<Taint>,
+}
+
+pub type Record = BTreeMap<String, Added>;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    v: u32,
+    pools: Record,
+}
+
+/// The node's record. One that can't be read counts as empty, so that nothing is removed.
+pub fn of(node: &Node) -> Record {
+    let text = node
+        .annotations
+        .label(ANNOTATION)
+        .filter(|text| text.len() <= MAX_BYTES);
+    let stored = text.and_then(|text| serde_json::from_str::<Stored>(text).ok());
+    stored
+        .filter(|stored| stored.v == VERSION)
+        .map(|stored| stored.pools)
+        .unwrap_or_default()
+}
+
+pub fn encode(record: &Record) -> Option<String> {
+    let mut pools = record.clone();
+    pools.retain(|_, added| *added != Added::default());
+    serde_json::to_string(&Stored {
+        v: VERSION,
+        pools: Some(pools).filter(|pools| !pools.is_empty())?,
+    })
+    .ok()
+}

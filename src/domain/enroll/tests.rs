@@ -1,0 +1,140 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::domain::model::node::NodeView;
+use crate::domain::policy::PolicySet;
+use crate::domain::yaml::Source;
+
+fn pools(specs: &[(&str, &str)]) -> PolicySet {
+    let document = |(name, spec): &(&str, &str)| {
+        format!(
+            "---\n{{apiVersion: berth.dev/v1, kind: BerthPool, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n"
+        )
+    };
+    let bytes = specs.iter().map(document).collect::<String>().into_bytes();
+    crate::domain::policy::check(&[Source {
+        name: "pools".into(),
+        bytes,
+    }])
+    .compile()
+    .unwrap()
+}
+
+/// Applies the plan, and checks that a second one finds nothing to do.
+fn enrolled(node: &mut Value, set: &PolicySet, moment: Moment<'_>) -> Plan {
+    let text = node.to_string();
+    let view: NodeView<'_> = serde_json::from_str(&text).unwrap();
+    let first = plan(&Node::from(&view), set, moment);
+    first.patch(&view).apply_to(node).unwrap();
+    let after = Node::parse(&node.to_string()).unwrap();
+    assert!(!plan(&after, set, moment).changes(&after));
+    first
+}
+
+fn taints(node: &Value) -> Vec<String> {
+    Node::parse(&node.to_string())
+        .unwrap()
+        .taints
+        .iter()
+        .map(ToString::to_string)
+        .collect()
+}
+
+const INFRA: &str = "nodeSelector: {node-role.kubernetes.io/infra: '', tier: a}, enroll: {matchLabels: {group: g}}, \
+                     taints: [{key: k, value: v, effect: NoSchedule}, {key: k, effect: NoExecute}]";
+
+fn bare() -> Value {
+    json!({"metadata": {"name": "n", "labels": {"group": "g"}}})
+}
+
+#[test]
+fn registration_gives_all_taints_and_only_labels_a_kubelet_may_set() {
+    let (mut node, set) = (bare(), pools(&[("infra", INFRA)]));
+    enrolled(&mut node, &set, Moment::Registration);
+    assert_eq!(
+        node["metadata"]["labels"],
+        json!({"group": "g", "tier": "a"})
+    );
+    assert_eq!(taints(&node), ["k=v:NoSchedule", "k:NoExecute"]);
+    enrolled(&mut node, &set, Moment::Watch(&[]));
+    assert_eq!(
+        node["metadata"]["labels"]["node-role.kubernetes.io/infra"],
+        ""
+    );
+}
+
+#[test]
+fn the_first_record_format_is_read() {
+    let record = r#"{"v":1,"pools":{"infra":{"labels":{"tier":"a"},"taints":[{"key":"k","value":"v","effect":"NoSchedule"}]}}}"#;
+    let mut node = json!({
+        "metadata": {"labels": {"tier": "a", "node-role.kubernetes.io/control-plane": ""}, "annotations": {"berth.dev/enrolled": record}},
+        "spec": {"taints": [{"key": "k", "value": "v", "effect": "NoSchedule"}, {"key": "own", "effect": "NoExecute", "timeAdded": "t"}]},
+    });
+    enrolled(&mut node, &pools(&[("infra", INFRA)]), Moment::Watch(&[]));
+    assert_eq!(
+        node["metadata"],
+        json!({"labels": {"node-role.kubernetes.io/control-plane": ""}, "annotations": {}})
+    );
+    assert_eq!(
+        node["spec"]["taints"],
+        json!([{"key": "own", "effect": "NoExecute", "timeAdded": "t"}])
+    );
+}
+
+#[test]
+fn the_watch_withholds_what_would_evict_or_shut_out() {
+    let (mut node, set) = (bare(), pools(&[("infra", INFRA)]));
+    let network = DaemonSet {
+        name: "kube-system/cni".into(),
+        ..DaemonSet::default()
+    };
+    let plan = enrolled(&mut node, &set, Moment::Watch(&[&network]));
+    assert_eq!(taints(&node), [""; 0]);
+    assert_eq!(
+        plan.withheld[0].1,
+        "k=v:NoSchedule would shut out DaemonSet kube-system/cni"
+    );
+    assert!(plan.withheld[1].1.starts_with("k:NoExecute would evict"));
+}
+
+#[test]
+fn rival_pools_and_the_nodes_own_values_are_reported_and_left() {
+    let rival = "nodeSelector: {tier: b}, enroll: {matchLabels: {group: g}}, taints: [{key: k, value: w, effect: NoSchedule}]";
+    let mut node = bare();
+    node["spec"] = json!({"taints": [{"key": "k", "value": "own", "effect": "NoExecute"}]});
+    let plan = enrolled(
+        &mut node,
+        &pools(&[("infra", INFRA), ("rival", rival)]),
+        Moment::Registration,
+    );
+    assert_eq!(taints(&node), ["k=own:NoExecute"]);
+    assert_eq!(node["metadata"]["labels"], json!({"group": "g"}));
+    assert_eq!(plan.conflicts.len(), 5);
+}
+
+#[test]
+fn an_edit_removes_only_berths_taints_and_a_deletion_none() {
+    let mut node = bare();
+    node["spec"] = json!({"taints": [{"key": "k", "effect": "NoExecute"}]});
+    enrolled(&mut node, &pools(&[("infra", INFRA)]), Moment::Registration);
+    for unrelated in [
+        ("other", "nodeSelector: {a: b}"),
+        ("infra", "nodeSelector: {tier: a}"),
+    ] {
+        enrolled(&mut node, &pools(&[unrelated]), Moment::Watch(&[]));
+        assert_eq!(taints(&node), ["k:NoExecute", "k=v:NoSchedule"]);
+    }
+    enrolled(
+        &mut node,
+        &pools(&[(
+            "infra",
+            "nodeSelector: {z: z}, enroll: {matchLabels: {group: g}}",
+        )]),
+        Moment::Watch(&[]),
+    );
+    assert_eq!(taints(&node), ["k:NoExecute"]);
+    assert_eq!(
+        node["metadata"]["labels"],
+        json!({"group": "g", "tier": "a", "z": "z"})
+    );
+}

@@ -1,0 +1,116 @@
+//! A pod spec's selector and tolerations, as a policy's settings.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Notes;
+use crate::domain::model::taint::NO_SCHEDULE;
+use crate::domain::model::{Failure, Labels, Toleration, syntax};
+use crate::domain::policy::{MAX_SECONDS, Seconds, Settings};
+
+pub(super) fn node_selector(selector: &Value, field: &str, notes: &mut Notes) -> Option<Labels> {
+    if !selector.is_object() && !selector.is_null() {
+        notes.lost(field, "it is not a map");
+    }
+    let pairs = selector.as_object()?.iter().filter_map(|(key, value)| {
+        let text = value
+            .as_str()
+            .ok_or("its value is not a string; put it in quotes");
+        let checked = text.and_then(|text| {
+            syntax::label_key(key)
+                .and(syntax::label_value(text))
+                .map(|()| text)
+        });
+        Some((
+            key.as_str(),
+            checked
+                .inspect_err(|why| notes.lost(&format!("{field}[{key:?}]"), why))
+                .ok()?,
+        ))
+    });
+    Some(pairs.collect()).filter(|labels: &Labels| !labels.is_empty())
+}
+
+/// Not-ready and unreachable entries become the seconds. An empty list sets nothing.
+pub(super) fn tolerations(list: &Value, field: &str, notes: &mut Notes) -> Settings {
+    let mut settings = Settings::default();
+    if !list.is_array() && !list.is_null() {
+        notes.lost(field, "it is not a list");
+    }
+    for (index, entry) in list.as_array().into_iter().flatten().enumerate() {
+        let field = format!("{field}[{index}]");
+        settings.tolerations.get_or_insert_default();
+        let known = ["key", "operator", "value", "effect", "tolerationSeconds"];
+        if let Some(unknown) = entry
+            .as_object()
+            .and_then(|map| map.keys().find(|key| !known.contains(&key.as_str())))
+        {
+            notes.lost(
+                &field,
+                format_args!("a toleration has no field `{unknown}`"),
+            );
+            continue;
+        }
+        match Toleration::deserialize(entry) {
+            Ok(toleration) => take(&mut settings, toleration.to_static(), &field, notes),
+            Err(error) => notes.lost(&field, error),
+        }
+    }
+    settings
+}
+
+fn take(
+    settings: &mut Settings,
+    mut toleration: Toleration<'static>,
+    field: &str,
+    notes: &mut Notes,
+) {
+    let spelled = (toleration.key.is_empty() || syntax::label_key(&toleration.key).is_ok())
+        && syntax::label_value(&toleration.value).is_ok();
+    if !spelled || !toleration.is_well_formed() || matches!(&*toleration.operator, "Gt" | "Lt") {
+        return notes.lost(field, format_args!("{toleration} is not valid in a policy"));
+    }
+    if toleration.seconds > Some(MAX_SECONDS) {
+        notes.0.push(format!(
+            "{field}: its seconds are cut to {MAX_SECONDS}, a year"
+        ));
+    }
+    toleration.seconds = toleration
+        .seconds
+        .map(|seconds| seconds.clamp(0, MAX_SECONDS));
+    let failures: Vec<Failure> = Failure::BOTH
+        .into_iter()
+        .filter(|failure| failure.tolerated_by(&toleration))
+        .collect();
+    if failures.is_empty() {
+        return settings
+            .tolerations
+            .get_or_insert_default()
+            .push(toleration);
+    }
+    // Only the first match counts, and an unlimited one has no number of seconds to become.
+    let wait = toleration.seconds.map_or(Seconds::Unchanged, Seconds::Wait);
+    for failure in failures {
+        settings.seconds_mut(failure).get_or_insert(wait);
+    }
+    if toleration.key.is_empty() {
+        notes.lost(
+            &format!("the NoExecute part of {field}"),
+            "a policy can't give a wildcard for NoExecute; name the taints",
+        );
+    } else if toleration.seconds.is_none() {
+        notes.lost(
+            field,
+            format_args!("a policy can't wait for ever; the longest is {MAX_SECONDS} seconds"),
+        );
+    }
+    if toleration.effect.is_empty() {
+        settings
+            .tolerations
+            .get_or_insert_default()
+            .push(Toleration {
+                effect: NO_SCHEDULE.into(),
+                ..toleration
+            });
+    }
+}

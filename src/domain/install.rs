@@ -1,0 +1,121 @@
+//! The webhook configuration, which tells commands how Berth is installed.
+
+use base64::Engine;
+use serde::{Deserialize, Deserializer};
+
+use crate::domain::model::bounded::or_default;
+use crate::domain::model::labels::NAMESPACE_NAME;
+use crate::domain::model::taint::ClusterDefault;
+use crate::domain::model::{Labelled, Labels, Selector};
+
+pub const ENABLED_LABEL: &str = "berth.dev/enabled";
+pub const PODS_ENTRY: &str = "pods.berth.dev";
+const NODES_ENTRY: &str = "nodes.berth.dev";
+pub const CLUSTER_DEFAULT_ANNOTATION: &str = "berth.dev/cluster-default-seconds";
+/// Namespaces whose names begin with this are out of scope too. No label selector can say that, so
+/// the chart says it in a match condition, and here for commands to read.
+const EXCLUDED_PREFIX_ANNOTATION: &str = "berth.dev/excluded-namespace-prefix";
+/// The Secret, in the Service's namespace, that holds the serving certificate.
+pub const SECRET_ANNOTATION: &str = "berth.dev/certificate-secret";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "PascalCase")]
+pub enum Scope {
+    OptIn,
+    OptOut,
+}
+
+impl Scope {
+    pub fn includes(self, namespace: &Labels) -> bool {
+        match self {
+            Self::OptIn => namespace.label(ENABLED_LABEL) == Some("true"),
+            Self::OptOut => namespace.label(ENABLED_LABEL) != Some("false"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub deletion_timestamp: Option<String>,
+    pub labels: Labels,
+    pub annotations: Labels,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Install {
+    pub metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    pub webhooks: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Entry {
+    pub name: String,
+    pub client_config: ClientConfig,
+    pub namespace_selector: Selector,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClientConfig {
+    #[serde(deserialize_with = "base64_text")]
+    pub ca_bundle: String,
+    pub service: Option<Service>,
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Service {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Service {
+    /// The name that the API server expects in the certificate.
+    pub fn host(&self) -> String {
+        format!("{}.{}.svc", self.name, self.namespace)
+    }
+}
+
+pub fn base64_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let encoded: String = or_default(deserializer)?;
+    let bytes = base64::engine::general_purpose::STANDARD
+        .decode(encoded)
+        .map_err(serde::de::Error::custom)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+impl Install {
+    pub fn pods_entry(&self) -> Option<&Entry> {
+        self.webhooks.iter().find(|entry| entry.name == PODS_ENTRY)
+    }
+
+    pub fn enrolls(&self) -> bool {
+        self.webhooks.iter().any(|entry| entry.name == NODES_ENTRY)
+    }
+
+    pub fn includes(&self, namespace: &Labels) -> bool {
+        let excluded = namespace
+            .label(NAMESPACE_NAME)
+            .zip(self.metadata.annotations.label(EXCLUDED_PREFIX_ANNOTATION));
+        self.pods_entry()
+            .is_some_and(|entry| entry.namespace_selector.matches(namespace))
+            && !excluded.is_some_and(|(name, prefix)| name.starts_with(prefix))
+    }
+
+    pub fn cluster_default(&self) -> Result<ClusterDefault, String> {
+        let annotation = self.metadata.annotations.label(CLUSTER_DEFAULT_ANNOTATION);
+        let parsed = annotation.map_or(Ok(ClusterDefault::default()), str::parse);
+        parsed.map_err(|error| {
+            format!(
+                "{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {}: {error}",
+                self.metadata.name
+            )
+        })
+    }
+}

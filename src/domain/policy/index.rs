@@ -1,0 +1,192 @@
+//! The compiled policy set. A namespace finds its policies through an index of labels, so a
+//! request costs the same among a thousand policies as among one.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::{PolicySpec, PoolSpec};
+use crate::domain::model::labels::NAMESPACE_NAME;
+use crate::domain::model::{Labelled, Labels, Taint, Toleration};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub name: String,
+    pub spec: PolicySpec,
+}
+
+impl Policy {
+    /// Whether choosing its namespaces takes more than their names.
+    pub fn needs_namespace_labels(&self) -> bool {
+        self.spec
+            .namespace_selector
+            .keys()
+            .any(|key| key != NAMESPACE_NAME)
+    }
+
+    /// Conditions of which any one is necessary for the policy to cover a namespace.
+    fn anchors(&self) -> Vec<Anchor<'_>> {
+        fn strings(values: &[String]) -> Option<Vec<&str>> {
+            Some(values.iter().map(String::as_str).collect())
+        }
+        if let Some(names) = &self.spec.namespaces {
+            return vec![(NAMESPACE_NAME, strings(names))];
+        }
+        let selector = &self.spec.namespace_selector;
+        let labels = selector
+            .match_labels
+            .iter()
+            .map(|(key, value)| (key, Some(vec![value])));
+        let expressions =
+            selector
+                .match_expressions
+                .iter()
+                .filter_map(|r| match r.operator.as_str() {
+                    "In" => Some((r.key.as_str(), strings(&r.values))),
+                    "Exists" => Some((r.key.as_str(), None)),
+                    _ => None,
+                });
+        labels.chain(expressions).collect()
+    }
+}
+
+/// A label key that must be present, and the values that it may have, if not any.
+type Anchor<'a> = (&'a str, Option<Vec<&'a str>>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    pub name: String,
+    pub spec: PoolSpec,
+    pub tolerations: Vec<Toleration<'static>>,
+}
+
+impl Pool {
+    pub fn new(name: String, spec: PoolSpec) -> Self {
+        let tolerations = spec.taints.iter().map(Taint::toleration).collect();
+        Self {
+            name,
+            spec,
+            tolerations,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct KeyIndex {
+    any_value: Vec<usize>,
+    by_value: HashMap<String, Vec<usize>>,
+}
+
+#[derive(Debug, Default)]
+pub struct PolicySet {
+    /// In the order of search.
+    policies: Vec<Arc<Policy>>,
+    pools: BTreeMap<String, Arc<Pool>>,
+    by_label: HashMap<String, KeyIndex>,
+    unanchored: Vec<usize>,
+    needs_namespace_labels: bool,
+}
+
+impl PolicySet {
+    pub fn new(
+        policies: impl IntoIterator<Item = Arc<Policy>>,
+        pools: impl IntoIterator<Item = Arc<Pool>>,
+    ) -> Self {
+        let mut policies: Vec<_> = policies.into_iter().collect();
+        policies.sort_by(|a, b| {
+            (Reverse(a.spec.priority), &a.name).cmp(&(Reverse(b.spec.priority), &b.name))
+        });
+        let mut set = Self {
+            pools: pools
+                .into_iter()
+                .map(|pool| (pool.name.clone(), pool))
+                .collect(),
+            needs_namespace_labels: policies
+                .iter()
+                .any(|policy| policy.needs_namespace_labels()),
+            ..Self::default()
+        };
+        let mut uses: HashMap<Anchor<'_>, usize> = HashMap::new();
+        for anchor in policies.iter().flat_map(|policy| policy.anchors()) {
+            *uses.entry(anchor).or_default() += 1;
+        }
+        for (position, policy) in policies.iter().enumerate() {
+            // Of `env=prod` and `team=a`, the one that fewer policies share leaves fewer to test.
+            let Some((key, values)) = policy
+                .anchors()
+                .into_iter()
+                .min_by_key(|anchor| uses[anchor])
+            else {
+                set.unanchored.push(position);
+                continue;
+            };
+            let index = set.by_label.entry(key.into()).or_default();
+            match values {
+                None => index.any_value.push(position),
+                Some(values) => values
+                    .into_iter()
+                    .for_each(|v| index.by_value.entry(v.into()).or_default().push(position)),
+            }
+        }
+        set.policies = policies;
+        set
+    }
+
+    pub fn policies(&self) -> impl Iterator<Item = &Policy> {
+        self.policies.iter().map(|policy| &**policy)
+    }
+
+    pub fn pools(&self) -> impl Iterator<Item = &Pool> {
+        self.pools.values().map(|pool| &**pool)
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools.get(name).map(|pool| &**pool)
+    }
+
+    pub fn needs_namespace_labels(&self) -> bool {
+        self.needs_namespace_labels
+    }
+
+    /// The policies that cover a namespace, in the order of search. Of `labels`, the name label is
+    /// not needed.
+    pub fn covering(&self, name: &str, labels: &Labels) -> Vec<&Policy> {
+        let mut found = self.unanchored.clone();
+        for (key, value) in labels
+            .iter()
+            .filter(|(key, _)| *key != NAMESPACE_NAME)
+            .chain([(NAMESPACE_NAME, name)])
+        {
+            if let Some(index) = self.by_label.get(key) {
+                found.extend(
+                    index
+                        .any_value
+                        .iter()
+                        .chain(index.by_value.get(value).into_iter().flatten()),
+                );
+            }
+        }
+        found.sort_unstable();
+        found.dedup();
+        let namespace = Named { name, labels };
+        let candidates = found.into_iter().map(|position| &*self.policies[position]);
+        candidates
+            .filter(|policy| policy.spec.namespace_selector.matches(&namespace))
+            .collect()
+    }
+}
+
+struct Named<'a> {
+    name: &'a str,
+    labels: &'a Labels,
+}
+
+impl Labelled for Named<'_> {
+    fn label(&self, key: &str) -> Option<&str> {
+        if key == NAMESPACE_NAME {
+            Some(self.name)
+        } else {
+            self.labels.label(key)
+        }
+    }
+}

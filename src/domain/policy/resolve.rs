@@ -1,0 +1,198 @@
+//! Which settings apply to a pod: component matching, and the search through the layers.
+
+use std::cell::OnceCell;
+use std::fmt;
+
+use super::{Component, Matcher, OnConflict, Policy, Seconds, Settings, Strength};
+use crate::domain::model::pod::PodRef;
+use crate::domain::model::{Failure, Labelled, Labels, Text, Toleration};
+
+/// A pod, with what matching asks of it looked up once.
+pub struct Subject<'a> {
+    pod: PodRef<'a>,
+    /// The component names that it answers to.
+    names: [Option<&'a str>; 4],
+    resources: OnceCell<Vec<Text<'a>>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(pod: PodRef<'a>) -> Self {
+        let labels = &pod.metadata.labels;
+        let app = labels.label("app");
+        // Maistra's names for components, and the labels that their pods really have.
+        let pilot = (app == Some("istiod")).then_some("pilot");
+        let gateway = match labels.label("istio") {
+            Some("ingressgateway" | "ingress") => Some("ingress"),
+            Some("egressgateway" | "egress") => Some("egress"),
+            _ => None,
+        };
+        Self {
+            pod,
+            names: [labels.label("app.kubernetes.io/name"), app, pilot, gateway],
+            resources: OnceCell::new(),
+        }
+    }
+
+    pub fn is_in(&self, component: &Component) -> bool {
+        match &component.matchers {
+            Some(matchers) => matchers.iter().any(|matcher| self.meets(matcher)),
+            None => self.names.contains(&Some(&component.name)),
+        }
+    }
+
+    fn meets(&self, matcher: &Matcher) -> bool {
+        let metadata = self.pod.metadata;
+        let owned_by = |kind: &String| {
+            metadata
+                .controller()
+                .is_some_and(|owner| owner.kind == kind.as_str())
+                || (kind == "Deployment" && metadata.deployment().is_some())
+        };
+        let asks_for = |name: &String| {
+            let resources = self
+                .resources
+                .get_or_init(|| self.pod.spec.resource_names());
+            resources
+                .binary_search_by(|resource| (**resource).cmp(name))
+                .is_ok()
+        };
+        matcher.labels.matches(&metadata.labels)
+            && matcher
+                .owner_kinds
+                .as_ref()
+                .is_none_or(|kinds| kinds.iter().any(owned_by))
+            && matcher
+                .requests
+                .as_ref()
+                .is_none_or(|names| names.iter().any(asks_for))
+    }
+}
+
+/// The place that gave a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin<'a> {
+    pub policy: &'a str,
+    /// None for the policy's defaults.
+    pub component: Option<&'a str>,
+}
+
+impl fmt::Display for Origin<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.component {
+            Some(component) => write!(f, "policy {} (component {component})", self.policy),
+            None => write!(f, "policy {} (defaults)", self.policy),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WantedWait<'a> {
+    pub origin: Origin<'a>,
+    pub seconds: Seconds,
+    pub on_conflict: OnConflict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WantedPlacement<'a> {
+    pub origin: Origin<'a>,
+    pub pool: Option<&'a str>,
+    pub node_selector: Option<&'a Labels>,
+    pub tolerations: &'a [Toleration<'a>],
+    pub strength: Strength,
+    pub on_conflict: OnConflict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Resolution<'a> {
+    pub waits: [Option<WantedWait<'a>>; 2],
+    pub placement: Option<WantedPlacement<'a>>,
+}
+
+type Place<'a> = (Origin<'a>, &'a Settings);
+
+impl<'a> Resolution<'a> {
+    /// Searches `policies`, which are in the order of search.
+    pub fn find(policies: impl IntoIterator<Item = &'a Policy>, subject: &Subject<'_>) -> Self {
+        let mut found = Self::default();
+        let mut places: Vec<Place<'a>> = Vec::new();
+        for policy in policies {
+            let origin = |component: Option<&'a str>| Origin {
+                policy: &policy.name,
+                component,
+            };
+            let matching = policy
+                .spec
+                .components
+                .iter()
+                .filter(|component| subject.is_in(component));
+            places.clear();
+            places.extend(
+                matching.map(|component| (origin(Some(&component.name)), &component.settings)),
+            );
+            places.push((origin(None), &policy.spec.defaults));
+            found.take_from(&places);
+            if found.placement.is_some() && found.waits.iter().all(Option::is_some) {
+                break;
+            }
+        }
+        found
+    }
+
+    /// What a pod of `component` alone, or of none, would get from `policy`.
+    pub fn of_place(policy: &'a Policy, component: Option<&'a Component>) -> Self {
+        let origin = |component: Option<&'a str>| Origin {
+            policy: &policy.name,
+            component,
+        };
+        let own = component.map(|component| (origin(Some(&component.name)), &component.settings));
+        let mut found = Self::default();
+        found.take_from(
+            &own.into_iter()
+                .chain([(origin(None), &policy.spec.defaults)])
+                .collect::<Vec<_>>(),
+        );
+        found
+    }
+
+    /// Fills what is still open from the places of one policy.
+    fn take_from(&mut self, places: &[Place<'a>]) {
+        for failure in Failure::BOTH {
+            let wait = &mut self.waits[failure as usize];
+            *wait = wait.or_else(|| {
+                let (origin, seconds) = places
+                    .iter()
+                    .find_map(|(origin, s)| Some((*origin, s.seconds(failure)?)))?;
+                let on_conflict = first(places, |s| s.on_conflict.failover).unwrap_or_default();
+                Some(WantedWait {
+                    origin,
+                    seconds,
+                    on_conflict,
+                })
+            });
+        }
+        self.placement = self.placement.or_else(|| placement(places));
+    }
+}
+
+fn first<'a, T>(places: &[Place<'a>], setting: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
+    places.iter().find_map(|(_, settings)| setting(settings))
+}
+
+fn placement<'a>(places: &[Place<'a>]) -> Option<WantedPlacement<'a>> {
+    let (origin, _) = places
+        .iter()
+        .find(|(_, settings)| settings.sets_placement())?;
+    // A place that sets `pool` inherits no selector or tolerations.
+    let reach = places
+        .iter()
+        .position(|(_, settings)| settings.pool.is_some())
+        .map_or(places, |at| &places[..=at]);
+    Some(WantedPlacement {
+        origin: *origin,
+        pool: first(reach, Settings::pool_name),
+        node_selector: first(reach, |s| s.node_selector.as_ref()),
+        tolerations: first(reach, |s| s.tolerations.as_deref()).unwrap_or_default(),
+        strength: first(places, |s| s.strength).unwrap_or_default(),
+        on_conflict: first(places, |s| s.on_conflict.placement).unwrap_or_default(),
+    })
+}

@@ -1,0 +1,308 @@
+//! The rules that go beyond a field's type. The CRDs state the same ones as patterns and CEL.
+
+use std::collections::HashSet;
+
+use super::object::Problems;
+use super::{Matcher, PolicySpec, PoolSpec, Settings};
+use crate::domain::model::node::CONTROL_PLANE_LABELS;
+use crate::domain::model::syntax::{self, Verdict};
+use crate::domain::model::taint::NO_EXECUTE;
+use crate::domain::model::text::clipped;
+use crate::domain::model::{Failure, Labels, Selector, Toleration};
+use crate::domain::yaml::Path;
+
+type Syntax = (&'static str, fn(&str) -> Verdict);
+
+const KEY: Syntax = ("label key", syntax::label_key);
+const VALUE: Syntax = ("label value", syntax::label_value);
+
+fn spelled(text: &str, (what, rule): Syntax, path: &Path, problems: &mut Problems) {
+    if let Err(fix) = rule(text) {
+        problems.error(
+            path,
+            format!("{:?} is not a valid {what}", clipped(text, 80)),
+            fix,
+        );
+    }
+}
+
+fn word(text: &str) -> Verdict {
+    if text.is_empty() {
+        Err("give it a name")
+    } else {
+        syntax::label_value(text)
+    }
+}
+
+fn refuse_empty(path: &Path, problems: &mut Problems) {
+    if problems.was_read_whole(path) {
+        problems.error(
+            path,
+            "this is empty, which could mean all or none",
+            "fill it in, or remove it",
+        );
+    }
+}
+
+fn names(list: Option<&[String]>, syntax: Syntax, path: &Path, problems: &mut Problems) {
+    if list.is_some_and(<[String]>::is_empty) {
+        refuse_empty(path, problems);
+    }
+    for (index, name) in list.into_iter().flatten().enumerate() {
+        spelled(name, syntax, &path.index(index), problems);
+    }
+}
+
+fn labels(labels: &Labels, path: &Path, problems: &mut Problems) {
+    for (key, value) in labels.iter() {
+        if let Err(fix) = syntax::label_key(key) {
+            problems.bad_key(
+                &path.key(key),
+                format!("{:?} is not a valid label key", clipped(key, 80)),
+                fix,
+            );
+        }
+        spelled(value, VALUE, &path.key(key), problems);
+    }
+}
+
+fn selector(selector: &Selector, path: &Path, problems: &mut Problems) {
+    labels(&selector.match_labels, &path.key("matchLabels"), problems);
+    for (index, requirement) in selector.match_expressions.iter().enumerate() {
+        let path = path.key("matchExpressions").index(index);
+        let (operator, values) = (requirement.operator.as_str(), path.key("values"));
+        spelled(&requirement.key, KEY, &path.key("key"), problems);
+        match (operator, requirement.values.is_empty()) {
+            ("In" | "NotIn", true) => problems.error(
+                &values,
+                format!("{operator} needs values"),
+                "list at least one",
+            ),
+            ("Exists" | "DoesNotExist", false) => {
+                problems.error(
+                    &values,
+                    format!("{operator} takes no values"),
+                    "remove them, or use In or NotIn",
+                );
+            }
+            (_, true) => {}
+            _ => names(Some(&requirement.values), VALUE, &values, problems),
+        }
+    }
+}
+
+pub fn pool(spec: &PoolSpec, problems: &mut Problems) {
+    let root = Path::root("spec");
+    let node_selector = root.key("nodeSelector");
+    labels(&spec.node_selector, &node_selector, problems);
+    if spec.node_selector.is_empty() && problems.was_read_whole(&node_selector) {
+        problems.error(
+            &node_selector,
+            "an empty nodeSelector would select every node",
+            "give a label of the pool's nodes",
+        );
+    }
+    let mut slots = HashSet::new();
+    for (index, taint) in spec.taints.iter().enumerate() {
+        let path = root.key("taints").index(index);
+        spelled(&taint.key, KEY, &path.key("key"), problems);
+        spelled(&taint.value, VALUE, &path.key("value"), problems);
+        if taint.is_lifecycle() {
+            problems.error(
+                &path.key("key"),
+                "Kubernetes manages taints with this key itself",
+                "use a key of your own",
+            );
+        }
+        if !slots.insert((&taint.key, &taint.effect)) && problems.was_read_whole(&path) {
+            let message = format!(
+                "duplicate taint: {}:{} is already listed",
+                taint.key, taint.effect
+            );
+            problems.error(
+                &path,
+                message,
+                "a node holds one taint for each key and effect, so remove one",
+            );
+        }
+    }
+    let Some(enroll) = &spec.enroll else { return };
+    selector(enroll, &root.key("enroll"), problems);
+    if enroll.is_empty() {
+        refuse_empty(&root.key("enroll"), problems);
+    }
+    for (key, _) in spec.node_selector.iter() {
+        if syntax::key_in_domain(key, "node-restriction.kubernetes.io")
+            || CONTROL_PLANE_LABELS.contains(&key)
+        {
+            let message =
+                format!("with `enroll`, a node could obtain {key} just by labelling itself");
+            problems.bad_key(
+                &node_selector.key(key),
+                message,
+                "remove `enroll`, or use another label",
+            );
+        }
+    }
+}
+
+pub fn policy(spec: &PolicySpec, problems: &mut Problems) {
+    let root = Path::root("spec");
+    names(
+        spec.namespaces.as_deref(),
+        ("namespace name", syntax::namespace_name),
+        &root.key("namespaces"),
+        problems,
+    );
+    selector(
+        &spec.namespace_selector,
+        &root.key("namespaceSelector"),
+        problems,
+    );
+    settings(&spec.defaults, &root.key("defaults"), problems);
+    let mut seen = HashSet::new();
+    for (index, component) in spec.components.iter().enumerate() {
+        let path = root.key("components").index(index);
+        spelled(
+            &component.name,
+            ("component name", word),
+            &path.key("name"),
+            problems,
+        );
+        if !seen.insert(&component.name) {
+            let message = format!(
+                "duplicate component name {:?}",
+                clipped(&component.name, 80)
+            );
+            problems.error(
+                &path.key("name"),
+                message,
+                "merge the two, or rename one and give it a `match`",
+            );
+        }
+        if component.matchers.as_ref().is_some_and(Vec::is_empty) {
+            refuse_empty(&path.key("match"), problems);
+        }
+        for (index, entry) in component.matchers.iter().flatten().enumerate() {
+            matcher(entry, &path.key("match").index(index), problems);
+        }
+        settings(&component.settings, &path, problems);
+    }
+    if !spec.all_settings().any(Settings::sets_a_value) && problems.was_read_whole(&root) {
+        let fix = "set notReadySeconds, unreachableSeconds, pool, nodeSelector or tolerations, in `defaults` or a \
+                   component; `strength` and `onConflict` only act on values of their own policy";
+        problems.error(&root, "this policy would do nothing", fix);
+    }
+}
+
+fn matcher(entry: &Matcher, path: &Path, problems: &mut Problems) {
+    if *entry == Matcher::default() {
+        refuse_empty(path, problems);
+    }
+    selector(&entry.labels, path, problems);
+    names(
+        entry.owner_kinds.as_deref(),
+        ("kind", word),
+        &path.key("ownerKinds"),
+        problems,
+    );
+    names(
+        entry.requests.as_deref(),
+        ("resource name", syntax::label_key),
+        &path.key("requests"),
+        problems,
+    );
+    for (index, kind) in entry.owner_kinds.iter().flatten().enumerate() {
+        let built_in = [
+            "Deployment",
+            "ReplicaSet",
+            "StatefulSet",
+            "Job",
+            "ReplicationController",
+        ];
+        let fix = match (
+            kind.as_str(),
+            built_in
+                .into_iter()
+                .find(|known| known.eq_ignore_ascii_case(kind)),
+        ) {
+            (_, Some(known)) if known != kind => &format!("write `{known}`"),
+            ("CronJob", _) => "a CronJob's pods are controlled by a Job, so write `Job`",
+            ("DeploymentConfig", _) => {
+                "its pods are controlled by a ReplicationController, so write that"
+            }
+            ("DaemonSet", _) => "Berth never changes a DaemonSet's pods; edit its template instead",
+            _ if kind.starts_with(|c: char| c.is_ascii_lowercase()) => {
+                "kinds begin with a capital, as in `Job`"
+            }
+            _ => continue,
+        };
+        problems.warning(
+            &path.key("ownerKinds").index(index),
+            format!("{kind:?} will match no pod"),
+            fix,
+        );
+    }
+}
+
+fn settings(settings: &Settings, path: &Path, problems: &mut Problems) {
+    if let Some(pool) = settings.pool_name() {
+        spelled(
+            pool,
+            ("pool name", syntax::subdomain),
+            &path.key("pool"),
+            problems,
+        );
+    }
+    if let Some(node_selector) = &settings.node_selector {
+        labels(node_selector, &path.key("nodeSelector"), problems);
+    }
+    for (index, entry) in settings.tolerations.iter().flatten().enumerate() {
+        toleration(entry, &path.key("tolerations").index(index), problems);
+    }
+}
+
+fn toleration(entry: &Toleration<'_>, path: &Path, problems: &mut Problems) {
+    if !entry.key.is_empty() {
+        spelled(&entry.key, KEY, &path.key("key"), problems);
+    }
+    spelled(&entry.value, VALUE, &path.key("value"), problems);
+    if !problems.was_read_whole(path) {
+        return;
+    }
+    if entry.seconds.is_some() && entry.effect != NO_EXECUTE {
+        let fix = "write `effect: NoExecute`, or remove the seconds";
+        problems.error(
+            &path.key("tolerationSeconds"),
+            "tolerationSeconds needs effect NoExecute",
+            fix,
+        );
+    }
+    if entry.operator == "Exists" && !entry.value.is_empty() {
+        problems.error(
+            &path.key("value"),
+            "operator Exists takes no value",
+            "remove the value, or write `operator: Equal`",
+        );
+    }
+    if entry.key.is_empty() && entry.operator != "Exists" {
+        return problems.error(
+            path,
+            "a toleration with no key needs operator Exists",
+            "add a `key`, or `operator: Exists`",
+        );
+    }
+    match Failure::BOTH.into_iter().find(|failure| failure.tolerated_by(entry)) {
+        Some(_) if entry.key.is_empty() => problems.error(
+            path,
+            "this wildcard also matches the not-ready and unreachable NoExecute taints",
+            "give it a key or `effect: NoSchedule`, and set the wait with `notReadySeconds` and `unreachableSeconds`",
+        ),
+        Some(failure) => problems.error(
+            path,
+            format!("the wait for the {} taint is not set through `tolerations`", failure.name()),
+            format!("remove this entry and write `{}: {}`", failure.setting(), entry.seconds.unwrap_or(60)),
+        ),
+        None => {}
+    }
+}
