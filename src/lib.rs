@@ -9,6 +9,6 @@ mod cluster;
 #[doc(hidden)]
 pub mod domain;
 mod files;
-mod live;
 mod metrics;
+mod reconcile;
 mod server;

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::Finished;
 use super::args::{self, Connection};
 use super::terminal::{BAD, Format, GOOD, WARN, print, safe};
-use crate::cluster::certificates::Secret;
 use crate::cluster::paths::{CRDS, ENDPOINT_SLICES, SECRETS};
 use crate::cluster::{Api, Error, Query, handshake, pods, read};
 use crate::domain::diagnose::certificate::{self, Served};
@@ -17,6 +16,7 @@ use crate::domain::install::{ENABLED_LABEL, Entry, Install, PODS_ENTRY, SECRET_A
 use crate::domain::model::Labelled;
 use crate::domain::model::text::{counted, listed};
 use crate::domain::policy::{GROUP, Kind, PolicySet, crd};
+use crate::reconcile::certificates::Secret;
 
 const UPGRADE_CRDS: &str = "berth crds | kubectl apply --server-side --force-conflicts -f -";
 

@@ -14,11 +14,12 @@ use tracing_subscriber::prelude::*;
 use super::args::{self, Connection, Policies};
 use super::terminal::{print, say};
 use super::{Finished, Usage};
-use crate::cluster::{self, Api, certificates};
+use crate::cluster::Api;
 use crate::domain::install::{Scope, Service};
 use crate::domain::model::taint::ClusterDefault;
 use crate::files;
-use crate::live::Live;
+use crate::reconcile::live::Live;
+use crate::reconcile::{self, certificates};
 use crate::server::{Bound, development, reload};
 
 #[derive(clap::Args)]
@@ -125,7 +126,7 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
             args.cluster_default_seconds,
         ));
     }
-    let namespaces = api.map(|api| cluster::start(&api, &live, args.scope));
+    let namespaces = api.map(|api| reconcile::start(&api, &live, args.scope));
     bound
         .serve(
             live,

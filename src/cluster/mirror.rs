@@ -15,8 +15,8 @@ use tokio::sync::watch;
 use super::Api;
 use super::api::root_cause;
 use super::paths::Resource;
-use crate::live::Live;
 use crate::metrics::Activity;
+use crate::reconcile::live::Live;
 
 pub(super) const WATCH_SECONDS: u32 = 60;
 const PAGE_SIZE: u32 = 200;

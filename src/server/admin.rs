@@ -8,7 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 
-use crate::live::Live;
+use crate::reconcile::live::Live;
 
 pub fn router(live: Arc<Live>) -> Router {
     Router::new()

@@ -16,7 +16,7 @@ use tokio_rustls::TlsAcceptor;
 use tower::Service;
 
 use super::connections::{Connection, Connections};
-use crate::live::Live;
+use crate::reconcile::live::Live;
 
 const MAX_HEADER_BYTES: u32 = 32 * 1024;
 /// Each costs memory while its body is awaited. A client that needs more opens another connection.

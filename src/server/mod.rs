@@ -20,9 +20,9 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::connections::Connections;
 use self::listener::Listener;
-use crate::cluster::Namespaces;
 use crate::domain::model::taint::ClusterDefault;
-use crate::live::Live;
+use crate::reconcile::Namespaces;
+use crate::reconcile::live::Live;
 
 const MAX_CONNECTIONS: u64 = 1024;
 const MAX_ADMIN_CONNECTIONS: u64 = 64;

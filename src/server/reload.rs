@@ -11,8 +11,8 @@ use crate::domain::pki::KeyAndChain;
 use crate::domain::policy::{self, Kind, PolicySet};
 use crate::domain::yaml::Source;
 use crate::files;
-use crate::live::Live;
 use crate::metrics::Reloadable;
+use crate::reconcile::live::Live;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 

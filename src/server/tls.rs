@@ -6,7 +6,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
-use crate::live::Live;
+use crate::reconcile::live::Live;
 
 struct Current(Arc<Live>);
 

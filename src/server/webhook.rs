@@ -11,14 +11,14 @@ use axum::routing::post;
 
 use super::body::{self, Budgets};
 use super::listener::Arrival;
-use crate::cluster::Namespaces;
 use crate::domain::admission::{self, Malformed, Operation, PodReview, Review, Verdict};
 use crate::domain::decide::Context;
 use crate::domain::model::Labels;
 use crate::domain::model::taint::ClusterDefault;
 use crate::domain::model::text::{clipped, printable};
-use crate::live::Live;
 use crate::metrics::{Call, Rejection};
+use crate::reconcile::Namespaces;
+use crate::reconcile::live::Live;
 
 struct Webhook {
     live: Arc<Live>,

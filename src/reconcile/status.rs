@@ -8,11 +8,11 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::controller::{Compiled, CompiledWatch};
 use super::enroller::Enrolment;
-use super::mirror::{Mirror, Objects, Watch, change, latest};
-use super::paths::Resource;
-use super::stored::Verdict;
+use super::snapshot::{Compiled, CompiledWatch};
+use crate::cluster::mirror::{Mirror, Objects, Watch, change, latest};
+use crate::cluster::paths::Resource;
+use crate::cluster::stored::Verdict;
 use crate::domain::health::{self, Survey};
 use crate::domain::model::Node;
 use crate::metrics::Activity;

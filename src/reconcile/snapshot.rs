@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::mirror::{Mirror, Objects, Watch, change, latest};
-use super::paths::{NODES, Resource};
-use super::stored::{self, Stored};
-use super::{Api, Namespaces, enroller, status};
+use super::{Namespaces, enroller, status};
+use crate::cluster::Api;
+use crate::cluster::mirror::{Mirror, Objects, Watch, change, latest};
+use crate::cluster::paths::{NODES, Resource};
+use crate::cluster::stored::{self, Stored};
 use crate::domain::install::Scope;
 use crate::domain::model::Node;
 use crate::domain::policy::{Kind, PolicySet};
-use crate::live::Live;
+use crate::reconcile::live::Live;
 
 /// The resources as stored, and the set compiled from exactly those.
 pub struct Compiled {

@@ -7,10 +7,10 @@ use futures::StreamExt;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::controller::CompiledWatch;
-use super::mirror::{Mirror, Objects, Watch, change, latest};
-use super::nodes;
-use super::paths::{ACCESS_REVIEWS, DAEMON_SETS};
+use super::snapshot::CompiledWatch;
+use crate::cluster::mirror::{Mirror, Objects, Watch, change, latest};
+use crate::cluster::nodes;
+use crate::cluster::paths::{ACCESS_REVIEWS, DAEMON_SETS};
 use crate::domain::enroll::{self, Moment};
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;

@@ -7,8 +7,8 @@ use arc_swap::ArcSwap;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
-use super::mirror::{Mirror, Watch, change, latest};
-use super::paths::NAMESPACES;
+use crate::cluster::mirror::{Mirror, Watch, change, latest};
+use crate::cluster::paths::NAMESPACES;
 use crate::domain::install::Scope;
 use crate::domain::model::Labels;
 use crate::metrics::Activity;
@@ -78,7 +78,7 @@ impl Namespaces {
     pub async fn read(&self, name: &str) -> Result<Arc<Labels>, String> {
         let read = async {
             let _permit = self.reads.acquire().await;
-            Ok::<_, super::Error>(labels_of(
+            Ok::<_, crate::cluster::Error>(labels_of(
                 &self.watch.api.get_text(&NAMESPACES.one("", name)).await?,
             )?)
         };

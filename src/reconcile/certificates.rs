@@ -11,16 +11,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Api;
-use super::mirror::{Mirror, Watch, change, latest};
-use super::paths::{SECRETS, WEBHOOK_CONFIGURATIONS};
+use crate::cluster::Api;
+use crate::cluster::mirror::{Mirror, Watch, change, latest};
+use crate::cluster::paths::{SECRETS, WEBHOOK_CONFIGURATIONS};
 use crate::domain::decide::patch::Patch;
 use crate::domain::install::{Install, Metadata, base64_text};
 use crate::domain::model::Labelled;
 use crate::domain::pki::Identity;
 use crate::domain::pki::rotation::{self, Clock, Phase};
-use crate::live::Live;
 use crate::metrics::Activity;
+use crate::reconcile::live::Live;
 
 /// On the Secret, it asks for a new CA now.
 const ROTATE_ANNOTATION: &str = "berth.dev/rotate";

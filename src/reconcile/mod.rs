@@ -1,0 +1,12 @@
+//! What a webhook replica keeps up: its snapshot of the policies, its certificate, the enrolment of
+//! nodes, and the resources' status.
+
+pub mod certificates;
+mod enroller;
+pub mod live;
+mod namespaces;
+mod snapshot;
+mod status;
+
+pub use namespaces::Namespaces;
+pub use snapshot::start;
