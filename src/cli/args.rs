@@ -9,8 +9,8 @@ use super::terminal::{say, warn};
 use crate::cluster::{Api, read};
 use crate::domain::install::Install;
 use crate::domain::model;
-use crate::domain::model::text::{counted, listed};
 use crate::domain::policy::{self, Checked, PolicySet};
+use crate::domain::wording::{counted, listed};
 use crate::domain::yaml::Source;
 use crate::files;
 

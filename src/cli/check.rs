@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::terminal::{BAD, Format, GOOD, print};
 use super::{Finished, args};
-use crate::domain::model::text::counted;
 use crate::domain::policy;
+use crate::domain::wording::counted;
 use crate::files;
 
 #[derive(clap::Args)]

@@ -14,8 +14,8 @@ use crate::domain::diagnose::certificate::{self, Served};
 use crate::domain::diagnose::{self, Check, Outcome, probe};
 use crate::domain::install::{ENABLED_LABEL, Entry, Install, PODS_ENTRY, SECRET_ANNOTATION};
 use crate::domain::model::Labelled;
-use crate::domain::model::text::{counted, listed};
 use crate::domain::policy::{GROUP, Kind, PolicySet, crd};
+use crate::domain::wording::{counted, listed};
 use crate::reconcile::certificates::Secret;
 
 const UPGRADE_CRDS: &str = "berth crds | kubectl apply --server-side --force-conflicts -f -";

@@ -14,9 +14,9 @@ use crate::domain::decide::{Context, Reason};
 use crate::domain::install::Install;
 use crate::domain::manifest::{self, Explanation, KINDS, Manifests, Setting, Workload};
 use crate::domain::model::taint::ClusterDefault;
-use crate::domain::model::text::{counted, listed};
 use crate::domain::model::{Failure, Labels, syntax};
 use crate::domain::policy::{PolicySet, Strength};
+use crate::domain::wording::{counted, listed};
 use crate::files;
 
 #[derive(clap::Args)]

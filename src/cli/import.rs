@@ -8,7 +8,7 @@ use super::terminal::{Format, complain, say, warn};
 use super::{Finished, args};
 use crate::domain::import::Import;
 use crate::domain::install::ENABLED_LABEL;
-use crate::domain::model::text::counted;
+use crate::domain::wording::counted;
 use crate::files;
 
 #[derive(clap::Args)]

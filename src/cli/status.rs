@@ -10,7 +10,7 @@ use super::terminal::{BAD, BOLD, DIM, Format, GOOD, WARN, complain, print, safe,
 use crate::cluster::{Api, pods};
 use crate::domain::drift::{self, Finding, Row, State, Tally};
 use crate::domain::model::Wait;
-use crate::domain::model::text::counted;
+use crate::domain::wording::counted;
 
 const BAR_WIDTH: i64 = 20;
 

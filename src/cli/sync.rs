@@ -16,7 +16,7 @@ use super::terminal::{BOLD, Format, complain, print, safe, say, warn};
 use crate::cluster::pods::{self, Mend, Mended};
 use crate::cluster::{Api, read};
 use crate::domain::drift::{self, Row, Rules, State, Tally};
-use crate::domain::model::text::{counted, listed};
+use crate::domain::wording::{counted, listed};
 
 const CONCURRENT_WRITES: usize = 8;
 

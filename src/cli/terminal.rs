@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::domain::model::printable;
+use crate::domain::wording::printable;
 
 #[derive(Clone, Copy)]
 pub struct Tone(Style);

@@ -14,9 +14,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::paths::escape;
-use crate::domain::decide::patch::Patch;
+use crate::domain::model::Patch;
 use crate::domain::model::bounded::or_default;
-use crate::domain::model::text::clipped;
+use crate::domain::wording::clipped;
 
 const DEADLINE: Duration = Duration::from_secs(40);
 const PAGE_SIZE: usize = 500;
@@ -260,7 +260,7 @@ impl Api {
             Method::PATCH,
             path,
             "application/json-patch+json",
-            patch.as_bytes(),
+            &patch.to_json(),
         )
         .await
     }

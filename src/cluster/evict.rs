@@ -13,8 +13,8 @@ use tokio::sync::Semaphore;
 use super::paths::{NODES, PODS};
 use super::{Api, Error, Query};
 use crate::domain::drain::{Budget, Options, Resident};
-use crate::domain::model::text::listed;
 use crate::domain::model::{Node, Pod};
+use crate::domain::wording::listed;
 
 const CONCURRENT_CALLS: usize = 32;
 const FIRST_POLL: Duration = Duration::from_millis(25);

@@ -4,9 +4,9 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::paths::NODES;
 use super::{Api, Error};
-use crate::domain::decide::patch::Patch;
 use crate::domain::enroll::{self, Moment};
 use crate::domain::model::Node;
+use crate::domain::model::Patch;
 use crate::domain::model::node::NodeView;
 use crate::domain::policy::PolicySet;
 

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::paths::PODS;
 use super::{Api, Error, Query};
 use crate::domain::decide::Amendment;
-use crate::domain::decide::patch::Patch;
 use crate::domain::drift::{self, Rules, ownership};
+use crate::domain::model::Patch;
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Node, Pod, Wait};
 

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use crate::domain::enroll::{self, Census, Moment};
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
-use crate::domain::model::text::{clipped, counted, listed};
 use crate::domain::policy::{Condition, Policy, PolicySet, Pool, PoolStatus, Settings, Status};
+use crate::domain::wording::{clipped, counted, listed};
 
 /// Each message, with the nodes that it is about.
 type ByMessage<'a> = BTreeMap<String, BTreeSet<&'a str>>;

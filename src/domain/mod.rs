@@ -13,4 +13,5 @@ pub mod manifest;
 pub mod model;
 pub mod pki;
 pub mod policy;
+pub mod wording;
 pub mod yaml;

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use crate::cluster::Api;
 use crate::cluster::mirror::{Mirror, Watch, change, latest};
 use crate::cluster::paths::{SECRETS, WEBHOOK_CONFIGURATIONS};
-use crate::domain::decide::patch::Patch;
 use crate::domain::install::{Install, Metadata, base64_text};
 use crate::domain::model::Labelled;
+use crate::domain::model::Patch;
 use crate::domain::pki::Identity;
 use crate::domain::pki::rotation::{self, Clock, Phase};
 use crate::metrics::Activity;
@@ -255,8 +255,8 @@ impl Keeper {
                 rotation::next_bundle(&entry.client_config.ca_bundle, &required, retire, now);
             if bundle != entry.client_config.ca_bundle {
                 patch.add(
-                    format!("/webhooks/{index}/clientConfig/caBundle"),
-                    &STANDARD.encode(bundle),
+                    &["webhooks", &index.to_string(), "clientConfig", "caBundle"],
+                    STANDARD.encode(bundle),
                 );
             }
         }

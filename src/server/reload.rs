@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::domain::model::printable;
 use crate::domain::pki::KeyAndChain;
 use crate::domain::policy::{self, Kind, PolicySet};
+use crate::domain::wording::printable;
 use crate::domain::yaml::Source;
 use crate::files;
 use crate::metrics::Reloadable;

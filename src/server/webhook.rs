@@ -15,7 +15,7 @@ use crate::domain::admission::{self, Malformed, Operation, PodReview, Review, Ve
 use crate::domain::decide::Context;
 use crate::domain::model::Labels;
 use crate::domain::model::taint::ClusterDefault;
-use crate::domain::model::text::{clipped, printable};
+use crate::domain::wording::{clipped, printable};
 use crate::metrics::{Call, Rejection};
 use crate::reconcile::Namespaces;
 use crate::reconcile::live::Live;

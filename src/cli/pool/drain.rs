@@ -11,7 +11,7 @@ use crate::cli::consent::Consent;
 use crate::cli::terminal::{BOLD, Format, print, safe, say};
 use crate::cluster::{nodes, read};
 use crate::domain::drain::{Options, cordon};
-use crate::domain::model::text::{counted, listed};
+use crate::domain::wording::{counted, listed};
 
 #[derive(clap::Args)]
 pub struct Args {

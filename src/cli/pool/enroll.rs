@@ -14,9 +14,9 @@ use crate::cli::terminal::{BAD, BOLD, Format, complain, print, safe, say};
 use crate::cluster::{Api, nodes, read};
 use crate::domain::drain::{Resident, cordon};
 use crate::domain::enroll::{self, Moment, ShutOut};
-use crate::domain::model::text::{counted, listed};
 use crate::domain::model::{Node, Taint};
 use crate::domain::policy::PolicySet;
+use crate::domain::wording::{counted, listed};
 
 #[derive(clap::Args)]
 pub struct Args {

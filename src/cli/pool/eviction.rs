@@ -14,7 +14,7 @@ use crate::domain::drain::{Budget, Entry, LONG_DELETED, Options, Plan, Resident}
 use crate::domain::drift::{self, Rules};
 use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::text::{counted, listed};
+use crate::domain::wording::{counted, listed};
 
 /// A pod that tolerates a cordon can come back as often as it is evicted.
 const ROUNDS: usize = 3;

@@ -14,8 +14,8 @@ use super::args::{Connection, Policies};
 use super::terminal::warn;
 use crate::cluster::{Api, read};
 use crate::domain::model::Node;
-use crate::domain::model::text::{listed, nearest};
 use crate::domain::policy::{PolicySet, Pool};
+use crate::domain::wording::{listed, nearest};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -8,7 +8,7 @@ use crate::cli::terminal::{print, safe, say};
 use crate::cluster::nodes;
 use crate::domain::drain::cordon;
 use crate::domain::model::Node;
-use crate::domain::model::text::counted;
+use crate::domain::wording::counted;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::sift::sift;
-use crate::domain::model::text::clipped;
 use crate::domain::model::{Text, strict};
+use crate::domain::wording::clipped;
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
 

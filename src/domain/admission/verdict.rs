@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::review::API_VERSION;
 use crate::domain::decide::Note;
-use crate::domain::decide::patch::Patch;
+use crate::domain::model::Patch;
 
 #[derive(Debug, Default)]
 pub struct Verdict {
@@ -39,7 +39,8 @@ impl Verdict {
     /// The response's body. It is put together by hand so that the patch, which is most of it and
     /// needs no escaping, is encoded straight into place.
     pub fn encode(&self, uid: &str) -> String {
-        let mut body = String::with_capacity(256 + self.patch.as_bytes().len() * 4 / 3);
+        let patch = self.patch.to_json();
+        let mut body = String::with_capacity(256 + patch.len() * 4 / 3);
         body.extend([
             r#"{"apiVersion":""#,
             API_VERSION,
@@ -55,8 +56,7 @@ impl Verdict {
         }
         if self.outcome() == Outcome::Patched {
             body.push_str(r#","patchType":"JSONPatch","patch":""#);
-            base64::engine::general_purpose::STANDARD
-                .encode_string(self.patch.as_bytes(), &mut body);
+            base64::engine::general_purpose::STANDARD.encode_string(&patch, &mut body);
             body.push('"');
         }
         if !self.notes.is_empty() {

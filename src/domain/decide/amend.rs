@@ -1,9 +1,10 @@
 //! A decision carried out on a pod that already runs. The API server lets seconds change and
 //! tolerations be added, and nothing else, so the rest has to wait for a restart.
 
-use super::patch::{self, Patch};
+use super::patch;
 use super::stamp::PlacementRecord;
 use super::{Decision, Draft, Stamp};
+use crate::domain::model::Patch;
 use crate::domain::model::{Failure, Labelled, Toleration};
 
 pub struct Amendment<'a> {

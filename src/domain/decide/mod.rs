@@ -6,7 +6,7 @@
 mod amend;
 mod draft;
 mod failover;
-pub mod patch;
+mod patch;
 mod placement;
 mod reason;
 mod scheduling;
@@ -23,7 +23,7 @@ pub use update::restore;
 
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::taint::ClusterDefault;
-use crate::domain::model::{Failure, Toleration};
+use crate::domain::model::{Failure, Patch, Toleration};
 use crate::domain::policy::{Mode, OnConflict, Origin, Policy, PolicySet, Resolution, Subject};
 
 pub const SKIP_ANNOTATION: &str = "berth.dev/skip";
@@ -185,7 +185,7 @@ impl<'a> Decision<'a> {
     }
 
     /// The JSON Patch that carries the decision out on a new pod.
-    pub fn patch(&self) -> patch::Patch {
+    pub fn patch(&self) -> Patch {
         let stamp = (self.keeps_stamp || !self.stamp.is_empty()).then(|| self.stamp.encode());
         patch::of_draft(&self.draft, stamp.as_deref())
     }

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::stamp::PlacementRecord;
 use super::{Decision, Reason};
 use crate::domain::model::affinity::Preference;
-use crate::domain::model::text::clipped;
 use crate::domain::model::{Labels, Toleration, toleration};
 use crate::domain::policy::{OnConflict, Origin, PolicySet, Strength, WantedPlacement};
+use crate::domain::wording::clipped;
 
 const UNDONE: &str = "placement is left undone";
 

@@ -3,8 +3,8 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::domain::model::printable;
-use crate::domain::model::text::clipped;
+use crate::domain::wording::clipped;
+use crate::domain::wording::printable;
 
 const MAX_MESSAGE_BYTES: usize = 700;
 

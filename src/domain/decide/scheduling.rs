@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use crate::domain::model::affinity::{NodeAffinity, Preference};
 use crate::domain::model::pod::Spec;
-use crate::domain::model::text::listed;
 use crate::domain::model::{Failure, Labelled, Labels, Toleration, Wait};
+use crate::domain::wording::listed;
 
 #[derive(Clone, Debug)]
 pub struct Scheduling<'a> {

@@ -1,9 +1,10 @@
 //! Updates of a stamped pod. Applying a manifest again drops what Berth added, and the API server
 //! refuses that, so Berth puts it back. Today's policy plays no part.
 
-use super::patch::{self, Patch};
+use super::patch;
 use super::stamp::{ANNOTATION, WaitRecord};
 use super::{Draft, Note, Reason, Stamp};
+use crate::domain::model::Patch;
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Failure, Labelled, Toleration};
 

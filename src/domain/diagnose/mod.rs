@@ -13,8 +13,8 @@ use crate::domain::health::Survey;
 use crate::domain::install::Install;
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
-use crate::domain::model::text::counted;
 use crate::domain::policy::{PolicySet, Settings};
+use crate::domain::wording::counted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

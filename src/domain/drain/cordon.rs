@@ -1,6 +1,6 @@
 //! Cordons, and the `berth.dev/cordoned` annotation that tells Berth's from anyone else's.
 
-use crate::domain::decide::patch::Patch;
+use crate::domain::model::Patch;
 use crate::domain::model::node::NodeView;
 use crate::domain::model::{Labelled, Node};
 
@@ -21,11 +21,11 @@ pub fn cordoned_by(node: &Node) -> Option<&str> {
 pub fn cordon(view: &NodeView<'_>, command: &str) -> Patch {
     let (node, mut patch) = (Node::from(view), Patch::default());
     if !node.cordoned || (cordoned_by(&node) == Some(BY_ENROLL) && command == BY_DRAIN) {
-        patch.add("/spec/unschedulable", &true);
-        patch.edit_map(
-            "/metadata/annotations",
+        patch.add(&["spec", "unschedulable"], true);
+        patch.annotate(
             view.metadata.annotations.is_present(),
-            [(ANNOTATION, Some(command))],
+            ANNOTATION,
+            Some(command),
         );
     }
     patch
@@ -35,9 +35,9 @@ pub fn cordon(view: &NodeView<'_>, command: &str) -> Patch {
 pub fn uncordon(view: &NodeView<'_>, lifts: impl Fn(Option<&str>) -> bool) -> Patch {
     let (node, mut patch) = (Node::from(view), Patch::default());
     if node.cordoned && lifts(cordoned_by(&node)) {
-        patch.remove("/spec/unschedulable");
+        patch.remove(&["spec", "unschedulable"]);
         if node.annotations.label(ANNOTATION).is_some() {
-            patch.edit_map("/metadata/annotations", true, [(ANNOTATION, None)]);
+            patch.annotate(true, ANNOTATION, None);
         }
     }
     patch

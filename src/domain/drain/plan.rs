@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::{Budget, Resident};
-use crate::domain::model::text::listed;
+use crate::domain::wording::listed;
 
 pub const LONG_DELETED: &str = "long deleted";
 

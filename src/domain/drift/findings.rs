@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Row, State, Tally};
 use crate::domain::decide::Reason;
 use crate::domain::model::Wait;
-use crate::domain::model::text::{counted, listed};
+use crate::domain::wording::{counted, listed};
 
 #[derive(Debug, Serialize)]
 pub struct Finding {

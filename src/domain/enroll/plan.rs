@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::record::{self, Record};
 use super::{enrolls, kubelet};
-use crate::domain::decide::patch::Patch;
+use crate::domain::model::Patch;
 use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::node::NodeView;
-use crate::domain::model::text::listed;
 use crate::domain::model::{Labelled, Node, Taint};
 use crate::domain::policy::{PolicySet, Pool};
+use crate::domain::wording::listed;
 
 #[derive(Clone, Copy)]
 pub enum Moment<'a> {
@@ -201,7 +201,11 @@ impl Plan {
             .labels
             .iter()
             .map(|(key, value)| (key.as_str(), value.as_deref()));
-        patch.edit_map("/metadata/labels", metadata.labels.is_present(), labels);
+        patch.edit_map(
+            &["metadata", "labels"],
+            metadata.labels.is_present(),
+            labels,
+        );
         match &view.spec {
             Some(spec) if spec.taints.is_present() => {
                 for (index, _) in spec
@@ -211,22 +215,22 @@ impl Plan {
                     .rev()
                     .filter(|(_, taint)| self.remove.contains(taint))
                 {
-                    patch.remove(format!("/spec/taints/{index}"));
+                    patch.remove(&["spec", "taints", &index.to_string()]);
                 }
                 self.add
                     .iter()
-                    .for_each(|taint| patch.add("/spec/taints/-", taint));
+                    .for_each(|taint| patch.add(&["spec", "taints", "-"], taint));
             }
             _ if self.add.is_empty() => {}
-            Some(_) => patch.add("/spec/taints", &self.add),
-            None => patch.add("/spec", &json!({"taints": self.add})),
+            Some(_) => patch.add(&["spec", "taints"], &self.add),
+            None => patch.add(&["spec"], json!({"taints": self.add})),
         }
         let record = record::encode(&self.record);
         if metadata.annotation(record::ANNOTATION).as_deref() != record.as_deref() {
-            patch.edit_map(
-                "/metadata/annotations",
+            patch.annotate(
                 metadata.annotations.is_present(),
-                [(record::ANNOTATION, record.as_deref())],
+                record::ANNOTATION,
+                record.as_deref(),
             );
         }
         patch

@@ -4,9 +4,9 @@
 use serde_json::{Map, Value};
 
 use super::{Notes, settings};
-use crate::domain::model::text::listed;
 use crate::domain::model::{Failure, Selector, syntax};
 use crate::domain::policy::{Component, Matcher, PolicySpec, Seconds, Settings};
+use crate::domain::wording::listed;
 
 pub(super) fn convert(object: &Value, namespace: &str, notes: &mut Notes) -> PolicySpec {
     let spec = &object["spec"];

@@ -13,7 +13,7 @@ pub use outcome::{Explanation, Setting, explain};
 pub use workload::{KINDS, Workload};
 
 use crate::domain::model::Labels;
-use crate::domain::model::text::listed;
+use crate::domain::wording::listed;
 use crate::domain::yaml::{self, Document, Source};
 
 #[derive(Debug, Default)]

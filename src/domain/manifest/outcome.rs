@@ -124,7 +124,9 @@ pub fn explain(
     } else {
         Default::default()
     };
-    patch.apply_to(&mut pod).map_err(invalid)?;
+    patch
+        .apply_to(&mut pod)
+        .map_err(|error| invalid(error.to_string()))?;
     if let Some(metadata) = pod["metadata"].as_object_mut() {
         metadata.shift_remove("managedFields");
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::domain::model::text::clipped;
+use crate::domain::wording::clipped;
 
 pub struct WorkloadKind {
     pub name: &'static str,

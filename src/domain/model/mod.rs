@@ -6,6 +6,7 @@ pub mod daemon_set;
 pub mod labels;
 pub mod namespace;
 pub mod node;
+mod patch;
 pub mod pod;
 pub mod schema;
 pub mod selector;
@@ -17,8 +18,9 @@ pub mod toleration;
 
 pub use labels::{Labelled, Labels};
 pub use node::Node;
+pub use patch::Patch;
 pub use pod::Pod;
 pub use selector::Selector;
 pub use taint::{Failure, Taint};
-pub use text::{Text, printable};
+pub use text::Text;
 pub use toleration::{Toleration, Wait};

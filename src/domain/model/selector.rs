@@ -89,7 +89,7 @@ impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.key, self.operator)?;
         if !self.values.is_empty() {
-            write!(f, " ({})", super::text::listed(&self.values))?;
+            write!(f, " ({})", crate::domain::wording::listed(&self.values))?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Finding, Kind, Policy, PolicySet, Pool, Resource, Severity, read_object};
 use crate::domain::model::syntax;
-use crate::domain::model::text::nearest;
+use crate::domain::wording::nearest;
 use crate::domain::yaml::{self, Document, Path, Source, Span};
 
 #[derive(Debug, Default)]

@@ -5,8 +5,8 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
-use crate::domain::model::printable;
-use crate::domain::model::text::steers_display;
+use crate::domain::wording::printable;
+use crate::domain::wording::steers_display;
 use crate::domain::yaml::Span;
 
 /// How much of a long line is shown on each side of the fault.

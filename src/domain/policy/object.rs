@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::shape::{conform, describe, suggest, unknown_field};
 use super::{API_VERSION, GROUP, Kind, Policy, Pool, Severity, crd, rules};
 use crate::domain::model::syntax;
-use crate::domain::model::text::nearest;
+use crate::domain::wording::nearest;
 use crate::domain::yaml::Path;
 
 #[derive(Clone, Debug, PartialEq)]

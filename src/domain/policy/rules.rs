@@ -7,8 +7,8 @@ use super::{Matcher, PolicySpec, PoolSpec, Settings};
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::syntax::{self, Verdict};
 use crate::domain::model::taint::NO_EXECUTE;
-use crate::domain::model::text::clipped;
 use crate::domain::model::{Failure, Labels, Selector, Toleration};
+use crate::domain::wording::clipped;
 use crate::domain::yaml::Path;
 
 type Syntax = (&'static str, fn(&str) -> Verdict);

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::MAX_SECONDS;
 use super::object::Problems;
-use crate::domain::model::text::{clipped, nearest};
+use crate::domain::wording::{clipped, nearest};
 use crate::domain::yaml::Path;
 
 pub fn describe(value: &Value) -> String {
