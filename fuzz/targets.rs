@@ -8,7 +8,7 @@ use berth::domain::import::Import;
 use berth::domain::manifest::{self, Manifests};
 use berth::domain::model::{Labels, Pod};
 use berth::domain::policy::{self, PolicySet};
-use berth::domain::yaml::Source;
+use berth::domain::yaml::SourceFile;
 use serde_json::{Value, json};
 
 pub type Target = fn(&[u8]);
@@ -28,8 +28,8 @@ static POLICIES: LazyLock<PolicySet> = LazyLock::new(|| {
 static STAMPED: LazyLock<Value> =
     LazyLock::new(|| object(include_bytes!("seeds/review/stamped.json")).unwrap());
 
-fn source(bytes: &[u8]) -> [Source; 1] {
-    [Source {
+fn source(bytes: &[u8]) -> [SourceFile; 1] {
+    [SourceFile {
         name: "input".into(),
         bytes: bytes.into(),
     }]

@@ -5,13 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::domain::yaml::Source;
+use crate::domain::yaml::SourceFile;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("can't read {}: {cause}", path.display())]
-pub struct Error {
+pub struct ReadError {
     path: PathBuf,
     cause: io::Error,
 }
@@ -20,14 +20,14 @@ pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-fn at<T>(path: &Path, result: io::Result<T>) -> Result<T, Error> {
-    result.map_err(|cause| Error {
+fn at<T>(path: &Path, result: io::Result<T>) -> Result<T, ReadError> {
+    result.map_err(|cause| ReadError {
         path: path.into(),
         cause,
     })
 }
 
-pub fn read_file(path: &Path) -> Result<Source, Error> {
+pub fn read_file(path: &Path) -> Result<SourceFile, ReadError> {
     let (name, reader): (String, Box<dyn Read>) = if is_stdin(path) {
         ("<stdin>".into(), Box::new(io::stdin()))
     } else {
@@ -51,11 +51,11 @@ pub fn read_file(path: &Path) -> Result<Source, Error> {
             ))),
         );
     }
-    Ok(Source { name, bytes })
+    Ok(SourceFile { name, bytes })
 }
 
 /// Each file once, however often it is named. A folder gives the YAML and JSON files below it.
-pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
     let (mut seen, mut sources) = (BTreeSet::new(), Vec::new());
     for path in paths {
         let before = seen.len();
@@ -75,8 +75,8 @@ pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
 fn visit(
     path: &Path,
     seen: &mut BTreeSet<PathBuf>,
-    sources: &mut Vec<Source>,
-) -> Result<(), Error> {
+    sources: &mut Vec<SourceFile>,
+) -> Result<(), ReadError> {
     // A pipe from the shell has no canonical path.
     if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
         return Ok(());

@@ -13,7 +13,7 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::metrics::{MetricType, TypedMetric};
 use prometheus_client::registry::Registry;
 
-use crate::domain::admission::{Outcome, Verdict};
+use crate::domain::admission::{ReviewOutcome, Verdict};
 use crate::domain::decide::Reason;
 use crate::domain::policy::Kind;
 
@@ -143,7 +143,7 @@ impl Default for Metrics {
                 r,
                 "admissions",
                 "Reviews answered",
-                &[calls, ("outcome", &Outcome::LABELS)],
+                &[calls, ("outcome", &ReviewOutcome::LABELS)],
             ),
             reasons: series(
                 r,
@@ -205,7 +205,8 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn answered(&self, call: Call, verdict: &Verdict, took: Duration) {
-        self.admissions[call as usize * Outcome::LABELS.len() + verdict.outcome() as usize].inc();
+        self.admissions[call as usize * ReviewOutcome::LABELS.len() + verdict.outcome() as usize]
+            .inc();
         for note in &verdict.notes {
             self.reasons[note.reason as usize].inc();
         }

@@ -11,7 +11,7 @@ use crate::domain::install::Install;
 use crate::domain::model;
 use crate::domain::policy::{self, Checked, PolicySet};
 use crate::domain::wording::{counted, listed};
-use crate::domain::yaml::Source;
+use crate::domain::yaml::SourceFile;
 use crate::files;
 
 #[derive(clap::Args)]
@@ -95,7 +95,7 @@ impl Policies {
 }
 
 /// Shows each problem as `check` does, and fails if any is an error.
-pub fn compile(sources: &[Source]) -> anyhow::Result<PolicySet> {
+pub fn compile(sources: &[SourceFile]) -> anyhow::Result<PolicySet> {
     let checked = policy::check(sources);
     checked
         .findings

@@ -13,7 +13,7 @@ use crate::cluster::{Api, read};
 use crate::domain::decide::{Context, Reason};
 use crate::domain::install::Install;
 use crate::domain::manifest::{self, Explanation, KINDS, Manifests, Setting, Workload};
-use crate::domain::model::taint::ClusterDefault;
+use crate::domain::model::ClusterDefault;
 use crate::domain::model::{Failure, Labels, syntax};
 use crate::domain::policy::{PolicySet, Strength};
 use crate::domain::wording::{counted, listed};
@@ -134,7 +134,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 
 async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered> {
     let read_files = |namespace: &str| {
-        Ok::<_, files::Error>(Manifests::read(
+        Ok::<_, files::ReadError>(Manifests::read(
             &files::read_all(&args.filename)?,
             namespace,
         ))

@@ -16,7 +16,7 @@ use super::terminal::{print, say};
 use super::{Finished, Usage};
 use crate::cluster::Api;
 use crate::domain::install::{Scope, Service};
-use crate::domain::model::taint::ClusterDefault;
+use crate::domain::model::ClusterDefault;
 use crate::files;
 use crate::reconcile::live::Live;
 use crate::reconcile::{self, certificates};
@@ -144,7 +144,7 @@ fn provide_certificate(
     api: Option<&Api>,
     live: &Arc<Live>,
     bound: &Bound,
-) -> anyhow::Result<Option<development::Files>> {
+) -> anyhow::Result<Option<development::DevCertificate>> {
     let follow = |certificate, key| {
         reload::follow_certificate(certificate, key, live.clone())
             .map_err(|error| anyhow!("--tls-cert and --tls-key: {error}"))
@@ -180,7 +180,7 @@ fn provide_certificate(
         certificates::manage(api, live, settings);
         return Ok(None);
     }
-    let files = development::Files::prepare(bound.webhook_address()?)?;
+    let files = development::DevCertificate::prepare(bound.webhook_address()?)?;
     follow(files.certificate.clone(), files.key.clone())?;
     Ok(Some(files))
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::domain::policy::{
-    API_VERSION, Kind, Policy, PolicySet, Pool, PoolStatus, Resource, Severity, read_object,
+    API_VERSION, BerthResource, Kind, Policy, PolicySet, Pool, PoolStatus, Severity, read_object,
 };
 
 #[derive(Debug, PartialEq)]
@@ -58,8 +58,8 @@ impl Stored {
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             status: PoolStatus::deserialize(&object["status"]).unwrap_or_default(),
             verdict: match resource.filter(|_| errors.is_empty()) {
-                Some(Resource::Policy(policy)) => Verdict::Policy(Arc::new(policy)),
-                Some(Resource::Pool(pool)) => Verdict::Pool(Arc::new(pool)),
+                Some(BerthResource::Policy(policy)) => Verdict::Policy(Arc::new(policy)),
+                Some(BerthResource::Pool(pool)) => Verdict::Pool(Arc::new(pool)),
                 None => Verdict::Invalid(errors.join("; ")),
             },
         })

@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use crate::domain::enroll::{self, Census, Moment};
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
-use crate::domain::policy::{Condition, Policy, PolicySet, Pool, PoolStatus, Settings, Status};
+use crate::domain::policy::{
+    Condition, Policy, PolicySet, Pool, PoolStatus, ResourceStatus, Settings,
+};
 use crate::domain::wording::{clipped, counted, listed};
 
 /// Each message, with the nodes that it is about.
@@ -52,10 +54,10 @@ impl<'a> Survey<'a> {
                 (&mut survey.withheld, plan.withheld),
                 (&mut survey.conflicts, plan.conflicts),
             ] {
-                for (pool, message) in found {
+                for enroll::Unwritten { pool, why } in found {
                     all.entry(pool)
                         .or_default()
-                        .entry(message)
+                        .entry(why)
                         .or_default()
                         .insert(&node.name);
                 }
@@ -97,7 +99,7 @@ fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condition 
 
 fn with(conditions: Vec<Condition>) -> PoolStatus {
     PoolStatus {
-        common: Status { conditions },
+        common: ResourceStatus { conditions },
         ..PoolStatus::default()
     }
 }

@@ -3,9 +3,9 @@
 use base64::Engine;
 use serde::{Deserialize, Deserializer};
 
+use crate::domain::model::ClusterDefault;
 use crate::domain::model::bounded::or_default;
 use crate::domain::model::labels::NAMESPACE_NAME;
-use crate::domain::model::taint::ClusterDefault;
 use crate::domain::model::{Labelled, Labels, Selector};
 
 pub const ENABLED_LABEL: &str = "berth.dev/enabled";

@@ -11,7 +11,7 @@ use hyper::body::Body as _;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::connections::Connection;
+use super::connections::PeerConnection;
 use crate::metrics::Rejection;
 
 pub const MAX_BYTES: usize = 8 << 20;
@@ -24,12 +24,12 @@ const MAX_WAITING: usize = 64;
 const MAX_WAIT: Duration = Duration::from_secs(2);
 const DISCARD_DEADLINE: Duration = Duration::from_secs(5);
 
-struct Budget {
+struct ByteBudget {
     bytes: Semaphore,
     waiting: Semaphore,
 }
 
-impl Budget {
+impl ByteBudget {
     fn new(bytes: usize) -> Self {
         Self {
             bytes: Semaphore::new(bytes),
@@ -47,14 +47,14 @@ impl Budget {
 }
 
 pub struct Budgets {
-    medium: Budget,
-    large: Budget,
+    medium: ByteBudget,
+    large: ByteBudget,
 }
 
 /// A body, which counts against its allowance or budget until it is dropped.
 pub struct Held<'a> {
     pub bytes: Vec<u8>,
-    connection: &'a Connection,
+    connection: &'a PeerConnection,
     on_allowance: usize,
     permit: Option<SemaphorePermit<'a>>,
 }
@@ -81,15 +81,15 @@ impl Drop for Held<'_> {
 impl Budgets {
     pub fn new() -> Self {
         Self {
-            medium: Budget::new(MEDIUM_BUDGET),
-            large: Budget::new(LARGE_BUDGET),
+            medium: ByteBudget::new(MEDIUM_BUDGET),
+            large: ByteBudget::new(LARGE_BUDGET),
         }
     }
 
     pub async fn read<'a>(
         &'a self,
         request: Request,
-        connection: &'a Connection,
+        connection: &'a PeerConnection,
     ) -> Result<Held<'a>, Rejection> {
         let waits_to_send = request.headers().contains_key(hyper::header::EXPECT);
         let mut body = request.into_body();
@@ -114,7 +114,7 @@ impl Budgets {
         &'a self,
         body: &mut Body,
         declared: Option<usize>,
-        connection: &'a Connection,
+        connection: &'a PeerConnection,
     ) -> Result<Held<'a>, Rejection> {
         let mut held = Held {
             bytes: Vec::new(),

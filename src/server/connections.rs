@@ -17,7 +17,7 @@ const FIRST_REQUEST_DEADLINE: Duration = Duration::from_secs(10);
 /// meets a closed connection.
 const IDLE_DEADLINE: Duration = Duration::from_secs(120);
 
-pub struct Connection {
+pub struct PeerConnection {
     opened: Instant,
     /// Microseconds from opening to the start of the last request.
     last_request: AtomicU64,
@@ -30,7 +30,7 @@ pub struct Connection {
     pub finish: Notify,
 }
 
-impl Connection {
+impl PeerConnection {
     pub fn begin_request(&self, now: Instant) {
         self.last_request.store(
             (now - self.opened)
@@ -56,7 +56,7 @@ impl Connection {
     }
 }
 
-type Open = HashMap<u64, (Arc<Connection>, Option<AbortHandle>)>;
+type Open = HashMap<u64, (Arc<PeerConnection>, Option<AbortHandle>)>;
 
 pub struct Connections {
     open: Mutex<Open>,
@@ -127,7 +127,7 @@ impl Connections {
                 .filter(|(connection, _)| !connection.useful.load(Relaxed))
                 .count();
             let spare_useful = useless > open.len() / 4;
-            let rank = |connection: &Connection| {
+            let rank = |connection: &PeerConnection| {
                 (
                     spare_useful && connection.useful.load(Relaxed),
                     connection.last_active(),
@@ -142,12 +142,12 @@ impl Connections {
 
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
-        serve: impl FnOnce(Arc<Connection>) -> F,
+        serve: impl FnOnce(Arc<PeerConnection>) -> F,
     ) {
         if self.count() >= self.limit {
             self.make_room();
         }
-        let connection = Arc::new(Connection {
+        let connection = Arc::new(PeerConnection {
             opened: Instant::now(),
             last_request: AtomicU64::new(0),
             requested: AtomicBool::new(false),

@@ -10,22 +10,22 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::json;
 
+use crate::domain::model::ClusterDefault;
 use crate::domain::model::Failure;
-use crate::domain::model::taint::ClusterDefault;
 use crate::domain::pki::Identity;
 use crate::domain::policy::PolicySet;
 
 const FOLDER: &str = "certs/dev";
 const VALIDITY: Duration = Duration::from_secs(365 * 86_400);
 
-pub struct Files {
+pub struct DevCertificate {
     ca: PathBuf,
     pub certificate: PathBuf,
     pub key: PathBuf,
     address: SocketAddr,
 }
 
-impl Files {
+impl DevCertificate {
     /// Keeps the files that are there if they still serve for `address`.
     pub fn prepare(mut address: SocketAddr) -> anyhow::Result<Self> {
         if address.ip().is_unspecified() {

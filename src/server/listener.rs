@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tower::Service;
 
-use super::connections::{Connection, Connections};
+use super::connections::{Connections, PeerConnection};
 use crate::reconcile::live::Live;
 
 const MAX_HEADER_BYTES: u32 = 32 * 1024;
@@ -25,7 +25,7 @@ const MAX_STREAMS: u32 = 8;
 /// What a handler knows of a request besides its content.
 #[derive(Clone)]
 pub struct Arrival {
-    pub connection: Arc<Connection>,
+    pub connection: Arc<PeerConnection>,
     pub at: Instant,
 }
 
@@ -67,7 +67,7 @@ impl Listener {
         }
     }
 
-    async fn open(self: Arc<Self>, stream: TcpStream, connection: Arc<Connection>) {
+    async fn open(self: Arc<Self>, stream: TcpStream, connection: Arc<PeerConnection>) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = &self.tls else {
             return Box::pin(self.speak(stream, connection)).await;
@@ -100,7 +100,7 @@ impl Listener {
     async fn speak(
         &self,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-        connection: Arc<Connection>,
+        connection: Arc<PeerConnection>,
     ) {
         let (router, live, shared) = (self.router.clone(), self.live.clone(), connection.clone());
         let service =

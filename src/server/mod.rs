@@ -20,7 +20,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::connections::Connections;
 use self::listener::Listener;
-use crate::domain::model::taint::ClusterDefault;
+use crate::domain::model::ClusterDefault;
 use crate::reconcile::Namespaces;
 use crate::reconcile::live::Live;
 

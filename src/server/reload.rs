@@ -9,14 +9,14 @@ use std::time::Duration;
 use crate::domain::pki::KeyAndChain;
 use crate::domain::policy::{self, Kind, PolicySet};
 use crate::domain::wording::printable;
-use crate::domain::yaml::Source;
+use crate::domain::yaml::SourceFile;
 use crate::files;
 use crate::metrics::Reloadable;
 use crate::reconcile::live::Live;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 
-type Read = Result<Vec<Source>, String>;
+type Read = Result<Vec<SourceFile>, String>;
 
 fn fingerprint(read: &Read) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -26,10 +26,10 @@ fn fingerprint(read: &Read) -> u64 {
 
 fn follow(
     what: Reloadable,
-    loaded: Vec<Source>,
+    loaded: Vec<SourceFile>,
     live: Arc<Live>,
     read: impl Fn() -> Read + Send + 'static,
-    load: impl Fn(&Live, &[Source]) -> Result<(), String> + Send + 'static,
+    load: impl Fn(&Live, &[SourceFile]) -> Result<(), String> + Send + 'static,
 ) {
     let mut tried = fingerprint(&Ok(loaded));
     let mut previous = tried;
@@ -70,7 +70,7 @@ pub fn serve_policies(live: &Live, set: PolicySet) {
     live.policies.store(Some(Arc::new(set)));
 }
 
-pub fn follow_policies(paths: Vec<PathBuf>, loaded: Vec<Source>, live: Arc<Live>) {
+pub fn follow_policies(paths: Vec<PathBuf>, loaded: Vec<SourceFile>, live: Arc<Live>) {
     // A pipe can be read only once.
     if paths.iter().any(|path| !path.is_file() && !path.is_dir()) {
         return;
@@ -106,7 +106,7 @@ pub fn follow_certificate(
             .map(|path| files::read_file(path).map_err(|e| e.to_string()))
             .collect()
     };
-    let load = |live: &Live, sources: &[Source]| {
+    let load = |live: &Live, sources: &[SourceFile]| {
         let [certificate, key] = sources else {
             return Ok(());
         };

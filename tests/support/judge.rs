@@ -4,7 +4,7 @@ use berth::domain::admission::{self, PodReview};
 use berth::domain::decide::{self, Context};
 use berth::domain::model::{Labels, Pod};
 use berth::domain::policy::PolicySet;
-use berth::domain::yaml::Source;
+use berth::domain::yaml::SourceFile;
 
 use super::objects::{NOT_READY, UNREACHABLE, patched, review, wait};
 use super::{Value, items, text, yaml};
@@ -14,7 +14,7 @@ pub struct Judge(PolicySet);
 impl Judge {
     #[track_caller]
     pub fn new(resources: &str) -> Self {
-        let checked = berth::domain::policy::check(&[Source {
+        let checked = berth::domain::policy::check(&[SourceFile {
             name: "test".into(),
             bytes: resources.into(),
         }]);

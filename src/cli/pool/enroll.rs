@@ -73,12 +73,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         let labels = plan
             .labels
             .iter()
-            .filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?)))
+            .filter_map(|edit| Some(format!("{}={}", edit.key, edit.value.as_ref()?)))
             .collect();
         let conflicts = plan
             .conflicts
             .into_iter()
-            .map(|(_, conflict)| conflict)
+            .map(|conflict| conflict.why)
             .collect();
         edits.insert(
             node.name.clone(),

@@ -5,7 +5,7 @@ mod sift;
 mod verdict;
 
 pub use review::{Malformed, Operation, Review};
-pub use verdict::{Outcome, Verdict};
+pub use verdict::{ReviewOutcome, Verdict};
 
 use crate::domain::decide::{self, Context};
 use crate::domain::enroll::{self, Moment};

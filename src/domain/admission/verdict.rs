@@ -17,22 +17,22 @@ pub struct Verdict {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum ReviewOutcome {
     Patched,
     Unchanged,
     Refused,
 }
 
-impl Outcome {
+impl ReviewOutcome {
     pub const LABELS: [&str; 3] = ["patched", "unchanged", "refused"];
 }
 
 impl Verdict {
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> ReviewOutcome {
         match (&self.refusal, self.patch.is_empty()) {
-            (Some(_), _) => Outcome::Refused,
-            (None, true) => Outcome::Unchanged,
-            (None, false) => Outcome::Patched,
+            (Some(_), _) => ReviewOutcome::Refused,
+            (None, true) => ReviewOutcome::Unchanged,
+            (None, false) => ReviewOutcome::Patched,
         }
     }
 
@@ -54,7 +54,7 @@ impl Verdict {
             }
             None => body.push_str(r#","allowed":true"#),
         }
-        if self.outcome() == Outcome::Patched {
+        if self.outcome() == ReviewOutcome::Patched {
             body.push_str(r#","patchType":"JSONPatch","patch":""#);
             base64::engine::general_purpose::STANDARD.encode_string(&patch, &mut body);
             body.push('"');

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::{Scheduling, Stamp};
 use crate::domain::model::affinity::Preference;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Failure, Labelled, Text, Toleration};
+use crate::domain::model::{Failure, Labelled, PerFailure, Text, Toleration};
 
 /// One entry of a list.
 #[derive(Clone, Debug)]
@@ -55,22 +55,17 @@ pub struct Draft<'a> {
     /// New values for `nodeSelector` keys. None removes the key.
     pub(super) selector: Vec<(Text<'a>, Option<Text<'a>>)>,
     /// For each failure, the index of an entry that the stamp says was the cluster's default.
-    pub(super) restored_defaults: [Option<usize>; 2],
+    pub(super) restored_defaults: PerFailure<Option<usize>>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(pod: PodRef<'a>) -> Self {
         Self {
             pod,
-            tolerations: Slot::all(
-                pod.spec
-                    .tolerations
-                    .iter()
-                    .map(|t| t.with_seconds(t.seconds)),
-            ),
+            tolerations: Slot::all(pod.spec.tolerations.iter().map(Toleration::borrowed)),
             preferences: Slot::all(pod.spec.preferences().iter().map(Cow::Borrowed)),
             selector: Vec::new(),
-            restored_defaults: [None; 2],
+            restored_defaults: PerFailure::default(),
         }
     }
 
@@ -88,7 +83,7 @@ impl<'a> Draft<'a> {
                 Some(was) => slot.entry.seconds = was.seconds(),
                 None => slot.kept = false,
             }
-            self.restored_defaults[failure as usize] = record.default.then_some(index);
+            *self.restored_defaults.get_mut(failure) = record.default.then_some(index);
         }
         for record in &stamp.placement {
             for (key, value) in record.node_selector.iter() {
@@ -132,7 +127,7 @@ impl<'a> Draft<'a> {
             .iter()
             .find(|slot| !slot.kept && slot.entry.includes(wanted) && wanted.includes(&slot.entry));
         twin.map_or_else(
-            || wanted.with_seconds(wanted.seconds),
+            || wanted.borrowed(),
             |slot| Toleration {
                 seconds: wanted.seconds,
                 ..slot.entry.clone()
@@ -204,10 +199,7 @@ impl<'a> Draft<'a> {
             .iter()
             .filter_map(|(key, value)| Some((&**key, value.as_deref()?)));
         Scheduling {
-            tolerations: self
-                .kept()
-                .map(|(_, t)| t.with_seconds(t.seconds))
-                .collect(),
+            tolerations: self.kept().map(|(_, t)| t.borrowed()).collect(),
             node_selector: own.chain(edited).collect(),
             preferences: self
                 .preferences

@@ -3,7 +3,7 @@
 
 use super::stamp::{WaitRecord, Was};
 use super::{Decision, Draft, Reason};
-use crate::domain::model::taint::ClusterDefault;
+use crate::domain::model::ClusterDefault;
 use crate::domain::model::{Failure, Wait};
 use crate::domain::policy::{OnConflict, Seconds, WantedWait};
 
@@ -84,7 +84,7 @@ fn is_cluster_default(
     if !slot.entry.same_entry(failure.toleration()) || slot.entry.seconds.is_none() {
         return false;
     }
-    (slot.origin.is_some() && slot.origin == draft.restored_defaults[failure as usize])
+    (slot.origin.is_some() && slot.origin == *draft.restored_defaults.get(failure))
         || slot.entry.seconds == Some(cluster.seconds(failure))
         || draft.pod.metadata.client_sent_no_tolerations()
 }

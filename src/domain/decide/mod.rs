@@ -21,8 +21,8 @@ pub use scheduling::Scheduling;
 pub use stamp::Stamp;
 pub use update::restore;
 
+use crate::domain::model::ClusterDefault;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::taint::ClusterDefault;
 use crate::domain::model::{Failure, Patch, Toleration};
 use crate::domain::policy::{Mode, OnConflict, Origin, Policy, PolicySet, Resolution, Subject};
 
@@ -124,7 +124,7 @@ fn carry_out<'a>(
     }
     let [skip_failover, skip_placement] = decision.read_skip();
     for failure in Failure::BOTH {
-        if let Some(wanted) = resolution.waits[failure as usize]
+        if let Some(wanted) = *resolution.waits.get(failure)
             && !(skip_failover
                 && decision.honours_skip("failover", wanted.origin, wanted.on_conflict))
         {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use crate::domain::model::affinity::{NodeAffinity, Preference};
-use crate::domain::model::pod::Spec;
-use crate::domain::model::{Failure, Labelled, Labels, Toleration, Wait};
+use crate::domain::model::pod::PodSpecView;
+use crate::domain::model::{Failure, Labelled, Labels, PerFailure, Toleration, Wait};
 use crate::domain::wording::listed;
 
 #[derive(Clone, Debug)]
@@ -17,33 +17,34 @@ pub struct Scheduling<'a> {
 }
 
 impl<'a> Scheduling<'a> {
-    pub fn of(spec: &'a Spec<'a>) -> Self {
+    pub fn of(spec: &'a PodSpecView<'a>) -> Self {
         Self {
-            tolerations: spec
-                .tolerations
-                .iter()
-                .map(|t| t.with_seconds(t.seconds))
-                .collect(),
+            tolerations: spec.tolerations.iter().map(Toleration::borrowed).collect(),
             node_selector: Labels::from(&spec.node_selector),
             preferences: spec.preferences().iter().collect(),
             affinity: spec.node_affinity(),
         }
     }
 
-    pub fn waits(&self) -> [Wait; 2] {
-        Wait::on_both(&self.tolerations)
+    pub fn waits(&self) -> PerFailure<Wait> {
+        PerFailure::from_fn(|failure| failure.evicts_after(&self.tolerations))
     }
 
     /// What it takes to get from this to `other`, each step beginning with a verb.
     pub fn changes_to(&self, other: &Scheduling<'_>) -> Vec<String> {
-        let waits = Failure::BOTH
-            .into_iter()
-            .zip(self.waits().into_iter().zip(other.waits()));
-        let waits = waits.filter(|(_, (from, to))| from != to);
-        let waits = waits.map(|(failure, (from, to))| {
-            format!("change the {} wait from {from} to {to}", failure.name())
-        });
-        waits.chain(self.placement_changes_to(other)).collect()
+        let mut changes = Vec::new();
+        for failure in Failure::BOTH {
+            let from = failure.evicts_after(&self.tolerations);
+            let to = failure.evicts_after(&other.tolerations);
+            if from != to {
+                changes.push(format!(
+                    "change the {} wait from {from} to {to}",
+                    failure.name()
+                ));
+            }
+        }
+        changes.extend(self.placement_changes_to(other));
+        changes
     }
 
     pub fn placement_changes_to(&self, other: &Scheduling<'_>) -> Vec<String> {

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::model::affinity::Preference;
-use crate::domain::model::pod::{PodRef, Spec};
+use crate::domain::model::pod::{PodRef, PodSpecView};
 use crate::domain::model::{Failure, Labelled, Labels, Toleration, toleration};
 
 pub const ANNOTATION: &str = "berth.dev/applied";
@@ -142,7 +142,10 @@ impl Stamp {
     }
 
     pub fn wait(&self, failure: Failure) -> Option<&WaitRecord> {
-        [&self.not_ready, &self.unreachable][failure as usize].as_ref()
+        match failure {
+            Failure::NotReady => self.not_ready.as_ref(),
+            Failure::Unreachable => self.unreachable.as_ref(),
+        }
     }
 
     pub fn wait_mut(&mut self, failure: Failure) -> &mut Option<WaitRecord> {
@@ -158,7 +161,7 @@ impl Stamp {
     }
 
     /// The same, with `tolerations` in place of the spec's own.
-    pub fn held_in(mut self, spec: &Spec<'_>, tolerations: &[Toleration<'_>]) -> Self {
+    pub fn held_in(mut self, spec: &PodSpecView<'_>, tolerations: &[Toleration<'_>]) -> Self {
         for failure in Failure::BOTH {
             self.wait_mut(failure)
                 .take_if(|record| record.position_in(failure, tolerations).is_none());

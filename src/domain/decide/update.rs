@@ -58,7 +58,7 @@ pub fn restore<'a>(old: PodRef<'a>, new: PodRef<'a>) -> (Patch, Vec<Note>) {
                 let overtaken = first_rival.filter(|slot| !stood_ahead(&draft, *slot, old, index));
                 let old_place = draft.kept().nth(index).map(|(slot, _)| slot);
                 draft.tolerate(
-                    toleration.with_seconds(toleration.seconds),
+                    toleration.borrowed(),
                     overtaken.into_iter().chain(old_place).min(),
                 );
             }

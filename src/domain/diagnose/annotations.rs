@@ -31,8 +31,8 @@ pub fn clashes(annotations: &Labels, covering: &[&Policy], set: &PolicySet) -> B
         for component in policy.spec.components.iter().map(Some).chain([None]) {
             let place = Resolution::of_place(policy, component);
             for failure in Failure::BOTH {
-                let is_open = settled.waits[failure as usize].is_none();
-                let Some(wanted) = place.waits[failure as usize].filter(|_| is_open) else {
+                let is_open = settled.waits.get(failure).is_none();
+                let Some(wanted) = place.waits.get(failure).filter(|_| is_open) else {
                     continue;
                 };
                 if let Seconds::Wait(seconds) = wanted.seconds {
@@ -41,7 +41,7 @@ pub fn clashes(annotations: &Labels, covering: &[&Policy], set: &PolicySet) -> B
                         wanted.origin,
                     );
                 }
-                settled.waits[failure as usize] = component.is_none().then_some(wanted);
+                *settled.waits.get_mut(failure) = component.is_none().then_some(wanted);
             }
             if let Some(wanted) = place.placement.filter(|_| settled.placement.is_none()) {
                 plugins.weigh_placement(wanted, set);

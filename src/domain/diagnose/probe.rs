@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::domain::decide::stamp::{ANNOTATION, Was};
 use crate::domain::decide::{Scheduling, Stamp};
+use crate::domain::model::ClusterDefault;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::taint::ClusterDefault;
-use crate::domain::model::{Failure, Wait};
+use crate::domain::model::{Failure, PerFailure};
 
 /// Berth rewrites any stamp that a new pod brings, so this one comes back only if it is not called.
 const STALE_STAMP: &str = r#"{"v":1,"uid":"berth-doctor"}"#;
@@ -60,7 +60,8 @@ pub fn read(admitted: PodRef<'_>) -> Reading {
             "" => format!(", placed by policy {}", record.policy),
             pool => format!(", in pool {pool}"),
         });
-    let [first, second]: [Wait; 2] = waits;
+    let first = waits.not_ready;
+    let second = waits.unreachable;
     let given = if stamp.is_empty() {
         "no policy changes a plain pod there".into()
     } else {
@@ -75,8 +76,11 @@ pub fn read(admitted: PodRef<'_>) -> Reading {
             .annotation(ANNOTATION)
             .is_some_and(|text| text != STALE_STAMP),
         given,
-        cluster_default: not_ready
-            .zip(unreachable)
-            .map(|(a, b)| ClusterDefault([a, b])),
+        cluster_default: not_ready.zip(unreachable).map(|(not_ready, unreachable)| {
+            ClusterDefault(PerFailure {
+                not_ready,
+                unreachable,
+            })
+        }),
     }
 }

@@ -12,8 +12,8 @@ pub use tally::{Row, State, Tally};
 
 use crate::domain::decide::{self, Context, Decision, Scheduling};
 use crate::domain::install::Install;
+use crate::domain::model::ClusterDefault;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::taint::ClusterDefault;
 use crate::domain::model::{Labels, Node};
 use crate::domain::policy::{Policy, PolicySet};
 

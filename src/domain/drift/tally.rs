@@ -111,9 +111,9 @@ impl<'r> Tally<'r> {
 
             let row = self.row(pod);
             row.pods += 1;
-            let [not_ready, unreachable] = actual.waits();
-            row.not_ready_seconds = row.not_ready_seconds.max(not_ready);
-            row.unreachable_seconds = row.unreachable_seconds.max(unreachable);
+            let waits = actual.waits();
+            row.not_ready_seconds = row.not_ready_seconds.max(waits.not_ready);
+            row.unreachable_seconds = row.unreachable_seconds.max(waits.unreachable);
             row.unmet_selector = row.unmet_selector.take().or(unmet_selector);
             let needs_restart = amendment
                 .as_ref()

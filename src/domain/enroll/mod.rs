@@ -6,7 +6,7 @@ mod record;
 
 use serde::Serialize;
 
-pub use plan::{Moment, Plan, plan};
+pub use plan::{Enrolment, LabelEdit, Moment, Unwritten, plan};
 
 use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::{Node, Taint, Toleration};

@@ -21,24 +21,46 @@ pub enum Moment<'a> {
     Request { pool: &'a str, evicted: bool },
 }
 
-#[derive(Debug, Default)]
-pub struct Plan {
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LabelEdit {
+    pub key: String,
     /// None removes the label.
-    pub labels: Vec<(String, Option<String>)>,
+    pub value: Option<String>,
+}
+
+/// A value of a pool's that the node doesn't get.
+#[derive(Debug)]
+pub struct Unwritten {
+    pub pool: String,
+    pub why: String,
+}
+
+impl Unwritten {
+    fn new(pool: &Pool, why: String) -> Self {
+        Self {
+            pool: pool.name.clone(),
+            why,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Enrolment {
+    pub labels: Vec<LabelEdit>,
     pub add: Vec<Taint>,
     pub remove: Vec<Taint>,
-    /// By pool: taints that wait for `berth pool enroll`, and why.
-    pub withheld: Vec<(String, String)>,
-    /// By pool: values that were not written because another stands against them.
-    pub conflicts: Vec<(String, String)>,
+    /// Taints that wait for `berth pool enroll`, and why.
+    pub withheld: Vec<Unwritten>,
+    /// Values that were not written because another stands against them.
+    pub conflicts: Vec<Unwritten>,
     record: Record,
 }
 
-pub fn plan(node: &Node, set: &PolicySet, moment: Moment<'_>) -> Plan {
+pub fn plan(node: &Node, set: &PolicySet, moment: Moment<'_>) -> Enrolment {
     let pools: Vec<&Pool> = set.pools().filter(|pool| enrolls(pool, node)).collect();
-    let mut plan = Plan {
+    let mut plan = Enrolment {
         record: record::of(node),
-        ..Plan::default()
+        ..Enrolment::default()
     };
     match moment {
         _ if node.is_control_plane() => plan.take_back_all(node),
@@ -54,7 +76,7 @@ pub fn plan(node: &Node, set: &PolicySet, moment: Moment<'_>) -> Plan {
     plan
 }
 
-impl Plan {
+impl Enrolment {
     /// kubeadm labels a control-plane node only after it has registered.
     fn take_back_all(&mut self, node: &Node) {
         for added in std::mem::take(&mut self.record).into_values() {
@@ -62,7 +84,10 @@ impl Plan {
                 .labels
                 .iter()
                 .filter(|(key, value)| node.labels.label(key) == Some(value));
-            self.labels.extend(held.map(|(key, _)| (key.into(), None)));
+            self.labels.extend(held.map(|(key, _)| LabelEdit {
+                key: key.into(),
+                value: None,
+            }));
             self.remove.extend(
                 added
                     .taints
@@ -113,20 +138,23 @@ impl Plan {
             });
             let own = node.labels.label(key);
             if let Some((rival, other)) = rival {
-                self.conflicts.push((
-                    pool.name.clone(),
+                self.conflicts.push(Unwritten::new(
+                    pool,
                     format!("pool {rival} wants {key}={other}, not {key}={value}"),
                 ));
             } else if let Some(own) = differs(own) {
-                self.conflicts.push((
-                    pool.name.clone(),
+                self.conflicts.push(Unwritten::new(
+                    pool,
                     format!("the node has {key}={own}, not {key}={value}"),
                 ));
             } else if own.is_none()
-                && self.labels.iter().all(|(planned, _)| planned != key)
+                && self.labels.iter().all(|planned| planned.key != key)
                 && (kubelet::may_set(key) || !matches!(moment, Moment::Registration))
             {
-                self.labels.push((key.into(), Some(value.into())));
+                self.labels.push(LabelEdit {
+                    key: key.into(),
+                    value: Some(value.into()),
+                });
                 let labels = &mut self.record.entry(pool.name.clone()).or_default().labels;
                 *labels = labels.iter().chain([(key, value)]).collect();
             }
@@ -144,20 +172,20 @@ impl Plan {
                 .iter()
                 .find(|own| own.shares_slot(taint) && !self.remove.contains(own));
             if let Some((rival, other)) = rival {
-                self.conflicts.push((
-                    pool.name.clone(),
+                self.conflicts.push(Unwritten::new(
+                    pool,
                     format!("pool {rival} wants {other}, not {taint}"),
                 ));
             } else if let Some(own) = own.filter(opposes) {
-                self.conflicts.push((
-                    pool.name.clone(),
+                self.conflicts.push(Unwritten::new(
+                    pool,
                     format!("the node has {own}, not {taint}"),
                 ));
             } else if own.is_some() || self.add.contains(taint) {
                 continue;
             } else if let Some(harm) = harm(taint, node, moment) {
                 self.withheld
-                    .push((pool.name.clone(), format!("{taint} would {harm}")));
+                    .push(Unwritten::new(pool, format!("{taint} would {harm}")));
             } else {
                 self.add.push(taint.clone());
                 self.record_taint(pool, taint.clone());
@@ -175,7 +203,7 @@ impl Plan {
         let added = self
             .labels
             .iter()
-            .filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+            .filter_map(|edit| Some((edit.key.as_str(), edit.value.as_deref()?)));
         let taints = node
             .taints
             .iter()
@@ -200,7 +228,7 @@ impl Plan {
         let labels = self
             .labels
             .iter()
-            .map(|(key, value)| (key.as_str(), value.as_deref()));
+            .map(|edit| (edit.key.as_str(), edit.value.as_deref()));
         patch.edit_map(
             &["metadata", "labels"],
             metadata.labels.is_present(),

@@ -24,7 +24,7 @@ pub struct Added {
 pub type Record = BTreeMap<String, Added>;
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredRecord {
     v: u32,
     pools: Record,
 }
@@ -35,7 +35,7 @@ pub fn of(node: &Node) -> Record {
         .annotations
         .label(ANNOTATION)
         .filter(|text| text.len() <= MAX_BYTES);
-    let stored = text.and_then(|text| serde_json::from_str::<Stored>(text).ok());
+    let stored = text.and_then(|text| serde_json::from_str::<StoredRecord>(text).ok());
     stored
         .filter(|stored| stored.v == VERSION)
         .map(|stored| stored.pools)
@@ -45,7 +45,7 @@ pub fn of(node: &Node) -> Record {
 pub fn encode(record: &Record) -> Option<String> {
     let mut pools = record.clone();
     pools.retain(|_, added| *added != Added::default());
-    serde_json::to_string(&Stored {
+    serde_json::to_string(&StoredRecord {
         v: VERSION,
         pools: Some(pools).filter(|pools| !pools.is_empty())?,
     })

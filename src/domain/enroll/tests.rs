@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::domain::model::node::NodeView;
 use crate::domain::policy::PolicySet;
-use crate::domain::yaml::Source;
+use crate::domain::yaml::SourceFile;
 
 fn pools(specs: &[(&str, &str)]) -> PolicySet {
     let document = |(name, spec): &(&str, &str)| {
@@ -12,7 +12,7 @@ fn pools(specs: &[(&str, &str)]) -> PolicySet {
         )
     };
     let bytes = specs.iter().map(document).collect::<String>().into_bytes();
-    crate::domain::policy::check(&[Source {
+    crate::domain::policy::check(&[SourceFile {
         name: "pools".into(),
         bytes,
     }])
@@ -21,7 +21,7 @@ fn pools(specs: &[(&str, &str)]) -> PolicySet {
 }
 
 /// Applies the plan, and checks that a second one finds nothing to do.
-fn enrolled(node: &mut Value, set: &PolicySet, moment: Moment<'_>) -> Plan {
+fn enrolled(node: &mut Value, set: &PolicySet, moment: Moment<'_>) -> Enrolment {
     let text = node.to_string();
     let view: NodeView<'_> = serde_json::from_str(&text).unwrap();
     let first = plan(&Node::from(&view), set, moment);
@@ -91,10 +91,10 @@ fn the_watch_withholds_what_would_evict_or_shut_out() {
     let plan = enrolled(&mut node, &set, Moment::Watch(&[&network]));
     assert_eq!(taints(&node), [""; 0]);
     assert_eq!(
-        plan.withheld[0].1,
+        plan.withheld[0].why,
         "k=v:NoSchedule would shut out DaemonSet kube-system/cni"
     );
-    assert!(plan.withheld[1].1.starts_with("k:NoExecute would evict"));
+    assert!(plan.withheld[1].why.starts_with("k:NoExecute would evict"));
 }
 
 #[test]

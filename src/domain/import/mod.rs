@@ -7,7 +7,7 @@ mod settings;
 use serde_json::{Value, json};
 
 use crate::domain::policy::{self, API_VERSION, Kind, PolicySpec, Severity};
-use crate::domain::yaml::{self, Document, Source};
+use crate::domain::yaml::{self, Document, SourceFile};
 
 #[derive(Debug, Default)]
 pub struct Import {
@@ -32,7 +32,7 @@ impl Notes {
 
 impl Import {
     /// `namespace` is for a control plane that names none.
-    pub fn read(sources: &[Source], namespace: &str) -> Self {
+    pub fn read(sources: &[SourceFile], namespace: &str) -> Self {
         let mut import = Self::default();
         let mut errors = Vec::new();
         yaml::read_objects(sources, &mut errors, |document, _| {

@@ -14,7 +14,7 @@ pub use workload::{KINDS, Workload};
 
 use crate::domain::model::Labels;
 use crate::domain::wording::listed;
-use crate::domain::yaml::{self, Document, Source};
+use crate::domain::yaml::{self, Document, SourceFile};
 
 #[derive(Debug, Default)]
 pub struct Manifests {
@@ -30,7 +30,7 @@ pub struct Manifests {
 
 impl Manifests {
     /// `namespace` is for objects that name none.
-    pub fn read(sources: &[Source], namespace: &str) -> Self {
+    pub fn read(sources: &[SourceFile], namespace: &str) -> Self {
         let (mut manifests, mut errors, mut objects) = (Self::default(), Vec::new(), 0);
         yaml::read_objects(sources, &mut errors, |document, origin| {
             objects += 1;

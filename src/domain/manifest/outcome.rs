@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Manifests, Workload, imitate};
 use crate::domain::decide::{self, Context, Decision, Note, Reason, Scheduling};
-use crate::domain::model::{Failure, Pod, Wait};
+use crate::domain::model::{PerFailure, Pod, Wait};
 use crate::domain::policy::{Origin, Strength};
 
 #[derive(Debug, Serialize)]
@@ -130,14 +130,21 @@ pub fn explain(
     if let Some(metadata) = pod["metadata"].as_object_mut() {
         metadata.shift_remove("managedFields");
     }
-    let [not_ready, unreachable] = Failure::BOTH.map(|failure| {
+    let PerFailure {
+        not_ready,
+        unreachable,
+    } = PerFailure::from_fn(|failure| {
         let waits = Waits {
-            before: before.waits()[failure as usize],
-            after: after.waits()[failure as usize],
+            before: *before.waits().get(failure),
+            after: *after.waits().get(failure),
         };
         Setting::new(
             waits,
-            decision.resolution.waits[failure as usize].map(|wanted| wanted.origin),
+            decision
+                .resolution
+                .waits
+                .get(failure)
+                .map(|wanted| wanted.origin),
         )
     });
     let wanted = decision.resolution.placement;

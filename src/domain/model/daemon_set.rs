@@ -1,8 +1,8 @@
 //! DaemonSets, as far as they choose nodes.
 
 use super::affinity::NodeAffinity;
-use super::pod::{Metadata, Spec};
-use super::taint::{LIFECYCLE_KEYS, NO_SCHEDULE};
+use super::pod::{MetadataView, PodSpecView};
+use super::taint::{self, NO_SCHEDULE};
 use super::{Failure, Labels, Node, Taint, Toleration};
 use serde::Deserialize;
 
@@ -18,23 +18,23 @@ pub struct DaemonSet {
 impl DaemonSet {
     pub fn parse(json: &str) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
-        struct Object<'a> {
+        struct DaemonSetView<'a> {
             #[serde(borrow)]
-            metadata: Metadata<'a>,
-            spec: ObjectSpec<'a>,
+            metadata: MetadataView<'a>,
+            spec: DaemonSetSpec<'a>,
         }
         #[derive(Deserialize)]
-        struct ObjectSpec<'a> {
+        struct DaemonSetSpec<'a> {
             #[serde(borrow)]
             template: Template<'a>,
         }
         #[derive(Deserialize)]
         struct Template<'a> {
             #[serde(borrow)]
-            spec: Spec<'a>,
+            spec: PodSpecView<'a>,
         }
 
-        let Object { metadata, spec } = serde_json::from_str(json)?;
+        let DaemonSetView { metadata, spec } = serde_json::from_str(json)?;
         let spec = spec.template.spec;
         let mut tolerations = spec.tolerations.iter().map(Toleration::to_static).collect();
         add_controller_tolerations(&mut tolerations, spec.host_network == Some(true));
@@ -63,21 +63,32 @@ impl DaemonSet {
 /// Adds what the DaemonSet controller gives each of its pods. An entry that differs only in its
 /// seconds is overwritten.
 pub fn add_controller_tolerations(tolerations: &mut Vec<Toleration<'static>>, host_network: bool) {
-    let conditions = &LIFECYCLE_KEYS[2..if host_network { 7 } else { 6 }];
-    let exists = |key: &&'static str| Toleration {
-        key: (*key).into(),
-        operator: "Exists".into(),
-        effect: NO_SCHEDULE.into(),
-        ..Toleration::default()
-    };
-    for added in Failure::BOTH
-        .iter()
-        .map(|failure| failure.toleration().clone())
-        .chain(conditions.iter().map(exists))
-    {
-        match tolerations.iter_mut().find(|own| own.same_entry(&added)) {
-            Some(own) => *own = added,
-            None => tolerations.push(added),
-        }
+    for failure in Failure::BOTH {
+        add_or_overwrite(tolerations, failure.toleration().clone());
+    }
+    let mut conditions = vec![
+        taint::DISK_PRESSURE,
+        taint::MEMORY_PRESSURE,
+        taint::PID_PRESSURE,
+        taint::UNSCHEDULABLE,
+    ];
+    if host_network {
+        conditions.push(taint::NETWORK_UNAVAILABLE);
+    }
+    for key in conditions {
+        let added = Toleration {
+            key: key.into(),
+            operator: "Exists".into(),
+            effect: NO_SCHEDULE.into(),
+            ..Toleration::default()
+        };
+        add_or_overwrite(tolerations, added);
+    }
+}
+
+fn add_or_overwrite(tolerations: &mut Vec<Toleration<'static>>, added: Toleration<'static>) {
+    match tolerations.iter_mut().find(|own| own.same_entry(&added)) {
+        Some(own) => *own = added,
+        None => tolerations.push(added),
     }
 }

@@ -2,7 +2,9 @@
 
 pub mod affinity;
 pub mod bounded;
+mod cluster_default;
 pub mod daemon_set;
+mod failure;
 pub mod labels;
 pub mod namespace;
 pub mod node;
@@ -16,11 +18,13 @@ pub mod taint;
 pub mod text;
 pub mod toleration;
 
+pub use cluster_default::{ClusterDefault, ClusterDefaultError};
+pub use failure::{Failure, PerFailure};
 pub use labels::{Labelled, Labels};
 pub use node::Node;
 pub use patch::Patch;
 pub use pod::Pod;
 pub use selector::Selector;
-pub use taint::{Failure, Taint};
+pub use taint::Taint;
 pub use text::Text;
 pub use toleration::{Toleration, Wait};

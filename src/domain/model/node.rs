@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::affinity::NodeAffinity;
 use super::bounded::{List, or_default};
-use super::pod::{Metadata, Status};
+use super::pod::{MetadataView, StatusView};
 use super::{Labelled, Labels, Taint, Toleration, Wait, strict};
 
 pub const CONTROL_PLANE_LABELS: [&str; 2] = [
@@ -16,11 +16,11 @@ pub const CONTROL_PLANE_LABELS: [&str; 2] = [
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct NodeView<'a> {
     #[serde(deserialize_with = "strict::required")]
-    pub metadata: Metadata<'a>,
+    pub metadata: MetadataView<'a>,
     #[serde(default, deserialize_with = "strict::optional")]
     pub spec: Option<NodeSpec>,
     #[serde(default, deserialize_with = "or_default")]
-    status: Status<'a>,
+    status: StatusView<'a>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -21,16 +21,16 @@ pub const MAX_AFFINITY_BYTES: usize = 256 * 1024;
 #[serde(default)]
 pub struct Pod<'a> {
     #[serde(borrow, deserialize_with = "strict::optional")]
-    pub metadata: Option<Metadata<'a>>,
+    pub metadata: Option<MetadataView<'a>>,
     #[serde(borrow, deserialize_with = "strict::optional")]
-    pub spec: Option<Spec<'a>>,
+    pub spec: Option<PodSpecView<'a>>,
     #[serde(borrow)]
     status: Option<&'a RawValue>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Metadata<'a> {
+pub struct MetadataView<'a> {
     pub name: Text<'a>,
     pub generate_name: Text<'a>,
     pub namespace: Text<'a>,
@@ -80,7 +80,7 @@ struct OwnedSpecFields {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Spec<'a> {
+pub struct PodSpecView<'a> {
     pub tolerations: List<Toleration<'a>>,
     pub node_selector: Pairs<'a>,
     #[serde(deserialize_with = "strict::optional")]
@@ -117,21 +117,21 @@ struct Container<'a> {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Status<'a> {
+#[serde(default, expecting = "struct Status", bound(deserialize = "'de: 'a"))]
+pub struct StatusView<'a> {
     pub phase: Text<'a>,
-    conditions: List<Condition<'a>>,
+    conditions: List<ConditionView<'a>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Condition<'a> {
+pub struct ConditionView<'a> {
     #[serde(rename = "type")]
     kind: Text<'a>,
     status: Text<'a>,
 }
 
-impl Status<'_> {
+impl StatusView<'_> {
     pub fn is_finished(&self) -> bool {
         matches!(&*self.phase, "Succeeded" | "Failed")
     }
@@ -149,7 +149,7 @@ fn decode<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
         .unwrap_or_default()
 }
 
-impl<'a> Metadata<'a> {
+impl<'a> MetadataView<'a> {
     pub fn annotation(&self, key: &str) -> Option<Text<'a>> {
         self.annotations
             .iter()
@@ -222,7 +222,7 @@ impl<'a> Metadata<'a> {
     }
 }
 
-impl Spec<'_> {
+impl PodSpecView<'_> {
     pub fn node_affinity(&self) -> Option<&NodeAffinity> {
         self.affinity.as_ref()?.node_affinity.as_ref()
     }
@@ -270,8 +270,8 @@ impl Spec<'_> {
 /// A pod that has both its parts. One that lacks either is invalid, and is left to the API server.
 #[derive(Clone, Copy, Debug)]
 pub struct PodRef<'a> {
-    pub metadata: &'a Metadata<'a>,
-    pub spec: &'a Spec<'a>,
+    pub metadata: &'a MetadataView<'a>,
+    pub spec: &'a PodSpecView<'a>,
     status: Option<&'a RawValue>,
 }
 
@@ -286,7 +286,7 @@ impl Pod<'_> {
 }
 
 impl<'a> PodRef<'a> {
-    pub fn status(&self) -> Status<'a> {
+    pub fn status(&self) -> StatusView<'a> {
         decode(self.status)
     }
 }

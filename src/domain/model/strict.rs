@@ -11,8 +11,8 @@ pub struct FromMap<T>(pub T);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for FromMap<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+        struct MapVisitor<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for MapVisitor<T> {
             type Value = T;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -23,7 +23,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for FromMap<T> {
                 T::deserialize(MapAccessDeserializer::new(map))
             }
         }
-        deserializer.deserialize_map(Visitor(PhantomData)).map(Self)
+        deserializer
+            .deserialize_map(MapVisitor(PhantomData))
+            .map(Self)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::Labels;
 
-pub type Verdict = Result<(), &'static str>;
+pub type Validity = Result<(), &'static str>;
 
-pub fn label_key(key: &str) -> Verdict {
+pub fn label_key(key: &str) -> Validity {
     let name = match key.split_once('/') {
         Some((prefix, _)) if subdomain(prefix).is_err() => {
             return Err("before the slash, use a lower-case DNS name of at most 253 characters");
@@ -18,7 +18,7 @@ pub fn label_key(key: &str) -> Verdict {
     label_value(name)
 }
 
-pub fn label_value(value: &str) -> Verdict {
+pub fn label_value(value: &str) -> Validity {
     let edge = |c: char| c.is_ascii_alphanumeric();
     if !value
         .chars()
@@ -39,7 +39,7 @@ fn is_dns_part(part: &str) -> bool {
     part.starts_with(edge) && part.ends_with(edge) && part.chars().all(|c| edge(c) || c == '-')
 }
 
-pub fn subdomain(name: &str) -> Verdict {
+pub fn subdomain(name: &str) -> Validity {
     if name.len() <= 253 && name.split('.').all(is_dns_part) {
         return Ok(());
     }
@@ -48,7 +48,7 @@ pub fn subdomain(name: &str) -> Verdict {
     )
 }
 
-pub fn namespace_name(name: &str) -> Verdict {
+pub fn namespace_name(name: &str) -> Validity {
     if name.len() <= 63 && is_dns_part(name) {
         return Ok(());
     }

@@ -1,25 +1,33 @@
-//! Taints, and the two that mark a failed node.
+//! Taints: what one does to a pod, and those that Kubernetes manages itself.
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Text, Toleration, Wait, schema};
+use super::{Toleration, Wait, schema};
 
 pub const NO_EXECUTE: &str = "NoExecute";
 pub const NO_SCHEDULE: &str = "NoSchedule";
 pub const PREFER_NO_SCHEDULE: &str = "PreferNoSchedule";
 
+pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
+pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+pub const DISK_PRESSURE: &str = "node.kubernetes.io/disk-pressure";
+pub const MEMORY_PRESSURE: &str = "node.kubernetes.io/memory-pressure";
+pub const PID_PRESSURE: &str = "node.kubernetes.io/pid-pressure";
+pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
+pub const NETWORK_UNAVAILABLE: &str = "node.kubernetes.io/network-unavailable";
+
 /// Keys that the node lifecycle controller adds and removes as a node's state changes.
 pub const LIFECYCLE_KEYS: [&str; 7] = [
-    "node.kubernetes.io/not-ready",
-    "node.kubernetes.io/unreachable",
-    "node.kubernetes.io/disk-pressure",
-    "node.kubernetes.io/memory-pressure",
-    "node.kubernetes.io/pid-pressure",
-    "node.kubernetes.io/unschedulable",
-    "node.kubernetes.io/network-unavailable",
+    NOT_READY,
+    UNREACHABLE,
+    DISK_PRESSURE,
+    MEMORY_PRESSURE,
+    PID_PRESSURE,
+    UNSCHEDULABLE,
+    NETWORK_UNAVAILABLE,
 ];
 
 #[derive(
@@ -96,95 +104,5 @@ impl fmt::Display for Taint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let equals = if self.value.is_empty() { "" } else { "=" };
         write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect)
-    }
-}
-
-/// The two ways in which a node fails. Each has a NoExecute taint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
-    NotReady,
-    Unreachable,
-}
-
-static FAILURE_TOLERATIONS: [Toleration<'static>; 2] =
-    [Failure::NotReady.shape(), Failure::Unreachable.shape()];
-
-impl Failure {
-    /// In the order in which the API server adds their tolerations. `as usize` indexes it.
-    pub const BOTH: [Self; 2] = [Self::NotReady, Self::Unreachable];
-
-    pub const fn key(self) -> &'static str {
-        LIFECYCLE_KEYS[self as usize]
-    }
-
-    pub fn name(self) -> &'static str {
-        ["not-ready", "unreachable"][self as usize]
-    }
-
-    pub fn setting(self) -> &'static str {
-        ["notReadySeconds", "unreachableSeconds"][self as usize]
-    }
-
-    const fn shape(self) -> Toleration<'static> {
-        Toleration {
-            key: Text::borrowed(self.key()),
-            operator: Text::borrowed("Exists"),
-            value: Text::borrowed(""),
-            effect: Text::borrowed(NO_EXECUTE),
-            seconds: None,
-        }
-    }
-
-    /// The toleration as the API server spells it, without its seconds.
-    pub fn toleration(self) -> &'static Toleration<'static> {
-        &FAILURE_TOLERATIONS[self as usize]
-    }
-
-    pub fn tolerated_by(self, toleration: &Toleration<'_>) -> bool {
-        toleration.tolerates(self.key(), "", NO_EXECUTE)
-    }
-
-    /// Whether `toleration` is for this taint alone, rather than a wildcard that includes it.
-    pub fn named_by(self, toleration: &Toleration<'_>) -> bool {
-        self.tolerated_by(toleration) && !toleration.is_wildcard()
-    }
-}
-
-/// The seconds that the API server gives a pod which names none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ClusterDefault(pub [i64; 2]);
-
-impl ClusterDefault {
-    pub fn seconds(self, failure: Failure) -> i64 {
-        self.0[failure as usize]
-    }
-}
-
-impl Default for ClusterDefault {
-    fn default() -> Self {
-        Self([300; 2])
-    }
-}
-
-impl std::str::FromStr for ClusterDefault {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (first, second) = text.split_once(',').unwrap_or((text, text));
-        match (first.trim().parse::<u32>(), second.trim().parse::<u32>()) {
-            (Ok(first), Ok(second)) => Ok(Self([first.into(), second.into()])),
-            _ => Err(format!(
-                "{text:?} is not SECONDS or NOT_READY,UNREACHABLE, such as 300 or 60,120"
-            )),
-        }
-    }
-}
-
-impl fmt::Display for ClusterDefault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            [first, second] if first == second => write!(f, "{first}"),
-            [first, second] => write!(f, "{first},{second}"),
-        }
     }
 }

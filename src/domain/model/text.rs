@@ -64,9 +64,9 @@ impl fmt::Display for Text<'_> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor<'a>(PhantomData<&'a str>);
+        struct TextVisitor<'a>(PhantomData<&'a str>);
 
-        impl<'de: 'a, 'a> de::Visitor<'de> for Visitor<'a> {
+        impl<'de: 'a, 'a> de::Visitor<'de> for TextVisitor<'a> {
             type Value = Text<'a>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -86,6 +86,6 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
             }
         }
 
-        deserializer.deserialize_any(Visitor(PhantomData))
+        deserializer.deserialize_any(TextVisitor(PhantomData))
     }
 }

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::Text;
 use super::taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
-use super::{Failure, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +31,11 @@ impl Toleration<'_> {
             effect: self.effect.to_static(),
             seconds: self.seconds,
         }
+    }
+
+    /// The same entry, with its strings borrowed rather than copied.
+    pub fn borrowed(&self) -> Toleration<'_> {
+        self.with_seconds(self.seconds)
     }
 
     /// The same entry, borrowed, with other seconds.
@@ -198,21 +203,11 @@ impl Wait {
         }
     }
 
-    /// Only the first toleration that matches counts, and with none the pod goes at once.
-    pub fn on(failure: Failure, tolerations: &[Toleration<'_>]) -> Self {
-        let first = tolerations.iter().find(|t| failure.tolerated_by(t));
-        first.map_or(Self::Seconds(0), |t| Self::from_seconds(t.seconds))
-    }
-
     pub fn seconds(self) -> Option<i64> {
         match self {
             Self::Seconds(seconds) => Some(seconds),
             Self::Forever => None,
         }
-    }
-
-    pub fn on_both(tolerations: &[Toleration<'_>]) -> [Self; 2] {
-        Failure::BOTH.map(|failure| Self::on(failure, tolerations))
     }
 }
 

@@ -17,7 +17,7 @@ use rustls::sign::CertifiedKey;
 const BACKDATE_SECONDS: i64 = 3600;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum PkiError {
     #[error("no PEM certificate found")]
     NoCertificate,
     #[error("the certificate can't be read: {0}")]
@@ -40,7 +40,7 @@ pub struct Identity {
 
 impl Identity {
     /// A new CA and one certificate from it. The CA's key is dropped, so it can never sign another.
-    pub fn issue(names: &[String], now: Timestamp, validity: Duration) -> Result<Self, Error> {
+    pub fn issue(names: &[String], now: Timestamp, validity: Duration) -> Result<Self, PkiError> {
         let at = |offset: i64| {
             let latest = rcgen::date_time_ymd(9999, 1, 1);
             time::OffsetDateTime::from_unix_timestamp(now.as_second().saturating_add(offset))
@@ -115,7 +115,7 @@ pub fn verify(chain: &[u8], bundle: &[u8], name: &str, now: Timestamp) -> Result
     let chain = certificates(chain);
     let (leaf, intermediates) = chain
         .split_first()
-        .ok_or_else(|| Error::NoCertificate.to_string())?;
+        .ok_or_else(|| PkiError::NoCertificate.to_string())?;
     let name = rustls::pki_types::ServerName::try_from(name).map_err(|error| error.to_string())?;
     let now = rustls::pki_types::UnixTime::since_unix_epoch(Duration::from_secs(
         now.as_second().unsigned_abs(),
@@ -152,17 +152,17 @@ pub struct Lifetime {
 }
 
 impl Lifetime {
-    pub fn of(certificate: &CertificateDer<'_>) -> Result<Self, Error> {
+    pub fn of(certificate: &CertificateDer<'_>) -> Result<Self, PkiError> {
         let (_, parsed) = x509_parser::parse_x509_certificate(certificate)
-            .map_err(|error| Error::Certificate(error.to_string()))?;
+            .map_err(|error| PkiError::Certificate(error.to_string()))?;
         Ok(Self {
             not_before: parsed.validity().not_before.timestamp(),
             not_after: parsed.validity().not_after.timestamp(),
         })
     }
 
-    pub fn of_pem(pem: &[u8]) -> Result<Self, Error> {
-        Self::of(certificates(pem).first().ok_or(Error::NoCertificate)?)
+    pub fn of_pem(pem: &[u8]) -> Result<Self, PkiError> {
+        Self::of(certificates(pem).first().ok_or(PkiError::NoCertificate)?)
     }
 }
 
@@ -173,11 +173,11 @@ pub struct KeyAndChain {
 }
 
 impl KeyAndChain {
-    pub fn read(certificate: &[u8], key: &[u8]) -> Result<Self, Error> {
+    pub fn read(certificate: &[u8], key: &[u8]) -> Result<Self, PkiError> {
         let lifetime = Lifetime::of_pem(certificate)?;
-        let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| Error::NoKey)?;
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| PkiError::NoKey)?;
         let certified = CertifiedKey::from_der(certificates(certificate), key, &provider())
-            .map_err(Error::Mismatch)?;
+            .map_err(PkiError::Mismatch)?;
         Ok(Self {
             certified,
             lifetime,

@@ -7,7 +7,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::{GROUP, Kind, PolicySpec, PoolSpec, PoolStatus, Status};
+use super::{GROUP, Kind, PolicySpec, PoolSpec, PoolStatus, ResourceStatus};
 
 /// Kubernetes wants a structural schema: one type for each field, and no alternatives.
 fn make_structural(schema: &mut Schema) {
@@ -57,7 +57,7 @@ pub fn definition(kind: Kind) -> Value {
         |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
     let (status, mut columns) = match kind {
         Kind::Policy => (
-            schema_of::<Status>(),
+            schema_of::<ResourceStatus>(),
             vec![
                 column("Priority", "integer", ".spec.priority"),
                 column("Mode", "string", ".spec.mode"),

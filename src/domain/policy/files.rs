@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Finding, Kind, Policy, PolicySet, Pool, Resource, Severity, read_object};
+use super::{BerthResource, Diagnostic, Kind, Policy, PolicySet, Pool, Severity, read_object};
 use crate::domain::model::syntax;
 use crate::domain::wording::nearest;
-use crate::domain::yaml::{self, Document, Path, Source, Span};
+use crate::domain::yaml::{self, Document, Path, SourceFile, Span};
 
 #[derive(Debug, Default)]
 pub struct Checked {
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Diagnostic>,
     pub policies: Vec<Arc<Policy>>,
     pub pools: Vec<Arc<Pool>>,
     /// Objects of other APIs.
@@ -18,7 +18,7 @@ pub struct Checked {
 }
 
 impl Checked {
-    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.findings
             .iter()
             .filter(|finding| finding.severity == Severity::Error)
@@ -42,12 +42,12 @@ struct Reader {
     /// Where each resource was first defined.
     defined: BTreeMap<(Kind, String), String>,
     /// Each use of a pool not yet seen, as the finding that it will be if the pool never comes.
-    awaited_pools: Vec<(String, Finding)>,
+    awaited_pools: Vec<(String, Diagnostic)>,
     /// A file that could not be parsed may hold the missing pool.
     incomplete: bool,
 }
 
-pub fn check(sources: &[Source]) -> Checked {
+pub fn check(sources: &[SourceFile]) -> Checked {
     let mut reader = Reader::default();
     for source in sources {
         let (text, undecodable) = source.decode();
@@ -59,7 +59,7 @@ pub fn check(sources: &[Source]) -> Checked {
         });
         if let Some(error) = error {
             reader.incomplete = true;
-            reader.checked.findings.push(Finding::at(
+            reader.checked.findings.push(Diagnostic::at(
                 &source.name,
                 &text,
                 error.span,
@@ -83,7 +83,7 @@ pub fn check(sources: &[Source]) -> Checked {
 impl Reader {
     fn take(&mut self, file: &str, text: &str, document: &Document) {
         let at = |span: Span, message: String, fix: &str| {
-            Finding::at(file, text, span, message, fix.into())
+            Diagnostic::at(file, text, span, message, fix.into())
         };
         let at_path = |path: &Path, at_key: bool, message: String, fix: &str| {
             let mut finding = at(document.locate(path, at_key), message, fix);
@@ -111,12 +111,12 @@ impl Reader {
         }
         let identity = match resource {
             None => return,
-            Some(Resource::Pool(pool)) => {
+            Some(BerthResource::Pool(pool)) => {
                 let name = pool.name.clone();
                 self.checked.pools.push(Arc::new(pool));
                 (Kind::Pool, name)
             }
-            Some(Resource::Policy(policy)) => {
+            Some(BerthResource::Policy(policy)) => {
                 for (path, pool) in pool_uses(&policy) {
                     if !self.defined.contains_key(&(Kind::Pool, pool.into())) {
                         let finding = at_path(&path, false, format!("unknown pool {pool:?}"), "");

@@ -1,8 +1,8 @@
 //! BerthPolicy and BerthPool: the resources, their validation, and the compiled form.
 
 pub mod crd;
+mod diagnostic;
 mod files;
-mod finding;
 mod index;
 mod object;
 mod resolve;
@@ -10,9 +10,9 @@ mod resources;
 mod rules;
 mod shape;
 
+pub use diagnostic::{Diagnostic, Severity};
 pub use files::{Checked, check};
-pub use finding::{Finding, Severity};
 pub use index::{Policy, PolicySet, Pool};
-pub use object::{Problem, Resource, read_object};
+pub use object::{BerthResource, Problem, read_object};
 pub use resolve::{Origin, Resolution, Subject, WantedPlacement, WantedWait};
 pub use resources::*;

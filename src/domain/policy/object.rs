@@ -80,14 +80,14 @@ impl Problems {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Resource {
+pub enum BerthResource {
     Policy(Policy),
     Pool(Pool),
 }
 
 /// Reads as much of `object` as it can. The resource is fit for use only if no problem is an
 /// error. An object of some other API gives neither.
-pub fn read_object(object: &Value) -> (Option<Resource>, Vec<Problem>) {
+pub fn read_object(object: &Value) -> (Option<BerthResource>, Vec<Problem>) {
     let mut problems = Problems::default();
     let resource = kind_of(object, &mut problems).map(|kind| {
         let name = name_of(object, &mut problems);
@@ -95,12 +95,12 @@ pub fn read_object(object: &Value) -> (Option<Resource>, Vec<Problem>) {
             Kind::Policy => {
                 let spec = spec_of(object, kind, &mut problems);
                 rules::policy(&spec, &mut problems);
-                Resource::Policy(Policy { name, spec })
+                BerthResource::Policy(Policy { name, spec })
             }
             Kind::Pool => {
                 let spec = spec_of(object, kind, &mut problems);
                 rules::pool(&spec, &mut problems);
-                Resource::Pool(Pool::new(name, spec))
+                BerthResource::Pool(Pool::new(name, spec))
             }
         }
     });

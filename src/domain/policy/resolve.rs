@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::{Component, Matcher, OnConflict, Policy, Seconds, Settings, Strength};
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Failure, Labelled, Labels, Text, Toleration};
+use crate::domain::model::{Failure, Labelled, Labels, PerFailure, Text, Toleration};
 
 /// A pod, with what matching asks of it looked up once.
 pub struct Subject<'a> {
@@ -104,7 +104,7 @@ pub struct WantedPlacement<'a> {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Resolution<'a> {
-    pub waits: [Option<WantedWait<'a>>; 2],
+    pub waits: PerFailure<Option<WantedWait<'a>>>,
     pub placement: Option<WantedPlacement<'a>>,
 }
 
@@ -131,7 +131,7 @@ impl<'a> Resolution<'a> {
             );
             places.push((origin(None), &policy.spec.defaults));
             found.take_from(&places);
-            if found.placement.is_some() && found.waits.iter().all(Option::is_some) {
+            if found.is_complete() {
                 break;
             }
         }
@@ -154,10 +154,16 @@ impl<'a> Resolution<'a> {
         found
     }
 
+    fn is_complete(&self) -> bool {
+        self.placement.is_some()
+            && self.waits.not_ready.is_some()
+            && self.waits.unreachable.is_some()
+    }
+
     /// Fills what is still open from the places of one policy.
     fn take_from(&mut self, places: &[Place<'a>]) {
         for failure in Failure::BOTH {
-            let wait = &mut self.waits[failure as usize];
+            let wait = self.waits.get_mut(failure);
             *wait = wait.or_else(|| {
                 let (origin, seconds) = places
                     .iter()

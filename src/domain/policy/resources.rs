@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::selector::Selector;
-use crate::domain::model::taint::{LIFECYCLE_KEYS, NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
+use crate::domain::model::taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
 use crate::domain::model::{Failure, Labels, Taint, Toleration, schema, toleration};
 
 pub const GROUP: &str = "berth.dev";
@@ -23,11 +23,17 @@ impl Kind {
     pub const BOTH: [Self; 2] = [Self::Policy, Self::Pool];
 
     pub fn name(self) -> &'static str {
-        ["BerthPolicy", "BerthPool"][self as usize]
+        match self {
+            Self::Policy => "BerthPolicy",
+            Self::Pool => "BerthPool",
+        }
     }
 
     pub fn plural(self) -> &'static str {
-        ["berthpolicies", "berthpools"][self as usize]
+        match self {
+            Self::Policy => "berthpolicies",
+            Self::Pool => "berthpools",
+        }
     }
 }
 
@@ -172,7 +178,10 @@ pub struct Settings {
 
 impl Settings {
     pub fn seconds(&self, failure: Failure) -> Option<Seconds> {
-        [self.not_ready_seconds, self.unreachable_seconds][failure as usize]
+        match failure {
+            Failure::NotReady => self.not_ready_seconds,
+            Failure::Unreachable => self.unreachable_seconds,
+        }
     }
 
     pub fn seconds_mut(&mut self, failure: Failure) -> &mut Option<Seconds> {
@@ -258,8 +267,8 @@ pub enum OnConflict {
 }, {
     "rule": format!(
         "(has(self.effect) && self.effect.endsWith('NoSchedule')) || (has(self.value) && self.value != '') || (has(self.key) && !(self.key in ['', {:?}, {:?}]))",
-        LIFECYCLE_KEYS[0],
-        LIFECYCLE_KEYS[1],
+        Failure::NotReady.key(),
+        Failure::Unreachable.key(),
     ),
     "message": "matches the not-ready or unreachable NoExecute taint: use notReadySeconds and unreachableSeconds",
 }]))]
@@ -282,7 +291,7 @@ pub struct TolerationSchema {
 /// What Berth has seen of a resource.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Status {
+pub struct ResourceStatus {
     /// Ready means that Berth has accepted the resource. The other conditions report on its effect.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -293,7 +302,7 @@ pub struct Status {
 #[serde(default)]
 pub struct PoolStatus {
     #[serde(flatten)]
-    pub common: Status,
+    pub common: ResourceStatus,
     /// The pool's member nodes.
     pub nodes: Option<usize>,
     /// Members that are Ready.

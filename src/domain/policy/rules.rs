@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use super::object::Problems;
 use super::{Matcher, PolicySpec, PoolSpec, Settings};
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
-use crate::domain::model::syntax::{self, Verdict};
+use crate::domain::model::syntax::{self, Validity};
 use crate::domain::model::taint::NO_EXECUTE;
 use crate::domain::model::{Failure, Labels, Selector, Toleration};
 use crate::domain::wording::clipped;
 use crate::domain::yaml::Path;
 
-type Syntax = (&'static str, fn(&str) -> Verdict);
+type Syntax = (&'static str, fn(&str) -> Validity);
 
 const KEY: Syntax = ("label key", syntax::label_key);
 const VALUE: Syntax = ("label value", syntax::label_value);
@@ -26,7 +26,7 @@ fn spelled(text: &str, (what, rule): Syntax, path: &Path, problems: &mut Problem
     }
 }
 
-fn word(text: &str) -> Verdict {
+fn word(text: &str) -> Validity {
     if text.is_empty() {
         Err("give it a name")
     } else {

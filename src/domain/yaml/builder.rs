@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self as parser, Event, ScalarStyle};
 
-use super::{Document, Error, Span, Spans, scalar};
+use super::{Document, Span, Spans, YamlError, scalar};
 
 const MAX_DEPTH: usize = 100;
 /// About what a node takes in memory, apart from its text.
@@ -15,7 +15,7 @@ const COPY_ALLOWANCE: usize = 16 << 20;
 const COPY_FACTOR: usize = 100;
 
 #[derive(Clone)]
-struct Node {
+struct Subtree {
     value: Value,
     spans: Spans,
     bytes: usize,
@@ -23,8 +23,8 @@ struct Node {
 }
 
 /// A map or list that has begun and not yet ended.
-struct Open {
-    node: Node,
+struct Unfinished {
+    node: Subtree,
     anchor: usize,
     key: Option<(String, Span)>,
     /// Where each key stands among `node.spans.children`, and whether it came from a merge.
@@ -33,8 +33,8 @@ struct Open {
 
 #[derive(Default)]
 struct Builder {
-    open: Vec<Open>,
-    anchors: HashMap<usize, Node>,
+    open: Vec<Unfinished>,
+    anchors: HashMap<usize, Subtree>,
     repeated_keys: Vec<(String, Span)>,
     copy_budget: usize,
 }
@@ -45,7 +45,7 @@ pub fn parse(
     offset: usize,
     lines: usize,
     each: &mut dyn FnMut(Document),
-) -> Result<(), Error> {
+) -> Result<(), YamlError> {
     let span_of = |start: &parser::Marker, end: &parser::Marker| Span {
         start: offset + start.byte_offset().unwrap_or(0),
         end: offset + end.byte_offset().unwrap_or(0),
@@ -59,7 +59,7 @@ pub fn parse(
         ..Builder::default()
     };
     for event in parser::Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(|error| Error {
+        let (event, span) = event.map_err(|error| YamlError {
             span: span_of(error.marker(), error.marker()),
             message: format!("this is not valid YAML: {}", error.info()),
             fix: syntax_fix(
@@ -105,8 +105,8 @@ fn syntax_fix(lines: &str) -> &'static str {
 
 impl Builder {
     /// Takes one event, and gives the root when that completes a document.
-    fn accept(&mut self, event: Event<'_>, span: Span) -> Result<Option<Node>, Error> {
-        let leaf = |value: Value, text_bytes: usize| Node {
+    fn accept(&mut self, event: Event<'_>, span: Span) -> Result<Option<Subtree>, YamlError> {
+        let leaf = |value: Value, text_bytes: usize| Subtree {
             value,
             spans: Spans {
                 value: span,
@@ -138,7 +138,7 @@ impl Builder {
             Event::Alias { anchor_id, .. } => {
                 let Some(bytes) = self.anchors.get(&anchor_id).map(|node| node.bytes) else {
                     let message = "this alias refers to itself, or to another document".into();
-                    return Err(Error {
+                    return Err(YamlError {
                         span,
                         message,
                         fix: "define the anchor earlier in the same document",
@@ -161,30 +161,33 @@ impl Builder {
         }
     }
 
-    fn charge(&mut self, bytes: usize, span: Span) -> Result<(), Error> {
-        self.copy_budget = self.copy_budget.checked_sub(bytes).ok_or_else(|| Error {
-            span,
-            message: "aliases expand to far more than the file holds".into(),
-            fix: "use fewer aliases of aliases",
-        })?;
+    fn charge(&mut self, bytes: usize, span: Span) -> Result<(), YamlError> {
+        self.copy_budget = self
+            .copy_budget
+            .checked_sub(bytes)
+            .ok_or_else(|| YamlError {
+                span,
+                message: "aliases expand to far more than the file holds".into(),
+                fix: "use fewer aliases of aliases",
+            })?;
         Ok(())
     }
 
-    fn check_depth(&self, node: &Node) -> Result<(), Error> {
+    fn check_depth(&self, node: &Subtree) -> Result<(), YamlError> {
         if self.open.len() + node.depth <= MAX_DEPTH {
             return Ok(());
         }
         let message = format!("this is nested more than {MAX_DEPTH} levels deep");
-        Err(Error {
+        Err(YamlError {
             span: node.spans.value,
             message,
             fix: "check for brackets that are never closed",
         })
     }
 
-    fn begin(&mut self, node: Node, anchor: usize) -> Result<Option<Node>, Error> {
+    fn begin(&mut self, node: Subtree, anchor: usize) -> Result<Option<Subtree>, YamlError> {
         self.check_depth(&node)?;
-        self.open.push(Open {
+        self.open.push(Unfinished {
             node,
             anchor,
             key: None,
@@ -193,7 +196,7 @@ impl Builder {
         Ok(None)
     }
 
-    fn finish(&mut self, mut node: Node, anchor: usize) -> Result<Option<Node>, Error> {
+    fn finish(&mut self, mut node: Subtree, anchor: usize) -> Result<Option<Subtree>, YamlError> {
         self.check_depth(&node)?;
         if anchor != 0 {
             self.charge(node.bytes, node.spans.value)?;
@@ -224,10 +227,10 @@ impl Builder {
     }
 }
 
-fn key_text(key: Value, span: Span) -> Result<String, Error> {
+fn key_text(key: Value, span: Span) -> Result<String, YamlError> {
     match key {
         Value::String(text) => Ok(text),
-        Value::Array(_) | Value::Object(_) => Err(Error {
+        Value::Array(_) | Value::Object(_) => Err(YamlError {
             span,
             message: "a map or a list stands where a key should".into(),
             fix: RENDER_FIRST,
@@ -236,7 +239,7 @@ fn key_text(key: Value, span: Span) -> Result<String, Error> {
     }
 }
 
-impl Open {
+impl Unfinished {
     fn set(&mut self, key: String, value: Value, spans: Spans, merged: bool) {
         let children = &mut self.node.spans.children;
         let place = self
@@ -253,7 +256,7 @@ impl Open {
         }
     }
 
-    fn merge(&mut self, value: Value, spans: Spans, at: Span) -> Result<(), Error> {
+    fn merge(&mut self, value: Value, spans: Spans, at: Span) -> Result<(), YamlError> {
         match value {
             Value::Object(map) => {
                 for ((key, value), spans) in map.into_iter().zip(spans.children) {
@@ -267,7 +270,7 @@ impl Open {
                 .into_iter()
                 .zip(spans.children)
                 .try_for_each(|(value, spans)| self.merge(value, spans, at)),
-            _ => Err(Error {
+            _ => Err(YamlError {
                 span: at,
                 message: "`<<` can merge only maps".into(),
                 fix: "give it an alias of a map",

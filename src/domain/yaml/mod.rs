@@ -34,7 +34,7 @@ pub struct Document {
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {}: {message}; {fix}", span.line)]
-pub struct Error {
+pub struct YamlError {
     pub span: Span,
     pub message: String,
     pub fix: &'static str,
@@ -42,14 +42,14 @@ pub struct Error {
 
 /// A file's name and content.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct SourceFile {
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
-impl Source {
+impl SourceFile {
     /// The text, and an error if some of it is not text.
-    pub fn decode(&self) -> (std::borrow::Cow<'_, str>, Option<Error>) {
+    pub fn decode(&self) -> (std::borrow::Cow<'_, str>, Option<YamlError>) {
         let (mut text, _, malformed) = encoding_rs::UTF_8.decode(&self.bytes);
         // Files that were joined with `cat` each keep their byte order mark.
         if text.contains("\n\u{feff}") {
@@ -57,7 +57,7 @@ impl Source {
         }
         let error = text
             .find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER))
-            .map(|start| Error {
+            .map(|start| YamlError {
                 span: Span {
                     start,
                     end: start,
@@ -72,7 +72,7 @@ impl Source {
 
 /// Calls `each` for every object in `text`, one document in memory at a time. Empty documents are
 /// passed over, and a list gives its items.
-pub fn read(text: &str, mut each: impl FnMut(Document)) -> Result<(), Error> {
+pub fn read(text: &str, mut each: impl FnMut(Document)) -> Result<(), YamlError> {
     for (offset, line, part) in json_values(text).unwrap_or_else(|| vec![(0, 0, text)]) {
         builder::parse(part, offset, line, &mut |document| {
             document.flatten(&mut each)
@@ -84,7 +84,7 @@ pub fn read(text: &str, mut each: impl FnMut(Document)) -> Result<(), Error> {
 /// Calls `each` with every object of `sources` and its `file:line`. What can't be read, and what
 /// `each` refuses, goes into `errors` with that place.
 pub fn read_objects(
-    sources: &[Source],
+    sources: &[SourceFile],
     errors: &mut Vec<String>,
     mut each: impl FnMut(&Document, &str) -> Result<(), String>,
 ) {

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 
-fn values(text: &str) -> Result<Vec<Value>, Error> {
+fn values(text: &str) -> Result<Vec<Value>, YamlError> {
     let mut values = Vec::new();
     read(text, |document| values.push(document.value)).map(|()| values)
 }

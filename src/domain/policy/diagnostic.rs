@@ -20,7 +20,7 @@ pub enum Severity {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct Diagnostic {
     pub severity: Severity,
     pub file: String,
     pub line: usize,
@@ -32,7 +32,7 @@ pub struct Finding {
     highlight: Range<usize>,
 }
 
-impl Finding {
+impl Diagnostic {
     /// An error at `span` of `text`.
     pub(super) fn at(file: &str, text: &str, span: Span, message: String, fix: String) -> Self {
         let start = text.floor_char_boundary(span.start);
@@ -88,7 +88,7 @@ impl Finding {
 }
 
 /// On one line, for logs.
-impl std::fmt::Display for Finding {
+impl std::fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&printable(&format!(
             "{}:{}: {} ({})",
