@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::domain::decide::Scheduling;
+use crate::domain::model::effect::NO_SCHEDULE;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::taint::NO_SCHEDULE;
 use crate::domain::model::{Labels, Toleration};
 
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::domain::model::pod::FIELD_MANAGER;
+use crate::domain::model::metadata::FIELD_MANAGER;
 
 /// The managed fields `now`, with the owner of the tolerations as it was `before` Berth's patch.
 pub fn restored(before: &Value, now: &Value) -> Vec<Value> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Notes;
-use crate::domain::model::taint::NO_SCHEDULE;
+use crate::domain::model::effect::NO_SCHEDULE;
 use crate::domain::model::{Failure, Labels, Toleration, syntax};
 use crate::domain::policy::{MAX_SECONDS, Seconds, Settings};
 

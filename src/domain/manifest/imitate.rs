@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Workload;
 use crate::domain::model::ClusterDefault;
-use crate::domain::model::taint::NO_EXECUTE;
+use crate::domain::model::effect::NO_EXECUTE;
 use crate::domain::model::{Failure, Labelled, Labels, Toleration, daemon_set, toleration};
 
 pub fn before_webhooks(

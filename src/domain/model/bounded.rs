@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
 
+use super::Text;
 use super::strict::FromMap;
-use super::{Labelled, Text};
 
 pub const MAX_ENTRIES: usize = 20_000;
 
@@ -101,14 +102,6 @@ impl<'a, V> Deref for Pairs<'a, V> {
     }
 }
 
-impl Labelled for Pairs<'_> {
-    fn label(&self, key: &str) -> Option<&str> {
-        self.iter()
-            .rfind(|(name, _)| *name == key)
-            .map(|(_, value)| &**value)
-    }
-}
-
 impl<'de: 'a, 'a, V: Deserialize<'de>> Deserialize<'de> for Pairs<'a, V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct PairsVisitor<'a, V>(PhantomData<(&'a str, V)>);
@@ -135,4 +128,10 @@ impl<'de: 'a, 'a, V: Deserialize<'de>> Deserialize<'de> for Pairs<'a, V> {
 
         deserializer.deserialize_any(PairsVisitor(PhantomData))
     }
+}
+
+/// Reads a part that was left encoded. One that the API server would refuse reads as empty.
+pub(super) fn decode<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok())
+        .unwrap_or_default()
 }

@@ -1,8 +1,10 @@
 //! DaemonSets, as far as they choose nodes.
 
 use super::affinity::NodeAffinity;
-use super::pod::{MetadataView, PodSpecView};
-use super::taint::{self, NO_SCHEDULE};
+use super::effect::NO_SCHEDULE;
+use super::metadata::MetadataView;
+use super::pod::PodSpecView;
+use super::taint;
 use super::{Failure, Labels, Node, Taint, Toleration};
 use serde::Deserialize;
 

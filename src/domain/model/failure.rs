@@ -1,6 +1,7 @@
 //! The two ways in which a node fails, and values that there is one of for each.
 
-use super::taint::{NO_EXECUTE, NOT_READY, UNREACHABLE};
+use super::effect::NO_EXECUTE;
+use super::taint::{NOT_READY, UNREACHABLE};
 use super::{Text, Toleration, Wait};
 
 /// Each has a NoExecute taint.

@@ -90,3 +90,11 @@ impl<'de> Deserialize<'de> for Labels {
         Ok(Self::from(&Pairs::deserialize(deserializer)?))
     }
 }
+
+impl Labelled for Pairs<'_> {
+    fn label(&self, key: &str) -> Option<&str> {
+        self.iter()
+            .rfind(|(name, _)| *name == key)
+            .map(|(_, value)| &**value)
+    }
+}

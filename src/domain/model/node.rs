@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::affinity::NodeAffinity;
 use super::bounded::{List, or_default};
-use super::pod::{MetadataView, StatusView};
+use super::metadata::MetadataView;
+use super::status::StatusView;
 use super::{Labelled, Labels, Taint, Toleration, Wait, strict};
 
 pub const CONTROL_PLANE_LABELS: [&str; 2] = [

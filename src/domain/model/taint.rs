@@ -5,11 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::effect::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
 use super::{Toleration, Wait, schema};
-
-pub const NO_EXECUTE: &str = "NoExecute";
-pub const NO_SCHEDULE: &str = "NoSchedule";
-pub const PREFER_NO_SCHEDULE: &str = "PreferNoSchedule";
 
 pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
 pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";

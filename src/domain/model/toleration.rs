@@ -1,11 +1,11 @@
-//! Tolerations: what one matches, when one covers another, and how long a pod waits.
+//! Tolerations: what one matches, and when one covers another.
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Text;
-use super::taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
+use super::effect::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -185,44 +185,5 @@ impl fmt::Display for Toleration<'_> {
                 .map(|seconds| format!("tolerationSeconds: {seconds}")),
         );
         write!(f, "{{{}}}", parts.join(", "))
-    }
-}
-
-/// How long a pod stays on a node after the node is tainted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Wait {
-    Seconds(i64),
-    Forever,
-}
-
-impl Wait {
-    pub fn from_seconds(seconds: Option<i64>) -> Self {
-        match seconds {
-            None | Some(i64::MAX) => Self::Forever,
-            Some(seconds) => Self::Seconds(seconds.max(0)),
-        }
-    }
-
-    pub fn seconds(self) -> Option<i64> {
-        match self {
-            Self::Seconds(seconds) => Some(seconds),
-            Self::Forever => None,
-        }
-    }
-}
-
-impl fmt::Display for Wait {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Seconds(seconds) => write!(f, "{seconds}s"),
-            Self::Forever => f.write_str("never"),
-        }
-    }
-}
-
-/// A number of seconds, or `null` for a pod that is never evicted.
-impl Serialize for Wait {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.seconds().serialize(serializer)
     }
 }

@@ -5,19 +5,12 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
-use crate::domain::wording::printable;
-use crate::domain::wording::steers_display;
+use super::Severity;
+use crate::domain::wording::{printable, steers_display};
 use crate::domain::yaml::Span;
 
 /// How much of a long line is shown on each side of the fault.
 const CONTEXT_BYTES: usize = 160;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Warning,
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnostic {

@@ -1,83 +1,14 @@
 //! One resource, from a file or from the cluster, to its validated form.
 
-use std::collections::BTreeSet;
-
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::problem::Problems;
 use super::shape::{conform, describe, suggest, unknown_field};
-use super::{API_VERSION, GROUP, Kind, Policy, Pool, Severity, crd, rules};
+use super::{API_VERSION, GROUP, Kind, Policy, Pool, Problem, crd, rules};
 use crate::domain::model::syntax;
 use crate::domain::wording::nearest;
 use crate::domain::yaml::Path;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Problem {
-    pub severity: Severity,
-    pub path: Path,
-    /// Whether the fault is in the key rather than its value.
-    pub at_key: bool,
-    pub message: String,
-    pub fix: String,
-}
-
-impl std::fmt::Display for Problem {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {} ({})", self.path, self.message, self.fix)
-    }
-}
-
-/// Collects problems, and holds back those that only follow from an earlier one.
-#[derive(Default)]
-pub struct Problems {
-    found: Vec<Problem>,
-    excused: BTreeSet<Path>,
-}
-
-impl Problems {
-    fn add(&mut self, severity: Severity, path: &Path, at_key: bool, message: String, fix: String) {
-        if !path
-            .ancestors()
-            .any(|ancestor| self.excused.contains(&ancestor))
-        {
-            self.found.push(Problem {
-                severity,
-                path: path.clone(),
-                at_key,
-                message,
-                fix,
-            });
-        }
-    }
-
-    pub fn error(&mut self, path: &Path, message: impl Into<String>, fix: impl Into<String>) {
-        self.add(Severity::Error, path, false, message.into(), fix.into());
-    }
-
-    pub fn bad_key(&mut self, path: &Path, message: impl Into<String>, fix: impl Into<String>) {
-        self.add(Severity::Error, path, true, message.into(), fix.into());
-    }
-
-    pub fn warning(&mut self, path: &Path, message: impl Into<String>, fix: impl Into<String>) {
-        self.add(Severity::Warning, path, false, message.into(), fix.into());
-    }
-
-    /// An error after which nothing more can be said about `path`.
-    pub fn malformed(&mut self, path: &Path, message: impl Into<String>, fix: impl Into<String>) {
-        self.error(path, message, fix);
-        self.excuse(path.clone());
-    }
-
-    pub fn excuse(&mut self, path: Path) {
-        self.excused.insert(path);
-    }
-
-    /// Whether all of `path` was read, so that a rule about its parts together can be trusted.
-    pub fn was_read_whole(&self, path: &Path) -> bool {
-        let next = self.excused.range(path..).next();
-        !next.is_some_and(|excused| excused.ancestors().any(|ancestor| ancestor == *path))
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum BerthResource {
@@ -104,7 +35,7 @@ pub fn read_object(object: &Value) -> (Option<BerthResource>, Vec<Problem>) {
             }
         }
     });
-    (resource, problems.found)
+    (resource, problems.into_found())
 }
 
 fn kind_of(object: &Value, problems: &mut Problems) -> Option<Kind> {

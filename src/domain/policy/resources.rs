@@ -3,9 +3,9 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::domain::model::effect::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::selector::Selector;
-use crate::domain::model::taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
 use crate::domain::model::{Failure, Labels, Taint, Toleration, schema, toleration};
 
 pub const GROUP: &str = "berth.dev";
@@ -286,48 +286,4 @@ pub struct TolerationSchema {
     /// How long a NoExecute taint is tolerated. Without it, for ever.
     #[schemars(range(min = 0, max = MAX_SECONDS))]
     pub toleration_seconds: Option<i64>,
-}
-
-/// What Berth has seen of a resource.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ResourceStatus {
-    /// Ready means that Berth has accepted the resource. The other conditions report on its effect.
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
-}
-
-/// What Berth has seen of the pool and its nodes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct PoolStatus {
-    #[serde(flatten)]
-    pub common: ResourceStatus,
-    /// The pool's member nodes.
-    pub nodes: Option<usize>,
-    /// Members that are Ready.
-    pub ready: Option<usize>,
-    /// Members that are cordoned.
-    pub cordoned: Option<usize>,
-    /// Members that lack one or more of the pool's taints.
-    pub untainted: Option<usize>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[schemars(extend("required" = ["type", "status"]))]
-pub struct Condition {
-    /// What the condition is about.
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// True or False.
-    pub status: String,
-    /// The cause, in one word.
-    pub reason: String,
-    /// The cause, and what to do about it.
-    pub message: String,
-    /// The generation of the resource that the condition describes.
-    pub observed_generation: i64,
-    /// When the status last changed.
-    pub last_transition_time: String,
 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::object::Problems;
+use super::problem::Problems;
 use super::{Matcher, PolicySpec, PoolSpec, Settings};
+use crate::domain::model::effect::NO_EXECUTE;
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::syntax::{self, Validity};
-use crate::domain::model::taint::NO_EXECUTE;
 use crate::domain::model::{Failure, Labels, Selector, Toleration};
 use crate::domain::wording::clipped;
 use crate::domain::yaml::Path;

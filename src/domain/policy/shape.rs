@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::MAX_SECONDS;
-use super::object::Problems;
+use super::problem::Problems;
 use crate::domain::wording::{clipped, nearest};
 use crate::domain::yaml::Path;
 

@@ -1,0 +1,73 @@
+//! What Berth answers to each kind of review.
+
+use super::{Malformed, Operation, Review, Verdict};
+use crate::domain::decide::{self, Context};
+use crate::domain::enroll::{self, Moment};
+use crate::domain::model::node::NodeView;
+use crate::domain::model::{Node, Pod, syntax};
+use crate::domain::policy::PolicySet;
+
+pub type PodReview<'a> = Review<'a, Pod<'a>>;
+
+pub fn namespace_of<'r>(review: &'r PodReview<'_>) -> Result<&'r str, Malformed> {
+    let own = review
+        .object
+        .as_ref()
+        .and_then(|pod| pod.metadata.as_ref())
+        .map_or("", |metadata| &metadata.namespace);
+    let namespace = if review.namespace.is_empty() {
+        own
+    } else {
+        &review.namespace
+    };
+    let checked = syntax::namespace_name(namespace).map(|()| namespace);
+    checked
+        .map_err(|_| Malformed::Envelope("request.namespace is not the name of a namespace".into()))
+}
+
+pub fn judge_create(review: &PodReview<'_>, context: Context<'_>) -> Verdict {
+    let Some(pod) = review.object.as_ref().and_then(Pod::whole) else {
+        return Verdict::default();
+    };
+    let decision = decide::decide(pod, context);
+    let refusal = decision.refusal();
+    let patch = if refusal.is_none() {
+        decision.patch()
+    } else {
+        Default::default()
+    };
+    Verdict {
+        patch,
+        refusal,
+        notes: decision.notes,
+    }
+}
+
+/// Anything but the update of a whole pod is allowed unchanged.
+pub fn judge_update(review: &PodReview<'_>) -> Verdict {
+    match [&review.old_object, &review.object].map(|pod| pod.as_ref().and_then(Pod::whole)) {
+        [Some(old), Some(new)] if review.operation == Operation::Update => {
+            let (patch, notes) = decide::restore(old, new);
+            Verdict {
+                patch,
+                notes,
+                refusal: None,
+            }
+        }
+        _ => Verdict::default(),
+    }
+}
+
+pub fn judge_node(review: &Review<'_, NodeView<'_>>, set: &PolicySet) -> Verdict {
+    match &review.object {
+        // During a kubelet's update, a changed taint would make NodeRestriction refuse the update.
+        Some(view) if review.operation == Operation::Create => {
+            let patch = enroll::plan(&Node::from(view), set, Moment::Registration).patch(view);
+            Verdict {
+                patch,
+                ..Verdict::default()
+            }
+        }
+        _ => Verdict::default(),
+    }
+}

@@ -1,0 +1,78 @@
+//! A decision while it is made, and once it is: the edits, their record, and the reasons.
+
+use super::{Draft, Note, Reason, Stamp, patch};
+use crate::domain::model::Patch;
+use crate::domain::model::pod::PodRef;
+use crate::domain::policy::{OnConflict, Resolution};
+
+pub struct Decision<'a> {
+    pub draft: Draft<'a>,
+    pub stamp: Stamp,
+    pub notes: Vec<Note>,
+    pub resolution: Resolution<'a>,
+    /// Whether the resolution's placement was carried out.
+    pub placed: bool,
+    /// A pod that arrives with a stamp leaves with one, even if empty, so that its updates still
+    /// reach Berth and the same manifest can be applied again.
+    pub(super) keeps_stamp: bool,
+    /// Whether the pod's author chose its node.
+    pub(super) bound: bool,
+}
+
+impl<'a> Decision<'a> {
+    pub fn unchanged(pod: PodRef<'a>) -> Self {
+        Self {
+            draft: Draft::new(pod),
+            stamp: Stamp::default(),
+            notes: Vec::new(),
+            resolution: Resolution::default(),
+            placed: false,
+            keeps_stamp: false,
+            bound: false,
+        }
+    }
+
+    pub fn refusal(&self) -> Option<String> {
+        let denials = self
+            .notes
+            .iter()
+            .filter(|note| note.reason == Reason::Denied);
+        denials
+            .map(|note| note.message.clone())
+            .reduce(|all, next| format!("{all}; {next}"))
+    }
+
+    /// The pool that the pod was placed in.
+    pub fn pool(&self) -> Option<&'a str> {
+        self.resolution.placement.filter(|_| self.placed)?.pool
+    }
+
+    /// The JSON Patch that carries the decision out on a new pod.
+    pub fn patch(&self) -> Patch {
+        let stamp = (self.keeps_stamp || !self.stamp.is_empty()).then(|| self.stamp.encode());
+        patch::of_draft(&self.draft, stamp.as_deref())
+    }
+
+    pub(super) fn note(&mut self, reason: Reason, message: impl AsRef<str>) {
+        let note = reason.note(message);
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// The author's own value stands, or under `Deny` the pod is refused. A pod that names its node
+    /// is never refused, so that `kubectl debug node` works.
+    pub(super) fn conflict(
+        &mut self,
+        on_conflict: OnConflict,
+        reason: Reason,
+        what: &str,
+        result: &str,
+    ) {
+        if on_conflict == OnConflict::Deny && !self.bound {
+            self.note(Reason::Denied, what);
+        } else {
+            self.note(reason, format!("{what}; {result}"));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The steps of a decision, in their order.
+
+use super::audit::audit;
+use super::exemption::exemption;
+use super::{Decision, Note, Stamp, failover, placement};
+use crate::domain::model::pod::PodRef;
+use crate::domain::model::{ClusterDefault, Failure};
+use crate::domain::policy::{Mode, Policy, PolicySet, Resolution, Subject};
+
+/// The API server drops warnings beyond a few thousand characters anyway.
+const MAX_AUDITS: usize = 8;
+
+/// All that a decision needs besides the pod.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub set: &'a PolicySet,
+    /// The policies that cover the pod's namespace, in the order of search.
+    pub covering: &'a [&'a Policy],
+    pub cluster_default: ClusterDefault,
+    /// Whether the pod already exists, so that its `nodeName` may be the scheduler's.
+    pub running: bool,
+}
+
+pub fn decide<'a>(pod: PodRef<'a>, context: Context<'a>) -> Decision<'a> {
+    if let Some(note) = exemption(pod) {
+        let mut decision = Decision::unchanged(pod);
+        decision.notes.push(note);
+        return decision;
+    }
+    let subject = Subject::new(pod);
+    let resolve = |audited: Option<&Policy>| {
+        let counts = |policy: &&Policy| {
+            policy.spec.mode == Mode::Enforce || audited.is_some_and(|a| a.name == policy.name)
+        };
+        Resolution::find(context.covering.iter().copied().filter(counts), &subject)
+    };
+    let stamp = Stamp::of(pod);
+    let mut decision = carry_out(pod, stamp.as_ref(), resolve(None), context);
+    let audits = context
+        .covering
+        .iter()
+        .filter(|policy| policy.spec.mode == Mode::Audit);
+    let notes: Vec<Note> = audits
+        .map(|policy| (policy, resolve(Some(policy))))
+        .filter(|(_, resolution)| *resolution != decision.resolution)
+        .filter_map(|(policy, resolution)| {
+            audit(
+                policy,
+                &decision,
+                &carry_out(pod, stamp.as_ref(), resolution, context),
+            )
+        })
+        .take(MAX_AUDITS)
+        .collect();
+    decision.notes.extend(notes);
+    decision
+}
+
+fn carry_out<'a>(
+    pod: PodRef<'a>,
+    stamp: Option<&Stamp>,
+    resolution: Resolution<'a>,
+    context: Context<'a>,
+) -> Decision<'a> {
+    let mut decision = Decision::unchanged(pod);
+    decision.resolution = resolution;
+    decision.keeps_stamp = stamp.is_some();
+    decision.bound = !pod.spec.node_name.is_empty()
+        && (!context.running || pod.metadata.client_sent_node_name());
+    if let Some(stamp) = stamp {
+        decision.draft.take_back(stamp);
+    }
+    let [skip_failover, skip_placement] = decision.read_skip();
+    for failure in Failure::BOTH {
+        if let Some(wanted) = *resolution.waits.get(failure)
+            && !(skip_failover
+                && decision.honours_skip("failover", wanted.origin, wanted.on_conflict))
+        {
+            failover::apply(&mut decision, failure, wanted, context.cluster_default);
+        }
+    }
+    if let Some(wanted) = resolution.placement
+        && !(skip_placement
+            && decision.honours_skip("placement", wanted.origin, wanted.on_conflict))
+    {
+        placement::apply(&mut decision, wanted, context.set);
+    }
+    decision
+}

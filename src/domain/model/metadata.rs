@@ -1,0 +1,136 @@
+//! A narrow view of an object's metadata: its names, its owner, and who wrote which field.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::bounded::{List, Pairs, decode, or_default};
+use super::{Labelled, Text};
+
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+
+/// The name that the API server takes from Berth's user agent.
+pub const FIELD_MANAGER: &str = "berth";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct MetadataView<'a> {
+    pub name: Text<'a>,
+    pub generate_name: Text<'a>,
+    pub namespace: Text<'a>,
+    pub uid: Text<'a>,
+    pub resource_version: Text<'a>,
+    pub deletion_timestamp: Text<'a>,
+    pub labels: Pairs<'a>,
+    /// Left encoded: most are never read, and some are large.
+    pub annotations: Pairs<'a, &'a RawValue>,
+    pub owner_references: List<Owner<'a>>,
+    pub managed_fields: List<Manager<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Owner<'a> {
+    pub api_version: Text<'a>,
+    pub kind: Text<'a>,
+    pub name: Text<'a>,
+    pub controller: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Manager<'a> {
+    manager: Text<'a>,
+    pub operation: Text<'a>,
+    #[serde(rename = "fieldsV1", deserialize_with = "or_default")]
+    fields: OwnedFields,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct OwnedFields {
+    #[serde(rename = "f:spec", default, deserialize_with = "or_default")]
+    spec: OwnedSpecFields,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct OwnedSpecFields {
+    #[serde(rename = "f:tolerations")]
+    tolerations: Option<IgnoredAny>,
+    #[serde(rename = "f:nodeName")]
+    node_name: Option<IgnoredAny>,
+    #[serde(rename = "f:unschedulable")]
+    unschedulable: Option<IgnoredAny>,
+}
+
+impl<'a> MetadataView<'a> {
+    pub fn annotation(&self, key: &str) -> Option<Text<'a>> {
+        self.annotations
+            .iter()
+            .rfind(|(name, _)| *name == key)
+            .map(|(_, value)| decode(Some(value)))
+    }
+
+    pub fn controller(&self) -> Option<&Owner<'a>> {
+        self.owner_references
+            .iter()
+            .find(|owner| owner.controller == Some(true))
+    }
+
+    pub fn is_mirror(&self) -> bool {
+        self.annotation(MIRROR_ANNOTATION).is_some()
+    }
+
+    pub fn is_daemon(&self) -> bool {
+        self.controller()
+            .is_some_and(|owner| owner.kind == "DaemonSet")
+    }
+
+    /// The name of the Deployment whose ReplicaSet made this pod.
+    pub fn deployment(&self) -> Option<&str> {
+        let owner = self
+            .controller()
+            .filter(|owner| owner.kind == "ReplicaSet")?;
+        let hash = self.labels.label("pod-template-hash")?;
+        Some(
+            owner
+                .name
+                .strip_suffix(hash)
+                .and_then(|name| name.strip_suffix('-'))
+                .unwrap_or(&owner.name),
+        )
+    }
+
+    /// The kind and name of the workload that this pod belongs to, or else its own.
+    pub fn workload(&self) -> (&str, &str) {
+        match (
+            self.deployment(),
+            self.controller().filter(|_| !self.is_mirror()),
+        ) {
+            (Some(name), _) => ("Deployment", name),
+            (None, Some(owner)) => (&owner.kind, &owner.name),
+            (None, None) => ("Pod", &self.name),
+        }
+    }
+
+    pub(super) fn another_set_unschedulable(&self) -> bool {
+        self.managed_fields
+            .iter()
+            .any(|m| m.fields.spec.unschedulable.is_some() && m.manager != FIELD_MANAGER)
+    }
+
+    /// Managed fields are worked out before admission, so they show what the client itself sent.
+    pub fn client_sent_no_tolerations(&self) -> bool {
+        !self.managed_fields.is_empty()
+            && self
+                .managed_fields
+                .iter()
+                .all(|m| m.fields.spec.tolerations.is_none())
+    }
+
+    /// The scheduler's binding leaves `nodeName` without an owner.
+    pub fn client_sent_node_name(&self) -> bool {
+        self.managed_fields
+            .iter()
+            .any(|m| m.fields.spec.node_name.is_some())
+    }
+}

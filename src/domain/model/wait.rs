@@ -1,0 +1,44 @@
+//! How long a pod stays on a tainted node.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// How long a pod stays on a node after the node is tainted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    Seconds(i64),
+    Forever,
+}
+
+impl Wait {
+    pub fn from_seconds(seconds: Option<i64>) -> Self {
+        match seconds {
+            None | Some(i64::MAX) => Self::Forever,
+            Some(seconds) => Self::Seconds(seconds.max(0)),
+        }
+    }
+
+    pub fn seconds(self) -> Option<i64> {
+        match self {
+            Self::Seconds(seconds) => Some(seconds),
+            Self::Forever => None,
+        }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Seconds(seconds) => write!(f, "{seconds}s"),
+            Self::Forever => f.write_str("never"),
+        }
+    }
+}
+
+/// A number of seconds, or `null` for a pod that is never evicted.
+impl Serialize for Wait {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.seconds().serialize(serializer)
+    }
+}
