@@ -1,6 +1,10 @@
+//! Enrolment, from a node's JSON to the patched node.
+
 use serde_json::{Value, json};
 
 use super::*;
+use crate::domain::model::Node;
+use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::node::NodeView;
 use crate::domain::policy::PolicySet;
 use crate::domain::yaml::SourceFile;

@@ -3,7 +3,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{Notes, settings};
+use super::notes::Notes;
+use super::settings;
 use crate::domain::model::{Failure, Selector, syntax};
 use crate::domain::policy::{Component, Matcher, PolicySpec, Seconds, Settings};
 use crate::domain::wording::listed;

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Notes, settings};
+use super::notes::Notes;
+use super::settings;
 use crate::domain::model::namespace::{
     ALLOWED_TOLERATIONS, DEFAULT_TOLERATIONS, NODE_SELECTOR, OPENSHIFT_NODE_SELECTOR,
 };

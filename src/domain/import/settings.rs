@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Notes;
+use super::notes::Notes;
 use crate::domain::model::effect::NO_SCHEDULE;
 use crate::domain::model::{Failure, Labels, Toleration, syntax};
 use crate::domain::policy::{MAX_SECONDS, Seconds, Settings};

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self as parser, Event, ScalarStyle};
 
-use super::{Document, Span, Spans, YamlError, scalar};
+use super::span::Spans;
+use super::{Document, Span, YamlError, scalar};
 
 const MAX_DEPTH: usize = 100;
 /// About what a node takes in memory, apart from its text.

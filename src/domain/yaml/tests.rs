@@ -1,4 +1,6 @@
-use serde_json::json;
+//! Reading and writing, against what kubectl does.
+
+use serde_json::{Value, json};
 
 use super::*;
 

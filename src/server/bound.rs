@@ -1,0 +1,125 @@
+//! The two ports, from binding them to the last answer after a signal.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::connections::Connections;
+use super::limits::ConnectionLimits;
+use super::listener::Listener;
+use super::{admin, tls, webhook};
+use crate::domain::model::ClusterDefault;
+use crate::reconcile::Namespaces;
+use crate::reconcile::live::Live;
+
+const FINISH_DEADLINE: Duration = Duration::from_secs(10);
+
+/// Ports that are bound and not yet served, so that a bad address fails before anything starts.
+pub struct Bound {
+    webhook: TcpListener,
+    admin: TcpListener,
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    let listen = || {
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(4096)
+    };
+    listen().with_context(|| format!("can't listen on {address} (change it with {flag})"))
+}
+
+impl Bound {
+    pub fn new(webhook: SocketAddr, admin: SocketAddr) -> anyhow::Result<Self> {
+        Ok(Self {
+            webhook: bind(webhook, "--listen")?,
+            admin: bind(admin, "--admin-listen")?,
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    pub fn webhook_address(&self) -> std::io::Result<SocketAddr> {
+        self.webhook.local_addr()
+    }
+
+    /// Serves until a signal, then leaves without failing a request.
+    pub async fn serve(
+        mut self,
+        live: Arc<Live>,
+        namespaces: Option<Arc<Namespaces>>,
+        cluster_default: ClusterDefault,
+        shutdown_delay: Duration,
+    ) -> anyhow::Result<()> {
+        let limits = ConnectionLimits::claim();
+        tracing::info!(webhook = %self.webhook.local_addr()?, admin = %self.admin.local_addr()?, max_connections = limits.webhook, "listening");
+
+        let metrics = &live.metrics;
+        let connections = Connections::start(
+            limits.webhook,
+            metrics.connections.clone(),
+            metrics.connections_shed.clone(),
+        );
+        let probes = Connections::start(limits.admin, Default::default(), Default::default());
+        let webhook = Listener {
+            router: webhook::router(live.clone(), namespaces, cluster_default),
+            tls: Some(tls::acceptor(live.clone())?),
+            connections: connections.clone(),
+            neighbours: probes.clone(),
+            live: live.clone(),
+        };
+        let admin = Listener {
+            router: admin::router(live.clone()),
+            tls: None,
+            connections: probes,
+            neighbours: connections.clone(),
+            live: live.clone(),
+        };
+        // One thread answers far more than any API server sends, and a second would spend CPU
+        // on waking the other. It is its own, so that no watch or probe delays a pod.
+        let requests = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
+        let socket = self.webhook.into_std()?;
+        let socket = {
+            let _inside = requests.enter();
+            TcpListener::from_std(socket)?
+        };
+        let accepting = requests.spawn(webhook.accept(socket));
+        tokio::spawn(admin.accept(self.admin));
+
+        // Ctrl-C is a person at a terminal, with no endpoints to wait for.
+        let delay = tokio::select! {
+            _ = self.terminate.recv() => shutdown_delay,
+            _ = self.interrupt.recv() => Duration::ZERO,
+        };
+        tracing::info!(
+            ?delay,
+            "stopping: unready, and still answering while endpoints update"
+        );
+        live.stopping.store(true, Relaxed);
+        tokio::select! {
+            () = tokio::time::sleep(delay) => {}
+            _ = self.interrupt.recv() => {}
+        }
+        accepting.abort();
+        let _ = accepting.await;
+        let _ = tokio::time::timeout(FINISH_DEADLINE, connections.finish()).await;
+        requests.shutdown_background();
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
