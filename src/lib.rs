@@ -5,10 +5,13 @@
 
 #[doc(hidden)]
 pub mod cli;
-mod cluster;
+#[doc(hidden)]
+pub mod cluster;
 #[doc(hidden)]
 pub mod domain;
 mod files;
 mod metrics;
+#[doc(hidden)]
+pub mod ops;
 mod reconcile;
 mod server;

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::exit::Finished;
+use super::policies::failure;
 use super::terminal::{BAD, Format, GOOD, print};
-use super::{Finished, args};
 use crate::domain::policy;
 use crate::domain::wording::counted;
 use crate::files;
@@ -35,18 +36,18 @@ pub fn run(args: &Args) -> Finished {
         &[args.files.as_slice(), &args.filename].concat(),
     )?);
     let valid = checked.compile().is_some();
-    let (policies, pools) = (checked.policies.len(), checked.pools.len());
+    let policies = checked.policies.len();
+    let pools = checked.pools.len();
     if let Some(format) = args.output {
         format.print(&json!({"valid": valid, "policies": policies, "pools": pools, "findings": checked.findings}))?;
         if checked.is_empty() && checked.findings.is_empty() {
-            anyhow::bail!(args::failure(&checked));
+            anyhow::bail!(failure(&checked));
         }
         return Ok(valid);
     }
-    checked
-        .findings
-        .iter()
-        .for_each(|finding| print(finding.render() + "\n"));
+    for finding in &checked.findings {
+        print(finding.render() + "\n");
+    }
     let others = match checked.passed_over {
         0 => String::new(),
         count => format!("; passed over {} of other APIs", counted(count, "object")),
@@ -62,7 +63,7 @@ pub fn run(args: &Args) -> Finished {
         print(format_args!(
             "{} {}{others}",
             BAD.paint("invalid:"),
-            args::failure(&checked)
+            failure(&checked)
         ));
     }
     Ok(valid)

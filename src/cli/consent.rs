@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::ensure;
 
-use super::Usage;
+use super::exit::Usage;
 
 #[derive(clap::Args)]
 pub struct Consent {

@@ -1,6 +1,6 @@
 //! `berth crds`
 
-use super::Finished;
+use super::exit::Finished;
 use super::terminal::Format;
 use crate::domain::policy::{Kind, crd};
 
@@ -13,6 +13,6 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Finished {
     args.output
-        .print_objects(&Kind::BOTH.map(crd::definition))?;
+        .print_objects(&[crd::definition(Kind::Policy), crd::definition(Kind::Pool)])?;
     Ok(true)
 }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 
+use super::exit::Finished;
+use super::flags;
 use super::terminal::{Format, complain, say, warn};
-use super::{Finished, args};
 use crate::domain::import::Import;
 use crate::domain::install::ENABLED_LABEL;
 use crate::domain::wording::counted;
@@ -17,7 +18,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE|DIR|-", required = true)]
     filename: Vec<PathBuf>,
     /// The namespace of a control plane that names none
-    #[arg(short, long, default_value = "istio-system", value_parser = args::namespace)]
+    #[arg(short, long, default_value = "istio-system", value_parser = flags::namespace)]
     namespace: String,
     /// The format to print
     #[arg(short, long, default_value = "yaml")]
@@ -26,10 +27,14 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Finished {
     let import = Import::read(&files::read_all(&args.filename)?, &args.namespace);
-    import.notes.iter().for_each(warn);
+    for note in &import.notes {
+        warn(note);
+    }
     // Half of the output, piped into kubectl, would look like the whole.
     if !import.errors.is_empty() {
-        import.errors.iter().for_each(complain);
+        for error in &import.errors {
+            complain(error);
+        }
         return Ok(false);
     }
     let others = counted(import.passed_over, "object");

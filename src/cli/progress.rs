@@ -1,7 +1,7 @@
 //! A bar on a terminal, and plain lines elsewhere.
 
-use std::cell::Cell;
 use std::fmt::Display;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -13,7 +13,7 @@ const PLAIN_INTERVAL: Duration = Duration::from_secs(10);
 pub struct Progress {
     bar: ProgressBar,
     what: &'static str,
-    last_line: Cell<Instant>,
+    last_line: Mutex<Instant>,
 }
 
 impl Progress {
@@ -26,7 +26,7 @@ impl Progress {
         Self {
             bar,
             what,
-            last_line: Cell::new(Instant::now()),
+            last_line: Mutex::new(Instant::now()),
         }
     }
 
@@ -37,8 +37,11 @@ impl Progress {
     pub fn advance(&self) {
         self.bar.inc(1);
         self.bar.set_message("");
-        if self.bar.is_hidden() && self.last_line.get().elapsed() > PLAIN_INTERVAL {
-            self.last_line.set(Instant::now());
+        if self.bar.is_hidden()
+            && let Ok(mut last_line) = self.last_line.lock()
+            && last_line.elapsed() > PLAIN_INTERVAL
+        {
+            *last_line = Instant::now();
             say(format_args!(
                 "{} of {} {}",
                 self.bar.position(),
@@ -46,6 +49,11 @@ impl Progress {
                 self.what
             ));
         }
+    }
+
+    /// Takes the bar off the screen.
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
     }
 
     /// A line that stays.
@@ -65,6 +73,6 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.finish_and_clear();
+        self.finish();
     }
 }

@@ -1,26 +1,26 @@
 //! `berth serve`
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
-use super::args::{self, Connection, Policies};
+use super::exit::{Finished, Usage};
+use super::flags::{self, Connection};
+use super::logging::{self, LogFormat};
+use super::policies::{self, Policies};
 use super::terminal::{print, say};
-use super::{Finished, Usage};
-use crate::cluster::Api;
 use crate::domain::install::{Scope, Service};
 use crate::domain::model::ClusterDefault;
 use crate::files;
+use crate::reconcile::certificates::{self, CertificateSettings};
 use crate::reconcile::live::Live;
-use crate::reconcile::{self, certificates};
-use crate::server::{Bound, development, reload};
+use crate::reconcile::{self, Replica};
+use crate::server::development::DevCertificate;
+use crate::server::{Bound, reload};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,9 +37,9 @@ pub struct Args {
     cluster_default_seconds: ClusterDefault,
     /// The webhook configuration's scope, by which Berth tells that a cached namespace is stale
     #[arg(long, default_value = "OptIn")]
-    scope: Scope,
+    scope: ScopeFlag,
     /// How long to keep answering after SIGTERM, while endpoints update
-    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = args::duration)]
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = flags::duration)]
     shutdown_delay: Duration,
     /// The format of the log, which goes to stderr
     #[arg(long, default_value = "text")]
@@ -48,14 +48,14 @@ pub struct Args {
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
     #[command(flatten)]
-    certificate: Certificate,
+    certificate: CertificateFlags,
 }
 
 #[derive(clap::Args)]
 #[command(
     next_help_heading = "Certificate (with none of these, a development one is made in certs/dev)"
 )]
-struct Certificate {
+struct CertificateFlags {
     /// A PEM certificate chain, reloaded when it changes
     #[arg(long, requires = "tls_key", value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -82,17 +82,18 @@ struct Certificate {
     )]
     webhook_configuration: String,
     /// How long an issued certificate lasts; it is renewed after two thirds of that
-    #[arg(long, default_value = "365d", value_name = "DURATION", value_parser = args::duration, requires = "cert_secret")]
+    #[arg(long, default_value = "365d", value_name = "DURATION", value_parser = flags::duration, requires = "cert_secret")]
     cert_validity: Duration,
     /// How long a new CA is in caBundle before it serves
-    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = args::duration, requires = "cert_secret")]
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = flags::duration, requires = "cert_secret")]
     cert_settle: Duration,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
+#[value(rename_all = "PascalCase")]
+enum ScopeFlag {
+    OptIn,
+    OptOut,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -101,23 +102,32 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Finished {
-    start_logging(args.log_format, args.log_level);
+    logging::start(args.log_format, args.log_level);
     let live = Arc::new(Live::default());
-    let api = if args.policies.paths.is_empty() {
-        Some(
-            connection
-                .open()
-                .await
-                .map_err(|error| anyhow!("{error}, or run without a cluster with --policy FILE"))?,
-        )
+    let mut replica = None;
+    if args.policies.paths.is_empty() {
+        let cluster = connection.open().await;
+        let cluster = cluster
+            .map_err(|error| anyhow!("{error}, or run without a cluster with --policy FILE"))?;
+        replica = Some(Replica {
+            cluster,
+            live: live.clone(),
+        });
     } else {
         let sources = files::read_all(&args.policies.paths)?;
-        reload::serve_policies(&live, args::compile(&sources)?);
+        reload::serve_policies(&live, policies::compile(&sources)?);
         reload::follow_policies(args.policies.paths, sources, live.clone());
-        None
-    };
+    }
     let bound = Bound::new(args.listen, args.admin_listen)?;
-    if let Some(files) = provide_certificate(args.certificate, api.as_ref(), &live, &bound)? {
+
+    let flags = &args.certificate;
+    if let (Some(certificate), Some(key)) = (&flags.tls_cert, &flags.tls_key) {
+        follow_certificate(certificate, key, &live)?;
+    } else if let (Some(secret), Some(replica)) = (&flags.cert_secret, &replica) {
+        manage_certificates(flags, secret, replica)?;
+    } else {
+        let files = DevCertificate::prepare(bound.webhook_address()?)?;
+        follow_certificate(&files.certificate, &files.key, &live)?;
         if matches!(args.log_format, LogFormat::Text) {
             say("Serving with a development certificate. The patch in the answer is base64. Try:");
         }
@@ -126,7 +136,12 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
             args.cluster_default_seconds,
         ));
     }
-    let namespaces = api.map(|api| reconcile::start(&api, &live, args.scope));
+
+    let scope = match args.scope {
+        ScopeFlag::OptIn => Scope::OptIn,
+        ScopeFlag::OptOut => Scope::OptOut,
+    };
+    let namespaces = replica.map(|replica| reconcile::start(&replica, scope));
     bound
         .serve(
             live,
@@ -138,66 +153,37 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
     Ok(true)
 }
 
-/// Returns the development files, if it came to those.
-fn provide_certificate(
-    args: Certificate,
-    api: Option<&Api>,
-    live: &Arc<Live>,
-    bound: &Bound,
-) -> anyhow::Result<Option<development::DevCertificate>> {
-    let follow = |certificate, key| {
-        reload::follow_certificate(certificate, key, live.clone())
-            .map_err(|error| anyhow!("--tls-cert and --tls-key: {error}"))
-    };
-    if let (Some(certificate), Some(key)) = (args.tls_cert, args.tls_key) {
-        return follow(certificate, key).map(|()| None);
-    }
-    if let (Some(secret), Some(api)) = (args.cert_secret, api) {
-        let (validity, settle) = (args.cert_validity, args.cert_settle);
-        let rule = "--cert-validity must be at least 10s, and ten times --cert-settle";
-        ensure!(
-            validity >= settle.max(Duration::from_secs(1)) * 10,
-            Usage(rule.into())
-        );
-        let service = Service {
-            namespace: api.default_namespace().into(),
-            name: args.service,
-        };
-        let (names, configuration) = (vec![service.host()], args.webhook_configuration);
-        tracing::info!(
-            secret,
-            configuration,
-            "managing certificates, once the webhook configuration exists"
-        );
-        let settings = certificates::Settings {
-            namespace: service.namespace,
-            secret,
-            configuration,
-            names,
-            validity,
-            settle,
-        };
-        certificates::manage(api, live, settings);
-        return Ok(None);
-    }
-    let files = development::DevCertificate::prepare(bound.webhook_address()?)?;
-    follow(files.certificate.clone(), files.key.clone())?;
-    Ok(Some(files))
+fn follow_certificate(certificate: &Path, key: &Path, live: &Arc<Live>) -> anyhow::Result<()> {
+    reload::follow_certificate(certificate.into(), key.into(), live.clone())
+        .map_err(|error| anyhow!("--tls-cert and --tls-key: {error}"))
 }
 
-fn start_logging(format: LogFormat, level: LevelFilter) {
-    // Libraries are left out: their debug lines can hold whole objects.
-    let filter = Targets::new().with_target("berth", level);
-    let layer = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let layer = match format {
-        LogFormat::Text => layer.with_ansi(colour).boxed(),
-        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+fn manage_certificates(
+    flags: &CertificateFlags,
+    secret: &str,
+    replica: &Replica,
+) -> anyhow::Result<()> {
+    let shortest = flags.cert_settle.max(Duration::from_secs(1)) * 10;
+    let rule = "--cert-validity must be at least 10s, and ten times --cert-settle";
+    ensure!(flags.cert_validity >= shortest, Usage(rule.into()));
+    let service = Service {
+        namespace: replica.cluster.default_namespace().into(),
+        name: flags.service.clone(),
     };
-    tracing_subscriber::registry()
-        .with(layer.with_filter(filter))
-        .init();
+    let configuration = flags.webhook_configuration.clone();
+    tracing::info!(
+        secret,
+        configuration,
+        "managing certificates, once the webhook configuration exists"
+    );
+    let settings = CertificateSettings {
+        names: vec![service.host()],
+        namespace: service.namespace,
+        secret: secret.into(),
+        configuration,
+        validity: flags.cert_validity,
+        settle: flags.cert_settle,
+    };
+    certificates::manage(replica, settings);
+    Ok(())
 }

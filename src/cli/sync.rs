@@ -3,22 +3,21 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::StreamExt;
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
-use super::Finished;
-use super::args::{self, Connection, Policies};
 use super::consent::Consent;
+use super::exit::Finished;
+use super::flags::{self, Connection};
+use super::policies::Policies;
 use super::progress::Progress;
 use super::reach::{self, Reach};
-use super::restart;
 use super::terminal::{BOLD, Format, complain, print, safe, say, warn};
-use crate::cluster::pods::{self, Mend, Mended};
-use crate::cluster::{Api, read};
-use crate::domain::drift::{self, Row, Rules, State, Tally};
+use crate::cluster::{Cluster, read};
+use crate::domain::drift::{self, Standing};
 use crate::domain::wording::{counted, listed};
-
-const CONCURRENT_WRITES: usize = 8;
+use crate::ops::sync::{FailedRestart, SyncEvent, SyncOptions, SyncPlan};
+use crate::ops::{Control, Mended, rules};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     restart: bool,
     /// How long to wait for each restarted workload; 0 for no limit
-    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = args::duration)]
+    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = flags::duration)]
     timeout: Duration,
     /// The most pods to change in a second
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=10_000))]
@@ -43,149 +42,144 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
-    let api = connection.open().await?;
-    let only = args.reach.only(&api);
-    let install = read::installs(&api).await?.into_iter().next();
+    let cluster = connection.open().await?;
+    let only = args.reach.only(&cluster);
+    let install = read::installs(&cluster).await?.into_iter().next();
     let install = install.context(
         "Berth's webhook is not installed, so its scope is unknown; `berth status` can preview",
     )?;
-    let rules = reach::rules(
-        &api,
-        args.policies.load_whole(&api).await?,
-        Some(install),
-        only,
-    )
-    .await?;
-    args.policies.warn_of_replaced(&api, &rules.set).await;
-    let nodes = match args.restart {
-        true => read::nodes(&api, "").await?,
-        false => reach::nodes_if_permitted(&api, "evictions that have begun go unnoticed")
-            .await?
-            .unwrap_or_default(),
+    let set = args.policies.load_whole(&cluster).await?;
+    let rules = rules::read(&cluster, set, Some(install), only).await?;
+    args.policies.warn_of_replaced(&cluster, &rules.set).await;
+    let nodes = if args.restart {
+        read::nodes(&cluster, "").await?
+    } else {
+        let nodes = reach::nodes_if_permitted(&cluster, "evictions that have begun go unnoticed");
+        nodes.await?.unwrap_or_default()
     };
+    let options = SyncOptions {
+        restart: args.restart,
+        timeout: flags::unless_zero(args.timeout),
+        rate: args.rate,
+    };
+    let plan = SyncPlan::make(&cluster, &rules, only, &nodes, options).await?;
 
-    let (mut tally, mut mends) = (Tally::new(&rules, None), Vec::new());
-    let errors = pods::walk(&api, only, &rules, |pod| {
-        tally.add(pod, |change| mends.push(Mend::new(pod, change, &nodes)))
-    });
-    let mut errors = errors.await?;
-    let rows: Vec<&Row> = tally.rows().filter(|row| !row.in_sync).collect();
-    let (mut rolls, mut waiting) = (Vec::new(), Vec::new());
-    for row in rows.iter().filter(|row| row.needs_restart) {
-        match restart::resource(row).filter(|_| args.restart) {
-            None => waiting.push(row.title()),
-            Some(resource) => match restart::vet(&api, resource, row, &rules, &nodes).await {
-                Ok(()) => rolls.push((resource, *row)),
-                Err(why) => errors.push(format!("{} is not restarted: {why}", row.title())),
-            },
-        }
-    }
-
-    let restarts: Vec<String> = rolls.iter().map(|(_, row)| row.title()).collect();
-    match args.output {
-        Some(format) => format.print(
-            &json!({"workloads": rows, "pods": mends.len(), "restart": restarts, "errors": errors}),
-        )?,
-        None => render(&rows, mends.len(), &restarts),
+    let errors = errors(&plan);
+    let restarts: Vec<&str> = plan
+        .restarts
+        .iter()
+        .map(|restart| &*restart.title)
+        .collect();
+    if let Some(format) = args.output {
+        let pods = plan.mends.len();
+        format.print(
+            &json!({"workloads": plan.rows, "pods": pods, "restart": restarts, "errors": errors}),
+        )?;
+    } else {
+        render(&plan, &restarts);
     }
     for name in rules.overlooked(only) {
         warn(format_args!("namespace {name} {}", drift::OUT_OF_SCOPE));
     }
-    if !waiting.is_empty() {
+    if !plan.waiting.is_empty() {
         let how = "--restart rolls Deployments and StatefulSets, and the others are yours to create again";
         warn(format_args!(
             "only a restart brings {} into line; {how}",
-            listed(waiting)
+            listed(&plan.waiting)
         ));
     }
-    errors.iter().for_each(complain);
-    if args.consent.is_dry_run() || (mends.is_empty() && rolls.is_empty()) {
+    for error in &errors {
+        complain(error);
+    }
+    if args.consent.is_dry_run() || !plan.has_work() {
         return Ok(errors.is_empty());
     }
     args.consent.ask("Go ahead?")?;
-    let mended = mend_all(&api, &rules, &mends, args.rate).await;
-    for (done, (resource, row)) in rolls.iter().enumerate() {
-        let untouched = counted(rolls.len() - done - 1, "more workload");
-        let rolled = restart::roll(&api, *resource, row, &rules, args.timeout).await;
-        rolled.with_context(|| format!("stopped at {}, with {untouched} to go", row.title()))?;
-    }
-    Ok(mended && errors.is_empty())
+    let all_took_effect = carry_out(&cluster, &plan).await?;
+    Ok(all_took_effect && errors.is_empty())
 }
 
-fn render(rows: &[&Row], pods: usize, restarts: &[String]) {
-    for row in rows {
+fn errors(plan: &SyncPlan<'_>) -> Vec<String> {
+    let mut errors: Vec<String> = plan.unread.iter().map(ToString::to_string).collect();
+    for FailedRestart { workload, cause } in &plan.refused {
+        errors.push(format!("{workload} is not restarted: {cause}"));
+    }
+    errors
+}
+
+fn render(plan: &SyncPlan<'_>, restarts: &[&str]) {
+    for row in &plan.rows {
         print(format_args!(
             "{} ({})",
             BOLD.paint(row.title()),
             counted(row.pods_out_of_sync, "pod")
         ));
-        row.changes
-            .iter()
-            .for_each(|change| print(format_args!("  {}", safe(change))));
-        if row.state == State::Refused {
+        for change in &row.changes {
+            print(format_args!("  {}", safe(change)));
+        }
+        if row.state == Standing::Refused {
             print("  its next pod would be refused; `berth status` says why");
         }
-        if row.needs_restart {
-            print(if restarts.contains(&row.title()) {
-                "  will be restarted"
-            } else {
-                "  its placement needs a restart"
-            });
+        if restarts.contains(&row.title().as_str()) {
+            print("  will be restarted");
+        } else if row.needs_restart {
+            print("  its placement needs a restart");
         }
     }
-    print(match (rows.len(), restarts.len()) {
-        (0, _) => "Every pod in scope is in line.".into(),
-        (_, 0) => format!("{} to change in place.", counted(pods, "pod")),
-        (_, count) => {
-            format!(
-                "{} to change in place, and {} to restart.",
-                counted(pods, "pod"),
-                counted(count, "workload")
-            )
-        }
-    });
-}
-
-/// Says whether every change was made and will take effect.
-async fn mend_all(api: &Api, rules: &Rules, mends: &[Mend], rate: u32) -> bool {
-    let progress = Progress::new(mends.len(), "pods");
-    let mut pace = tokio::time::interval(Duration::from_secs(1) / rate);
-    pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    let ticks = futures::stream::poll_fn(|context| pace.poll_tick(context).map(Some));
-    let writes = futures::stream::iter(mends)
-        .zip(ticks)
-        .map(async |(mend, _)| (mend, mend.apply(api, rules).await));
-    let mut writes = writes.buffer_unordered(CONCURRENT_WRITES);
-    let (mut changed, mut failed) = (0, 0);
-    while let Some((mend, result)) = writes.next().await {
-        let report =
-            |what: &str| progress.line(format_args!("pod {}/{} {what}", mend.namespace, mend.name));
-        match (result, &mend.counting_down_on) {
-            (Ok(Mended::Gone), _) => report("was deleted meanwhile"),
-            (Ok(_), Some(node)) => {
-                failed += 1;
-                report(&format!(
-                    "has the new value, but to no effect for now: its eviction from {node} is already counting down"
-                ));
-            }
-            (Ok(Mended::AsPlanned), None) => changed += 1,
-            (Ok(Mended::Replanned), None) => {
-                changed += 1;
-                report("changed meanwhile, and was decided afresh");
-            }
-            (Err(error), _) => {
-                failed += 1;
-                report(&format!("was not changed: {error}"));
-            }
-        }
-        progress.advance();
-    }
-    drop(progress);
-    if !mends.is_empty() {
-        say(format_args!(
-            "Changed {changed} of {} in place.",
-            counted(mends.len(), "pod")
+    let pods = counted(plan.mends.len(), "pod");
+    if plan.rows.is_empty() {
+        print("Every pod in scope is in line.");
+    } else if restarts.is_empty() {
+        print(format_args!("{pods} to change in place."));
+    } else {
+        let workloads = counted(restarts.len(), "workload");
+        print(format_args!(
+            "{pods} to change in place, and {workloads} to restart."
         ));
     }
-    failed == 0
+}
+
+async fn carry_out(cluster: &Cluster, plan: &SyncPlan<'_>) -> Finished {
+    let progress = Progress::new(plan.mends.len(), "pods");
+    let report = |event| show(&progress, plan.mends.len(), event);
+    let cancel = CancellationToken::new();
+    let synced = plan.run(cluster, &Control::new(&report, &cancel)).await;
+    if let Some(FailedRestart { workload, cause }) = synced.stopped_at {
+        let untouched = counted(plan.restarts.len() - synced.restarted - 1, "more workload");
+        anyhow::bail!("stopped at {workload}, with {untouched} to go: {cause}");
+    }
+    Ok(synced.failed == 0)
+}
+
+fn show(progress: &Progress, pods: usize, event: SyncEvent) {
+    match event {
+        SyncEvent::Pod {
+            pod,
+            result,
+            counting_down_on,
+        } => {
+            let tell = |what: &str| progress.line(format_args!("pod {pod} {what}"));
+            match (result, counting_down_on) {
+                (Ok(Mended::Gone), _) => tell("was deleted meanwhile"),
+                (Ok(_), Some(node)) => tell(&format!(
+                    "has the new value, but to no effect for now: its eviction from {node} is already counting down"
+                )),
+                (Ok(Mended::AsPlanned), None) => {}
+                (Ok(Mended::Replanned), None) => tell("changed meanwhile, and was decided afresh"),
+                (Err(error), _) => tell(&format!("was not changed: {error}")),
+            }
+            progress.advance();
+        }
+        SyncEvent::Mended { changed } => {
+            progress.finish();
+            if pods > 0 {
+                say(format_args!(
+                    "Changed {changed} of {} in place.",
+                    counted(pods, "pod")
+                ));
+            }
+        }
+        SyncEvent::Restarting { workload } => say(format_args!("Restarting {}", safe(workload))),
+        SyncEvent::Restarted { workload } => say(format_args!("Restarted {}", safe(workload))),
+    }
 }

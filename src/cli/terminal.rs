@@ -42,9 +42,10 @@ pub fn print(line: impl Display) {
 
 /// Fails if any result could not be written.
 pub fn finish() -> anyhow::Result<()> {
-    OUTPUT_FAILURE.get().map_or(Ok(()), |error| {
-        Err(anyhow::anyhow!("can't write the output: {error}"))
-    })
+    if let Some(error) = OUTPUT_FAILURE.get() {
+        anyhow::bail!("can't write the output: {error}");
+    }
+    Ok(())
 }
 
 /// Anything but a result.
@@ -82,36 +83,39 @@ impl Format {
             return self
                 .print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}));
         }
-        objects.iter().try_for_each(|object| {
+        for object in objects {
             print("---");
-            self.print(object)
-        })
+            self.print(object)?;
+        }
+        Ok(())
     }
 }
 
 /// Aligned columns, as kubectl prints them. The cells are already safe.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let header = header.iter().map(|title| BOLD.paint(title)).collect();
-    let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
-    let width = |cell: &str| {
-        anstream::adapter::strip_str(cell)
-            .map(|part| part.chars().count())
-            .sum::<usize>()
-    };
-    let widest = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| width(cell))
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..rows[0].len()).map(widest).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, widest)| cell.clone() + &" ".repeat(widest + 2 - width(cell)));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let mut all: Vec<Vec<String>> = vec![header.iter().map(|title| BOLD.paint(title)).collect()];
+    all.extend(rows);
+    let mut widths = vec![0; header.len()];
+    for row in &all {
+        for (widest, cell) in widths.iter_mut().zip(row) {
+            *widest = width(cell).max(*widest);
+        }
+    }
+    let mut lines = Vec::new();
+    for row in &all {
+        let mut line = String::new();
+        for (widest, cell) in widths.iter().zip(row) {
+            line += cell;
+            line += &" ".repeat(widest + 2 - width(cell));
+        }
+        lines.push(line.trim_end().to_owned());
+    }
+    lines.join("\n")
+}
+
+/// Without its colours.
+fn width(cell: &str) -> usize {
+    anstream::adapter::strip_str(cell)
+        .map(|part| part.chars().count())
+        .sum()
 }

@@ -59,14 +59,36 @@ impl ServerCertVerifier for Recorder {
     }
 }
 
-/// The URL's host, and the chain that it shows, as PEM.
-pub async fn chain_at(url: &str) -> anyhow::Result<(String, String)> {
+#[derive(Debug, thiserror::Error)]
+pub enum HandshakeError {
+    #[error(transparent)]
+    Url(#[from] hyper::http::uri::InvalidUri),
+    #[error(transparent)]
+    Name(#[from] rustls::pki_types::InvalidDnsNameError),
+    #[error(transparent)]
+    Tls(#[from] Error),
+    #[error(transparent)]
+    Connection(#[from] std::io::Error),
+    #[error(transparent)]
+    Timeout(#[from] tokio::time::error::Elapsed),
+    #[error("it showed no certificate")]
+    NoCertificate,
+}
+
+pub struct Shown {
+    pub host: String,
+    /// As PEM.
+    pub chain: String,
+}
+
+pub async fn chain_at(url: &str) -> Result<Shown, HandshakeError> {
     let uri: hyper::Uri = url.parse()?;
     let host = uri
         .host()
         .unwrap_or_default()
         .trim_matches(['[', ']'])
         .to_owned();
+    let port = uri.port_u16().unwrap_or(443);
     let recorder = Arc::new(Recorder::default());
     let config = rustls::ClientConfig::builder_with_provider(pki::provider())
         .with_safe_default_protocol_versions()?
@@ -75,17 +97,15 @@ pub async fn chain_at(url: &str) -> anyhow::Result<(String, String)> {
         .with_no_client_auth();
     let name = ServerName::try_from(host.clone())?;
     let handshake = async {
-        let stream =
-            tokio::net::TcpStream::connect((host.as_str(), uri.port_u16().unwrap_or(443))).await?;
+        let stream = tokio::net::TcpStream::connect((host.as_str(), port)).await?;
         tokio_rustls::TlsConnector::from(Arc::new(config))
             .connect(name, stream)
             .await
     };
     let ended = tokio::time::timeout(DEADLINE, handshake).await?;
-    match recorder.0.get() {
-        Some(chain) => Ok((host, chain.clone())),
-        None => Err(ended
-            .err()
-            .map_or_else(|| anyhow::anyhow!("it showed no certificate"), Into::into)),
+    if let Some(chain) = recorder.0.get().cloned() {
+        return Ok(Shown { host, chain });
     }
+    ended?;
+    Err(HandshakeError::NoCertificate)
 }

@@ -1,13 +1,20 @@
-//! Everything that talks to the API server.
+//! The client: lists, watches and writes. It knows no policy's rules, and prints nothing.
 
-mod api;
-pub mod evict;
+mod client;
+pub mod collection;
+mod error;
+mod handle;
 pub mod handshake;
+mod list;
 pub mod mirror;
 pub mod nodes;
-pub mod paths;
 pub mod pods;
+mod raw;
 pub mod read;
+pub mod secret;
 pub mod stored;
 
-pub use api::{Api, Error, Query};
+pub use client::Cluster;
+pub use error::ClusterError;
+pub use handle::Handle;
+pub use list::{Query, from_json};

@@ -1,68 +1,66 @@
 //! Writes to a node. Each is worked out from a fresh read and guarded by its `resourceVersion`.
 
 use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1 as core;
 
-use super::paths::NODES;
-use super::{Api, Error};
-use crate::domain::enroll::{self, Moment};
-use crate::domain::model::Node;
-use crate::domain::model::Patch;
+use super::{Cluster, ClusterError};
 use crate::domain::model::node::NodeView;
-use crate::domain::policy::PolicySet;
+use crate::domain::model::{Node, Patch};
 
 /// The kubelet and the controllers write to a node too.
 const TRIES: usize = 8;
 const CONCURRENT_WRITES: usize = 16;
 
+/// What to change on a node, given how it is now.
+pub type Edits<'a> = &'a (dyn Fn(&NodeView<'_>) -> Patch + Sync);
+
+/// The rules read a node through the same view as in a review.
+async fn get_json(cluster: &Cluster, name: &str) -> Result<String, ClusterError> {
+    let node = cluster.global::<core::Node>().get(name).await?;
+    Ok(serde_json::to_string(&node)?)
+}
+
+pub async fn get(cluster: &Cluster, name: &str) -> Result<Node, ClusterError> {
+    Ok(Node::parse(&get_json(cluster, name).await?)?)
+}
+
 /// Says whether anything had to be written. A node that is gone needs nothing.
-pub async fn edit(
-    api: &Api,
-    name: &str,
-    edits: impl Fn(&NodeView<'_>) -> Patch,
-) -> Result<bool, Error> {
-    let path = NODES.one("", name);
-    let attempt = async || {
-        let text = api.get_text(&path).await?;
-        let view: NodeView<'_> = serde_json::from_str(&text)?;
-        let mut patch = edits(&view);
-        if patch.is_empty() {
-            return Ok(false);
-        }
-        patch.guard(&view.metadata.resource_version);
-        api.patch(&path, &patch).await.map(|_| true)
-    };
+pub async fn edit(cluster: &Cluster, name: &str, edits: Edits<'_>) -> Result<bool, ClusterError> {
     let mut tries = 1;
     loop {
-        match attempt().await {
-            Err(error) if error.code() == Some(404) => return Ok(false),
-            // 422 is a patch whose indexes no longer fit, which is found before the version is.
-            Err(error) if matches!(error.code(), Some(409 | 422)) && tries < TRIES => tries += 1,
+        match edit_once(cluster, name, edits).await {
+            Err(error) if error.is_not_found() => return Ok(false),
+            Err(error) if error.is_stale_patch() && tries < TRIES => tries += 1,
             result => return result,
         }
     }
 }
 
-/// Returns how many had to be written.
-pub async fn edit_all(
-    api: &Api,
-    nodes: &[Node],
-    edits: impl Fn(&NodeView<'_>) -> Patch,
-) -> Result<usize, Error> {
-    let writes = futures::stream::iter(nodes).map(|node| edit(api, &node.name, &edits));
-    writes
-        .buffer_unordered(CONCURRENT_WRITES)
-        .try_fold(0, async |count, written| Ok(count + usize::from(written)))
-        .await
+async fn edit_once(cluster: &Cluster, name: &str, edits: Edits<'_>) -> Result<bool, ClusterError> {
+    let json = get_json(cluster, name).await?;
+    let view: NodeView<'_> = serde_json::from_str(&json)?;
+    let mut patch = edits(&view);
+    if patch.is_empty() {
+        return Ok(false);
+    }
+    patch.guard(&view.metadata.resource_version);
+    cluster.global::<core::Node>().patch(name, &patch).await?;
+    Ok(true)
 }
 
-pub async fn enrol(
-    api: &Api,
-    name: &str,
-    set: &PolicySet,
-    moment: Moment<'_>,
-) -> Result<bool, Error> {
-    edit(api, name, |view| {
-        enroll::plan(&Node::from(view), set, moment).patch(view)
-    })
-    .await
+/// Returns how many had to be written.
+pub async fn edit_all(
+    cluster: &Cluster,
+    nodes: &[Node],
+    edits: Edits<'_>,
+) -> Result<usize, ClusterError> {
+    let writes: Vec<_> = nodes
+        .iter()
+        .map(|node| edit(cluster, &node.name, edits))
+        .collect();
+    let written: Vec<bool> = futures::stream::iter(writes)
+        .buffer_unordered(CONCURRENT_WRITES)
+        .try_collect()
+        .await?;
+    Ok(written.into_iter().filter(|written| *written).count())
 }

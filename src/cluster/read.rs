@@ -2,102 +2,108 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use k8s_openapi::api::core::v1 as core;
+use kube::core::PartialObjectMeta;
 
-use super::paths::{BUDGETS, DAEMON_SETS, NAMESPACES, NODES, Resource, WEBHOOK_CONFIGURATIONS};
+use super::collection::{
+    BUDGETS, Collection, DAEMON_SETS, NAMESPACES, NODES, WEBHOOK_CONFIGURATIONS,
+};
 use super::stored::{self, Stored};
-use super::{Api, Error, Query};
+use super::{Cluster, ClusterError, Query, from_json};
 use crate::domain::drain::Budget;
-use crate::domain::install::{Install, Metadata};
+use crate::domain::install::Install;
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
+use crate::domain::model::namespace::Namespace;
 use crate::domain::policy::{Kind, PolicySet};
 
-/// The valid resources, and what is wrong with each of the others.
-pub async fn resources(api: &Api) -> Result<(PolicySet, Vec<String>), Error> {
+#[derive(Default)]
+pub struct Resources {
+    /// Those that are valid.
+    pub set: PolicySet,
+    /// What is wrong with each of the others.
+    pub invalid: Vec<String>,
+}
+
+pub async fn resources(cluster: &Cluster) -> Result<Resources, ClusterError> {
     let mut all = Vec::new();
-    for kind in Kind::BOTH {
+    for kind in [Kind::Policy, Kind::Pool] {
+        let parse = Stored::parser(kind);
         all.extend(
-            api.list(
-                &Resource::of(kind).all(),
-                Query::default(),
-                Stored::parser(kind),
-            )
-            .await?,
+            cluster
+                .list(Collection::of(kind), Query::default(), parse)
+                .await?,
         );
     }
-    let invalid = all.iter().filter_map(|item| {
-        Some(format!(
-            "{} {} is invalid and left out: {}",
-            item.kind.name(),
-            item.name,
-            item.problem()?
-        ))
-    });
-    Ok((stored::compile(&all), invalid.collect()))
+    let mut invalid = Vec::new();
+    for item in &all {
+        if let Some(problem) = item.problem() {
+            let kind = item.kind.name();
+            invalid.push(format!(
+                "{kind} {} is invalid and left out: {problem}",
+                item.name
+            ));
+        }
+    }
+    let set = stored::compile(&all);
+    Ok(Resources { set, invalid })
 }
 
 /// The webhook configurations that have Berth's entry. There should be one.
-pub async fn installs(api: &Api) -> Result<Vec<Install>, Error> {
-    let mut all: Vec<Install> = api
-        .list(&WEBHOOK_CONFIGURATIONS.all(), Query::default(), |json| {
-            serde_json::from_str(json)
-        })
+pub async fn installs(cluster: &Cluster) -> Result<Vec<Install>, ClusterError> {
+    let mut all: Vec<Install> = cluster
+        .list(WEBHOOK_CONFIGURATIONS, Query::default(), from_json)
         .await?;
     all.retain(|install| install.pods_entry().is_some());
     Ok(all)
 }
 
-/// One namespace, or all.
-pub async fn namespaces(
-    api: &Api,
-    only: Option<&str>,
-) -> Result<BTreeMap<String, Metadata>, Error> {
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: Metadata,
-    }
+pub async fn namespace(cluster: &Cluster, name: &str) -> Result<Namespace, ClusterError> {
+    let object = cluster.global::<core::Namespace>().get(name).await?;
+    Ok(object.metadata.into())
+}
 
-    let objects: Vec<Object> = match only {
-        Some(name) => vec![api.get(&NAMESPACES.one("", name)).await?],
-        None => {
-            api.list(
-                &NAMESPACES.all(),
-                Query {
-                    metadata_only: true,
-                    ..Query::default()
-                },
-                |json| serde_json::from_str(json),
-            )
-            .await?
-        }
+/// One namespace, or all, by name.
+pub async fn namespaces(
+    cluster: &Cluster,
+    only: Option<&str>,
+) -> Result<BTreeMap<String, Namespace>, ClusterError> {
+    if let Some(name) = only {
+        return Ok(BTreeMap::from([(
+            name.into(),
+            namespace(cluster, name).await?,
+        )]));
+    }
+    let query = Query {
+        metadata_only: true,
+        ..Query::default()
     };
-    Ok(objects
+    let parse = |json: &str| {
+        let object: PartialObjectMeta = from_json(json)?;
+        let name = object.metadata.name.clone().unwrap_or_default();
+        Ok((name, object.metadata.into()))
+    };
+    Ok(cluster
+        .list(NAMESPACES, query, parse)
+        .await?
         .into_iter()
-        .map(|object| (object.metadata.name.clone(), object.metadata))
         .collect())
 }
 
-pub async fn nodes(api: &Api, labels: &str) -> Result<Vec<Node>, Error> {
-    api.list(
-        &NODES.all(),
-        Query {
-            labels,
-            ..Query::default()
-        },
-        Node::parse,
-    )
-    .await
+pub async fn nodes(cluster: &Cluster, labels: &str) -> Result<Vec<Node>, ClusterError> {
+    let query = Query {
+        labels,
+        ..Query::default()
+    };
+    cluster.list(NODES, query, Node::parse).await
 }
 
-pub async fn daemon_sets(api: &Api) -> Result<Vec<DaemonSet>, Error> {
-    api.list(&DAEMON_SETS.all(), Query::default(), DaemonSet::parse)
+pub async fn daemon_sets(cluster: &Cluster) -> Result<Vec<DaemonSet>, ClusterError> {
+    cluster
+        .list(DAEMON_SETS, Query::default(), DaemonSet::parse)
         .await
 }
 
-pub async fn budgets(api: &Api) -> Result<Vec<Budget>, Error> {
-    api.list(&BUDGETS.all(), Query::default(), |json| {
-        serde_json::from_str(json)
-    })
-    .await
+pub async fn budgets(cluster: &Cluster) -> Result<Vec<Budget>, ClusterError> {
+    cluster.list(BUDGETS, Query::default(), from_json).await
 }

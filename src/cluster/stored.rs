@@ -10,7 +10,7 @@ use crate::domain::policy::{
 };
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Content {
     Policy(Arc<Policy>),
     Pool(Arc<Pool>),
     /// What is wrong. It is left out, and the others keep working.
@@ -24,7 +24,7 @@ pub struct Stored {
     pub resource_version: String,
     pub generation: i64,
     pub status: PoolStatus,
-    pub verdict: Verdict,
+    pub content: Content,
 }
 
 impl Stored {
@@ -57,29 +57,34 @@ impl Stored {
                 .into(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             status: PoolStatus::deserialize(&object["status"]).unwrap_or_default(),
-            verdict: match resource.filter(|_| errors.is_empty()) {
-                Some(BerthResource::Policy(policy)) => Verdict::Policy(Arc::new(policy)),
-                Some(BerthResource::Pool(pool)) => Verdict::Pool(Arc::new(pool)),
-                None => Verdict::Invalid(errors.join("; ")),
+            content: match resource {
+                Some(BerthResource::Policy(policy)) if errors.is_empty() => {
+                    Content::Policy(Arc::new(policy))
+                }
+                Some(BerthResource::Pool(pool)) if errors.is_empty() => {
+                    Content::Pool(Arc::new(pool))
+                }
+                _ => Content::Invalid(errors.join("; ")),
             },
         })
     }
 
     pub fn problem(&self) -> Option<&str> {
-        match &self.verdict {
-            Verdict::Invalid(problem) => Some(problem),
+        match &self.content {
+            Content::Invalid(problem) => Some(problem),
             _ => None,
         }
     }
 }
 
 pub fn compile<'s>(stored: impl IntoIterator<Item = &'s Stored>) -> PolicySet {
-    let (mut policies, mut pools) = (Vec::new(), Vec::new());
+    let mut policies = Vec::new();
+    let mut pools = Vec::new();
     for item in stored {
-        match &item.verdict {
-            Verdict::Policy(policy) => policies.push(policy.clone()),
-            Verdict::Pool(pool) => pools.push(pool.clone()),
-            Verdict::Invalid(_) => {}
+        match &item.content {
+            Content::Policy(policy) => policies.push(policy.clone()),
+            Content::Pool(pool) => pools.push(pool.clone()),
+            Content::Invalid(_) => {}
         }
     }
     PolicySet::new(policies, pools)

@@ -3,9 +3,9 @@
 use base64::Engine;
 use serde::{Deserialize, Deserializer};
 
-use crate::domain::model::ClusterDefault;
 use crate::domain::model::bounded::or_default;
 use crate::domain::model::labels::NAMESPACE_NAME;
+use crate::domain::model::{ClusterDefault, ClusterDefaultError};
 use crate::domain::model::{Labelled, Labels, Selector};
 
 pub const ENABLED_LABEL: &str = "berth.dev/enabled";
@@ -18,8 +18,7 @@ const EXCLUDED_PREFIX_ANNOTATION: &str = "berth.dev/excluded-namespace-prefix";
 /// The Secret, in the Service's namespace, that holds the serving certificate.
 pub const SECRET_ANNOTATION: &str = "berth.dev/certificate-secret";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-#[value(rename_all = "PascalCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     OptIn,
     OptOut,
@@ -36,25 +35,24 @@ impl Scope {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
+pub struct InstallMetadata {
     pub name: String,
     pub uid: String,
     pub resource_version: String,
-    pub deletion_timestamp: Option<String>,
-    pub labels: Labels,
+
     pub annotations: Labels,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Install {
-    pub metadata: Metadata,
+    pub metadata: InstallMetadata,
     #[serde(default, deserialize_with = "or_default")]
-    pub webhooks: Vec<Entry>,
+    pub webhooks: Vec<WebhookEntry>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Entry {
+pub struct WebhookEntry {
     pub name: String,
     pub client_config: ClientConfig,
     pub namespace_selector: Selector,
@@ -82,7 +80,7 @@ impl Service {
     }
 }
 
-pub fn base64_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+fn base64_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let encoded: String = or_default(deserializer)?;
     let bytes = base64::engine::general_purpose::STANDARD
         .decode(encoded)
@@ -91,7 +89,7 @@ pub fn base64_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String,
 }
 
 impl Install {
-    pub fn pods_entry(&self) -> Option<&Entry> {
+    pub fn pods_entry(&self) -> Option<&WebhookEntry> {
         self.webhooks.iter().find(|entry| entry.name == PODS_ENTRY)
     }
 
@@ -100,22 +98,30 @@ impl Install {
     }
 
     pub fn includes(&self, namespace: &Labels) -> bool {
-        let excluded = namespace
-            .label(NAMESPACE_NAME)
-            .zip(self.metadata.annotations.label(EXCLUDED_PREFIX_ANNOTATION));
+        if let Some(name) = namespace.label(NAMESPACE_NAME)
+            && let Some(prefix) = self.metadata.annotations.label(EXCLUDED_PREFIX_ANNOTATION)
+            && name.starts_with(prefix)
+        {
+            return false;
+        }
         self.pods_entry()
             .is_some_and(|entry| entry.namespace_selector.matches(namespace))
-            && !excluded.is_some_and(|(name, prefix)| name.starts_with(prefix))
     }
 
-    pub fn cluster_default(&self) -> Result<ClusterDefault, String> {
-        let annotation = self.metadata.annotations.label(CLUSTER_DEFAULT_ANNOTATION);
-        let parsed = annotation.map_or(Ok(ClusterDefault::default()), str::parse);
-        parsed.map_err(|error| {
-            format!(
-                "{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {}: {error}",
-                self.metadata.name
-            )
+    pub fn cluster_default(&self) -> Result<ClusterDefault, InstallError> {
+        let Some(text) = self.metadata.annotations.label(CLUSTER_DEFAULT_ANNOTATION) else {
+            return Ok(ClusterDefault::default());
+        };
+        text.parse().map_err(|cause| InstallError {
+            configuration: self.metadata.name.clone(),
+            cause,
         })
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {configuration}: {cause}")]
+pub struct InstallError {
+    configuration: String,
+    cause: ClusterDefaultError,
 }

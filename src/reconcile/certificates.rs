@@ -5,28 +5,32 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::{ByteString, Resource};
+use kube::ResourceExt;
+use serde_json::json;
+use tracing::Instrument;
 
-use crate::cluster::Api;
-use crate::cluster::mirror::{Mirror, Watch, change, latest};
-use crate::cluster::paths::{SECRETS, WEBHOOK_CONFIGURATIONS};
-use crate::domain::install::{Install, Metadata, base64_text};
-use crate::domain::model::Labelled;
+use super::Replica;
+use crate::cluster::collection::{SECRETS, WEBHOOK_CONFIGURATIONS};
+use crate::cluster::mirror::{Mirror, change, latest};
+use crate::cluster::secret::{self, FORMAT, FORMAT_ANNOTATION};
+use crate::cluster::{Handle, from_json};
+use crate::domain::install::Install;
 use crate::domain::model::Patch;
 use crate::domain::pki::Identity;
 use crate::domain::pki::rotation::{self, Clock, Phase};
 use crate::metrics::Activity;
-use crate::reconcile::live::Live;
 
 /// On the Secret, it asks for a new CA now.
 const ROTATE_ANNOTATION: &str = "berth.dev/rotate";
-const FORMAT_ANNOTATION: &str = "berth.dev/format";
+const PAUSE: Duration = Duration::from_millis(50);
+const RETRY: Duration = Duration::from_secs(2);
 
-pub struct Settings {
+pub struct CertificateSettings {
     pub namespace: String,
     pub secret: String,
     pub configuration: String,
@@ -36,55 +40,9 @@ pub struct Settings {
     pub settle: Duration,
 }
 
-#[derive(PartialEq, Deserialize)]
-pub struct Secret {
-    metadata: Metadata,
-    #[serde(default)]
-    data: Data,
-}
-
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Data {
-    #[serde(rename = "ca.crt", deserialize_with = "base64_text")]
-    ca: String,
-    #[serde(rename = "tls.crt", deserialize_with = "base64_text")]
-    certificate: String,
-    #[serde(rename = "tls.key", deserialize_with = "base64_text")]
-    key: String,
-}
-
-impl Secret {
-    pub fn is_self_managed(&self) -> bool {
-        self.metadata.annotations.label(FORMAT_ANNOTATION).is_some()
-    }
-
-    pub fn identity(&self) -> Identity {
-        let Data {
-            ca,
-            certificate,
-            key,
-        } = &self.data;
-        Identity {
-            ca: ca.clone(),
-            certificate: certificate.clone(),
-            key: key.clone(),
-        }
-    }
-}
-
-fn data(identity: &Identity) -> Value {
-    let Identity {
-        ca,
-        certificate,
-        key,
-    } = identity;
-    json!({"ca.crt": STANDARD.encode(ca), "tls.crt": STANDARD.encode(certificate), "tls.key": STANDARD.encode(key)})
-}
-
-struct Keeper {
-    watch: Watch,
-    settings: Settings,
+struct CertificateKeeper {
+    replica: Replica,
+    settings: CertificateSettings,
     /// Its own for each replica, so that of two who create the Secret the second gets a 409.
     manager: String,
     /// The newest identity seen, to write back if the Secret goes.
@@ -93,37 +51,30 @@ struct Keeper {
     clock: Clock,
 }
 
-pub fn manage(api: &Api, live: &Arc<Live>, settings: Settings) {
-    let watch = Watch {
-        api: api.clone(),
-        live: live.clone(),
-    };
-    let secrets = watch.one(SECRETS, &settings.namespace, &settings.secret, |json| {
-        serde_json::from_str(json)
-    });
-    let installs = watch.one(
+pub fn manage(replica: &Replica, settings: CertificateSettings) {
+    let mirrors = replica.mirrors();
+    let secrets = mirrors.one(SECRETS, &settings.namespace, &settings.secret, from_json);
+    let installs = mirrors.one(
         WEBHOOK_CONFIGURATIONS,
         "",
         &settings.configuration,
-        |json| serde_json::from_str(json),
+        from_json,
     );
     let host = std::env::var("HOSTNAME").unwrap_or_default();
-    let manager = format!("berth-{host:.63}-{:x}", Timestamp::now().as_nanosecond());
-    let clock = Clock::new(settings.settle, Instant::now());
-    tokio::spawn(
-        Keeper {
-            watch,
-            settings,
-            manager,
-            held: None,
-            serving: None,
-            clock,
-        }
-        .run(secrets, installs),
-    );
+    let span = tracing::info_span!("certificates", secret = settings.secret);
+    let keeper = CertificateKeeper {
+        replica: replica.clone(),
+        manager: format!("berth-{host:.63}-{:x}", Timestamp::now().as_nanosecond()),
+        held: None,
+        serving: None,
+        clock: Clock::new(settings.settle, Instant::now()),
+        settings,
+    };
+    tokio::spawn(keeper.run(secrets, installs).instrument(span));
 }
 
-impl Keeper {
+/// Each step that writes returns false after a failure that is worth a pause.
+impl CertificateKeeper {
     async fn run(mut self, mut secrets: Mirror<Secret>, mut installs: Mirror<Install>) {
         let tick =
             (self.settings.settle / 5).clamp(Duration::from_millis(100), Duration::from_secs(1));
@@ -132,13 +83,16 @@ impl Keeper {
                 && let Some(install) = installs.values().next()
             {
                 let secret = secrets.values().next().map(Arc::as_ref);
-                if !(self.keep_secret(secret, install).await
-                    & self.keep_bundle(secret, install).await)
-                {
-                    tokio::time::sleep(Duration::from_secs(2)).await;
+                let secret_is_kept = match secret {
+                    Some(secret) => self.renew_if_due(secret).await,
+                    None => self.create_secret(install).await,
+                };
+                let bundle_is_kept = self.keep_bundle(secret, install).await;
+                if !secret_is_kept || !bundle_is_kept {
+                    tokio::time::sleep(RETRY).await;
                 }
             }
-            tokio::time::sleep(Duration::from_millis(50)).await;
+            tokio::time::sleep(PAUSE).await;
             tokio::select! {
                 () = change(&mut secrets) => {}
                 () = change(&mut installs) => {}
@@ -147,8 +101,8 @@ impl Keeper {
         }
     }
 
-    fn secret_path(&self) -> String {
-        SECRETS.one(&self.settings.namespace, &self.settings.secret)
+    fn secrets(&self) -> Handle<'_, Secret> {
+        self.replica.cluster.within(&self.settings.namespace)
     }
 
     fn issue(&self, reason: &str) -> Option<Identity> {
@@ -161,123 +115,145 @@ impl Keeper {
         issued.inspect_err(|error| tracing::error!("{error}")).ok()
     }
 
-    /// Returns false after a failure that is worth a pause.
-    async fn keep_secret(&mut self, secret: Option<&Secret>, install: &Install) -> bool {
-        let (names, path) = (&self.settings.names, self.secret_path());
-        let result = if let Some(secret) = secret {
-            let asked = secret
-                .metadata
-                .annotations
-                .label(ROTATE_ANNOTATION)
-                .map(|_| "it was asked for".into());
-            let Some(reason) =
-                asked.or_else(|| secret.identity().renewal_reason(names, Timestamp::now()))
-            else {
-                return true;
-            };
-            let Some(identity) = self.issue(&reason) else {
-                return false;
-            };
-            let annotations = json!({ROTATE_ANNOTATION: null, FORMAT_ANNOTATION: "1"});
-            let metadata = json!({"resourceVersion": secret.metadata.resource_version, "annotations": annotations});
-            self.watch
-                .api
-                .merge(
-                    &path,
-                    &json!({"metadata": metadata, "data": data(&identity)}),
-                )
-                .await
+    async fn renew_if_due(&self, stored: &Secret) -> bool {
+        let reason = if stored.annotations().contains_key(ROTATE_ANNOTATION) {
+            Some("it was asked for".into())
         } else {
-            self.held = self
-                .held
-                .take()
-                .or_else(|| self.issue("there is no Secret"));
-            let Some(identity) = &self.held else {
-                return false;
-            };
-            // The owner takes the Secret with it when Berth is uninstalled.
-            let owner = json!({
-                "apiVersion": WEBHOOK_CONFIGURATIONS.api_version,
-                "kind": "MutatingWebhookConfiguration",
-                "name": install.metadata.name,
-                "uid": install.metadata.uid,
-            });
-            let metadata = json!({"name": self.settings.secret, "annotations": {FORMAT_ANNOTATION: "1"}, "ownerReferences": [owner]});
-            let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls", "metadata": metadata, "data": data(identity)});
-            // RBAC can't limit a POST by name, but it can an apply.
-            self.watch.api.apply(&path, &self.manager, &secret).await
+            secret::identity(stored).renewal_reason(&self.settings.names, Timestamp::now())
         };
-        self.watch.count(Activity::CertificateWrite, &path, result)
+        let Some(reason) = reason else { return true };
+        let Some(identity) = self.issue(&reason) else {
+            return false;
+        };
+        let fields = json!({
+            "metadata": {
+                "resourceVersion": stored.metadata.resource_version,
+                "annotations": {ROTATE_ANNOTATION: null, FORMAT_ANNOTATION: FORMAT},
+            },
+            "data": secret::data(&identity),
+        });
+        let name = &self.settings.secret;
+        let result = self.secrets().merge(name, &fields).await;
+        self.replica.count(Activity::CertificateWrite, name, result)
     }
 
-    async fn keep_bundle(&mut self, secret: Option<&Secret>, install: &Install) -> bool {
-        let now = Timestamp::now();
-        let stored = secret
-            .map(Secret::identity)
-            .and_then(|identity| Some((identity.load(&self.settings.names, now).ok()?, identity)));
-        let mut retire = false;
-        let newest = stored.as_ref().map(|(_, identity)| identity.ca.clone());
-        if let Some((pair, identity)) = stored {
-            let bundles = install
-                .webhooks
-                .iter()
-                .map(|entry| entry.client_config.ca_bundle.clone())
-                .collect();
-            let phase = self.clock.observe(&identity.ca, bundles, Instant::now());
-            if phase >= Phase::Serving && self.serving.as_ref() != Some(&identity) {
-                tracing::info!("serving a new certificate");
-                self.watch.live.serve_certificate(pair);
-                self.serving = Some(identity.clone());
-            }
-            retire = phase == Phase::Retiring;
-            self.held = Some(identity);
+    async fn create_secret(&mut self, install: &Install) -> bool {
+        if self.held.is_none() {
+            self.held = self.issue("there is no Secret");
         }
-        let serving = self.serving.as_ref().map(|identity| identity.ca.as_str());
-        let required: Vec<&str> = newest.as_deref().into_iter().chain(serving).collect();
-        let expired = self.watch.live.metrics.certificate_expiry.get() <= now.as_second();
-        let listed = install
-            .pods_entry()
-            .zip(serving)
-            .is_some_and(|(entry, ca)| rotation::contains(&entry.client_config.ca_bundle, ca));
-        self.watch
-            .live
-            .distrusted
-            .store(expired || !listed, Relaxed);
+        let Some(identity) = &self.held else {
+            return false;
+        };
+        // The owner takes the Secret with it when Berth is uninstalled.
+        let owner = OwnerReference {
+            api_version: MutatingWebhookConfiguration::API_VERSION.into(),
+            kind: MutatingWebhookConfiguration::KIND.into(),
+            name: install.metadata.name.clone(),
+            uid: install.metadata.uid.clone(),
+            ..OwnerReference::default()
+        };
+        let name = &self.settings.secret;
+        let object = Secret {
+            metadata: ObjectMeta {
+                name: Some(name.clone()),
+                annotations: Some([(FORMAT_ANNOTATION.into(), FORMAT.into())].into()),
+                owner_references: Some(vec![owner]),
+                ..ObjectMeta::default()
+            },
+            type_: Some("kubernetes.io/tls".into()),
+            data: Some(secret::data(identity)),
+            ..Secret::default()
+        };
+        // RBAC can't limit a POST by name, but it can an apply.
+        let result = self.secrets().apply(name, &self.manager, &object).await;
+        self.replica.count(Activity::CertificateWrite, name, result)
+    }
 
-        let mut patch = Patch::default();
-        for (index, entry) in install
-            .webhooks
-            .iter()
-            .enumerate()
-            .filter(|_| !required.is_empty())
+    async fn keep_bundle(&mut self, stored: Option<&Secret>, install: &Install) -> bool {
+        let now = Timestamp::now();
+        let mut required = Vec::new();
+        let mut retire = false;
+        if let Some(identity) = stored.map(secret::identity)
+            && let Some(phase) = self.adopt(&identity, install, now)
         {
-            let bundle =
-                rotation::next_bundle(&entry.client_config.ca_bundle, &required, retire, now);
-            if bundle != entry.client_config.ca_bundle {
-                patch.add(
-                    &["webhooks", &index.to_string(), "clientConfig", "caBundle"],
-                    STANDARD.encode(bundle),
-                );
-            }
+            required.push(identity.ca);
+            retire = phase == Phase::Retiring;
         }
-        // A replica whose watch has fallen behind would retire the CA that the others moved to.
-        if patch.is_empty() || (retire && !self.is_current(secret).await) {
+        if let Some(serving) = &self.serving {
+            required.push(serving.ca.clone());
+        }
+        self.judge_trust(install, now);
+
+        let patch = bundle_patch(install, &required, retire, now);
+        if patch.is_empty() {
             return true;
         }
-        patch.guard(&install.metadata.resource_version);
-        let path = WEBHOOK_CONFIGURATIONS.one("", &self.settings.configuration);
-        self.watch.count(
-            Activity::CertificateWrite,
-            &path,
-            self.watch.api.patch(&path, &patch).await,
-        )
+        // A replica whose watch has fallen behind would retire the CA that the others moved to.
+        if retire && !self.is_current(stored).await {
+            return true;
+        }
+        let name = &self.settings.configuration;
+        let configurations = self
+            .replica
+            .cluster
+            .global::<MutatingWebhookConfiguration>();
+        let result = configurations.patch(name, &patch).await;
+        self.replica.count(Activity::CertificateWrite, name, result)
     }
 
-    async fn is_current(&self, secret: Option<&Secret>) -> bool {
-        self.watch
-            .api
-            .get::<Secret>(&self.secret_path())
-            .await
-            .is_ok_and(|fresh| Some(&fresh) == secret)
+    /// Serves the Secret's identity once its CA has settled. None if it is not fit to serve.
+    fn adopt(&mut self, identity: &Identity, install: &Install, now: Timestamp) -> Option<Phase> {
+        let pair = identity.load(&self.settings.names, now).ok()?;
+        let bundles = install
+            .webhooks
+            .iter()
+            .map(|entry| entry.client_config.ca_bundle.clone())
+            .collect();
+        let phase = self.clock.observe(&identity.ca, bundles, Instant::now());
+        if phase >= Phase::Serving && self.serving.as_ref() != Some(identity) {
+            tracing::info!("serving a new certificate");
+            self.replica.live.serve_certificate(pair);
+            self.serving = Some(identity.clone());
+        }
+        self.held = Some(identity.clone());
+        Some(phase)
     }
+
+    fn judge_trust(&self, install: &Install, now: Timestamp) {
+        let live = &self.replica.live;
+        let expired = live.metrics.certificate_expiry.get() <= now.as_second();
+        let listed = match (install.pods_entry(), &self.serving) {
+            (Some(entry), Some(serving)) => {
+                rotation::contains(&entry.client_config.ca_bundle, &serving.ca)
+            }
+            _ => false,
+        };
+        live.distrusted.store(expired || !listed, Relaxed);
+    }
+
+    async fn is_current(&self, stored: Option<&Secret>) -> bool {
+        let fresh = self.secrets().get(&self.settings.secret).await;
+        fresh.is_ok_and(|fresh| Some(&fresh) == stored)
+    }
+}
+
+/// Brings each entry's `caBundle` to hold the `required` CAs. It is empty if they all do.
+fn bundle_patch(install: &Install, required: &[String], retire: bool, now: Timestamp) -> Patch {
+    let mut patch = Patch::default();
+    if required.is_empty() {
+        return patch;
+    }
+    let required: Vec<&str> = required.iter().map(String::as_str).collect();
+    for (index, entry) in install.webhooks.iter().enumerate() {
+        let current = &entry.client_config.ca_bundle;
+        let next = rotation::next_bundle(current, &required, retire, now);
+        if next != *current {
+            let path = ["webhooks", &index.to_string(), "clientConfig", "caBundle"];
+            patch.add(&path, ByteString(next.into_bytes()));
+        }
+    }
+    if !patch.is_empty() {
+        patch.guard(&install.metadata.resource_version);
+    }
+    patch
 }

@@ -4,23 +4,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use serde_json::json;
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use tokio::sync::watch;
+use tracing::Instrument;
 
-use super::snapshot::CompiledWatch;
-use crate::cluster::mirror::{Mirror, Objects, Watch, change, latest};
-use crate::cluster::nodes;
-use crate::cluster::paths::{ACCESS_REVIEWS, DAEMON_SETS};
+use super::Replica;
+use super::snapshot::{Snapshot, Snapshots};
+use crate::cluster::collection::DAEMON_SETS;
+use crate::cluster::mirror::{Mirror, Objects, change, latest};
+use crate::cluster::{Cluster, ClusterError, nodes};
 use crate::domain::enroll::{self, Moment};
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
+use crate::domain::model::node::NodeView;
 use crate::domain::policy::PolicySet;
 use crate::metrics::Activity;
 
 const PAUSE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(3);
 /// Rights change with no event that Berth could watch.
-const RECHECK_RIGHTS: Duration = Duration::from_secs(10);
+const RECHECK_REFUSAL: Duration = Duration::from_secs(10);
+const RECHECK_PERMISSION: Duration = Duration::from_secs(60);
+const CONCURRENT_WRITES: usize = 4;
 
 #[derive(Clone, Default)]
 pub enum Enrolment {
@@ -49,91 +54,87 @@ impl Enrolment {
 }
 
 pub fn start(
-    watch: Watch,
-    compiled: CompiledWatch,
+    replica: &Replica,
+    snapshots: Snapshots,
     nodes: Mirror<Node>,
 ) -> watch::Receiver<Enrolment> {
     let (sender, enrolment) = watch::channel(Enrolment::Unknown);
-    tokio::spawn(follow_rights(watch.clone(), compiled.clone(), sender));
-    tokio::spawn(enrol(watch, compiled, nodes, enrolment.clone()));
+    let rights = follow_rights(replica.clone(), snapshots.clone(), sender);
+    tokio::spawn(rights.instrument(tracing::info_span!("enrolment_rights")));
+    let writes = keep_enrolled(replica.clone(), snapshots, nodes, enrolment.clone());
+    tokio::spawn(writes.instrument(tracing::info_span!("enrolment")));
     enrolment
+}
+
+fn some_pool_enrolls(snapshot: &Option<Arc<Snapshot>>) -> bool {
+    let Some(snapshot) = snapshot else {
+        return false;
+    };
+    snapshot.set.pools().any(|pool| pool.spec.enroll.is_some())
+}
+
+async fn may_patch_nodes(cluster: &Cluster) -> Result<bool, ClusterError> {
+    let mut review = SelfSubjectAccessReview::default();
+    review.spec.resource_attributes = Some(ResourceAttributes {
+        verb: Some("patch".into()),
+        resource: Some("nodes".into()),
+        ..ResourceAttributes::default()
+    });
+    let answer = cluster.global().create(&review).await?;
+    Ok(answer.status.is_some_and(|status| status.allowed))
 }
 
 /// DaemonSets are watched only once Berth may write nodes, since the chart grants the two together.
 async fn follow_rights(
-    watch: Watch,
-    mut compiled: CompiledWatch,
+    replica: Replica,
+    mut snapshots: Snapshots,
     sender: watch::Sender<Enrolment>,
 ) {
-    let review = json!({"spec": {"resourceAttributes": {"verb": "patch", "resource": "nodes"}}});
     let mut daemon_sets: Option<Mirror<DaemonSet>> = None;
-    loop {
-        let enrolls = |set: &PolicySet| set.pools().any(|pool| pool.spec.enroll.is_some());
-        if compiled
-            .wait_for(|compiled| compiled.as_ref().is_some_and(|c| enrolls(&c.set)))
-            .await
-            .is_err()
-        {
-            return;
-        }
-        match watch
-            .api
-            .create(&ACCESS_REVIEWS.all(), &review)
-            .await
-            .map(|answer| answer["status"]["allowed"] == true)
-        {
+    while snapshots.wait_for(some_pool_enrolls).await.is_ok() {
+        match may_patch_nodes(&replica.cluster).await {
             Ok(true) => {
-                let mirror =
-                    daemon_sets.get_or_insert_with(|| watch.all(DAEMON_SETS, DaemonSet::parse));
-                let forward = async {
-                    loop {
-                        sender.send_replace(
-                            latest(mirror).map_or(Enrolment::Unknown, Enrolment::Permitted),
-                        );
-                        change(mirror).await;
-                    }
-                };
-                let _ = tokio::time::timeout(RECHECK_RIGHTS * 6, forward).await;
+                let mirror = daemon_sets
+                    .get_or_insert_with(|| replica.mirrors().all(DAEMON_SETS, DaemonSet::parse));
+                let _ = tokio::time::timeout(RECHECK_PERMISSION, forward(mirror, &sender)).await;
             }
             Ok(false) => {
                 sender.send_replace(Enrolment::NotPermitted);
-                tokio::time::sleep(RECHECK_RIGHTS).await;
+                tokio::time::sleep(RECHECK_REFUSAL).await;
             }
             Err(_) => tokio::time::sleep(RETRY).await,
         }
     }
 }
 
-async fn enrol(
-    watch: Watch,
-    mut compiled: CompiledWatch,
+async fn forward(daemon_sets: &mut Mirror<DaemonSet>, sender: &watch::Sender<Enrolment>) {
+    loop {
+        sender.send_replace(latest(daemon_sets).map_or(Enrolment::Unknown, Enrolment::Permitted));
+        change(daemon_sets).await;
+    }
+}
+
+async fn keep_enrolled(
+    replica: Replica,
+    mut snapshots: Snapshots,
     mut nodes: Mirror<Node>,
     mut enrolment: watch::Receiver<Enrolment>,
 ) {
     loop {
-        let mut failed = false;
-        if let (Some(compiled), Some(nodes), state @ Enrolment::Permitted(_)) = (
-            latest(&mut compiled),
+        let failed = match (
+            latest(&mut snapshots),
             latest(&mut nodes),
             latest(&mut enrolment),
         ) {
-            let daemon_sets = state.daemon_sets();
-            let moment = Moment::Watch(&daemon_sets);
-            let behind = nodes
-                .values()
-                .filter(|node| enroll::plan(node, &compiled.set, moment).changes(node));
-            let writes: Vec<_> = behind
-                .map(|node| write(&watch, &node.name, &compiled.set, moment))
-                .collect();
-            failed = futures::stream::iter(writes)
-                .buffer_unordered(4)
-                .collect::<Vec<_>>()
-                .await
-                .contains(&false);
-        }
+            (Some(snapshot), Some(nodes), permitted @ Enrolment::Permitted(_)) => {
+                let daemon_sets = permitted.daemon_sets();
+                !write_all(&replica, &nodes, &snapshot.set, Moment::Watch(&daemon_sets)).await
+            }
+            _ => false,
+        };
         tokio::time::sleep(PAUSE).await;
         tokio::select! {
-            () = change(&mut compiled) => {}
+            () = change(&mut snapshots) => {}
             () = change(&mut nodes) => {}
             () = change(&mut enrolment) => {}
             () = tokio::time::sleep(RETRY), if failed => {}
@@ -141,10 +142,31 @@ async fn enrol(
     }
 }
 
-async fn write(watch: &Watch, name: &str, set: &PolicySet, moment: Moment<'_>) -> bool {
-    let result = nodes::enrol(&watch.api, name, set, moment).await;
+/// Says whether no write needs a retry.
+async fn write_all(
+    replica: &Replica,
+    nodes: &Objects<Node>,
+    set: &PolicySet,
+    moment: Moment<'_>,
+) -> bool {
+    let mut writes = Vec::new();
+    for node in nodes.values() {
+        if enroll::plan(node, set, moment).changes(node) {
+            writes.push(write(replica, &node.name, set, moment));
+        }
+    }
+    let results: Vec<bool> = futures::stream::iter(writes)
+        .buffer_unordered(CONCURRENT_WRITES)
+        .collect()
+        .await;
+    !results.contains(&false)
+}
+
+async fn write(replica: &Replica, name: &str, set: &PolicySet, moment: Moment<'_>) -> bool {
+    let edits = |view: &NodeView<'_>| enroll::plan(&Node::from(view), set, moment).patch(view);
+    let result = nodes::edit(&replica.cluster, name, &edits).await;
     if matches!(result, Ok(true)) {
         tracing::info!(node = name, "enrolment updated");
     }
-    watch.count(Activity::NodeWrite, name, result)
+    replica.count(Activity::NodeWrite, name, result)
 }

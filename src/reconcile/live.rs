@@ -18,7 +18,7 @@ pub struct Live {
     /// Set when Berth can tell that the API server would refuse its certificate.
     pub distrusted: AtomicBool,
     pub stopping: AtomicBool,
-    pub metrics: Metrics,
+    pub metrics: Arc<Metrics>,
 }
 
 impl Live {

@@ -5,8 +5,11 @@ pub mod certificates;
 mod enroller;
 pub mod live;
 mod namespaces;
+mod replica;
 mod snapshot;
+mod start;
 mod status;
 
 pub use namespaces::Namespaces;
-pub use snapshot::start;
+pub use replica::Replica;
+pub use start::start;

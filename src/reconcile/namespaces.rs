@@ -1,5 +1,6 @@
 //! Namespace labels for the request path. A review doesn't carry them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,8 +8,10 @@ use arc_swap::ArcSwap;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
-use crate::cluster::mirror::{Mirror, Watch, change, latest};
-use crate::cluster::paths::NAMESPACES;
+use super::Replica;
+use crate::cluster::collection::NAMESPACES;
+use crate::cluster::mirror::{Mirror, change, latest};
+use crate::cluster::{ClusterError, read};
 use crate::domain::install::Scope;
 use crate::domain::model::Labels;
 use crate::metrics::Activity;
@@ -16,22 +19,32 @@ use crate::metrics::Activity;
 /// Well inside the webhook's timeout.
 const READ_DEADLINE: Duration = Duration::from_secs(1);
 const CONCURRENT_READS: usize = 16;
+/// Each store makes the next change copy the map, so a burst is taken together.
+const PAUSE: Duration = Duration::from_millis(20);
 
 pub struct Namespaces {
-    cache: ArcSwap<std::collections::HashMap<Arc<str>, Arc<Labels>>>,
+    cache: ArcSwap<HashMap<Arc<str>, Arc<Labels>>>,
     mirror: Mirror<Labels>,
     scope: Scope,
-    watch: Watch,
+    replica: Replica,
     reads: Semaphore,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NamespaceError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error("no answer within {READ_DEADLINE:?}")]
+    TooSlow,
 }
 
 fn labels_of(json: &str) -> serde_json::Result<Labels> {
     #[derive(Deserialize)]
     struct Object {
-        metadata: Metadata,
+        metadata: OnlyLabels,
     }
     #[derive(Deserialize)]
-    struct Metadata {
+    struct OnlyLabels {
         #[serde(default)]
         labels: Labels,
     }
@@ -40,22 +53,20 @@ fn labels_of(json: &str) -> serde_json::Result<Labels> {
 }
 
 impl Namespaces {
-    pub(super) fn start(watch: &Watch, scope: Scope) -> Arc<Self> {
-        let mut mirror = watch.metadata(NAMESPACES, labels_of);
-        let reads = Semaphore::new(CONCURRENT_READS);
+    pub(super) fn start(replica: &Replica, scope: Scope) -> Arc<Self> {
+        let mut mirror = replica.mirrors().metadata(NAMESPACES, labels_of);
         let namespaces = Arc::new(Self {
             cache: ArcSwap::default(),
             mirror: mirror.clone(),
             scope,
-            watch: watch.clone(),
-            reads,
+            replica: replica.clone(),
+            reads: Semaphore::new(CONCURRENT_READS),
         });
         let shared = namespaces.clone();
         tokio::spawn(async move {
             loop {
                 shared.cache.store(latest(&mut mirror).unwrap_or_default());
-                // Each store makes the next change copy the map, so a burst is taken together.
-                tokio::time::sleep(Duration::from_millis(20)).await;
+                tokio::time::sleep(PAUSE).await;
                 change(&mut mirror).await;
             }
         });
@@ -75,18 +86,16 @@ impl Namespaces {
             .cloned()
     }
 
-    pub async fn read(&self, name: &str) -> Result<Arc<Labels>, String> {
+    pub async fn read(&self, name: &str) -> Result<Arc<Labels>, NamespaceError> {
         let read = async {
             let _permit = self.reads.acquire().await;
-            Ok::<_, crate::cluster::Error>(labels_of(
-                &self.watch.api.get_text(&NAMESPACES.one("", name)).await?,
-            )?)
+            let namespace = read::namespace(&self.replica.cluster, name).await?;
+            Ok(Arc::new(namespace.labels))
         };
-        let result = match tokio::time::timeout(READ_DEADLINE, read).await {
-            Ok(result) => result.map(Arc::new).map_err(|error| error.to_string()),
-            Err(_) => Err(format!("no answer within {READ_DEADLINE:?}")),
-        };
-        self.watch
+        let result = tokio::time::timeout(READ_DEADLINE, read)
+            .await
+            .unwrap_or(Err(NamespaceError::TooSlow));
+        self.replica
             .live
             .metrics
             .called(Activity::NamespaceRead, result.is_ok());

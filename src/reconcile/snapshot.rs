@@ -1,78 +1,90 @@
-//! Cluster mode: starts the watches, and turns what they see into the policy set that serves.
+//! Turns the watched policies and pools into the policy set that serves.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
+use tracing::Instrument;
 
-use super::{Namespaces, enroller, status};
-use crate::cluster::Api;
-use crate::cluster::mirror::{Mirror, Objects, Watch, change, latest};
-use crate::cluster::paths::{NODES, Resource};
+use super::live::Live;
+use super::{Namespaces, Replica};
+use crate::cluster::collection::Collection;
+use crate::cluster::mirror::{Objects, change, latest};
 use crate::cluster::stored::{self, Stored};
-use crate::domain::install::Scope;
-use crate::domain::model::Node;
 use crate::domain::policy::{Kind, PolicySet};
-use crate::reconcile::live::Live;
+
+/// A burst of changes is compiled once.
+const PAUSE: Duration = Duration::from_millis(20);
 
 /// The resources as stored, and the set compiled from exactly those.
-pub struct Compiled {
-    pub stored: [Objects<Stored>; 2],
+pub struct Snapshot {
+    policies: Objects<Stored>,
+    pools: Objects<Stored>,
     pub set: Arc<PolicySet>,
 }
 
-pub type CompiledWatch = watch::Receiver<Option<Arc<Compiled>>>;
-
-pub fn start(api: &Api, live: &Arc<Live>, scope: Scope) -> Arc<Namespaces> {
-    let watch = Watch {
-        api: api.clone(),
-        live: live.clone(),
-    };
-    let resources = Kind::BOTH.map(|kind| watch.all(Resource::of(kind), Stored::parser(kind)));
-    let nodes = watch.all(NODES, Node::parse);
-    let namespaces = Namespaces::start(&watch, scope);
-    let (sender, compiled) = watch::channel(None);
-    tokio::spawn(publish(resources, namespaces.clone(), live.clone(), sender));
-    let enrolment = enroller::start(watch.clone(), compiled.clone(), nodes.clone());
-    tokio::spawn(status::report(watch, compiled, nodes, enrolment));
-    namespaces
+impl Snapshot {
+    pub fn stored(&self) -> impl Iterator<Item = &Stored> {
+        self.policies
+            .values()
+            .chain(self.pools.values())
+            .map(Arc::as_ref)
+    }
 }
 
-async fn publish(
-    [mut policies, mut pools]: [Mirror<Stored>; 2],
-    namespaces: Arc<Namespaces>,
-    live: Arc<Live>,
-    sender: watch::Sender<Option<Arc<Compiled>>>,
-) {
-    namespaces.loaded().await;
-    loop {
-        if let (Some(policies), Some(pools)) = (latest(&mut policies), latest(&mut pools)) {
-            let set = Arc::new(stored::compile(
-                policies.values().chain(pools.values()).map(|item| &**item),
-            ));
-            for (kind, objects) in Kind::BOTH.into_iter().zip([&policies, &pools]) {
-                let invalid = objects
-                    .values()
-                    .filter(|item| item.problem().is_some())
-                    .count();
-                live.metrics.know(kind, objects.len() - invalid, invalid);
+/// None until the first is compiled.
+pub type Snapshots = watch::Receiver<Option<Arc<Snapshot>>>;
+
+pub fn start(replica: &Replica, namespaces: Arc<Namespaces>) -> Snapshots {
+    let mirror = |kind| {
+        replica
+            .mirrors()
+            .all(Collection::of(kind), Stored::parser(kind))
+    };
+    let mut policies = mirror(Kind::Policy);
+    let mut pools = mirror(Kind::Pool);
+    let live = replica.live.clone();
+    let (sender, snapshots) = watch::channel(None);
+    let keep_up = async move {
+        namespaces.loaded().await;
+        loop {
+            if let Some(policies) = latest(&mut policies)
+                && let Some(pools) = latest(&mut pools)
+            {
+                sender.send_replace(Some(Arc::new(serve(&live, policies, pools))));
             }
-            if live.policies.swap(Some(set.clone())).is_none() {
-                tracing::info!(
-                    policies = set.policies().count(),
-                    pools = set.pools().count(),
-                    "loaded from the cluster"
-                );
+            tokio::time::sleep(PAUSE).await;
+            tokio::select! {
+                () = change(&mut policies) => {}
+                () = change(&mut pools) => {}
             }
-            sender.send_replace(Some(Arc::new(Compiled {
-                stored: [policies, pools],
-                set,
-            })));
         }
-        // A burst of changes is compiled once.
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-        tokio::select! {
-            () = change(&mut policies) => {}
-            () = change(&mut pools) => {}
-        }
+    };
+    tokio::spawn(keep_up.instrument(tracing::info_span!("snapshot")));
+    snapshots
+}
+
+fn serve(live: &Live, policies: Objects<Stored>, pools: Objects<Stored>) -> Snapshot {
+    let all = policies.values().chain(pools.values()).map(Arc::as_ref);
+    let set = Arc::new(stored::compile(all));
+    for (kind, objects) in [(Kind::Policy, &policies), (Kind::Pool, &pools)] {
+        let invalid = objects
+            .values()
+            .filter(|item| item.problem().is_some())
+            .count();
+        live.metrics.know(kind, objects.len() - invalid, invalid);
+    }
+    let is_first = live.policies.swap(Some(set.clone())).is_none();
+    if is_first {
+        tracing::info!(
+            policies = set.policies().count(),
+            pools = set.pools().count(),
+            "loaded from the cluster"
+        );
+    }
+    Snapshot {
+        policies,
+        pools,
+        set,
     }
 }

@@ -173,7 +173,10 @@ impl Webhook {
                     .await
                     .map_err(|cause| {
                         let Rejected(rejection, reason) = Rejection::NamespaceUnknown.into();
-                        Rejected(rejection, format!("{reason}: {}", clipped(&cause, 300)))
+                        Rejected(
+                            rejection,
+                            format!("{reason}: {}", clipped(&cause.to_string(), 300)),
+                        )
                     })?,
             }),
         };

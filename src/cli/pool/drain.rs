@@ -3,15 +3,18 @@
 use anyhow::ensure;
 use serde_json::json;
 
-use super::Members;
-use super::eviction::{self, Clearance, Flags};
-use crate::cli::Finished;
-use crate::cli::args::Connection;
+use super::eviction_flags::EvictionFlags;
+use super::members::Members;
+use super::{eviction, eviction_plan};
 use crate::cli::consent::Consent;
+use crate::cli::exit::Finished;
+use crate::cli::flags::Connection;
+use crate::cli::interrupt;
+use crate::cli::progress::Progress;
 use crate::cli::terminal::{BOLD, Format, print, safe, say};
-use crate::cluster::{nodes, read};
-use crate::domain::drain::{Options, cordon};
 use crate::domain::wording::{counted, listed};
+use crate::ops::Control;
+use crate::ops::drain::Drain;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,59 +33,46 @@ pub struct Args {
     #[arg(short, long)]
     output: Option<Format>,
     #[command(flatten)]
-    flags: Flags,
+    flags: EvictionFlags,
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
-    let pod_selector = args.pod_selector.clone().unwrap_or_default();
-    let options = Options {
-        ignore_daemon_sets: args.ignore_daemonsets,
-        pod_selector,
-        ..args.flags.options()?
-    };
-    let api = connection.open().await?;
-    let members = args.members.read(&api).await?;
-    let names: Vec<&str> = members.iter().map(|node| node.name.as_str()).collect();
-    let mut others = read::nodes(&api, "").await?;
-    others.retain(|node| !names.contains(&node.name.as_str()));
+    let mut options = args.flags.options()?;
+    options.ignore_daemon_sets = args.ignore_daemonsets;
+    options.pod_selector = args.pod_selector.clone().unwrap_or_default();
+    let cluster = connection.open().await?;
+    let drain = Drain::plan(&cluster, args.members.read(&cluster).await?, options).await?;
 
-    let clearance = Clearance {
-        api: &api,
-        nodes: &members,
-        options: &options,
-        must_leave: &|_| true,
-    };
-    let (plan, budgets) = clearance.plan(&others).await?;
-    let count = counted(members.len(), "node");
+    let names: Vec<&str> = drain.nodes.iter().map(|node| node.name.as_str()).collect();
+    let nodes = counted(names.len(), "node");
     if let Some(format) = args.output {
-        format.print(&json!({"nodes": names, "pods": plan}))?;
+        format.print(&json!({"nodes": names, "pods": eviction_plan::data(&drain.pods)}))?;
     } else {
-        print(format_args!(
-            "{}\n  {}",
-            BOLD.paint(format_args!("Cordon {count}")),
-            safe(listed(&names))
-        ));
-        eviction::render(&plan);
+        print(BOLD.paint(format_args!("Cordon {nodes}")));
+        print(format_args!("  {}", safe(listed(&names))));
+        eviction_plan::render(&drain.pods);
     }
-    eviction::refuse_if_blocked(&plan)?;
+    eviction_plan::refuse_if_blocked(&drain.pods)?;
     if args.consent.is_dry_run() {
         return Ok(true);
     }
-    args.consent.ask(&format!("Drain {count}?"))?;
+    args.consent.ask(&format!("Drain {nodes}?"))?;
 
-    // All first, so that no pod hops to the next node to be drained.
-    nodes::edit_all(&api, &members, |view| {
-        cordon::cordon(view, cordon::BY_DRAIN)
-    })
-    .await?;
-    say(format_args!("Cordoned {count}."));
-    let remaining = clearance.carry_out((plan, budgets)).await?;
-    let next = "the nodes stay cordoned, so run this again, or `berth pool uncordon`";
+    let progress = Progress::new(0, "pods gone");
+    let show = |event| eviction::show(&progress, &nodes, event);
+    let cancel = interrupt::on_ctrl_c();
+    let cleared = drain
+        .run(&cluster, &Control::new(&show, &cancel))
+        .await
+        .map_err(eviction::worded)?;
+    progress.finish();
+
+    eviction::report(&cleared, args.flags.timeout);
     ensure!(
-        remaining.is_empty(),
-        "not drained, with {} left; {next}",
-        counted(remaining.len(), "pod")
+        cleared.remaining.is_empty(),
+        "not drained, with {} left; the nodes stay cordoned, so run this again, or `berth pool uncordon`",
+        counted(cleared.remaining.len(), "pod")
     );
-    say(format_args!("Drained {count}."));
+    say(format_args!("Drained {nodes}."));
     Ok(true)
 }

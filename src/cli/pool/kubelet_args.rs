@@ -1,9 +1,11 @@
 //! `berth pool kubelet-args`
 
-use crate::cli::Finished;
-use crate::cli::args::{Connection, Policies};
+use crate::cli::exit::Finished;
+use crate::cli::flags::Connection;
+use crate::cli::policies::Policies;
 use crate::cli::terminal::{Format, print, warn};
 use crate::domain::enroll::kubelet::Boot;
+use crate::ops::members::find_pool;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,17 +26,17 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         Some(set) => set,
         None => args.policies.load(&connection.open().await?).await?,
     };
-    let pool = super::find(&set, &args.pool)?;
+    let pool = find_pool(&set, &args.pool)?;
     let boot = Boot::of(pool);
     if let Some(format) = args.output {
         format.print(&boot)?;
     } else if args.autoscaler_tags {
-        boot.autoscaler_tags
-            .iter()
-            .for_each(|(key, value)| print(format_args!("{key}={value}")));
-        boot.untagged
-            .iter()
-            .for_each(|taint| warn(format_args!("{taint} is left out: a key has only one tag")));
+        for (key, value) in &boot.autoscaler_tags {
+            print(format_args!("{key}={value}"));
+        }
+        for taint in &boot.untagged {
+            warn(format_args!("{taint} is left out: a key has only one tag"));
+        }
     } else {
         // Labels and taints are validated, and hold nothing that a shell would act on.
         print(boot.args.join(" "));

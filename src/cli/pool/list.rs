@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::Finished;
-use crate::cli::args::{Connection, Policies};
+use crate::cli::exit::Finished;
+use crate::cli::flags::Connection;
+use crate::cli::policies::Policies;
 use crate::cli::terminal::{Format, WARN, print, safe, say, table, warn};
 use crate::cluster::read;
 use crate::domain::enroll::{self, Census, ShutOut};
@@ -22,7 +23,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row<'a> {
+struct PoolRow<'a> {
     name: &'a str,
     #[serde(flatten)]
     census: Census,
@@ -35,29 +36,24 @@ struct Row<'a> {
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
-    let api = connection.open().await?;
-    let (set, nodes) = (
-        args.policies.load(&api).await?,
-        read::nodes(&api, "").await?,
-    );
-    let daemon_sets = read::daemon_sets(&api).await.unwrap_or_else(|error| {
+    let cluster = connection.open().await?;
+    let set = args.policies.load(&cluster).await?;
+    let nodes = read::nodes(&cluster, "").await?;
+    let daemon_sets = read::daemon_sets(&cluster).await.unwrap_or_else(|error| {
         warn(format_args!("DaemonSets are left out of account: {error}"));
         Vec::new()
     });
-    if set.pools().any(|pool| pool.spec.enroll.is_some())
-        && read::installs(&api)
-            .await
-            .unwrap_or_default()
-            .first()
-            .is_some_and(|install| !install.enrolls())
-    {
-        warn(
-            "enrolment is off, so only `berth pool enroll` writes to nodes; set the chart's enroll.enabled",
-        );
+    if set.pools().any(|pool| pool.spec.enroll.is_some()) {
+        let installs = read::installs(&cluster).await.unwrap_or_default();
+        if installs.first().is_some_and(|install| !install.enrolls()) {
+            warn(
+                "enrolment is off, so only `berth pool enroll` writes to nodes; set the chart's enroll.enabled",
+            );
+        }
     }
     let nodes: Vec<&Node> = nodes.iter().collect();
     let survey = Survey::take(&set, &nodes, &Vec::from_iter(&daemon_sets));
-    let rows = set.pools().map(|pool| Row {
+    let rows = set.pools().map(|pool| PoolRow {
         name: &pool.name,
         census: survey.census(&pool.name).unwrap_or_default(),
         node_selector: &pool.spec.node_selector,
@@ -67,7 +63,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         conflicts: survey.conflicts(&pool.name),
         shut_out: enroll::shut_out(pool, &nodes, &daemon_sets, |_, _| true),
     });
-    let rows: Vec<Row<'_>> = rows.collect();
+    let rows: Vec<PoolRow<'_>> = rows.collect();
     match args.output {
         Some(format) => format.print(&json!({"pools": rows}))?,
         None if rows.is_empty() => say("There is no BerthPool."),
@@ -76,42 +72,34 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     Ok(true)
 }
 
-fn render(rows: &[Row<'_>]) {
-    let cells = |row: &Row<'_>| {
-        let Census {
-            nodes,
-            ready,
-            cordoned,
-            untainted,
-        } = row.census;
-        let counts = [nodes, ready, cordoned, untainted].map(|count| count.to_string());
-        [
-            &[safe(row.name)][..],
-            &counts,
-            &[
-                if row.enrolls { "yes" } else { "no" }.into(),
-                safe(row.node_selector),
-            ],
-        ]
-        .concat()
-    };
-    print(table(
-        &[
-            "NAME",
-            "NODES",
-            "READY",
-            "CORDONED",
-            "UNTAINTED",
-            "ENROLLS",
-            "SELECTOR",
-        ],
-        rows.iter().map(cells),
-    ));
+fn cells(row: &PoolRow<'_>) -> Vec<String> {
+    vec![
+        safe(row.name),
+        row.census.nodes.to_string(),
+        row.census.ready.to_string(),
+        row.census.cordoned.to_string(),
+        row.census.untainted.to_string(),
+        if row.enrolls { "yes" } else { "no" }.into(),
+        safe(row.node_selector),
+    ]
+}
+
+fn render(rows: &[PoolRow<'_>]) {
+    let header = [
+        "NAME",
+        "NODES",
+        "READY",
+        "CORDONED",
+        "UNTAINTED",
+        "ENROLLS",
+        "SELECTOR",
+    ];
+    print(table(&header, rows.iter().map(cells)));
     for row in rows {
         let name = WARN.paint(row.name);
-        row.conflicts
-            .iter()
-            .for_each(|conflict| print(format_args!("{name}: conflict {}", safe(conflict))));
+        for conflict in &row.conflicts {
+            print(format_args!("{name}: conflict {}", safe(conflict)));
+        }
         for withheld in &row.withheld {
             print(format_args!(
                 "{name}: withheld {}; run `berth pool enroll {}`",
@@ -119,8 +107,8 @@ fn render(rows: &[Row<'_>]) {
                 row.name
             ));
         }
-        row.shut_out
-            .iter()
-            .for_each(|shut_out| print(format_args!("{name}: {}", safe(shut_out))));
+        for shut_out in &row.shut_out {
+            print(format_args!("{name}: {}", safe(shut_out)));
+        }
     }
 }

@@ -1,14 +1,15 @@
 //! `berth pool uncordon`
 
-use super::Members;
-use crate::cli::Finished;
-use crate::cli::args::Connection;
+use tokio_util::sync::CancellationToken;
+
+use super::members::Members;
 use crate::cli::consent::Consent;
+use crate::cli::exit::Finished;
+use crate::cli::flags::Connection;
 use crate::cli::terminal::{print, safe, say};
-use crate::cluster::nodes;
-use crate::domain::drain::cordon;
-use crate::domain::model::Node;
 use crate::domain::wording::counted;
+use crate::ops::Control;
+use crate::ops::uncordon::Uncordon;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,30 +23,28 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
-    let api = connection.open().await?;
-    let lifts = |by: Option<&str>| args.all || by.is_some();
-    let cordoned = args
-        .members
-        .read(&api)
-        .await?
-        .into_iter()
-        .filter(|node| node.cordoned);
-    let (ours, others): (Vec<Node>, Vec<Node>) =
-        cordoned.partition(|node| lifts(cordon::cordoned_by(node)));
-    ours.iter()
-        .for_each(|node| print(format_args!("uncordon {}", safe(&node.name))));
-    for node in others {
+    let cluster = connection.open().await?;
+    let uncordon = Uncordon::plan(args.members.read(&cluster).await?, args.all);
+    for node in &uncordon.lift {
+        print(format_args!("uncordon {}", safe(&node.name)));
+    }
+    for node in &uncordon.leave {
         print(format_args!(
             "leave {}: Berth did not cordon it (--all overrides)",
-            safe(node.name)
+            safe(&node.name)
         ));
     }
-    if ours.is_empty() {
+    if uncordon.lift.is_empty() {
         say("There is nothing to uncordon.");
     } else if !args.consent.is_dry_run() {
-        args.consent
-            .ask(&format!("Uncordon {}?", counted(ours.len(), "node")))?;
-        let written = nodes::edit_all(&api, &ours, |view| cordon::uncordon(view, lifts)).await?;
+        args.consent.ask(&format!(
+            "Uncordon {}?",
+            counted(uncordon.lift.len(), "node")
+        ))?;
+        let cancel = CancellationToken::new();
+        let written = uncordon
+            .run(&cluster, &Control::new(&|()| {}, &cancel))
+            .await?;
         say(format_args!("Uncordoned {}.", counted(written, "node")));
     }
     Ok(true)

@@ -7,11 +7,12 @@ use crate::domain::decide::Target;
 use crate::domain::model::namespace::{
     ALLOWED_TOLERATIONS, DEFAULT_TOLERATIONS, NODE_SELECTOR, OPENSHIFT_NODE_SELECTOR,
 };
-use crate::domain::model::{Failure, Labelled, Labels, Toleration, syntax};
+use crate::domain::model::{Failure, Labelled, Labels, PerFailure, Toleration, syntax};
 use crate::domain::policy::{
     Mode, OnConflict, Origin, Policy, PolicySet, Resolution, Seconds, Strength, WantedPlacement,
 };
 
+#[derive(Default)]
 struct Plugins<'a> {
     selector: Option<(&'static str, Labels)>,
     defaults: Vec<Toleration<'a>>,
@@ -28,61 +29,71 @@ pub fn clashes(annotations: &Labels, covering: &[&Policy], set: &PolicySet) -> B
         .iter()
         .filter(|policy| policy.spec.mode == Mode::Enforce)
     {
-        for component in policy.spec.components.iter().map(Some).chain([None]) {
-            let place = Resolution::of_place(policy, component);
-            for failure in Failure::BOTH {
-                let is_open = settled.waits.get(failure).is_none();
-                let Some(wanted) = place.waits.get(failure).filter(|_| is_open) else {
-                    continue;
-                };
-                if let Seconds::Wait(seconds) = wanted.seconds {
-                    plugins.weigh_wait(
-                        &failure.toleration().with_seconds(Some(seconds)),
-                        wanted.origin,
-                    );
-                }
-                *settled.waits.get_mut(failure) = component.is_none().then_some(wanted);
-            }
-            if let Some(wanted) = place.placement.filter(|_| settled.placement.is_none()) {
-                plugins.weigh_placement(wanted, set);
-                settled.placement = component.is_none().then_some(wanted);
-            }
+        for component in &policy.spec.components {
+            plugins.weigh(Resolution::of_place(policy, Some(component)), settled, set);
         }
+        let defaults = Resolution::of_place(policy, None);
+        plugins.weigh(defaults, settled, set);
+        settled = Resolution {
+            waits: PerFailure::from_fn(|failure| {
+                settled.waits.get(failure).or(*defaults.waits.get(failure))
+            }),
+            placement: settled.placement.or(defaults.placement),
+        };
     }
     plugins.found
 }
 
 impl<'a> Plugins<'a> {
     fn read(annotations: &'a Labels) -> Self {
-        let mut found = BTreeSet::new();
-        let mut invalid = |key: &str, why: String| {
-            found.insert(format!("{key} is invalid, which fails every pod: {why}"))
-        };
-        let [defaults, allowed] = [DEFAULT_TOLERATIONS, ALLOWED_TOLERATIONS].map(|key| {
-            let parsed = annotations
-                .label(key)
-                .filter(|text| !text.is_empty())
-                .map(serde_json::from_str);
-            parsed
-                .and_then(|parsed| parsed.map_err(|error| invalid(key, error.to_string())).ok())
-                .unwrap_or_default()
-        });
-        let text = [NODE_SELECTOR, OPENSHIFT_NODE_SELECTOR]
-            .into_iter()
-            .find_map(|key| Some((key, annotations.label(key)?)));
-        let selector = text.and_then(|(key, text)| {
-            Some((
-                key,
-                syntax::label_list(text)
-                    .map_err(|why| invalid(key, why))
-                    .ok()?,
-            ))
-        });
-        Self {
-            selector,
-            defaults,
-            allowed,
-            found,
+        let mut plugins = Self::default();
+        plugins.defaults = plugins.read_tolerations(annotations, DEFAULT_TOLERATIONS);
+        plugins.allowed = plugins.read_tolerations(annotations, ALLOWED_TOLERATIONS);
+        for key in [NODE_SELECTOR, OPENSHIFT_NODE_SELECTOR] {
+            let Some(text) = annotations.label(key) else {
+                continue;
+            };
+            match syntax::label_list(text) {
+                Ok(labels) => plugins.selector = Some((key, labels)),
+                Err(error) => plugins.invalid(key, error),
+            }
+            break;
+        }
+        plugins
+    }
+
+    fn read_tolerations(&mut self, annotations: &'a Labels, key: &str) -> Vec<Toleration<'a>> {
+        let text = annotations.label(key).unwrap_or_default();
+        if text.is_empty() {
+            return Vec::new();
+        }
+        serde_json::from_str(text).unwrap_or_else(|error| {
+            self.invalid(key, error);
+            Vec::new()
+        })
+    }
+
+    fn invalid(&mut self, key: &str, why: impl std::fmt::Display) {
+        self.found
+            .insert(format!("{key} is invalid, which fails every pod: {why}"));
+    }
+
+    fn weigh(&mut self, place: Resolution<'_>, settled: Resolution<'_>, set: &PolicySet) {
+        for failure in Failure::BOTH {
+            if settled.waits.get(failure).is_none()
+                && let Some(wanted) = place.waits.get(failure)
+                && let Seconds::Wait(seconds) = wanted.seconds
+            {
+                self.weigh_wait(
+                    &failure.toleration().with_seconds(Some(seconds)),
+                    wanted.origin,
+                );
+            }
+        }
+        if settled.placement.is_none()
+            && let Some(wanted) = place.placement
+        {
+            self.weigh_placement(wanted, set);
         }
     }
 
@@ -117,15 +128,13 @@ impl<'a> Plugins<'a> {
         let Some(target) = Target::of(wanted, set) else {
             return;
         };
-        target
-            .tolerations
-            .iter()
-            .for_each(|toleration| self.weigh_toleration(toleration, wanted.origin));
-        let Some((annotation, theirs)) = self
-            .selector
-            .as_ref()
-            .filter(|_| wanted.strength == Strength::Required)
-        else {
+        for toleration in &target.tolerations {
+            self.weigh_toleration(toleration, wanted.origin);
+        }
+        if wanted.strength != Strength::Required {
+            return;
+        }
+        let Some((annotation, theirs)) = &self.selector else {
             return;
         };
         let result = if wanted.on_conflict == OnConflict::Keep {

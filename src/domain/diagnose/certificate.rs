@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Check, Outcome};
+use super::Check;
 use crate::domain::pki::{self, Lifetime};
 
 const WARNING_SECONDS: i64 = 7 * 86_400;
@@ -16,7 +16,7 @@ pub struct Served {
 
 /// Without `served`, only the bundle can be judged.
 pub fn judge(bundle: &str, served: Option<&Served>, now: Timestamp) -> Check {
-    let failed = |message: String| Outcome::Failed.of("certificate", message);
+    let failed = |message: String| Check::failed("certificate", message);
     let authorities = pki::certificates(bundle.as_bytes());
     let Some(ca_end) = authorities
         .iter()
@@ -40,8 +40,8 @@ pub fn judge(bundle: &str, served: Option<&Served>, now: Timestamp) -> Check {
     if end <= now.as_second() {
         return failed(format!("{what} expired at {date}"));
     }
-    if let Some(Err(cause)) =
-        served.map(|served| pki::verify(&served.chain, bundle.as_bytes(), &served.host, now))
+    if let Some(served) = served
+        && let Err(cause) = pki::verify(&served.chain, bundle.as_bytes(), &served.host, now)
     {
         return failed(format!(
             "wrong caBundle or name: the API server can't trust the serving certificate ({cause})"
@@ -51,5 +51,5 @@ pub fn judge(bundle: &str, served: Option<&Served>, now: Timestamp) -> Check {
     {
         return failed(format!("{what} is expiring, at {date}; renew it"));
     }
-    Outcome::Ok.of("certificate", format!("{what} is good until {date}"))
+    Check::ok("certificate", format!("{what} is good until {date}"))
 }

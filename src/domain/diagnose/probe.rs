@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::Check;
 use crate::domain::decide::stamp::{ANNOTATION, Was};
 use crate::domain::decide::{Scheduling, Stamp};
+use crate::domain::install::Install;
 use crate::domain::model::ClusterDefault;
+use crate::domain::model::PerFailure;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Failure, PerFailure};
 
 /// Berth rewrites any stamp that a new pod brings, so this one comes back only if it is not called.
 const STALE_STAMP: &str = r#"{"v":1,"uid":"berth-doctor"}"#;
@@ -31,56 +33,96 @@ pub fn pod() -> Value {
     })
 }
 
+/// What became of the probe.
 pub struct Reading {
     pub reached: bool,
     /// What Berth gave the pod, in words.
-    pub given: String,
+    given: String,
     /// The seconds that the API server gave it first, if it gave any.
-    pub cluster_default: Option<ClusterDefault>,
+    cluster_default: Option<ClusterDefault>,
 }
 
-pub fn read(admitted: PodRef<'_>) -> Reading {
-    let stamp = Stamp::of(admitted).unwrap_or_default();
-    let waits = Scheduling::of(admitted.spec).waits();
-    let [not_ready, unreachable] = Failure::BOTH.map(|failure| match stamp.wait(failure) {
+impl Reading {
+    pub fn of(admitted: PodRef<'_>) -> Self {
+        let stamp = Stamp::of(admitted).unwrap_or_default();
+        let text = admitted.metadata.annotation(ANNOTATION);
+        Self {
+            reached: text.is_some_and(|text| text != STALE_STAMP),
+            given: given(admitted, &stamp),
+            cluster_default: cluster_default(admitted, &stamp),
+        }
+    }
+
+    pub fn judge(&self, namespace: &str, install: Option<&Install>) -> Vec<Check> {
+        let pod = format!("a dry-run pod in {namespace}");
+        let mut checks = Vec::new();
+        if self.reached {
+            checks.push(Check::ok(
+                "probe",
+                format!("{pod} went through Berth: {}", self.given),
+            ));
+        } else {
+            let hint = "if nothing else here fails, look for failed handshakes in Berth's log, then for a firewall or \
+                        network policy that keeps the API server from Berth's port";
+            checks.push(Check::failed(
+                "probe",
+                format!("{pod} came back unchanged; {hint}"),
+            ));
+        }
+        if let Some(install) = install
+            && let Some(real) = self.cluster_default
+        {
+            checks.push(judge_default(install, real));
+        }
+        checks
+    }
+}
+
+fn judge_default(install: &Install, real: ClusterDefault) -> Check {
+    const NAME: &str = "cluster default";
+    match install.cluster_default() {
+        Err(error) => Check::failed(NAME, error),
+        Ok(configured) if configured == real => {
+            Check::ok(NAME, format!("{configured} s, as configured"))
+        }
+        Ok(configured) => {
+            let fix = "set the chart's clusterDefaultSeconds";
+            Check::failed(
+                NAME,
+                format!("the API server's is {real} s, not {configured}; {fix}"),
+            )
+        }
+    }
+}
+
+fn given(admitted: PodRef<'_>, stamp: &Stamp) -> String {
+    if stamp.is_empty() {
+        return "no policy changes a plain pod there".into();
+    }
+    let place = match stamp.placement.first() {
+        None => String::new(),
+        Some(record) if record.pool.is_empty() => format!(", placed by policy {}", record.policy),
+        Some(record) => format!(", in pool {}", record.pool),
+    };
+    let PerFailure {
+        not_ready,
+        unreachable,
+    } = Scheduling::of(admitted.spec).waits();
+    format!("it waits {not_ready} when not ready and {unreachable} when unreachable{place}")
+}
+
+fn cluster_default(admitted: PodRef<'_>, stamp: &Stamp) -> Option<ClusterDefault> {
+    let first = PerFailure::from_fn(|failure| match stamp.wait(failure) {
         Some(record) => record.was.and_then(Was::seconds),
         None => {
-            admitted
-                .spec
-                .tolerations
-                .iter()
+            let mut entries = admitted.spec.tolerations.iter();
+            entries
                 .find(|entry| entry.same_entry(failure.toleration()))?
                 .seconds
         }
     });
-    let place = stamp
-        .placement
-        .first()
-        .map(|record| match record.pool.as_str() {
-            "" => format!(", placed by policy {}", record.policy),
-            pool => format!(", in pool {pool}"),
-        });
-    let first = waits.not_ready;
-    let second = waits.unreachable;
-    let given = if stamp.is_empty() {
-        "no policy changes a plain pod there".into()
-    } else {
-        format!(
-            "it waits {first} when not ready and {second} when unreachable{}",
-            place.unwrap_or_default()
-        )
-    };
-    Reading {
-        reached: admitted
-            .metadata
-            .annotation(ANNOTATION)
-            .is_some_and(|text| text != STALE_STAMP),
-        given,
-        cluster_default: not_ready.zip(unreachable).map(|(not_ready, unreachable)| {
-            ClusterDefault(PerFailure {
-                not_ready,
-                unreachable,
-            })
-        }),
-    }
+    Some(ClusterDefault(PerFailure {
+        not_ready: first.not_ready?,
+        unreachable: first.unreachable?,
+    }))
 }

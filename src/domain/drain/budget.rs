@@ -8,16 +8,16 @@ use crate::domain::model::Selector;
 
 #[derive(Debug, Deserialize)]
 pub struct Budget {
-    metadata: Metadata,
+    metadata: BudgetMetadata,
     #[serde(default)]
-    spec: Spec,
+    spec: BudgetSpec,
     #[serde(default)]
-    status: Status,
+    status: BudgetStatus,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-struct Metadata {
+struct BudgetMetadata {
     namespace: String,
     name: String,
     generation: i64,
@@ -25,7 +25,7 @@ struct Metadata {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Spec {
+struct BudgetSpec {
     /// None selects no pod, and an empty one all.
     selector: Option<Selector>,
     min_available: Value,
@@ -35,7 +35,7 @@ struct Spec {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct BudgetStatus {
     observed_generation: i64,
     expected_pods: i64,
     desired_healthy: i64,

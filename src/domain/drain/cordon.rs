@@ -12,14 +12,16 @@ pub const BY_ENROLL: &str = "enroll";
 /// The command that cordoned `node`, if Berth did. The annotation alone won't do: it outlives a
 /// `kubectl uncordon`, after which someone else may cordon the node for a reason of their own.
 pub fn cordoned_by(node: &Node) -> Option<&str> {
-    node.annotations
-        .label(ANNOTATION)
-        .filter(|_| node.cordoned && !node.cordoned_by_another)
+    if !node.cordoned || node.cordoned_by_another {
+        return None;
+    }
+    node.annotations.label(ANNOTATION)
 }
 
 /// A node that someone else has cordoned stays theirs, and a drain's cordon stays a drain's.
 pub fn cordon(view: &NodeView<'_>, command: &str) -> Patch {
-    let (node, mut patch) = (Node::from(view), Patch::default());
+    let node = Node::from(view);
+    let mut patch = Patch::default();
     if !node.cordoned || (cordoned_by(&node) == Some(BY_ENROLL) && command == BY_DRAIN) {
         patch.add(&["spec", "unschedulable"], true);
         patch.annotate(
@@ -33,7 +35,8 @@ pub fn cordon(view: &NodeView<'_>, command: &str) -> Patch {
 
 /// Lifts the cordon if `lifts` accepts the command that set it.
 pub fn uncordon(view: &NodeView<'_>, lifts: impl Fn(Option<&str>) -> bool) -> Patch {
-    let (node, mut patch) = (Node::from(view), Patch::default());
+    let node = Node::from(view);
+    let mut patch = Patch::default();
     if node.cordoned && lifts(cordoned_by(&node)) {
         patch.remove(&["spec", "unschedulable"]);
         if node.annotations.label(ANNOTATION).is_some() {

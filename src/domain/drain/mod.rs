@@ -2,9 +2,15 @@
 
 mod budget;
 pub mod cordon;
+mod options;
 mod plan;
+mod reasons;
 mod resident;
+mod stranded;
 
 pub use budget::Budget;
-pub use plan::{Entry, LONG_DELETED, Options, Plan};
+pub use options::EvictionOptions;
+pub use plan::{EvictionPlan, Listed};
+pub use reasons::{Blocker, Staying};
 pub use resident::Resident;
+pub use stranded::stranded;

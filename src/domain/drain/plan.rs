@@ -1,87 +1,48 @@
 //! Sorts the pods of some nodes by kubectl's filters, in kubectl's order, and adds the budgets.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Serialize, Serializer};
 
-use super::{Budget, Resident};
-use crate::domain::wording::listed;
+use super::{Blocker, Budget, EvictionOptions, Resident, Staying};
 
-pub const LONG_DELETED: &str = "long deleted";
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub ignore_daemon_sets: bool,
-    pub delete_empty_dir: bool,
-    pub force: bool,
-    pub pod_selector: String,
-    /// None leaves each pod its own.
-    pub grace_seconds: Option<u32>,
-    /// A pod this long past its deletion time counts as gone.
-    pub skip_wait: Option<Duration>,
-    pub delete_after: Option<Duration>,
-    pub timeout: Option<Duration>,
-    pub parallel: usize,
-}
-
-impl Options {
-    pub fn gives_up_on(&self, deletion: Option<Timestamp>, now: Timestamp) -> bool {
-        let overdue =
-            deletion.and_then(|deletion| Duration::try_from(now.duration_since(deletion)).ok());
-        self.skip_wait
-            .zip(overdue)
-            .is_some_and(|(limit, overdue)| overdue > limit)
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Entry {
+/// A pod in one of a plan's lists, and why it is there.
+#[derive(Clone, Debug)]
+pub struct Listed<Reason> {
+    /// As `namespace/name`.
     pub pod: String,
     pub node: String,
-    pub reason: String,
-    /// The flag that overrides a blocker.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub flag: Option<&'static str>,
+    pub reason: Reason,
 }
 
-impl Entry {
-    pub fn new(pod: &Resident, reason: impl Into<String>) -> Self {
+impl<Reason> Listed<Reason> {
+    pub fn new(pod: &Resident, reason: Reason) -> Self {
         Self {
             pod: pod.title(),
             node: pod.node.clone(),
-            reason: reason.into(),
-            flag: None,
+            reason,
         }
     }
 }
 
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Plan {
-    #[serde(serialize_with = "by_name")]
+#[derive(Debug, Default)]
+pub struct EvictionPlan {
     pub evict: Vec<Resident>,
-    pub stay: Vec<Entry>,
-    pub blockers: Vec<Entry>,
-    pub nowhere_to_go: Vec<Entry>,
-    pub may_return: Vec<Entry>,
+    pub stay: Vec<Listed<Staying>>,
+    pub blockers: Vec<Listed<Blocker>>,
+    pub nowhere_to_go: Vec<Listed<String>>,
+    pub may_return: Vec<Listed<&'static str>>,
+    /// All that there were when the plan was made.
+    pub budgets: Vec<Budget>,
 }
 
-fn by_name<S: Serializer>(pods: &[Resident], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(
-        pods.iter()
-            .map(|pod| serde_json::json!({"pod": pod.title(), "node": pod.node})),
-    )
-}
-
-impl Plan {
+impl EvictionPlan {
     /// `daemon_sets` are those that exist, as `namespace/name`.
     pub fn make(
         mut pods: Vec<Resident>,
         daemon_sets: &HashSet<String>,
-        budgets: &[Budget],
-        options: &Options,
+        budgets: Vec<Budget>,
+        options: &EvictionOptions,
         now: Timestamp,
     ) -> Self {
         pods.sort_by(|a, b| {
@@ -89,94 +50,91 @@ impl Plan {
         });
         let mut plan = Self::default();
         for pod in pods {
-            let is_daemon = !pod.finished
-                && pod
-                    .daemon_set
-                    .as_ref()
-                    .is_some_and(|name| daemon_sets.contains(name));
+            let has_daemon_set = pod
+                .daemon_set
+                .as_ref()
+                .is_some_and(|name| daemon_sets.contains(name));
+            let is_daemon = has_daemon_set && !pod.finished;
             if options.gives_up_on(pod.deletion, now) {
-                plan.stay.push(Entry::new(&pod, LONG_DELETED));
+                plan.stay.push(Listed::new(&pod, Staying::LongDeleted));
             } else if is_daemon && options.ignore_daemon_sets {
-                plan.stay.push(Entry::new(&pod, "DaemonSet pod"));
+                plan.stay.push(Listed::new(&pod, Staying::DaemonSet));
             } else if is_daemon {
-                plan.block(
-                    &pod,
-                    "it belongs to a DaemonSet".into(),
-                    "--ignore-daemonsets",
-                );
+                plan.blockers.push(Listed::new(&pod, Blocker::DaemonSet));
             } else if pod.mirror {
-                plan.stay.push(Entry::new(&pod, "mirror pod"));
+                plan.stay.push(Listed::new(&pod, Staying::Mirror));
             } else {
-                plan.weigh(pod, budgets, options);
+                plan.weigh(pod, &budgets, options);
             }
         }
+        plan.budgets = budgets;
         plan
     }
 
-    fn block(&mut self, pod: &Resident, reason: String, flag: &'static str) {
-        self.blockers.push(Entry {
-            flag: Some(flag),
-            ..Entry::new(pod, reason)
-        });
-    }
-
-    fn weigh(&mut self, pod: Resident, budgets: &[Budget], options: &Options) {
-        let before = self.blockers.len();
-        // Nothing more is lost with a pod that has ended or is already leaving.
-        let at_stake = !pod.finished && pod.deletion.is_none();
-        if at_stake && pod.empty_dir && !options.delete_empty_dir {
-            self.block(
-                &pod,
-                "its emptyDir data would be lost".into(),
-                "--delete-emptydir-data",
-            );
-        }
-        if at_stake && !options.force {
-            match &pod.daemon_set {
-                Some(name) => self.block(
-                    &pod,
-                    format!("its DaemonSet {name} no longer exists"),
-                    "--force",
-                ),
-                None if !pod.has_controller => {
-                    self.block(&pod, "no controller would replace it".into(), "--force")
-                }
-                None => {}
-            }
-        }
+    fn weigh(&mut self, pod: Resident, budgets: &[Budget], options: &EvictionOptions) {
         let guards: Vec<&Budget> = budgets
             .iter()
             .filter(|budget| budget.guards(&pod))
             .collect();
-        let refusal = match guards[..] {
-            [] => None,
-            [only] => only
-                .never_allows(&pod)
-                .then(|| format!("budget {} can never allow its eviction", only.name())),
-            _ => Some(format!(
-                "no eviction passes two budgets: {}",
-                listed(guards.iter().map(|budget| budget.name()))
-            )),
-        };
-        if let Some(reason) = refusal.filter(|_| options.delete_after.is_none()) {
-            self.block(&pod, reason, "--delete-after");
+        let mut blockers = Vec::new();
+        if pod.is_at_stake() {
+            blockers.extend(losses(&pod, options));
+            self.foresee(&pod, &guards);
         }
-        if at_stake && pod.has_controller && pod.tolerates_cordon() {
-            self.may_return.push(Entry::new(
-                &pod,
+        if options.delete_after.is_none() {
+            blockers.extend(budget_blocker(&pod, &guards));
+        }
+        if blockers.is_empty() {
+            self.evict.push(pod);
+            return;
+        }
+        for blocker in blockers {
+            self.blockers.push(Listed::new(&pod, blocker));
+        }
+    }
+
+    /// Notes what will become of the pod's replacement.
+    fn foresee(&mut self, pod: &Resident, guards: &[&Budget]) {
+        if pod.has_controller && pod.tolerates_cordon() {
+            self.may_return.push(Listed::new(
+                pod,
                 "it tolerates node.kubernetes.io/unschedulable",
             ));
-        } else if let Some(why) = pod.stranded.as_ref().filter(|_| at_stake) {
-            let stall = guards
-                .first()
-                .map(|budget| format!("; budget {} may then hold up the rest", budget.name()));
-            self.nowhere_to_go.push(Entry::new(
-                &pod,
-                format!("{why}{}", stall.unwrap_or_default()),
-            ));
+        } else if let Some(why) = &pod.stranded {
+            let reason = match guards.first() {
+                Some(budget) => {
+                    format!("{why}; budget {} may then hold up the rest", budget.name())
+                }
+                None => why.clone(),
+            };
+            self.nowhere_to_go.push(Listed::new(pod, reason));
         }
-        if self.blockers.len() == before {
-            self.evict.push(pod);
-        }
+    }
+}
+
+/// What would be lost for good with the pod.
+fn losses(pod: &Resident, options: &EvictionOptions) -> Vec<Blocker> {
+    let mut blockers = Vec::new();
+    if pod.empty_dir && !options.delete_empty_dir {
+        blockers.push(Blocker::EmptyDir);
+    }
+    if options.force {
+        return blockers;
+    }
+    if let Some(name) = &pod.daemon_set {
+        blockers.push(Blocker::DaemonSetGone(name.clone()));
+    } else if !pod.has_controller {
+        blockers.push(Blocker::NoController);
+    }
+    blockers
+}
+
+fn budget_blocker(pod: &Resident, guards: &[&Budget]) -> Option<Blocker> {
+    match guards {
+        [only] if only.never_allows(pod) => Some(Blocker::StrictBudget(only.name())),
+        [] | [_] => None,
+        several => Some(Blocker::SeveralBudgets(
+            several.iter().map(|budget| budget.name()).collect(),
+        )),
     }
 }

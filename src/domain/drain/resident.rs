@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 
-use crate::domain::decide::Scheduling;
 use crate::domain::model::effect::NO_SCHEDULE;
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Labels, Toleration};
@@ -31,7 +30,8 @@ pub struct Resident {
 
 impl Resident {
     pub fn of(pod: PodRef<'_>) -> Self {
-        let (metadata, status) = (pod.metadata, pod.status());
+        let metadata = pod.metadata;
+        let status = pod.status();
         let daemon_set = metadata
             .controller()
             .filter(|owner| owner.kind == "DaemonSet" && owner.api_version == "apps/v1");
@@ -41,7 +41,8 @@ impl Resident {
             uid: metadata.uid.to_string(),
             node: pod.spec.node_name.to_string(),
             labels: Labels::from(&metadata.labels),
-            tolerations: Scheduling::of(pod.spec)
+            tolerations: pod
+                .spec
                 .tolerations
                 .iter()
                 .map(Toleration::to_static)
@@ -68,8 +69,13 @@ impl Resident {
         })
     }
 
+    /// Nothing more is lost with a pod that has ended or is already leaving.
+    pub fn is_at_stake(&self) -> bool {
+        !self.finished && self.deletion.is_none()
+    }
+
     /// The Eviction API asks no budget about the others.
     pub fn is_under_budgets(&self) -> bool {
-        !self.pending && !self.finished && self.deletion.is_none()
+        !self.pending && self.is_at_stake()
     }
 }

@@ -2,10 +2,14 @@
 
 use serde::Serialize;
 
-use super::{Row, State, Tally};
+use super::{Standing, Tally, WorkloadRow};
 use crate::domain::decide::Reason;
 use crate::domain::model::Wait;
 use crate::domain::wording::{counted, listed};
+
+pub const FENCE: &str =
+    "fence the node, then delete it or taint it node.kubernetes.io/out-of-service";
+pub const OUT_OF_SCOPE: &str = "is outside the webhook's scope, so no policy acts there; label it berth.dev/enabled=true, unless the chart excludes it";
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -19,111 +23,112 @@ pub struct Finding {
 pub fn findings(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
     let mut all: Vec<Finding> = tally.rows().flat_map(of_row).collect();
     all.extend(unused_components(tally, namespace));
-    all.extend(
-        tally
-            .rules
-            .overlooked(namespace)
-            .into_iter()
-            .map(|name| Finding {
-                kind: "outOfScope",
-                subject: format!("Namespace {name}"),
-                message: format!("it {}", super::OUT_OF_SCOPE),
-            }),
-    );
-    all.extend(tally.stuck.iter().map(|(pod, node)| Finding {
-        kind: "stuck",
-        subject: format!("Pod {pod}"),
-        message: format!(
-            "it is Terminating on {node}, which is not ready, so its StatefulSet won't replace it; {}",
-            super::FENCE
-        ),
-    }));
-    let movable = tally
-        .rows()
-        .filter(|row| !matches!(row.state, State::Exempt | State::OutOfScope));
-    let mut together = |kind, rows: Vec<&Row>, message: &str| {
-        let subject = listed(rows.iter().map(|row| row.title()));
-        all.extend((!rows.is_empty()).then(|| Finding {
-            kind,
+    for name in tally.rules.overlooked(namespace) {
+        all.push(Finding {
+            kind: "outOfScope",
+            subject: format!("Namespace {name}"),
+            message: format!("it {OUT_OF_SCOPE}"),
+        });
+    }
+    for stuck in &tally.stuck {
+        all.push(Finding {
+            kind: "stuck",
+            subject: format!("Pod {}", stuck.pod),
+            message: format!(
+                "it is Terminating on {}, which is not ready, so its StatefulSet won't replace it; {FENCE}",
+                stuck.node
+            ),
+        });
+    }
+    if let Some(subject) = movable(tally, |row| row.longest_wait() == Wait::Forever) {
+        let message = "never leaves a failed node, since a toleration of its own has no time limit; if that is a \
+                       wildcard, no policy can shorten it, so narrow it in the workload";
+        all.push(Finding {
+            kind: "never",
             subject,
             message: message.into(),
-        }));
-    };
-    together(
-        "never",
-        movable
-            .clone()
-            .filter(|row| row.longest_wait() == Wait::Forever)
-            .collect(),
-        "never leaves a failed node, since a toleration of its own has no time limit; if that is a wildcard, no \
-         policy can shorten it, so narrow it in the workload",
-    );
-    together(
-        "statefulSet",
-        movable.filter(|row| row.kind == "StatefulSet").collect(),
-        &format!(
-            "on a dead node a StatefulSet's pod stays Terminating, and is not replaced, however short its wait; {}",
-            super::FENCE
-        ),
-    );
+        });
+    }
+    if let Some(subject) = movable(tally, |row| row.kind == "StatefulSet") {
+        let message = format!(
+            "on a dead node a StatefulSet's pod stays Terminating, and is not replaced, however short its wait; {FENCE}"
+        );
+        all.push(Finding {
+            kind: "statefulSet",
+            subject,
+            message,
+        });
+    }
     all
 }
 
-fn of_row(row: &Row) -> Vec<Finding> {
-    let finding = |kind, message| Finding {
-        kind,
-        subject: row.title(),
-        message,
+/// Those of the workloads in Berth's care that are `wanted`, as a list.
+fn movable(tally: &Tally<'_>, wanted: impl Fn(&WorkloadRow) -> bool) -> Option<String> {
+    let titles: Vec<String> = tally
+        .rows()
+        .filter(|row| !matches!(row.state, Standing::Exempt | Standing::OutOfScope) && wanted(row))
+        .map(WorkloadRow::title)
+        .collect();
+    (!titles.is_empty()).then(|| listed(titles))
+}
+
+fn of_row(row: &WorkloadRow) -> Vec<Finding> {
+    let mut found = Vec::new();
+    let mut report = |kind, message| {
+        found.push(Finding {
+            kind,
+            subject: row.title(),
+            message,
+        })
     };
-    let remedy = match (row.needs_restart, row.kind.as_str()) {
-        (false, _) => "`berth sync` would",
-        (true, "Deployment" | "StatefulSet") => "`berth sync --restart` would",
-        (true, _) => "creating it again would",
-    };
-    let (pods, changes) = (counted(row.pods_out_of_sync, "pod"), row.changes.join("; "));
-    let changes = if changes.is_empty() {
-        "drop a toleration that no longer counts".into()
-    } else {
-        changes
-    };
-    let mut found = Vec::from_iter(match row.state {
-        State::Missed => Some(finding(
-            "missed",
-            format!("Berth missed {pods}; {remedy} {changes}"),
-        )),
-        State::Outdated => Some(finding(
+    let pods = counted(row.pods_out_of_sync, "pod");
+    match row.state {
+        Standing::Missed => report("missed", format!("Berth missed {pods}; {}", remedy(row))),
+        Standing::Outdated => report(
             "outdated",
-            format!("{pods} with an older policy; {remedy} {changes}"),
-        )),
-        _ => None,
-    });
-    found.extend(row.unmet_selector.iter().map(|selector| {
-        finding(
+            format!("{pods} with an older policy; {}", remedy(row)),
+        ),
+        _ => {}
+    }
+    if let Some(selector) = &row.unmet_selector {
+        report(
             "pending",
             format!("Pending, since no ready node that it may use has {selector}"),
-        )
-    }));
-    found.extend(row.notes.iter().filter_map(|note| match note.reason {
-        Reason::Denied => Some(finding(
-            "refused",
-            format!("its next pod would be refused: {}", note.message),
-        )),
-        Reason::Audit => Some(finding("audit", note.message.clone())),
-        Reason::MissingPool => Some(finding("missingPool", note.message.clone())),
-        _ => None,
-    }));
+        );
+    }
+    for note in &row.notes {
+        match note.reason {
+            Reason::Denied => report(
+                "refused",
+                format!("its next pod would be refused: {}", note.message),
+            ),
+            Reason::Audit => report("audit", note.message.clone()),
+            Reason::MissingPool => report("missingPool", note.message.clone()),
+            _ => {}
+        }
+    }
     // One is enough to explain a long bar or a missing pool on a row that is in line.
     let stands = |reason| match reason {
         Reason::OwnWait | Reason::Wildcard => row.longest_wait() != Wait::Forever,
-        _ => matches!(reason, Reason::SelectorConflict | Reason::AffinityConflict),
+        Reason::SelectorConflict | Reason::AffinityConflict => true,
+        _ => false,
     };
-    found.extend(
-        row.notes
-            .iter()
-            .find(|note| stands(note.reason))
-            .map(|note| finding("authorsValue", note.message.clone())),
-    );
+    if let Some(note) = row.notes.iter().find(|note| stands(note.reason)) {
+        report("authorsValue", note.message.clone());
+    }
     found
+}
+
+fn remedy(row: &WorkloadRow) -> String {
+    let means = match (row.needs_restart, row.kind.as_str()) {
+        (false, _) => "`berth sync`",
+        (true, "Deployment" | "StatefulSet") => "`berth sync --restart`",
+        (true, _) => "creating it again",
+    };
+    if row.changes.is_empty() {
+        return format!("{means} would drop a toleration that no longer counts");
+    }
+    format!("{means} would {}", row.changes.join("; "))
 }
 
 fn unused_components(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
@@ -134,24 +139,18 @@ fn unused_components(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding>
         ),
         None => (tally.rules.set.policies().collect(), "in scope".into()),
     };
-    let components = policies.iter().flat_map(|policy| {
-        policy
-            .spec
-            .components
-            .iter()
-            .map(move |c| (&policy.name, &c.name))
-    });
-    components
-        .filter(|(policy, component)| {
-            !tally
-                .used
-                .get(*policy)
-                .is_some_and(|used| used.contains(*component))
-        })
-        .map(|(policy, component)| Finding {
-            kind: "unusedComponent",
-            subject: format!("BerthPolicy {policy}"),
-            message: format!("component {component} matches no pod {place}"),
-        })
-        .collect()
+    let mut found = Vec::new();
+    for policy in policies {
+        let used = tally.used.get(&policy.name);
+        for component in &policy.spec.components {
+            if !used.is_some_and(|used| used.contains(&component.name)) {
+                found.push(Finding {
+                    kind: "unusedComponent",
+                    subject: format!("BerthPolicy {}", policy.name),
+                    message: format!("component {} matches no pod {place}", component.name),
+                });
+            }
+        }
+    }
+    found
 }

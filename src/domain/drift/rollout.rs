@@ -1,32 +1,132 @@
 //! Restarting a Deployment or a StatefulSet: whether it can help, and when it is over.
 
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::{Value, json};
 
 use super::{Rules, fits};
 use crate::domain::decide::{Scheduling, amend};
 use crate::domain::manifest::Workload;
-use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
+use crate::domain::model::{Labels, Node};
 
-/// Why a changed template would not replace every pod of `object`.
-pub fn obstacle(object: &Value) -> Option<&'static str> {
-    let (spec, strategy) = (&object["spec"], &object["spec"]["updateStrategy"]);
-    if spec["paused"] == true {
-        Some("it is paused")
-    } else if strategy["type"] == "OnDelete" {
-        Some("its update strategy is OnDelete, so delete its pods yourself")
-    } else if strategy["rollingUpdate"]["partition"].as_i64() > Some(0) {
-        Some("its rolling update has a partition")
-    } else {
-        None
+/// Why a restart would be of no use.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Objection {
+    #[error("it is paused")]
+    Paused,
+    #[error("its update strategy is OnDelete, so delete its pods yourself")]
+    OnDelete,
+    #[error("its rolling update has a partition")]
+    Partitioned,
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("the webhook would not change it as the policy says; run `berth doctor`")]
+    WebhookDiffers,
+    #[error("no node would fit its new pods, which select {{{0}}}")]
+    NoNode(Labels),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum RolloutState {
+    Done,
+    Waiting(String),
+    Failed(String),
+}
+
+/// What a restart needs to know of either kind.
+#[derive(Debug, Default)]
+pub struct Rollout {
+    /// Why a changed template would not replace every pod.
+    pub obstacle: Option<Objection>,
+    is_observed: bool,
+    stalled: Option<String>,
+    wanted: i32,
+    all: i32,
+    updated: i32,
+    available: i32,
+    has_two_revisions: bool,
+}
+
+impl From<Deployment> for Rollout {
+    fn from(deployment: Deployment) -> Self {
+        let spec = deployment.spec.unwrap_or_default();
+        let status = deployment.status.unwrap_or_default();
+        let mut conditions = status.conditions.into_iter().flatten();
+        let stalled = conditions
+            .find(|condition| condition.reason.as_deref() == Some("ProgressDeadlineExceeded"));
+        Self {
+            obstacle: (spec.paused == Some(true)).then_some(Objection::Paused),
+            is_observed: status.observed_generation >= deployment.metadata.generation,
+            stalled: stalled.map(|condition| condition.message.unwrap_or_default()),
+            wanted: spec.replicas.unwrap_or(1),
+            all: status.replicas.unwrap_or(0),
+            updated: status.updated_replicas.unwrap_or(0),
+            available: status.available_replicas.unwrap_or(0),
+            has_two_revisions: false,
+        }
     }
 }
 
-/// The next pod of `object`, fit for a dry run.
-pub fn trial_pod(object: &Value) -> Result<Value, String> {
-    let mut pod = Workload::from_object(object, "", "")?
-        .ok_or("it is not a workload")?
-        .pod;
+impl From<StatefulSet> for Rollout {
+    fn from(set: StatefulSet) -> Self {
+        let spec = set.spec.unwrap_or_default();
+        let status = set.status.unwrap_or_default();
+        let strategy = spec.update_strategy.unwrap_or_default();
+        let partition = strategy.rolling_update.and_then(|update| update.partition);
+        let obstacle = if strategy.type_.as_deref() == Some("OnDelete") {
+            Some(Objection::OnDelete)
+        } else if partition > Some(0) {
+            Some(Objection::Partitioned)
+        } else {
+            None
+        };
+        Self {
+            obstacle,
+            is_observed: status.observed_generation >= set.metadata.generation,
+            stalled: None,
+            wanted: spec.replicas.unwrap_or(1),
+            all: status.replicas,
+            updated: status.updated_replicas.unwrap_or(0),
+            available: status.available_replicas.unwrap_or(0),
+            has_two_revisions: status.current_revision != status.update_revision,
+        }
+    }
+}
+
+impl Rollout {
+    pub fn state(&self) -> RolloutState {
+        let Self {
+            wanted,
+            all,
+            updated,
+            available,
+            ..
+        } = *self;
+        if !self.is_observed {
+            RolloutState::Waiting("its controller has not seen the change".into())
+        } else if let Some(message) = &self.stalled {
+            RolloutState::Failed(message.clone())
+        } else if all == wanted
+            && updated == wanted
+            && available == wanted
+            && !self.has_two_revisions
+        {
+            RolloutState::Done
+        } else {
+            RolloutState::Waiting(format!(
+                "of {wanted} pods, {updated} are new; of the {all} that exist, {available} are available"
+            ))
+        }
+    }
+}
+
+/// The next pod of a workload, fit for a dry run.
+pub fn trial_pod(object: &Value) -> Result<Value, Objection> {
+    let mut pod = match Workload::from_object(object, "", "") {
+        Ok(Some(workload)) => workload.pod,
+        Ok(None) => return Err(Objection::Unreadable("it is not a workload".into())),
+        Err(error) => return Err(Objection::Unreadable(error.to_string())),
+    };
     pod["metadata"]["name"] = Value::Null;
     pod["metadata"]["generateName"] = json!("berth-trial-");
     // The StatefulSet controller adds these, and their mounts are invalid without them.
@@ -47,48 +147,14 @@ pub fn trial_pod(object: &Value) -> Result<Value, String> {
     Ok(pod)
 }
 
-/// Why a restart is of no use, given the trial pod as the API server admitted it.
-pub fn objection(admitted: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Option<String> {
-    let scheduling = Scheduling::of(admitted.spec);
+/// Judges the trial pod as the API server admitted it.
+pub fn judge_trial(admitted: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Result<(), Objection> {
     if rules.afresh(admitted, |decision, _| amend(decision).needs_restart) {
-        Some("the webhook would not change it as the policy says; run `berth doctor`".into())
-    } else if nodes.iter().any(|node| fits(&scheduling, node)) {
-        None
-    } else {
-        Some(format!(
-            "no node would fit its new pods, which select {{{}}}",
-            scheduling.node_selector
-        ))
+        return Err(Objection::WebhookDiffers);
     }
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Progress {
-    Done,
-    Waiting(String),
-    Failed(String),
-}
-
-pub fn progress(object: &Value) -> Progress {
-    let status = &object["status"];
-    let count = |field: &str| status[field].as_i64().unwrap_or(0);
-    if count("observedGeneration") < object["metadata"]["generation"].as_i64().unwrap_or(0) {
-        return Progress::Waiting("its controller has not seen the change".into());
+    let scheduling = Scheduling::of(admitted.spec);
+    if !nodes.iter().any(|node| fits(&scheduling, node)) {
+        return Err(Objection::NoNode(scheduling.node_selector));
     }
-    let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    if let Some(stalled) =
-        conditions.find(|condition| condition["reason"] == "ProgressDeadlineExceeded")
-    {
-        return Progress::Failed(stalled["message"].as_str().unwrap_or_default().into());
-    }
-    let wanted = object["spec"]["replicas"].as_i64().unwrap_or(1);
-    let [all, updated, available] = ["replicas", "updatedReplicas", "availableReplicas"].map(count);
-    if [all, updated, available] == [wanted; 3]
-        && status["currentRevision"] == status["updateRevision"]
-    {
-        return Progress::Done;
-    }
-    Progress::Waiting(format!(
-        "of {wanted} pods, {updated} are new; of the {all} that exist, {available} are available"
-    ))
+    Ok(())
 }

@@ -1,0 +1,96 @@
+//! Parses the command line, runs the command, and gives its exit code.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::exit::{Finished, Usage};
+use super::flags::Connection;
+use super::terminal::{self, complain};
+use super::{check, crds, doctor, explain, import, pool, serve, status, sync};
+
+/// Decides where Kubernetes pods run, and how long they wait on a failed node
+#[derive(Parser)]
+#[command(name = "berth", version, max_term_width = 110)]
+#[command(
+    after_help = "Exit status: 0 for success, 1 for a finding or a failure, 2 for wrong usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the webhook
+    Serve(serve::Args),
+    /// Validate BerthPolicy and BerthPool files
+    Check(check::Args),
+    /// Show what each workload's pods would get, and why
+    Explain(explain::Args),
+    /// Prove through the API server that the install works, or name the cause
+    Doctor(doctor::Args),
+    /// Show how long running workloads really wait, and whether they match the policy
+    Status(status::Args),
+    /// Bring running pods into line with the policy
+    Sync(sync::Args),
+    /// Turn a Maistra control plane or namespace annotations into policies
+    Import(import::Args),
+    /// List, enroll, drain and uncordon node pools
+    #[command(subcommand)]
+    Pool(pool::PoolCommand),
+    /// Print the CustomResourceDefinitions
+    Crds(crds::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    match run_to_the_end(Cli::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            complain(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}
+
+fn run_to_the_end(cli: Cli) -> Finished {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(run(cli));
+    runtime.shutdown_background();
+    let all_well = result?;
+    terminal::finish()?;
+    Ok(all_well)
+}
+
+async fn run(
+    Cli {
+        command,
+        connection,
+    }: Cli,
+) -> Finished {
+    match command {
+        Command::Serve(args) => serve::run(args, &connection).await,
+        Command::Check(args) => check::run(&args),
+        Command::Explain(args) => explain::run(&args, &connection).await,
+        Command::Doctor(args) => doctor::run(&args, &connection).await,
+        Command::Status(args) => status::run(&args, &connection).await,
+        Command::Sync(args) => sync::run(&args, &connection).await,
+        Command::Import(args) => import::run(&args),
+        Command::Pool(command) => pool::run(&command, &connection).await,
+        Command::Crds(args) => crds::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "berth", &mut script);
+            terminal::print(String::from_utf8_lossy(&script).trim_end());
+            Ok(true)
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Where a command takes the policies from: files, or else the cluster.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+
+use super::terminal::{say, warn};
+use crate::cluster::Cluster;
+use crate::cluster::read::{self, Resources};
+use crate::domain::install::Install;
+use crate::domain::policy::{self, Checked, PolicySet};
+use crate::domain::wording::{counted, listed};
+use crate::domain::yaml::SourceFile;
+use crate::files;
+
+#[derive(clap::Args)]
+pub struct Policies {
+    /// Take BerthPolicy and BerthPool resources from a file or folder instead of the cluster (repeatable)
+    #[arg(long = "policy", value_name = "FILE|DIR")]
+    pub paths: Vec<PathBuf>,
+}
+
+impl Policies {
+    pub fn read_files(&self) -> anyhow::Result<Option<PolicySet>> {
+        if self.paths.is_empty() {
+            return Ok(None);
+        }
+        compile(&files::read_all(&self.paths)?).map(Some)
+    }
+
+    pub async fn load(&self, cluster: &Cluster) -> anyhow::Result<PolicySet> {
+        let resources = self.read(cluster).await?;
+        for problem in &resources.invalid {
+            warn(problem);
+        }
+        Ok(resources.set)
+    }
+
+    /// Fails on an invalid resource: left out, it would look like a policy that was deleted.
+    pub async fn load_whole(&self, cluster: &Cluster) -> anyhow::Result<PolicySet> {
+        let Resources { set, invalid } = self.read(cluster).await?;
+        ensure!(
+            invalid.is_empty(),
+            "nothing was changed, because {}",
+            invalid.join("; ")
+        );
+        Ok(set)
+    }
+
+    /// Files stand in for all of the cluster's policies, which is easy to take for adding to them.
+    pub async fn warn_of_replaced(&self, cluster: &Cluster, set: &PolicySet) {
+        if self.paths.is_empty() {
+            return;
+        }
+        let Ok(stored) = read::resources(cluster).await else {
+            return;
+        };
+        let names = stored.set.policies().map(|policy| &policy.name);
+        let absent =
+            listed(names.filter(|name| set.policies().all(|policy| policy.name != **name)));
+        if !absent.is_empty() {
+            warn(format_args!(
+                "--policy replaces all of the cluster's policies, so these count as deleted: {absent}"
+            ));
+        }
+    }
+
+    async fn read(&self, cluster: &Cluster) -> anyhow::Result<Resources> {
+        if let Some(set) = self.read_files()? {
+            return Ok(Resources {
+                set,
+                invalid: Vec::new(),
+            });
+        }
+        match read::resources(cluster).await {
+            Err(error) if error.is_not_found() => {
+                bail!("the cluster has no Berth CRDs; install Berth, or pass --policy FILE")
+            }
+            result => Ok(result?),
+        }
+    }
+}
+
+/// Shows each problem as `check` does, and fails if any is an error.
+pub fn compile(sources: &[SourceFile]) -> anyhow::Result<PolicySet> {
+    let checked = policy::check(sources);
+    for finding in &checked.findings {
+        say(finding.render() + "\n");
+    }
+    checked.compile().with_context(|| failure(&checked))
+}
+
+pub fn failure(checked: &Checked) -> String {
+    match checked.errors().count() {
+        0 => "found no BerthPolicy or BerthPool in the files".into(),
+        errors => format!("found {}", counted(errors, "problem")),
+    }
+}
+
+/// The install, if there is one and it may be read. Without it, every namespace counts as in scope.
+pub async fn install_if_any(cluster: &Cluster) -> anyhow::Result<Option<Install>> {
+    let why = match read::installs(cluster).await {
+        Ok(installs) if !installs.is_empty() => return Ok(installs.into_iter().next()),
+        Ok(_) => "Berth's webhook is not installed",
+        Err(error) if error.is_forbidden() => "you may not read the webhook configuration",
+        Err(error) => return Err(error.into()),
+    };
+    warn(format_args!(
+        "{why}, so every namespace that a policy covers counts as in scope"
+    ));
+    Ok(None)
+}

@@ -1,0 +1,29 @@
+//! The subcommands of `berth pool`.
+
+use super::{drain, enroll, kubelet_args, list, uncordon};
+use crate::cli::exit::Finished;
+use crate::cli::flags::Connection;
+
+#[derive(clap::Subcommand)]
+pub enum PoolCommand {
+    /// Show each pool's nodes, and the DaemonSets that its taints shut out
+    List(list::Args),
+    /// Give a pool's nodes the taints that were withheld, evicting first
+    Enroll(enroll::Args),
+    /// Cordon a pool's nodes, then evict their pods
+    Drain(drain::Args),
+    /// Undo Berth's cordons
+    Uncordon(uncordon::Args),
+    /// Print the kubelet flags with which a node joins already in the pool
+    KubeletArgs(kubelet_args::Args),
+}
+
+pub async fn run(command: &PoolCommand, connection: &Connection) -> Finished {
+    match command {
+        PoolCommand::List(args) => list::run(args, connection).await,
+        PoolCommand::Enroll(args) => enroll::run(args, connection).await,
+        PoolCommand::Drain(args) => drain::run(args, connection).await,
+        PoolCommand::Uncordon(args) => uncordon::run(args, connection).await,
+        PoolCommand::KubeletArgs(args) => kubelet_args::run(args, connection).await,
+    }
+}

@@ -1,0 +1,78 @@
+//! The flags that `drain` and `enroll` share, which are kubectl's where it has them.
+
+use std::time::Duration;
+
+use anyhow::bail;
+
+use crate::cli::exit::Usage;
+use crate::cli::flags::{self, unless_zero};
+use crate::domain::drain::{Blocker, EvictionOptions};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Eviction")]
+pub struct EvictionFlags {
+    /// The limit on the whole run; 0 for none
+    #[arg(long, default_value = "900s", value_name = "DURATION", value_parser = flags::duration)]
+    pub timeout: Duration,
+    /// How many nodes to empty at a time
+    #[arg(long, default_value_t = 5, value_name = "NODES", value_parser = clap::value_parser!(u16).range(1..))]
+    parallel: u16,
+    /// Evict pods that no controller would replace
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true, hide_default_value = true)]
+    force: bool,
+    /// Evict pods with an emptyDir volume, whose data is then lost
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true, hide_default_value = true)]
+    delete_emptydir_data: bool,
+    /// Seconds that each pod gets to stop; if negative, its own
+    #[arg(long, default_value_t = -1, value_name = "SECONDS", allow_negative_numbers = true)]
+    grace_period: i32,
+    /// Count a pod as gone once it is this many seconds past its deletion time, as on a dead node
+    #[arg(
+        long,
+        default_value_t = 0,
+        value_name = "SECONDS",
+        hide_default_value = true
+    )]
+    skip_wait_for_delete_timeout: u32,
+    /// This long after the start, delete the pods whose eviction is refused, whatever their budgets
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    delete_after: Option<Duration>,
+}
+
+impl EvictionFlags {
+    pub fn options(&self) -> anyhow::Result<EvictionOptions> {
+        let timeout = unless_zero(self.timeout);
+        if let Some(timeout) = timeout
+            && self.delete_after >= Some(timeout)
+        {
+            bail!(Usage(format!(
+                "--delete-after must be shorter than --timeout, which is {timeout:?}"
+            )));
+        }
+        Ok(EvictionOptions {
+            ignore_daemon_sets: true,
+            delete_empty_dir: self.delete_emptydir_data,
+            force: self.force,
+            pod_selector: String::new(),
+            grace_seconds: self.grace_period.try_into().ok(),
+            skip_wait: unless_zero(Duration::from_secs(
+                self.skip_wait_for_delete_timeout.into(),
+            )),
+            delete_after: self.delete_after,
+            timeout,
+            parallel: self.parallel.into(),
+        })
+    }
+}
+
+/// The flag that overrides a blocker.
+pub fn overriding(blocker: &Blocker) -> &'static str {
+    match blocker {
+        Blocker::DaemonSet => "--ignore-daemonsets",
+        Blocker::EmptyDir => "--delete-emptydir-data",
+        Blocker::DaemonSetGone(_) | Blocker::NoController => "--force",
+        Blocker::StrictBudget(_) | Blocker::SeveralBudgets(_) => "--delete-after",
+    }
+}

@@ -1,0 +1,92 @@
+//! Shows a plan of evictions, to a person or as data.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use anyhow::ensure;
+use serde_json::{Value, json};
+
+use super::eviction_flags::overriding;
+use crate::cli::terminal::{BAD, BOLD, Tone, WARN, print, safe};
+use crate::domain::drain::{EvictionPlan, Listed};
+use crate::domain::wording::{counted, listed};
+
+pub fn data(plan: &EvictionPlan) -> Value {
+    let evict: Vec<Value> = plan
+        .evict
+        .iter()
+        .map(|pod| json!({"pod": pod.title(), "node": pod.node}))
+        .collect();
+    let mut blockers = entries(&plan.blockers);
+    for (entry, blocker) in blockers.iter_mut().zip(&plan.blockers) {
+        entry["flag"] = overriding(&blocker.reason).into();
+    }
+    json!({
+        "evict": evict,
+        "stay": entries(&plan.stay),
+        "blockers": blockers,
+        "nowhereToGo": entries(&plan.nowhere_to_go),
+        "mayReturn": entries(&plan.may_return),
+    })
+}
+
+fn entries(list: &[Listed<impl Display>]) -> Vec<Value> {
+    list.iter()
+        .map(|entry| json!({"pod": entry.pod, "node": entry.node, "reason": entry.reason.to_string()}))
+        .collect()
+}
+
+pub fn render(plan: &EvictionPlan) {
+    print(BOLD.paint(format_args!("Evict {}", counted(plan.evict.len(), "pod"))));
+    groups(plan.evict.iter().map(|pod| (pod.node.clone(), pod.title())));
+    if !plan.stay.is_empty() {
+        print(BOLD.paint(format_args!("Leave {}", counted(plan.stay.len(), "pod"))));
+        groups(
+            plan.stay
+                .iter()
+                .map(|entry| (entry.reason.to_string(), entry.pod.clone())),
+        );
+    }
+    let title = "Nowhere else to go, so their replacements will stay Pending";
+    section(WARN, title, &plan.nowhere_to_go, ToString::to_string);
+    let title = "No cordon keeps their replacements off these nodes";
+    section(WARN, title, &plan.may_return, ToString::to_string);
+    section(BAD, "Blocked", &plan.blockers, |blocker| {
+        format!("{blocker} ({} overrides)", overriding(blocker))
+    });
+}
+
+/// A line for each heading, with its pods.
+fn groups(pods: impl Iterator<Item = (String, String)>) {
+    let mut grouped: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (heading, pod) in pods {
+        grouped.entry(heading).or_default().push(pod);
+    }
+    for (heading, pods) in grouped {
+        print(safe(format_args!("  {heading}: {}", listed(pods))));
+    }
+}
+
+fn section<R>(tone: Tone, title: &str, entries: &[Listed<R>], worded: impl Fn(&R) -> String) {
+    if !entries.is_empty() {
+        print(tone.paint(title));
+    }
+    for Listed { pod, node, reason } in entries {
+        print(safe(format_args!("  {pod} on {node}: {}", worded(reason))));
+    }
+}
+
+pub fn refuse_if_blocked(plan: &EvictionPlan) -> anyhow::Result<()> {
+    let flags: BTreeSet<&str> = plan
+        .blockers
+        .iter()
+        .map(|entry| overriding(&entry.reason))
+        .collect();
+    let blockers = counted(plan.blockers.len(), "blocker");
+    ensure!(
+        flags.is_empty(),
+        "nothing was changed, because of {blockers}; to override, pass {}",
+        listed(flags)
+    );
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! The collections that are listed or watched through narrow views.
+
+use kube::core::{ApiResource, GroupVersionKind};
+
+use crate::domain::policy::{API_VERSION, Kind};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collection {
+    pub api_version: &'static str,
+    pub plural: &'static str,
+}
+
+pub const PODS: Collection = Collection::new("v1", "pods");
+pub const NODES: Collection = Collection::new("v1", "nodes");
+pub const NAMESPACES: Collection = Collection::new("v1", "namespaces");
+pub const SECRETS: Collection = Collection::new("v1", "secrets");
+pub const DAEMON_SETS: Collection = Collection::new("apps/v1", "daemonsets");
+pub const DEPLOYMENTS: Collection = Collection::new("apps/v1", "deployments");
+pub const STATEFUL_SETS: Collection = Collection::new("apps/v1", "statefulsets");
+pub const BUDGETS: Collection = Collection::new("policy/v1", "poddisruptionbudgets");
+pub const ENDPOINT_SLICES: Collection = Collection::new("discovery.k8s.io/v1", "endpointslices");
+pub const WEBHOOK_CONFIGURATIONS: Collection = Collection::new(
+    "admissionregistration.k8s.io/v1",
+    "mutatingwebhookconfigurations",
+);
+
+impl Collection {
+    pub const fn new(api_version: &'static str, plural: &'static str) -> Self {
+        Self {
+            api_version,
+            plural,
+        }
+    }
+
+    pub fn of(kind: Kind) -> Self {
+        Self::new(API_VERSION, kind.plural())
+    }
+
+    /// In `namespace`, or with "" across the cluster.
+    pub(super) fn api<K>(self, client: &kube::Client, namespace: &str) -> kube::Api<K>
+    where
+        K: kube::Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>,
+    {
+        let (group, version) = self
+            .api_version
+            .rsplit_once('/')
+            .unwrap_or(("", self.api_version));
+        let kind = GroupVersionKind::gvk(group, version, "");
+        let resource = ApiResource::from_gvk_with_plural(&kind, self.plural);
+        if namespace.is_empty() {
+            kube::Api::all_with(client.clone(), &resource)
+        } else {
+            kube::Api::namespaced_with(client.clone(), namespace, &resource)
+        }
+    }
+}

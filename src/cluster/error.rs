@@ -1,0 +1,77 @@
+//! What can go wrong with a call to the API server.
+
+use kube::core::Status;
+
+use crate::domain::wording::clipped;
+
+/// The reason that kube gives to a reply which is not a Status, such as a proxy's error page.
+const NOT_A_STATUS: &str = "Failed to parse error data";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClusterError {
+    #[error("can't load a kubeconfig: {0}")]
+    Config(String),
+    #[error("can't reach the API server at {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("{message}")]
+    Status {
+        code: u16,
+        message: String,
+        causes: Vec<String>,
+    },
+    #[error("the API server's answer can't be read: {0}")]
+    Decode(#[from] serde_json::Error),
+}
+
+impl ClusterError {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// Whether a guarded patch met a newer object. A patch whose indexes no longer fit gives 422,
+    /// which is found before the version is.
+    pub fn is_stale_patch(&self) -> bool {
+        matches!(self.code(), Some(409 | 422))
+    }
+
+    pub(super) fn from_status(status: Status) -> Self {
+        let code = status.code;
+        let message = if status.reason == NOT_A_STATUS || status.message.is_empty() {
+            format!("HTTP {code}: {}", clipped(&status.message, 200))
+        } else {
+            status.message
+        };
+        let causes = status
+            .details
+            .into_iter()
+            .flat_map(|details| details.causes);
+        Self::Status {
+            code,
+            message,
+            causes: causes.map(|cause| cause.message).collect(),
+        }
+    }
+}
+
+/// The deepest cause, which is the one that says something.
+pub(super) fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

@@ -1,0 +1,114 @@
+//! Reads and writes of single objects.
+
+use std::fmt::Debug;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DeleteParams, EvictParams, PatchParams, PostParams};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::collection::Collection;
+use super::raw::Raw;
+use super::{Cluster, ClusterError};
+use crate::domain::model::Patch;
+
+/// A `kube::Api` whose calls have the cluster's deadline and errors.
+pub struct Handle<'c, K> {
+    cluster: &'c Cluster,
+    api: kube::Api<K>,
+}
+
+impl Cluster {
+    pub fn global<K: kube::Resource<DynamicType = ()>>(&self) -> Handle<'_, K> {
+        let api = kube::Api::all(self.client.clone());
+        Handle { cluster: self, api }
+    }
+
+    pub fn within<K>(&self, namespace: &str) -> Handle<'_, K>
+    where
+        K: kube::Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+    {
+        let api = kube::Api::namespaced(self.client.clone(), namespace);
+        Handle { cluster: self, api }
+    }
+
+    /// For kinds that have no type, and objects that must keep the fields which a type would drop.
+    pub fn untyped(&self, collection: Collection, namespace: &str) -> Handle<'_, Raw> {
+        let api = collection.api(&self.client, namespace);
+        Handle { cluster: self, api }
+    }
+}
+
+impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_, K> {
+    pub async fn get(&self, name: &str) -> Result<K, ClusterError> {
+        self.cluster.call(|| self.api.get(name)).await
+    }
+
+    pub async fn create(&self, object: &K) -> Result<K, ClusterError> {
+        let params = PostParams::default();
+        self.cluster.call(|| self.api.create(&params, object)).await
+    }
+
+    /// The object as the API server would store it.
+    pub async fn dry_run(&self, object: &K) -> Result<K, ClusterError> {
+        let params = PostParams {
+            dry_run: true,
+            ..PostParams::default()
+        };
+        self.cluster.call(|| self.api.create(&params, object)).await
+    }
+
+    pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<(), ClusterError> {
+        self.cluster.call(|| self.api.delete(name, params)).await?;
+        Ok(())
+    }
+
+    pub async fn patch(&self, name: &str, patch: &Patch) -> Result<K, ClusterError> {
+        let patch = kube::api::Patch::<()>::Json(patch.clone().into());
+        let params = PatchParams::default();
+        self.cluster
+            .call(|| self.api.patch(name, &params, &patch))
+            .await
+    }
+
+    pub async fn merge(&self, name: &str, fields: &Value) -> Result<K, ClusterError> {
+        let patch = kube::api::Patch::Merge(fields);
+        let params = PatchParams::default();
+        self.cluster
+            .call(|| self.api.patch(name, &params, &patch))
+            .await
+    }
+
+    pub async fn merge_status(&self, name: &str, fields: &Value) -> Result<K, ClusterError> {
+        let patch = kube::api::Patch::Merge(fields);
+        let params = PatchParams::default();
+        self.cluster
+            .call(|| self.api.patch_status(name, &params, &patch))
+            .await
+    }
+
+    /// A server-side apply that is not forced, so it fails with 409 where another manager differs.
+    pub async fn apply(&self, name: &str, manager: &str, object: &K) -> Result<K, ClusterError> {
+        let patch = kube::api::Patch::Apply(object);
+        let params = PatchParams::apply(manager);
+        self.cluster
+            .call(|| self.api.patch(name, &params, &patch))
+            .await
+    }
+}
+
+impl Handle<'_, Pod> {
+    /// It is tried once: here 429 is a disruption budget, which the caller waits on and names.
+    pub async fn evict(&self, name: &str, params: &DeleteParams) -> Result<(), ClusterError> {
+        let params = EvictParams {
+            delete_options: Some(params.clone()),
+            ..EvictParams::default()
+        };
+        self.cluster
+            .call_once(self.api.evict(name, &params))
+            .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! Long lists, read a page at a time and handed on as JSON text, so that callers keep only the
+//! fields that they need.
+
+use kube::api::ListParams;
+use kube::core::ListMeta;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::collection::Collection;
+use super::raw::Raw;
+use super::{Cluster, ClusterError};
+use crate::domain::model::bounded::or_default;
+
+const PAGE_SIZE: u32 = 500;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Query<'a> {
+    /// Empty for all.
+    pub namespace: &'a str,
+    pub labels: &'a str,
+    pub fields: &'a str,
+    pub metadata_only: bool,
+    /// Answer from the API server's cache, which is cheap and may lag.
+    pub cached: bool,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: ListMeta,
+    #[serde(borrow, default, deserialize_with = "or_default")]
+    items: Vec<&'a RawValue>,
+}
+
+impl Cluster {
+    /// Calls `each` with the JSON of every item.
+    pub async fn each(
+        &self,
+        collection: Collection,
+        query: Query<'_>,
+        mut each: impl FnMut(&str) -> serde_json::Result<()>,
+    ) -> Result<(), ClusterError> {
+        let api = collection.api::<Raw>(&self.client, query.namespace);
+        let requests = kube::core::Request::new(api.resource_url());
+        let selected = ListParams::default()
+            .labels(query.labels)
+            .fields(query.fields);
+        let mut params = if query.cached {
+            selected.match_any()
+        } else {
+            selected.limit(PAGE_SIZE)
+        };
+        loop {
+            let body = self
+                .call(|| self.page(&requests, &params, query.metadata_only))
+                .await?;
+            let page: Page<'_> = serde_json::from_str(&body)?;
+            for item in page.items {
+                each(item.get())?;
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn page(
+        &self,
+        requests: &kube::core::Request,
+        params: &ListParams,
+        metadata_only: bool,
+    ) -> kube::Result<String> {
+        let request = if metadata_only {
+            requests.list_metadata(params)
+        } else {
+            requests.list(params)
+        };
+        self.client
+            .request_text(request.map_err(kube::Error::BuildRequest)?)
+            .await
+    }
+
+    pub async fn list<T>(
+        &self,
+        collection: Collection,
+        query: Query<'_>,
+        parse: impl Fn(&str) -> serde_json::Result<T>,
+    ) -> Result<Vec<T>, ClusterError> {
+        let mut items = Vec::new();
+        let kept = &mut items;
+        self.each(collection, query, move |json| {
+            kept.push(parse(json)?);
+            Ok(())
+        })
+        .await?;
+        Ok(items)
+    }
+}
+
+/// A `parse` for types that need nothing but serde.
+pub fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_str(json)
+}

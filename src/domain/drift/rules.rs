@@ -1,0 +1,88 @@
+//! What the webhook goes by, as a command has read it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::domain::decide::{self, Context, Decision, Scheduling};
+use crate::domain::install::Install;
+use crate::domain::model::pod::PodRef;
+use crate::domain::model::{ClusterDefault, Labels, Node};
+use crate::domain::policy::{Policy, PolicySet};
+
+#[derive(Default)]
+pub struct Rules {
+    pub set: PolicySet,
+    pub install: Option<Install>,
+    pub namespaces: BTreeMap<String, Labels>,
+    pub cluster_default: ClusterDefault,
+}
+
+impl Rules {
+    pub fn namespace_names(&self) -> Vec<&str> {
+        self.namespaces.keys().map(String::as_str).collect()
+    }
+
+    /// The policies that cover a namespace, or None if it is out of scope.
+    pub fn covering(&self, namespace: &str) -> Option<Vec<&Policy>> {
+        let labels = self
+            .namespaces
+            .get(namespace)
+            .unwrap_or(&Labels::default())
+            .of_namespace(namespace);
+        let covering = self.set.covering(namespace, &labels);
+        let in_scope = match &self.install {
+            Some(install) => install.includes(&labels),
+            None => !covering.is_empty(),
+        };
+        in_scope.then_some(covering)
+    }
+
+    /// The namespaces out of scope that the user meant to be in: the one asked for, or else those
+    /// that a policy names.
+    pub fn overlooked<'a>(&'a self, only: Option<&'a str>) -> BTreeSet<&'a str> {
+        if self.install.is_none() {
+            return BTreeSet::new();
+        }
+        let mut meant = match only {
+            Some(name) => BTreeSet::from([name]),
+            None => self
+                .set
+                .policies()
+                .flat_map(|policy| policy.spec.namespaces.iter().flatten())
+                .filter(|name| self.namespaces.contains_key(*name))
+                .map(String::as_str)
+                .collect(),
+        };
+        meant.retain(|name| self.covering(name).is_none());
+        meant
+    }
+
+    /// Hands `read` the fresh decision on `pod`, and the policies behind it. Out of scope there are
+    /// none, and the decision is the pod without Berth's values.
+    pub fn afresh<R>(
+        &self,
+        pod: PodRef<'_>,
+        read: impl FnOnce(&Decision<'_>, Option<&[&Policy]>) -> R,
+    ) -> R {
+        let covering = self.covering(&pod.metadata.namespace);
+        let context = Context {
+            set: &self.set,
+            covering: covering.as_deref().unwrap_or_default(),
+            cluster_default: self.cluster_default,
+            running: true,
+        };
+        read(&decide::decide(pod, context), covering.as_deref())
+    }
+}
+
+/// Whether the scheduler could put such a pod on `node`, if it had room.
+pub fn fits(scheduling: &Scheduling<'_>, node: &Node) -> bool {
+    node.ready
+        && !node.cordoned
+        && node.is_selected_by(&scheduling.node_selector, scheduling.affinity)
+        && node.lets_in(&scheduling.tolerations)
+}
+
+/// Whether the pod runs, or is yet to. One that has ended or is leaving is past changing.
+pub fn is_alive(pod: PodRef<'_>) -> bool {
+    pod.metadata.deletion_timestamp.is_empty() && !pod.status().is_finished()
+}

@@ -1,0 +1,241 @@
+//! Proves through the API server that an install works, or finds the cause. It stores nothing.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+use super::{Control, RunError};
+use crate::cluster::collection::ENDPOINT_SLICES;
+use crate::cluster::{Cluster, ClusterError, Query, from_json, handshake, pods, read, secret};
+use crate::domain::diagnose::certificate::{self, Served};
+use crate::domain::diagnose::probe::{self, Reading};
+use crate::domain::diagnose::{self, Check, namespaces, setup};
+use crate::domain::install::{Install, PODS_ENTRY, SECRET_ANNOTATION, Service, WebhookEntry};
+use crate::domain::model::Labelled;
+use crate::domain::policy::{Kind, PolicySet};
+
+/// A new namespace gets its service account a moment later.
+const ACCOUNT_TRIES: usize = 20;
+const ACCOUNT_PAUSE: Duration = Duration::from_millis(250);
+
+/// The plan of a run.
+#[derive(Clone, Copy)]
+pub enum Examination<'a> {
+    /// It needs no right but to create pods there.
+    ProbeOnly { namespace: &'a str },
+    /// The probe goes to `namespace`, or else to one that is in scope.
+    Whole { namespace: Option<&'a str> },
+}
+
+impl Examination<'_> {
+    /// Each check is also sent as it is made.
+    #[tracing::instrument(name = "doctor", skip_all)]
+    pub async fn run(
+        self,
+        cluster: &Cluster,
+        control: &Control<'_, Check>,
+    ) -> Result<Vec<Check>, RunError> {
+        let mut doctor = Doctor {
+            cluster,
+            control,
+            checks: Vec::new(),
+        };
+        let work = async {
+            match self {
+                Self::ProbeOnly { namespace } => {
+                    doctor.probe(namespace, None).await;
+                }
+                Self::Whole { namespace } => doctor.examine(namespace).await?,
+            }
+            Ok(doctor.checks)
+        };
+        control.unless_cancelled(work).await
+    }
+}
+
+struct Doctor<'a> {
+    cluster: &'a Cluster,
+    control: &'a Control<'a, Check>,
+    checks: Vec<Check>,
+}
+
+impl Doctor<'_> {
+    fn report(&mut self, checks: impl IntoIterator<Item = Check>) {
+        for check in checks {
+            self.control.report(check.clone());
+            self.checks.push(check);
+        }
+    }
+
+    /// A check that can't be made is said to be so, and the rest go on.
+    fn unless_failed<T>(
+        &mut self,
+        name: &'static str,
+        result: Result<T, impl Display>,
+    ) -> Option<T> {
+        if let Err(error) = &result {
+            self.report([Check::not_made(name, error)]);
+        }
+        result.ok()
+    }
+
+    async fn examine(&mut self, namespace: Option<&str>) -> Result<(), ClusterError> {
+        let installs = read::installs(self.cluster).await?;
+        self.report([setup::webhook(&installs)]);
+        self.crd(Kind::Policy).await;
+        self.crd(Kind::Pool).await;
+        let set = self.policies().await;
+        if let Some(install) = installs.first()
+            && let Some(entry) = install.pods_entry()
+        {
+            self.webhook(install, entry, &set, namespace).await?;
+        }
+        let found = tokio::try_join!(
+            read::nodes(self.cluster, ""),
+            read::daemon_sets(self.cluster)
+        );
+        if let Some((nodes, daemon_sets)) = self.unless_failed("pools", found) {
+            self.report(diagnose::pools(
+                &set,
+                installs.first(),
+                &nodes,
+                &daemon_sets,
+            ));
+        }
+        Ok(())
+    }
+
+    async fn crd(&mut self, kind: Kind) {
+        let name = setup::crd_name(kind);
+        let check = match self
+            .cluster
+            .global::<CustomResourceDefinition>()
+            .get(&name)
+            .await
+        {
+            Ok(found) => setup::definition(kind, Some(&found)),
+            Err(error) if error.is_not_found() => setup::definition(kind, None),
+            Err(error) => Check::warning("CRDs", format!("{name} not checked: {error}")),
+        };
+        self.report([check]);
+    }
+
+    async fn policies(&mut self) -> PolicySet {
+        match read::resources(self.cluster).await {
+            Ok(resources) => {
+                self.report(setup::policies(&resources.set, &resources.invalid));
+                return resources.set;
+            }
+            // The check of the CRDs has said so.
+            Err(error) if error.is_not_found() => {}
+            Err(error) => self.report([Check::not_made("policies", error)]),
+        }
+        PolicySet::default()
+    }
+
+    async fn webhook(
+        &mut self,
+        install: &Install,
+        entry: &WebhookEntry,
+        set: &PolicySet,
+        only: Option<&str>,
+    ) -> Result<(), ClusterError> {
+        let all = read::namespaces(self.cluster, only).await?;
+        self.report(namespaces::judge(&all, only.is_some(), install, set));
+        let reached = match namespaces::for_probe(&all, install, set) {
+            Some(namespace) => self.probe(namespace, Some(install)).await,
+            None => false,
+        };
+        let config = &entry.client_config;
+        if !reached && let Some(service) = &config.service {
+            self.endpoints(service).await;
+        }
+        let served = match (&config.url, &config.service) {
+            (Some(url), _) => self.served_at(url).await,
+            (None, Some(service)) => self.served_from_secret(install, service).await,
+            (None, None) => None,
+        };
+        self.report([certificate::judge(
+            &config.ca_bundle,
+            served.as_ref(),
+            Timestamp::now(),
+        )]);
+        Ok(())
+    }
+
+    /// Says whether the API server reached Berth.
+    async fn probe(&mut self, namespace: &str, install: Option<&Install>) -> bool {
+        match try_probe(self.cluster, namespace).await {
+            Ok(reading) => {
+                self.report(reading.judge(namespace, install));
+                reading.reached
+            }
+            Err(error) => {
+                let message = format!("a dry-run pod in {namespace} was refused: {error}");
+                self.report([Check::failed("probe", &message)]);
+                message.contains(&format!("{PODS_ENTRY}\" denied"))
+            }
+        }
+    }
+
+    async fn endpoints(&mut self, service: &Service) {
+        let labels = format!("kubernetes.io/service-name={}", service.name);
+        let query = Query {
+            namespace: &service.namespace,
+            labels: &labels,
+            ..Query::default()
+        };
+        let slices = self.cluster.list(ENDPOINT_SLICES, query, from_json).await;
+        if let Some(slices) = self.unless_failed("endpoints", slices) {
+            self.report([setup::endpoints(service, &slices)]);
+        }
+    }
+
+    async fn served_at(&mut self, url: &str) -> Option<Served> {
+        let found = handshake::chain_at(url).await;
+        let found = found.map_err(|error| format!("{url} can't be reached from here: {error}"));
+        let shown = self.unless_failed("certificate", found)?;
+        Some(Served {
+            chain: shown.chain.into_bytes(),
+            host: shown.host,
+            looked_after: false,
+        })
+    }
+
+    async fn served_from_secret(&mut self, install: &Install, service: &Service) -> Option<Served> {
+        let name = install.metadata.annotations.label(SECRET_ANNOTATION)?;
+        let found = self
+            .cluster
+            .within::<Secret>(&service.namespace)
+            .get(name)
+            .await;
+        let stored = self.unless_failed("certificate", found)?;
+        let identity = secret::identity(&stored);
+        let is_due = identity
+            .renewal_reason(&[service.host()], Timestamp::now())
+            .is_some();
+        Some(Served {
+            chain: identity.certificate.into_bytes(),
+            host: service.host(),
+            looked_after: secret::is_self_managed(&stored) && !is_due,
+        })
+    }
+}
+
+async fn try_probe(cluster: &Cluster, namespace: &str) -> Result<Reading, ClusterError> {
+    let pod = probe::pod();
+    for _ in 0..ACCOUNT_TRIES {
+        match pods::try_out(cluster, namespace, &pod, Reading::of).await {
+            Err(error)
+                if error
+                    .to_string()
+                    .contains("error looking up service account") => {}
+            result => return result,
+        }
+        tokio::time::sleep(ACCOUNT_PAUSE).await;
+    }
+    pods::try_out(cluster, namespace, &pod, Reading::of).await
+}

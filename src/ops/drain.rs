@@ -1,0 +1,63 @@
+//! Cordons nodes, then evicts their pods.
+
+use super::clearance::{Clearance, Cleared};
+use super::{Control, EvictionEvent, RunError};
+use crate::cluster::{Cluster, ClusterError, nodes, read};
+use crate::domain::drain::{EvictionOptions, EvictionPlan, cordon};
+use crate::domain::model::Node;
+
+pub struct Drain {
+    pub nodes: Vec<Node>,
+    pub pods: EvictionPlan,
+    options: EvictionOptions,
+}
+
+fn clearance<'a>(
+    cluster: &'a Cluster,
+    nodes: &'a [Node],
+    options: &'a EvictionOptions,
+) -> Clearance<'a> {
+    Clearance {
+        cluster,
+        nodes,
+        options,
+        must_leave: &|_| true,
+    }
+}
+
+impl Drain {
+    pub async fn plan(
+        cluster: &Cluster,
+        nodes: Vec<Node>,
+        options: EvictionOptions,
+    ) -> Result<Self, ClusterError> {
+        let mut others = read::nodes(cluster, "").await?;
+        others.retain(|other| nodes.iter().all(|node| node.name != other.name));
+        let pods = clearance(cluster, &nodes, &options).plan(&others).await?;
+        Ok(Self {
+            nodes,
+            pods,
+            options,
+        })
+    }
+
+    /// The nodes stay cordoned, however it ends.
+    #[tracing::instrument(name = "drain", skip_all, fields(nodes = self.nodes.len()))]
+    pub async fn run(
+        self,
+        cluster: &Cluster,
+        control: &Control<'_, EvictionEvent>,
+    ) -> Result<Cleared, RunError> {
+        let work = async {
+            // All first, so that no pod hops to the next node to be drained.
+            nodes::edit_all(cluster, &self.nodes, &|view| {
+                cordon::cordon(view, cordon::BY_DRAIN)
+            })
+            .await?;
+            control.report(EvictionEvent::Cordoned);
+            let clearance = clearance(cluster, &self.nodes, &self.options);
+            Ok(clearance.run(self.pods, control).await?)
+        };
+        control.unless_cancelled(work).await
+    }
+}

@@ -1,0 +1,237 @@
+//! Gives a pool's nodes the taints that were withheld, evicting first.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::clearance::{Clearance, Cleared};
+use super::members::{PoolError, find_pool};
+use super::{Control, EvictionEvent, RunError};
+use crate::cluster::{Cluster, ClusterError, nodes, read};
+use crate::domain::drain::{EvictionOptions, EvictionPlan, Resident, cordon};
+use crate::domain::enroll::{self, Enrolment, Moment, ShutOut};
+use crate::domain::model::node::NodeView;
+use crate::domain::model::{Node, Taint, Wait};
+use crate::domain::policy::{PolicySet, Pool};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EnrollError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error(transparent)]
+    Pool(#[from] PoolError),
+    #[error("the pool {0} has no `enroll`, so Berth never writes to its nodes")]
+    DoesNotEnroll(String),
+    #[error("no node matches the `enroll` of the pool {0}")]
+    NoNodes(String),
+}
+
+/// What one node is to be given.
+#[derive(Serialize)]
+pub struct NodeEdits {
+    pub labels: Vec<String>,
+    pub taints: Vec<Taint>,
+    pub conflicts: Vec<String>,
+}
+
+impl From<Enrolment> for NodeEdits {
+    fn from(plan: Enrolment) -> Self {
+        let mut labels = Vec::new();
+        for edit in plan.labels {
+            if let Some(value) = edit.value {
+                labels.push(format!("{}={value}", edit.key));
+            }
+        }
+        let conflicts = plan
+            .conflicts
+            .into_iter()
+            .map(|conflict| conflict.why)
+            .collect();
+        Self {
+            labels,
+            taints: plan.add,
+            conflicts,
+        }
+    }
+}
+
+pub struct Enroll<'s> {
+    /// By node.
+    pub edits: BTreeMap<String, NodeEdits>,
+    pub pods: EvictionPlan,
+    pub shut_out: Vec<ShutOut>,
+    set: &'s PolicySet,
+    pool: &'s Pool,
+    members: Vec<Node>,
+    options: EvictionOptions,
+}
+
+pub struct Enrolled {
+    /// How many got all their taints.
+    pub nodes: usize,
+    pub pods: Cleared,
+}
+
+impl<'s> Enroll<'s> {
+    pub async fn plan(
+        cluster: &Cluster,
+        set: &'s PolicySet,
+        name: &str,
+        options: EvictionOptions,
+    ) -> Result<Self, EnrollError> {
+        let pool = find_pool(set, name)?;
+        if pool.spec.enroll.is_none() {
+            return Err(EnrollError::DoesNotEnroll(name.into()));
+        }
+        let mut plan = Self {
+            edits: BTreeMap::new(),
+            pods: EvictionPlan::default(),
+            shut_out: Vec::new(),
+            set,
+            pool,
+            members: Vec::new(),
+            options,
+        };
+        let mut afterwards = read::nodes(cluster, "").await?;
+        for node in afterwards
+            .iter_mut()
+            .filter(|node| enroll::enrolls(pool, node))
+        {
+            let enrolment = enroll::plan(
+                node,
+                set,
+                Moment::Request {
+                    pool: name,
+                    evicted: true,
+                },
+            );
+            plan.members.push(node.clone());
+            *node = enrolment.applied_to(node);
+            plan.edits.insert(node.name.clone(), enrolment.into());
+        }
+        if plan.members.is_empty() {
+            return Err(EnrollError::NoNodes(name.into()));
+        }
+        let daemon_sets = read::daemon_sets(cluster).await?;
+        let is_new = |node: &Node, taint: &Taint| plan.added_to(&node.name).contains(taint);
+        plan.shut_out =
+            enroll::shut_out(pool, &Vec::from_iter(&plan.members), &daemon_sets, is_new);
+        let must_leave = |pod: &Resident| plan.must_leave(pod);
+        plan.pods = plan
+            .clearance(cluster, &must_leave)
+            .plan(&afterwards)
+            .await?;
+        plan.pods.stay.clear();
+        Ok(plan)
+    }
+
+    pub fn has_conflicts(&self) -> bool {
+        self.edits.values().any(|edits| !edits.conflicts.is_empty())
+    }
+
+    /// A cordon that an interrupted run left is work too.
+    pub fn has_work(&self) -> bool {
+        let is_written_to =
+            |edits: &NodeEdits| !edits.labels.is_empty() || !edits.taints.is_empty();
+        let has_our_cordon = |node| cordon::cordoned_by(node) == Some(cordon::BY_ENROLL);
+        self.edits.values().any(is_written_to) || self.members.iter().any(has_our_cordon)
+    }
+
+    #[tracing::instrument(name = "enroll", skip_all, fields(pool = self.pool.name))]
+    pub async fn run(
+        self,
+        cluster: &Cluster,
+        control: &Control<'_, EvictionEvent>,
+    ) -> Result<Enrolled, RunError> {
+        control
+            .unless_cancelled(self.carry_out(cluster, control))
+            .await
+    }
+
+    async fn carry_out(
+        mut self,
+        cluster: &Cluster,
+        control: &Control<'_, EvictionEvent>,
+    ) -> Result<Enrolled, RunError> {
+        let plan = std::mem::take(&mut self.pods);
+        self.write(cluster, &self.members, false).await?;
+
+        // A cordon also keeps off the pool's own pods, so it is only for where no taint does the job.
+        let mut open = self.members.clone();
+        open.retain(|node| {
+            plan.evict
+                .iter()
+                .any(|pod| pod.node == node.name && self.could_return(pod))
+        });
+        nodes::edit_all(cluster, &open, &|view| {
+            cordon::cordon(view, cordon::BY_ENROLL)
+        })
+        .await?;
+
+        let must_leave = |pod: &Resident| self.must_leave(pod);
+        let pods = self
+            .clearance(cluster, &must_leave)
+            .run(plan, control)
+            .await?;
+
+        let mut clear = self.members.clone();
+        clear.retain(|node| pods.remaining.iter().all(|entry| entry.node != node.name));
+        self.write(cluster, &clear, true).await?;
+        let uncordon =
+            |view: &NodeView<'_>| cordon::uncordon(view, |by| by == Some(cordon::BY_ENROLL));
+        nodes::edit_all(cluster, &self.members, &uncordon).await?;
+        Ok(Enrolled {
+            nodes: clear.len(),
+            pods,
+        })
+    }
+
+    fn clearance<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        must_leave: &'a (dyn Fn(&Resident) -> bool + Sync),
+    ) -> Clearance<'a> {
+        Clearance {
+            cluster,
+            nodes: &self.members,
+            options: &self.options,
+            must_leave,
+        }
+    }
+
+    fn added_to(&self, node: &str) -> &[Taint] {
+        self.edits.get(node).map_or(&[], |edits| &edits.taints)
+    }
+
+    /// A toleration with seconds only puts off the same eviction, with no regard for budgets.
+    fn must_leave(&self, pod: &Resident) -> bool {
+        let mut added = self.added_to(&pod.node).iter();
+        !pod.finished && added.any(|taint| taint.evicts_after(&pod.tolerations) != Wait::Forever)
+    }
+
+    /// Whether no taint that is written before the evictions keeps the pod's replacement off.
+    fn could_return(&self, pod: &Resident) -> bool {
+        let mut early = self
+            .pool
+            .spec
+            .taints
+            .iter()
+            .filter(|taint| taint.repels() && !taint.evicts());
+        early.all(|taint| taint.tolerated_by(&pod.tolerations))
+    }
+
+    async fn write(
+        &self,
+        cluster: &Cluster,
+        members: &[Node],
+        evicted: bool,
+    ) -> Result<usize, ClusterError> {
+        let moment = Moment::Request {
+            pool: &self.pool.name,
+            evicted,
+        };
+        let edits =
+            |view: &NodeView<'_>| enroll::plan(&Node::from(view), self.set, moment).patch(view);
+        nodes::edit_all(cluster, members, &edits).await
+    }
+}

@@ -1,0 +1,78 @@
+//! Writes a mend to its pod, deciding afresh if the pod has changed meanwhile.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use serde_json::json;
+
+use crate::cluster::{Cluster, ClusterError, pods};
+use crate::domain::drift::{self, Mend, Rules, ownership};
+use crate::domain::model::pod::PodRef;
+
+const TRIES: usize = 5;
+
+#[derive(Debug, PartialEq)]
+pub enum Mended {
+    AsPlanned,
+    /// It had changed, and was decided afresh.
+    Replanned,
+    Gone,
+}
+
+pub(super) async fn apply(
+    cluster: &Cluster,
+    rules: &Rules,
+    mend: &Mend,
+) -> Result<Mended, ClusterError> {
+    let mut result = write(cluster, mend).await.map(|()| Mended::AsPlanned);
+    for _ in 1..TRIES {
+        if !result.as_ref().is_err_and(ClusterError::is_stale_patch) {
+            break;
+        }
+        result = replan(cluster, rules, mend).await;
+    }
+    match result {
+        Err(error) if error.is_not_found() => Ok(Mended::Gone),
+        result => result,
+    }
+}
+
+async fn replan(cluster: &Cluster, rules: &Rules, stale: &Mend) -> Result<Mended, ClusterError> {
+    let pod = cluster
+        .within::<Pod>(&stale.namespace)
+        .get(&stale.name)
+        .await?;
+    let json = serde_json::to_string(&pod)?;
+    let is_same = |pod: PodRef<'_>| pod.metadata.uid == stale.uid.as_str() && drift::is_alive(pod);
+    if !pods::view(&json, is_same)? {
+        return Ok(Mended::Gone);
+    }
+    if let Some(fresh) = pods::view(&json, |pod| Mend::of(pod, rules, &[]))? {
+        write(cluster, &fresh).await?;
+    }
+    Ok(Mended::Replanned)
+}
+
+async fn write(cluster: &Cluster, mend: &Mend) -> Result<(), ClusterError> {
+    let pods = cluster.within::<Pod>(&mend.namespace);
+    if !mend.server_side_applied {
+        pods.patch(&mend.name, &mend.patch).await?;
+        return Ok(());
+    }
+    let before = pods.get(&mend.name).await?;
+    let mut now = pods.patch(&mend.name, &mend.patch).await?;
+    // The API server assigns owners after it has applied a patch, so this takes a second one.
+    let mut tries = 1;
+    loop {
+        let fields = json!({"metadata": {
+            "uid": mend.uid,
+            "resourceVersion": now.metadata.resource_version,
+            "managedFields": ownership::restored(before.managed_fields(), now.managed_fields()),
+        }});
+        match pods.merge(&mend.name, &fields).await {
+            Ok(_) => return Ok(()),
+            Err(error) if error.is_conflict() && tries < TRIES => tries += 1,
+            Err(error) => return Err(error),
+        }
+        now = pods.get(&mend.name).await?;
+    }
+}

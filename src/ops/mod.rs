@@ -1,0 +1,21 @@
+//! Berth's operations on a cluster. Each has a plan, which only reads, and a run, which sends events
+//! and returns an outcome. A run is `Send` and can be cancelled. None knows a terminal or a flag.
+
+pub mod clearance;
+mod control;
+pub mod doctor;
+pub mod drain;
+pub mod enroll;
+mod evictor;
+pub mod explain;
+pub mod members;
+mod mend;
+pub mod restart;
+pub mod rules;
+pub mod status;
+pub mod sync;
+pub mod uncordon;
+
+pub use control::{Control, RunError};
+pub use evictor::{EvictionEvent, Holdup};
+pub use mend::Mended;

@@ -1,0 +1,206 @@
+//! Brings running pods into line with the policy: in place, and if asked by restarts.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::time::MissedTickBehavior;
+
+use super::restart::{Restart, RestartError};
+use super::{Control, Mended, mend};
+use crate::cluster::pods::{self, Unread};
+use crate::cluster::{Cluster, ClusterError, read};
+use crate::domain::drift::{Mend, Rules, Tally, WorkloadRow};
+use crate::domain::model::Node;
+
+const CONCURRENT_WRITES: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct SyncOptions {
+    pub restart: bool,
+    /// For each restarted workload.
+    pub timeout: Option<Duration>,
+    /// The most pods to change in a second.
+    pub rate: u32,
+}
+
+#[derive(Debug)]
+pub enum SyncEvent {
+    Pod {
+        /// As `namespace/name`.
+        pod: String,
+        result: Result<Mended, ClusterError>,
+        /// The node on which its eviction is already counting down, at the old value.
+        counting_down_on: Option<String>,
+    },
+    /// No more pods will be changed in place.
+    Mended {
+        changed: usize,
+    },
+    Restarting {
+        workload: String,
+    },
+    Restarted {
+        workload: String,
+    },
+}
+
+/// A restart that is left out, or at which the run stopped.
+pub struct FailedRestart {
+    pub workload: String,
+    pub cause: RestartError,
+}
+
+pub struct SyncPlan<'r> {
+    /// The workloads that are out of line.
+    pub rows: Vec<WorkloadRow>,
+    pub mends: Vec<Mend>,
+    pub restarts: Vec<Restart>,
+    pub refused: Vec<FailedRestart>,
+    /// Workloads that need a restart which this won't give them.
+    pub waiting: Vec<String>,
+    pub unread: Vec<Unread>,
+    rules: &'r Rules,
+    options: SyncOptions,
+}
+
+#[derive(Default)]
+pub struct Synced {
+    /// Pods whose change was made and will take effect.
+    pub changed: usize,
+    pub failed: usize,
+    /// Pods left alone because the run was cancelled.
+    pub skipped: usize,
+    pub restarted: usize,
+    pub stopped_at: Option<FailedRestart>,
+}
+
+impl<'r> SyncPlan<'r> {
+    pub async fn make(
+        cluster: &Cluster,
+        rules: &'r Rules,
+        only: Option<&str>,
+        nodes: &[Node],
+        options: SyncOptions,
+    ) -> Result<Self, ClusterError> {
+        let mut tally = Tally::new(rules, None);
+        let mut mends = Vec::new();
+        let unread = pods::walk(cluster, only, &rules.namespace_names(), |pod| {
+            tally.add(pod);
+            mends.extend(Mend::of(pod, rules, nodes));
+        })
+        .await?;
+        let mut rows = tally.into_rows();
+        rows.retain(|row| !row.in_sync);
+
+        let mut restarts = Vec::new();
+        let mut refused = Vec::new();
+        let mut waiting = Vec::new();
+        for row in &rows {
+            match Restart::of(row) {
+                _ if !row.needs_restart => {}
+                Some(restart) if options.restart => {
+                    match restart.vet(cluster, rules, nodes).await {
+                        Ok(()) => restarts.push(restart),
+                        Err(cause) => refused.push(FailedRestart {
+                            workload: restart.title,
+                            cause,
+                        }),
+                    }
+                }
+                _ => waiting.push(row.title()),
+            }
+        }
+        Ok(Self {
+            rows,
+            mends,
+            restarts,
+            refused,
+            waiting,
+            unread,
+            rules,
+            options,
+        })
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.mends.is_empty() || !self.restarts.is_empty()
+    }
+
+    /// If it is cancelled, the writes in flight finish, and a rollout that has begun goes on alone.
+    #[tracing::instrument(name = "sync", skip_all, fields(pods = self.mends.len(), restarts = self.restarts.len()))]
+    pub async fn run(&self, cluster: &Cluster, control: &Control<'_, SyncEvent>) -> Synced {
+        let mut synced = self.mend_all(cluster, control).await;
+        control.report(SyncEvent::Mended {
+            changed: synced.changed,
+        });
+        for restart in &self.restarts {
+            if let Err(cause) = control
+                .unless_cancelled(self.restart(cluster, restart, control))
+                .await
+            {
+                let workload = restart.title.clone();
+                synced.stopped_at = Some(FailedRestart { workload, cause });
+                break;
+            }
+            synced.restarted += 1;
+        }
+        synced
+    }
+
+    async fn mend_all(&self, cluster: &Cluster, control: &Control<'_, SyncEvent>) -> Synced {
+        let mut pace = tokio::time::interval(Duration::from_secs(1) / self.options.rate);
+        pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut waiting = self.mends.iter();
+        let mut writes = FuturesUnordered::new();
+        let mut synced = Synced::default();
+        loop {
+            let may_start =
+                waiting.len() > 0 && writes.len() < CONCURRENT_WRITES && !control.is_cancelled();
+            tokio::select! {
+                _ = pace.tick(), if may_start => {
+                    if !control.is_cancelled() && let Some(mend) = waiting.next() {
+                        writes.push(async move { (mend, mend::apply(cluster, self.rules, mend).await) });
+                    }
+                }
+                Some((mend, result)) = writes.next() => {
+                    synced.count(mend, &result);
+                    let counting_down_on = mend.counting_down_on.clone();
+                    control.report(SyncEvent::Pod { pod: mend.title(), result, counting_down_on });
+                }
+                else => break,
+            }
+        }
+        synced.skipped = waiting.len();
+        synced
+    }
+
+    async fn restart(
+        &self,
+        cluster: &Cluster,
+        restart: &Restart,
+        control: &Control<'_, SyncEvent>,
+    ) -> Result<(), RestartError> {
+        // The plan may be many rollouts old by now.
+        let nodes = read::nodes(cluster, "").await?;
+        restart.vet(cluster, self.rules, &nodes).await?;
+        control.report(SyncEvent::Restarting {
+            workload: restart.title.clone(),
+        });
+        restart.roll(cluster, self.options.timeout).await?;
+        control.report(SyncEvent::Restarted {
+            workload: restart.title.clone(),
+        });
+        Ok(())
+    }
+}
+
+impl Synced {
+    fn count(&mut self, mend: &Mend, result: &Result<Mended, ClusterError>) {
+        match result {
+            Ok(Mended::Gone) => {}
+            Ok(_) if mend.counting_down_on.is_none() => self.changed += 1,
+            _ => self.failed += 1,
+        }
+    }
+}
