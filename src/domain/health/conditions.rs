@@ -1,0 +1,178 @@
+//! The conditions of policies and pools.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::Survey;
+use crate::domain::policy::{
+    Condition, Policy, PolicySet, Pool, PoolStatus, ResourceStatus, Settings,
+};
+use crate::domain::wording::{clipped, counted, listed};
+
+fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condition {
+    Condition {
+        kind: kind.into(),
+        status: if holds { "True" } else { "False" }.into(),
+        reason: reason.into(),
+        message: clipped(message, 2000).into(),
+        ..Condition::default()
+    }
+}
+
+fn with(conditions: Vec<Condition>) -> PoolStatus {
+    PoolStatus {
+        common: ResourceStatus { conditions },
+        ..PoolStatus::default()
+    }
+}
+
+/// Ready says only that the resource was accepted, since `helm --wait` fails on `Ready=False`.
+fn accepted() -> Condition {
+    condition(
+        "Ready",
+        true,
+        "Accepted",
+        "the resource is valid and in use",
+    )
+}
+
+pub fn of_invalid(problems: &str) -> PoolStatus {
+    with(vec![condition("Ready", false, "Invalid", problems)])
+}
+
+pub fn of_policy(policy: &Policy, set: &PolicySet, survey: Option<&Survey<'_>>) -> PoolStatus {
+    let pools: BTreeSet<&str> = policy
+        .spec
+        .all_settings()
+        .filter_map(Settings::pool_name)
+        .collect();
+    let mut conditions = vec![accepted()];
+    if !pools.is_empty() {
+        conditions.push(pools_available(&pools, set, survey));
+    }
+    with(conditions)
+}
+
+fn pools_available(
+    pools: &BTreeSet<&str>,
+    set: &PolicySet,
+    survey: Option<&Survey<'_>>,
+) -> Condition {
+    const KIND: &str = "PoolsAvailable";
+    let missing = listed(pools.iter().filter(|name| set.pool(name).is_none()));
+    if !missing.is_empty() {
+        let message =
+            format!("no valid BerthPool is named {missing}, so that placement is left undone");
+        return condition(KIND, false, "PoolNotFound", &message);
+    }
+    let census = |name: &str| survey?.census(name);
+    let empty = listed(
+        pools
+            .iter()
+            .filter(|name| census(name).is_some_and(|census| census.nodes == 0)),
+    );
+    if !empty.is_empty() {
+        let message =
+            format!("the pool {empty} has no nodes, so pods that require it stay Pending");
+        return condition(KIND, false, "PoolEmpty", &message);
+    }
+    condition(
+        KIND,
+        true,
+        "Available",
+        "every pool that the policy names exists",
+    )
+}
+
+/// `may_write_nodes` is None until it is known.
+pub fn of_pool(
+    pool: &Pool,
+    survey: Option<&Survey<'_>>,
+    may_write_nodes: Option<bool>,
+) -> PoolStatus {
+    let census = survey.and_then(|survey| survey.census(&pool.name));
+    let mut conditions = vec![accepted()];
+    if let Some(census) = census {
+        conditions.push(has_nodes(census.nodes));
+    }
+    if pool.spec.enroll.is_some() {
+        match (may_write_nodes, survey) {
+            (Some(false), _) => {
+                let message =
+                    "Berth has no right to write nodes; set the chart's enroll.enabled to true";
+                conditions.push(condition("Enrolled", false, "NotPermitted", message));
+            }
+            (Some(true), Some(survey)) => conditions.push(enrolled(&pool.name, survey)),
+            _ => {}
+        }
+    }
+    PoolStatus {
+        common: ResourceStatus { conditions },
+        nodes: census.map(|census| census.nodes),
+        ready: census.map(|census| census.ready),
+        cordoned: census.map(|census| census.cordoned),
+        untainted: census.map(|census| census.untainted),
+    }
+}
+
+fn has_nodes(nodes: usize) -> Condition {
+    if nodes == 0 {
+        return condition(
+            "HasNodes",
+            false,
+            "NoNodes",
+            "no node matches nodeSelector or enroll",
+        );
+    }
+    let message = format!("the pool has {}", counted(nodes, "node"));
+    condition("HasNodes", true, "NodesFound", &message)
+}
+
+fn enrolled(pool: &str, survey: &Survey<'_>) -> Condition {
+    const KIND: &str = "Enrolled";
+    let conflicts = survey.conflicts(pool);
+    let mut withheld = survey.withheld(pool);
+    if !withheld.is_empty() {
+        withheld.push(format!("run `berth pool enroll {pool}`"));
+    }
+    if !conflicts.is_empty() {
+        condition(
+            KIND,
+            false,
+            "Conflict",
+            &[conflicts, withheld].concat().join("; "),
+        )
+    } else if !withheld.is_empty() {
+        condition(KIND, false, "TaintsWithheld", &withheld.join("; "))
+    } else if survey.is_behind(pool) {
+        condition(
+            KIND,
+            false,
+            "InProgress",
+            "some nodes have yet to be written to",
+        )
+    } else {
+        let message = "every node that enroll selects has the pool's labels and taints";
+        condition(KIND, true, "Enrolled", message)
+    }
+}
+
+/// `wanted` with its generation and times filled in, unless `current` already says the same.
+pub fn update(
+    current: &PoolStatus,
+    mut wanted: PoolStatus,
+    generation: i64,
+    now: Timestamp,
+) -> Option<PoolStatus> {
+    for condition in &mut wanted.common.conditions {
+        let mut earlier = current.common.conditions.iter();
+        let same = earlier.find(|old| old.kind == condition.kind && old.status == condition.status);
+        condition.observed_generation = generation;
+        condition.last_transition_time = match same {
+            Some(old) => old.last_transition_time.clone(),
+            None => format!("{now:.0}"),
+        };
+    }
+    (wanted != *current).then_some(wanted)
+}
