@@ -6,6 +6,8 @@ pub mod diagnose;
 pub mod drain;
 pub mod drift;
 pub mod enroll;
+#[cfg(test)]
+mod fixtures;
 pub mod health;
 pub mod import;
 pub mod install;

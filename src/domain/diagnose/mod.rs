@@ -10,3 +10,6 @@ pub mod setup;
 
 pub use check::{Check, Grade};
 pub use pools::pools;
+
+#[cfg(test)]
+mod tests;

@@ -45,3 +45,51 @@ pub fn uncordon(view: &NodeView<'_>, lifts: impl Fn(Option<&str>) -> bool) -> Pa
     }
     patch
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::fixtures::node_object;
+
+    const OURS: &str =
+        "spec: {unschedulable: true}, metadata: {annotations: {berth.dev/cordoned: enroll}}";
+    const THEIRS: &str = "spec: {unschedulable: true}";
+    const THEIRS_AFTER_OURS: &str = "spec: {unschedulable: true}, metadata: {annotations: {berth.dev/cordoned: drain}, \
+        managedFields: [{manager: kubectl, fieldsV1: {'f:spec': {'f:unschedulable': {}}}}]}";
+
+    fn after(fields: &str, edit: impl Fn(&NodeView<'_>) -> Patch) -> Node {
+        let mut object = node_object("a", "spec: {}");
+        json_patch::merge(&mut object, &crate::domain::fixtures::map(fields));
+        let json = object.to_string();
+        edit(&serde_json::from_str(&json).unwrap())
+            .apply_to(&mut object)
+            .unwrap();
+        Node::parse(&object.to_string()).unwrap()
+    }
+
+    #[test]
+    fn whose_cordon_it_is_after_a_drain() {
+        for (name, fields, owner) in [
+            ("an open node", "", Some(BY_DRAIN)),
+            ("a drain takes over an enrolment's", OURS, Some(BY_DRAIN)),
+            ("someone else's stays theirs", THEIRS, None),
+            ("an old annotation proves nothing", THEIRS_AFTER_OURS, None),
+        ] {
+            let node = after(fields, |view| cordon(view, BY_DRAIN));
+            assert!(node.cordoned, "{name}");
+            assert_eq!(cordoned_by(&node), owner, "{name}");
+        }
+    }
+
+    #[test]
+    fn only_berths_own_cordon_is_lifted() {
+        for (name, fields, stays) in [
+            ("Berth's", OURS, false),
+            ("someone else's", THEIRS, true),
+            ("someone else's, after Berth's", THEIRS_AFTER_OURS, true),
+        ] {
+            let node = after(fields, |view| uncordon(view, |by| by.is_some()));
+            assert_eq!(node.cordoned, stays, "{name}");
+        }
+    }
+}

@@ -14,3 +14,6 @@ pub use plan::{EvictionPlan, Listed};
 pub use reasons::{Blocker, Staying};
 pub use resident::Resident;
 pub use stranded::stranded;
+
+#[cfg(test)]
+mod tests;

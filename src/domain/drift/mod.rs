@@ -13,3 +13,6 @@ pub use mend::Mend;
 pub use row::{Standing, WorkloadRow};
 pub use rules::{Rules, fits, is_alive};
 pub use tally::Tally;
+
+#[cfg(test)]
+mod tests;

@@ -158,3 +158,102 @@ pub fn judge_trial(admitted: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Resul
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::fixtures::parsed;
+
+    fn rollout(kind: &str, spec: &str, status: &str) -> Rollout {
+        let fields = format!(
+            "metadata: {{generation: 2}}, spec: {{replicas: 2, {spec}}}, status: {{{status}}}"
+        );
+        match kind {
+            "Deployment" => parsed::<Deployment>(&fields).into(),
+            _ => parsed::<StatefulSet>(&fields).into(),
+        }
+    }
+
+    #[test]
+    fn what_keeps_a_template_from_reaching_every_pod() {
+        let partition = |at: u8| format!("updateStrategy: {{rollingUpdate: {{partition: {at}}}}}");
+        for (name, kind, spec, expected) in [
+            ("a plain Deployment", "Deployment", "", None),
+            (
+                "paused",
+                "Deployment",
+                "paused: true",
+                Some(Objection::Paused),
+            ),
+            (
+                "OnDelete",
+                "StatefulSet",
+                "updateStrategy: {type: OnDelete}",
+                Some(Objection::OnDelete),
+            ),
+            ("the default partition", "StatefulSet", &partition(0), None),
+            (
+                "a partition",
+                "StatefulSet",
+                &partition(1),
+                Some(Objection::Partitioned),
+            ),
+        ] {
+            assert_eq!(rollout(kind, spec, "").obstacle, expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn when_a_rollout_is_over() {
+        let counts = |seen: u8, all: u8, updated: u8, available: u8| {
+            format!(
+                "observedGeneration: {seen}, replicas: {all}, updatedReplicas: {updated}, availableReplicas: {available}"
+            )
+        };
+        let stalled = counts(2, 3, 1, 2)
+            + ", conditions: [{reason: ProgressDeadlineExceeded, message: late}]";
+        let two_revisions = counts(2, 2, 2, 2) + ", currentRevision: a, updateRevision: b";
+        for (name, kind, status, expected) in [
+            (
+                "all new and available",
+                "Deployment",
+                counts(2, 2, 2, 2),
+                "Done",
+            ),
+            (
+                "the old generation's status",
+                "Deployment",
+                counts(1, 2, 2, 2),
+                "Waiting",
+            ),
+            (
+                "an old pod is left",
+                "Deployment",
+                counts(2, 3, 2, 2),
+                "Waiting",
+            ),
+            (
+                "a new pod is missing",
+                "Deployment",
+                counts(2, 2, 1, 2),
+                "Waiting",
+            ),
+            (
+                "a new pod is unready",
+                "StatefulSet",
+                counts(2, 2, 2, 1),
+                "Waiting",
+            ),
+            (
+                "past its deadline",
+                "Deployment",
+                stalled,
+                "Failed(\"late\")",
+            ),
+            ("two revisions", "StatefulSet", two_revisions, "Waiting"),
+        ] {
+            let state = format!("{:?}", rollout(kind, "", &status).state());
+            assert!(state.starts_with(expected), "{name}: {state}");
+        }
+    }
+}

@@ -5,3 +5,6 @@ mod survey;
 
 pub use conditions::{of_invalid, of_policy, of_pool, update};
 pub use survey::Survey;
+
+#[cfg(test)]
+mod tests;

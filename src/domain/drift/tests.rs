@@ -1,0 +1,205 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use serde_json::Value;
+
+use super::*;
+use crate::domain::fixtures::{merged, node, owned_by, parsed, pod, resources, viewed};
+
+const POOL: &str = "nodeSelector: {pool: infra}";
+const WAIT_60: &str = "defaults: {notReadySeconds: 60, unreachableSeconds: 60}";
+const WAIT_20: &str = "defaults: {notReadySeconds: 20, unreachableSeconds: 20}";
+const IN_POOL: &str = "defaults: {pool: infra}";
+
+fn rules(policy: &str) -> Rules {
+    Rules {
+        set: resources(policy, POOL),
+        ..Rules::default()
+    }
+}
+
+/// The pod as the webhook admits it under `policy`.
+fn admitted(policy: &str, fields: &str) -> Value {
+    let mut pod = pod(fields);
+    let patch = viewed(&pod, |view| {
+        rules(policy).afresh(view, |decision, _| decision.patch())
+    });
+    patch.apply_to(&mut pod).unwrap();
+    pod
+}
+
+fn own_wait(seconds: u32) -> String {
+    let entry = "key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute";
+    format!("spec: {{tolerations: [{{{entry}, tolerationSeconds: {seconds}}}]}}")
+}
+
+#[test]
+fn how_a_pod_stands_and_what_mends_it() {
+    use Standing::*;
+    let elsewhere = "namespaces: [other], defaults: {notReadySeconds: 60}";
+    let keep = "defaults: {unreachableSeconds: 60}";
+    let deny = "defaults: {unreachableSeconds: 60, onConflict: {failover: Deny}}";
+    for (name, pod, policy, standing, remedy) in [
+        ("no policy covers it", pod(""), elsewhere, OutOfScope, ""),
+        (
+            "a DaemonSet's pod",
+            pod(&owned_by("DaemonSet", "d")),
+            WAIT_60,
+            Exempt,
+            "",
+        ),
+        (
+            "as the policy says",
+            admitted(WAIT_60, ""),
+            WAIT_60,
+            InSync,
+            "",
+        ),
+        (
+            "the author's wait stands",
+            pod(&own_wait(900)),
+            keep,
+            InSync,
+            "",
+        ),
+        ("never changed", pod(""), WAIT_60, Missed, "patch"),
+        (
+            "an older wait",
+            admitted(WAIT_60, ""),
+            WAIT_20,
+            Outdated,
+            "patch",
+        ),
+        ("never placed", pod(""), IN_POOL, Missed, "restart"),
+        (
+            "placed no longer",
+            admitted(IN_POOL, ""),
+            WAIT_60,
+            Outdated,
+            "patch restart",
+        ),
+        (
+            "the author's wait is denied",
+            pod(&own_wait(900)),
+            deny,
+            Refused,
+            "",
+        ),
+    ] {
+        let rules = rules(policy);
+        let mut tally = Tally::new(&rules, None);
+        viewed(&pod, |view| tally.add(view));
+        let row = tally.into_rows().remove(0);
+        assert_eq!(row.state, standing, "{name}");
+        assert_eq!(row.needs_restart, remedy.contains("restart"), "{name}");
+        let mend = viewed(&pod, |view| Mend::of(view, &rules, &[]));
+        assert_eq!(mend.is_some(), remedy.contains("patch"), "{name}");
+    }
+}
+
+#[test]
+fn a_workload_has_the_worst_standing_and_the_longest_wait_of_its_live_pods() {
+    let rules = rules(WAIT_60);
+    let mut tally = Tally::new(&rules, None);
+    for pod in [
+        pod(""),
+        admitted(WAIT_60, ""),
+        pod("status: {phase: Succeeded}"),
+    ] {
+        viewed(&pod, |view| tally.add(view));
+    }
+    let row = tally.into_rows().remove(0);
+    assert_eq!(row.title(), "Deployment shop/web");
+    assert_eq!(
+        (row.state, row.pods, row.pods_out_of_sync),
+        (Standing::Missed, 2, 1)
+    );
+    assert_eq!(row.longest_wait().to_string(), "300s");
+}
+
+#[test]
+fn which_findings_a_pod_gives() {
+    let stateful = owned_by("StatefulSet", "db");
+    let leaving = merged(
+        pod(&stateful),
+        "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}",
+    );
+    let audit = "mode: Audit, defaults: {notReadySeconds: 5}";
+    let component = "components: [{name: db, notReadySeconds: 5}]";
+    for (name, pod, policy, expected) in [
+        ("all is well", admitted(WAIT_60, ""), WAIT_60, ""),
+        ("missed", pod(""), WAIT_60, "missed"),
+        ("outdated", admitted(WAIT_60, ""), WAIT_20, "outdated"),
+        (
+            "an empty pool",
+            admitted(IN_POOL, "spec: {nodeName: null}"),
+            IN_POOL,
+            "pending",
+        ),
+        (
+            "a misspelt pool",
+            pod(""),
+            "defaults: {pool: inrfa}",
+            "missingPool",
+        ),
+        ("an Audit policy", pod(""), audit, "audit"),
+        (
+            "the author's wait",
+            admitted(WAIT_60, &own_wait(900)),
+            WAIT_60,
+            "authorsValue",
+        ),
+        (
+            "a wildcard",
+            pod("spec: {tolerations: [{operator: Exists}]}"),
+            WAIT_60,
+            "never",
+        ),
+        ("an unused component", pod(""), component, "unusedComponent"),
+        (
+            "a StatefulSet",
+            admitted(WAIT_60, &stateful),
+            WAIT_60,
+            "statefulSet",
+        ),
+        ("its pod on a dead node", leaving, WAIT_60, "stuck"),
+    ] {
+        let rules = rules(policy);
+        let nodes = [node("a", "status: {conditions: []}")];
+        let mut tally = Tally::new(&rules, Some(&nodes));
+        viewed(&pod, |view| tally.add(view));
+        let kinds: Vec<_> = findings(&tally, None)
+            .iter()
+            .map(|found| found.kind)
+            .collect();
+        assert_eq!(kinds.join(" "), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_new_wait_comes_too_late_once_the_node_is_tainted() {
+    let tainted = "spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]}";
+    for (name, node, expected) in [
+        ("a healthy node", node("a", ""), None),
+        ("another node is down", node("b", tainted), None),
+        ("its own node is down", node("a", tainted), Some("a")),
+    ] {
+        let mend = viewed(&pod(""), |view| Mend::of(view, &rules(WAIT_60), &[node])).unwrap();
+        assert_eq!(mend.counting_down_on.as_deref(), expected, "{name}");
+    }
+}
+
+#[test]
+fn the_author_owns_the_tolerations_again() {
+    let entry = |manager: &str, field: &str| -> ManagedFieldsEntry {
+        parsed(&format!(
+            "manager: {manager}, operation: Apply, fieldsV1: {{'f:spec': {{'f:{field}': {{}}}}}}"
+        ))
+    };
+    let before = [entry("author", "tolerations")];
+    let now = [
+        entry("author", "containers"),
+        entry("berth", "tolerations"),
+        entry("kubelet", "x"),
+    ];
+    let expected = [entry("author", "tolerations"), entry("kubelet", "x")];
+    assert_eq!(ownership::restored(&before, &now), expected);
+}

@@ -1,0 +1,156 @@
+use jiff::SignedDuration;
+
+use super::*;
+use crate::domain::fixtures::{node, now, resources};
+use crate::domain::policy::PoolStatus;
+
+const POOL: &str = "nodeSelector: {pool: infra}";
+const MEMBER: &str = "metadata: {labels: {pool: infra}}";
+
+/// Each condition but Ready, as `Type=Status/Reason`.
+fn brief(status: &PoolStatus) -> String {
+    let conditions = status.common.conditions.iter().skip(1);
+    let words: Vec<_> = conditions
+        .map(|c| format!("{}={}/{}", c.kind, c.status, c.reason))
+        .collect();
+    words.join(" ")
+}
+
+#[test]
+fn a_policys_pools() {
+    let placed = "defaults: {pool: infra}";
+    for (name, policy, pool, fields, expected) in [
+        (
+            "it names none",
+            "defaults: {notReadySeconds: 1}",
+            POOL,
+            "",
+            "",
+        ),
+        (
+            "it has a node",
+            placed,
+            POOL,
+            MEMBER,
+            "PoolsAvailable=True/Available",
+        ),
+        (
+            "it has none",
+            placed,
+            POOL,
+            "",
+            "PoolsAvailable=False/PoolEmpty",
+        ),
+        (
+            "it doesn't exist",
+            placed,
+            "",
+            MEMBER,
+            "PoolsAvailable=False/PoolNotFound",
+        ),
+    ] {
+        let set = resources(policy, pool);
+        let node = node("a", fields);
+        let survey = Survey::take(&set, &[&node], &[]);
+        let status = of_policy(set.policies().next().unwrap(), &set, Some(&survey));
+        assert_eq!(brief(&status), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_pools_enrolment() {
+    let tainted = |taint: &str| format!("{MEMBER}, spec: {{taints: [{{key: k, {taint}}}]}}");
+    let done = tainted("effect: NoSchedule");
+    let other_value = tainted("value: own, effect: NoSchedule");
+    for (name, effect, fields, may_write, expected) in [
+        ("rights not yet known", "NoSchedule", MEMBER, None, ""),
+        (
+            "no right",
+            "NoSchedule",
+            MEMBER,
+            Some(false),
+            "Enrolled=False/NotPermitted",
+        ),
+        (
+            "a taint to write",
+            "NoSchedule",
+            MEMBER,
+            Some(true),
+            "Enrolled=False/InProgress",
+        ),
+        (
+            "a taint that evicts",
+            "NoExecute",
+            MEMBER,
+            Some(true),
+            "Enrolled=False/TaintsWithheld",
+        ),
+        (
+            "the node's own value",
+            "NoSchedule",
+            &other_value,
+            Some(true),
+            "Enrolled=False/Conflict",
+        ),
+        (
+            "all written",
+            "NoSchedule",
+            &done,
+            Some(true),
+            "Enrolled=True/Enrolled",
+        ),
+    ] {
+        let spec = format!(
+            "{POOL}, enroll: {{matchLabels: {{pool: infra}}}}, taints: [{{key: k, effect: {effect}}}]"
+        );
+        let set = resources("", &spec);
+        let node = node("a", fields);
+        let survey = Survey::take(&set, &[&node], &[]);
+        let status = of_pool(set.pool("infra").unwrap(), Some(&survey), may_write);
+        assert_eq!(
+            brief(&status),
+            format!("HasNodes=True/NodesFound {expected}").trim(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn nodes_that_are_not_known_are_not_counted_as_none() {
+    let set = resources("defaults: {pool: infra}", POOL);
+    let status = of_pool(set.pool("infra").unwrap(), None, None);
+    assert_eq!((brief(&status).as_str(), status.nodes), ("", None));
+}
+
+#[test]
+fn a_status_is_written_only_when_it_differs() {
+    let current = update(&PoolStatus::default(), of_invalid("a"), 1, now()).unwrap();
+    let valid = of_pool(resources("", POOL).pool("infra").unwrap(), None, None);
+    for (name, wanted, generation, transition) in [
+        ("the same", of_invalid("a"), 1, None),
+        (
+            "a new generation",
+            of_invalid("a"),
+            2,
+            Some("2030-01-01T12:00:00Z"),
+        ),
+        (
+            "a new message",
+            of_invalid("b"),
+            1,
+            Some("2030-01-01T12:00:00Z"),
+        ),
+        ("a new status", valid, 1, Some("2030-01-01T13:00:00Z")),
+    ] {
+        let written = update(
+            &current,
+            wanted,
+            generation,
+            now() + SignedDuration::from_hours(1),
+        );
+        let time = written
+            .as_ref()
+            .map(|status| &*status.common.conditions[0].last_transition_time);
+        assert_eq!(time, transition, "{name}");
+    }
+}
