@@ -1,16 +1,50 @@
 //! New pods through a real API server.
 
+use std::borrow::Borrow;
+
 use base64::prelude::*;
 
-use crate::scenarios;
+use crate::harness::{GroupBuilder, Suite};
 use crate::support::chart::{Installed, WEBHOOKS};
 use crate::support::objects::*;
 use crate::support::plane::Plane;
 use crate::support::server::{Server, issue};
 use crate::support::*;
-use crate::updates::*;
+use crate::updates;
 
-pub fn policies() -> String {
+pub fn register(suite: &mut Suite) {
+    let by_service = suite
+        .shared(|| with_policies(Plane::start("")))
+        .scenario(a_missing_pool)
+        .scenario(reinvocation)
+        .scenario(unrelated_calls_never_reach_berth)
+        .scenario(explain_agrees);
+    every_rule(by_service.variant("by_service"));
+    every_rule(suite.shared(ByUrl::start).variant("by_url"));
+    suite.fresh(ByUrl::start).scenario(doctor_follows_a_url);
+}
+
+fn every_rule<F: Borrow<Plane> + Send + 'static>(group: GroupBuilder<'_, F>) {
+    group
+        .scenario(the_defaults_are_replaced_in_place)
+        .scenario(the_authors_wait)
+        .scenario(a_wildcard)
+        .scenario(strengths_and_layers)
+        .scenario(placement_conflicts)
+        .scenario(the_authors_tolerations_stay)
+        .scenario(skipping)
+        .scenario(exempt_pods)
+        .scenario(audit)
+        .scenario(a_copied_pod_gets_todays_policy)
+        .scenario(an_invalid_pod_gets_the_api_servers_error)
+        .scenario(out_of_scope)
+        .scenario(controllers_are_never_changed)
+        .scenario(updates::applying_twice)
+        .scenario(updates::an_update_keeps_other_changes)
+        .scenario(updates::a_stale_stamp_is_taken_back);
+}
+
+fn policies() -> String {
     let conflict = |mode: &str| {
         format!(
             "{{name: {}, onConflict: {{failover: {mode}, placement: {mode}}}}}",
@@ -40,47 +74,47 @@ pub fn policies() -> String {
         )
 }
 
-fn every_rule(plane: &Plane) {
-    scenarios!(plane;
-        the_defaults_are_replaced_in_place, the_authors_wait, a_wildcard, strengths_and_layers, placement_conflicts,
-        the_authors_tolerations_stay, skipping, exempt_pods, audit, a_copied_pod_gets_todays_policy,
-        an_invalid_pod_gets_the_api_servers_error, out_of_scope, controllers_are_never_changed,
-        applying_twice, an_update_keeps_other_changes, a_stale_stamp_is_taken_back,
-    );
-}
-
-#[test]
-#[ignore = "needs a control plane"]
-fn every_rule_through_a_service() {
-    let cluster = Plane::start("").with_berth("failurePolicy: Fail");
+/// Installs Berth, with the namespace `mesh` under `policies`.
+pub fn with_policies(plane: Plane) -> Installed {
+    let cluster = plane.with_berth("failurePolicy: Fail");
     cluster.api.namespace("mesh", "");
     cluster.api.enact(&policies());
-    scenarios!(&cluster; a_missing_pool, reinvocation, unrelated_calls_never_reach_berth, explain_agrees);
-    every_rule(&cluster);
+    cluster
 }
 
 /// A loopback URL is spoken to over HTTP/2, and a Service over HTTP/1.1.
-#[test]
-#[ignore = "needs a control plane"]
-fn every_rule_through_a_url() {
-    let (plane, server) = (Plane::start(""), Server::with_policies(&policies(), ""));
-    let rendered = plane.helm(
-        "template berth charts/berth -n berth --set failurePolicy=Fail,timeoutSeconds=20 -s templates/webhook.yaml",
-        "",
-    );
-    let mut configuration = yaml(&rendered.ok().stdout);
-    configuration["webhooks"]
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .for_each(|entry| entry["clientConfig"] = by_url(&server));
-    plane.api.create(&configuration);
-    ["probe", "mesh"]
-        .iter()
-        .for_each(|name| plane.api.namespace(name, ""));
-    plane.await_webhook();
-    every_rule(&plane);
+struct ByUrl {
+    plane: Plane,
+    server: Server,
+}
 
+impl ByUrl {
+    fn start() -> Self {
+        let plane = Plane::start("");
+        let server = Server::with_policies(&policies(), "");
+        let rendered = plane.helm(
+            "template berth charts/berth -n berth --set failurePolicy=Fail,timeoutSeconds=20 -s templates/webhook.yaml",
+            "",
+        );
+        let mut configuration = yaml(&rendered.ok().stdout);
+        for entry in configuration["webhooks"].as_array_mut().unwrap() {
+            entry["clientConfig"] = by_url(&server);
+        }
+        plane.api.create(&configuration);
+        plane.api.namespace("probe", "");
+        plane.api.namespace("mesh", "");
+        plane.await_webhook();
+        Self { plane, server }
+    }
+}
+
+impl Borrow<Plane> for ByUrl {
+    fn borrow(&self) -> &Plane {
+        &self.plane
+    }
+}
+
+fn doctor_follows_a_url(ByUrl { plane, server }: &ByUrl) {
     plane.berth("doctor").expect(
         1,
         &[
@@ -462,6 +496,9 @@ fn unrelated_calls_never_reach_berth(cluster: &Installed) {
         admit(cluster, "web", fields);
     }
     assert_eq!(calls(), before);
+    // The count does move for a call that concerns Berth.
+    admit(cluster, "web", "");
+    assert!(calls() > before);
 }
 
 fn explain_agrees(cluster: &Installed) {

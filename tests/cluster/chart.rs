@@ -1,10 +1,24 @@
 //! The chart as Helm renders it, and its alerts and dashboard against the real metrics.
 
+use crate::harness::Suite;
 use crate::support::objects::*;
 use crate::support::plane::Plane;
 use crate::support::process::{Ran, command, run};
 use crate::support::server::Server;
 use crate::support::*;
+
+pub fn register(suite: &mut Suite) {
+    suite
+        .fresh(|| Plane::start(""))
+        .scenario(the_options_pass_the_api_server_at_the_restricted_level);
+    suite.standalone(the_options_render_the_same_each_time);
+    suite.standalone(the_webhooks_follow_the_options);
+    suite.standalone(the_pods_follow_the_options);
+    suite.standalone(bad_values_are_refused);
+    suite.standalone(only_a_schedule_brings_a_cron_job);
+    suite.standalone(the_series_of_the_alerts_and_dashboard_exist);
+    suite.standalone(promtool_accepts_the_alerts_and_dashboard);
+}
 
 fn render(values: &str) -> Ran {
     run(
@@ -26,12 +40,13 @@ fn rendered(values: &str, kind: &str) -> Value {
 const MONITORING: &str = "metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}";
 const WEBHOOKS: &str = "MutatingWebhookConfiguration";
 
-#[test]
-#[ignore = "needs Helm"]
 fn the_options_render_the_same_each_time() {
     for values in ["", "certificates: {mode: CertManager}", MONITORING] {
         assert_eq!(render(values).ok().stdout, render(values).stdout);
     }
+}
+
+fn the_webhooks_follow_the_options() {
     let configuration = rendered("", WEBHOOKS);
     assert_eq!(
         each(items(&configuration["webhooks"]), "/name"),
@@ -69,29 +84,36 @@ fn the_options_render_the_same_each_time() {
         ),
         "berth/berth"
     );
+}
 
+fn the_pods_follow_the_options() {
     let spec = |values: &str| rendered(values, "Deployment")["spec"]["template"]["spec"].clone();
     assert_eq!(
         spec("")["containers"][0]["ports"][0]["containerPort"],
         10250
     );
+    assert!(spec("")["securityContext"]["runAsUser"].is_number());
     assert!(spec("openshift: true")["securityContext"]["runAsUser"].is_null());
     assert_has(&spec("ipv6: true").to_string(), &["--listen=[::]:10250"]);
     assert_eq!(
         spec("hostNetwork: true, ports: {webhook: 9443, admin: 9080}")["hostNetwork"],
         true
     );
+}
+
+fn bad_values_are_refused() {
     render("hostNetwork: true").expect(1, &["10250 is the kubelet's"]);
     render("certificates: {mode: Secret}").expect(1, &["needs certificates."]);
     render("scope: All").expect(1, &["scope"]);
     render("replica: 3").expect(1, &["replica"]);
-    assert!(!render("").stdout.contains("CronJob"));
 }
 
-#[test]
-#[ignore = "needs a control plane"]
-fn the_options_pass_the_api_server_at_the_restricted_level() {
-    let plane = Plane::start("");
+fn only_a_schedule_brings_a_cron_job() {
+    assert!(!render("").ok().stdout.contains("CronJob"));
+    render("sync: {schedule: '@hourly'}").expect(0, &["CronJob"]);
+}
+
+fn the_options_pass_the_api_server_at_the_restricted_level(plane: &Plane) {
     plane.api.namespace(
         "berth",
         "labels: {pod-security.kubernetes.io/warn: restricted}",
@@ -123,10 +145,13 @@ fn the_options_pass_the_api_server_at_the_restricted_level() {
     );
 }
 
-#[test]
-#[ignore = "needs Helm and promtool"]
-fn promtool_accepts_the_alerts_and_dashboard_and_their_series_exist() {
-    let rules = rendered(MONITORING, "PrometheusRule")["spec"].clone();
+fn alert_rules() -> Value {
+    rendered(MONITORING, "PrometheusRule")["spec"].take()
+}
+
+/// Those of the dashboard and of the alerts.
+fn queries() -> Vec<String> {
+    let rules = alert_rules();
     let dashboard: Value = serde_json::from_str(text(
         &rendered(MONITORING, "ConfigMap")["data"]["berth.json"],
     ))
@@ -134,15 +159,18 @@ fn promtool_accepts_the_alerts_and_dashboard_and_their_series_exist() {
     let targets = items(&dashboard["panels"])
         .iter()
         .flat_map(|panel| items(&panel["targets"]));
-    let queries: Vec<&str> = targets
+    let queries: Vec<String> = targets
         .chain(items(&rules["groups"][0]["rules"]))
-        .map(|entry| text(&entry["expr"]))
+        .map(|entry| text(&entry["expr"]).to_owned())
         .collect();
     assert!(queries.len() > 15);
+    queries
+}
 
+fn the_series_of_the_alerts_and_dashboard_exist() {
     let server = Server::with_policies(&policy("a", "defaults: {notReadySeconds: 1}"), "");
     let metrics = server.admin.get("/metrics").unwrap().body;
-    for query in &queries {
+    for query in queries() {
         let words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
         let name = words
             .clone()
@@ -165,8 +193,12 @@ fn promtool_accepts_the_alerts_and_dashboard_and_their_series_exist() {
             .collect();
         assert_has(&series, &labels);
     }
+}
 
-    let records: Vec<Value> = queries
+fn promtool_accepts_the_alerts_and_dashboard() {
+    let folder = tempfile::tempdir().unwrap();
+    let rules = alert_rules();
+    let records: Vec<Value> = queries()
         .iter()
         .enumerate()
         .map(|(index, query)| json!({"record": format!("q{index}"), "expr": query}))
@@ -183,13 +215,9 @@ fn promtool_accepts_the_alerts_and_dashboard_and_their_series_exist() {
         ),
         ("firing", firing),
     ] {
-        std::fs::write(server.file(name), content.to_string()).unwrap();
+        std::fs::write(folder.path().join(name), content.to_string()).unwrap();
     }
     for line in ["check rules alerts queries", "test rules firing"] {
-        run(
-            command("promtool", line).current_dir(server.folder.path()),
-            "",
-        )
-        .expect(0, &["SUCCESS"]);
+        run(command("promtool", line).current_dir(folder.path()), "").expect(0, &["SUCCESS"]);
     }
 }

@@ -2,20 +2,29 @@
 
 use rustix::process::Signal;
 
+use crate::fixture::Cluster;
+use crate::harness::Suite;
 use crate::support::objects::*;
 use crate::support::*;
-use crate::{Cluster, scenarios};
 
-#[test]
-#[ignore = "needs a control plane"]
-fn draining() {
-    let cluster = Cluster::start(Cluster::LONG_GRACE, "");
+pub fn register(suite: &mut Suite) {
+    suite
+        .shared_with_reset(|| Cluster::start(Cluster::LONG_GRACE, ""), reset)
+        .scenario(blockers_stop_it_before_any_cordon)
+        .scenario(a_budget_is_honoured_and_named)
+        .scenario(a_dead_node_holds_up_no_other)
+        .scenario(a_replacement_of_the_same_name_is_safe)
+        .scenario(it_leaves_what_kubectl_leaves)
+        .scenario(a_pod_that_returns_fails_it)
+        .scenario(only_its_own_cordons_are_undone)
+        .scenario(nothing_selected_is_an_error)
+        .scenario(a_control_plane_node_is_left_out);
+}
+
+/// Leaves one node, for evicted pods to go to.
+fn reset(cluster: &Cluster) {
+    cluster.reset();
     cluster.nodes.add(&["spare"], "");
-    scenarios!(&cluster;
-        blockers_stop_it_before_any_cordon, a_budget_is_honoured_and_named, a_dead_node_holds_up_no_other,
-        a_replacement_of_the_same_name_is_safe, it_leaves_what_kubectl_leaves, a_pod_that_returns_fails_it,
-        only_its_own_cordons_are_undone, nothing_selected_is_an_error,
-    );
 }
 
 /// Returns pod fields that prefer the pool.
@@ -24,7 +33,7 @@ fn prepare(cluster: &Cluster, name: &str, nodes: &[&str]) -> String {
         .api
         .apply(&pool(name, &format!("nodeSelector: {{pool: {name}}}")));
     cluster.api.namespace(name, "");
-    // Tainted, so that the pods of other scenarios go to the spare node.
+    // Tainted, so that only the pods meant for the pool go there.
     cluster.nodes.add(
         nodes,
         &format!("metadata: {{labels: {{pool: {name}}}}}, spec: {{taints: [{{key: {name}, effect: NoSchedule}}]}}"),
@@ -319,6 +328,7 @@ fn only_its_own_cordons_are_undone(cluster: &Cluster) {
 }
 
 fn nothing_selected_is_an_error(cluster: &Cluster) {
+    prepare(cluster, "spelled", &[]);
     cluster
         .berth("pool drain -l pool=none --yes")
         .expect(1, &["no node matches pool=none"]);
@@ -326,14 +336,23 @@ fn nothing_selected_is_an_error(cluster: &Cluster) {
         .berth("pool drain spare --yes")
         .expect(1, &["-l kubernetes.io/hostname=spare"]);
     cluster
-        .berth("pool drain mixd --yes")
-        .expect(1, &["did you mean `mixed`"]);
+        .berth("pool drain speled --yes")
+        .expect(1, &["did you mean `spelled`"]);
+}
+
+fn a_control_plane_node_is_left_out(cluster: &Cluster) {
+    let workers = ["wide-1", "wide-2", "wide-3"];
+    prepare(cluster, "wide", &workers);
     cluster.nodes.add(
         &["master"],
-        "metadata: {labels: {pool: mixed, node-role.kubernetes.io/control-plane: ''}}",
+        "metadata: {labels: {pool: wide, node-role.kubernetes.io/control-plane: ''}}",
     );
     cluster
-        .berth("pool drain mixed --yes")
+        .berth("pool drain wide --yes")
         .expect(0, &["Drained 3 nodes"]);
+    assert_eq!(
+        workers.map(|name| cluster.nodes.is_cordoned(name)),
+        [true; 3]
+    );
     assert!(!cluster.nodes.is_cordoned("master"));
 }

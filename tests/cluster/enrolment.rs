@@ -1,15 +1,22 @@
 //! The watch that enrols nodes, and `berth pool enroll`.
 
+use crate::fixture::Cluster;
+use crate::harness::Suite;
 use crate::support::api::condition;
 use crate::support::objects::*;
 use crate::support::*;
-use crate::{Cluster, scenarios};
 
-#[test]
-#[ignore = "needs a control plane"]
-fn enrolling() {
-    let cluster = Cluster::start(Cluster::LONG_GRACE, "enroll: {enabled: true}");
-    scenarios!(&cluster; existing_nodes_are_enrolled_with_care, an_edit_takes_back_only_taints, rival_pools_never_fight, a_control_plane_node_is_given_back);
+pub fn register(suite: &mut Suite) {
+    let start = || Cluster::start(Cluster::LONG_GRACE, "enroll: {enabled: true}");
+    suite
+        .shared_with_reset(start, Cluster::reset)
+        .scenario(existing_nodes_are_enrolled_with_care)
+        .scenario(a_cordon_stands_in_for_a_no_schedule_taint)
+        .scenario(an_edit_takes_back_only_taints)
+        .scenario(a_deleted_pool_leaves_its_nodes_alone)
+        .scenario(a_pool_without_enroll_changes_no_node)
+        .scenario(rival_pools_never_fight)
+        .scenario(a_control_plane_node_is_given_back);
 }
 
 fn enrolling_pool(name: &str, group: &str, taints: &str) -> String {
@@ -37,14 +44,50 @@ fn await_reason(cluster: &Cluster, pool: &str, reason: &str) -> String {
     .into()
 }
 
+/// Returns once the watch has acted on every earlier change to the pools, so that a node which is
+/// still unchanged has been left alone.
+fn await_watch(cluster: &Cluster) {
+    cluster
+        .nodes
+        .add(&["witness"], "metadata: {labels: {group: witness}}");
+    // Changes to pools arrive in order. A pass writes several nodes at once, so only the second
+    // taint shows that the pass which wrote the first is over.
+    for key in ["first", "second"] {
+        let taint = format!("{{key: {key}, effect: PreferNoSchedule}}");
+        cluster
+            .api
+            .apply(&enrolling_pool("witness", "witness", &taint));
+        until_eq(
+            || cluster.nodes.taints("witness"),
+            [format!("{key}:PreferNoSchedule")],
+        );
+    }
+}
+
 const BOTH: &str = "{key: infra, effect: NoSchedule}, {key: infra, effect: NoExecute}";
+/// In the group `a`, with a taint that isn't Berth's.
+const OLD_NODE: &str =
+    "metadata: {labels: {group: a}}, spec: {taints: [{key: own, effect: PreferNoSchedule}]}";
+
+/// The node `old`, enrolled in the pool `infra`.
+fn enrol_old_node(cluster: &Cluster) {
+    cluster.nodes.add(&["old"], OLD_NODE);
+    cluster.api.enact(&enrolling_pool("infra", "a", BOTH));
+    cluster.berth("pool enroll infra --yes").ok();
+    await_reason(cluster, "infra", "Enrolled");
+    assert_eq!(
+        cluster.nodes.taints("old"),
+        [
+            "own:PreferNoSchedule",
+            "infra:NoSchedule",
+            "infra:NoExecute"
+        ]
+    );
+}
 
 fn existing_nodes_are_enrolled_with_care(cluster: &Cluster) {
     let api = &cluster.api;
-    cluster.nodes.add(
-        &["old"],
-        "metadata: {labels: {group: a}}, spec: {taints: [{key: own, effect: PreferNoSchedule}]}",
-    );
+    cluster.nodes.add(&["old"], OLD_NODE);
     let workloads = [
         ("DaemonSet", "network", 1, ""),
         ("Deployment", "web", 2, ""),
@@ -131,8 +174,11 @@ fn existing_nodes_are_enrolled_with_care(cluster: &Cluster) {
     cluster
         .berth("pool enroll infra")
         .expect(0, &["already enrolled"]);
+}
 
-    // With no NoSchedule taint to keep a replacement off, the node is cordoned meanwhile.
+/// With no NoSchedule taint to keep a replacement off, the node is cordoned meanwhile.
+fn a_cordon_stands_in_for_a_no_schedule_taint(cluster: &Cluster) {
+    let api = &cluster.api;
     cluster
         .nodes
         .add(&["lone"], "metadata: {labels: {group: lone}}");
@@ -143,7 +189,9 @@ fn existing_nodes_are_enrolled_with_care(cluster: &Cluster) {
         1,
         "spec: {nodeSelector: {group: lone}}",
     ));
+    api.create(&workload("DaemonSet", "default", "network", 1, ""));
     api.running("default", "tied", 1);
+    api.running("default", "network", 1);
     api.enact(&enrolling_pool(
         "lone",
         "lone",
@@ -156,6 +204,7 @@ fn existing_nodes_are_enrolled_with_care(cluster: &Cluster) {
 }
 
 fn an_edit_takes_back_only_taints(cluster: &Cluster) {
+    enrol_old_node(cluster);
     cluster.api.enact(&enrolling_pool(
         "infra",
         "a",
@@ -165,12 +214,40 @@ fn an_edit_takes_back_only_taints(cluster: &Cluster) {
         || cluster.nodes.taints("old"),
         ["own:PreferNoSchedule", "infra:NoSchedule"],
     );
+    let node = cluster.api.get(&nodes::path("old"));
+    assert_eq!(node["metadata"]["labels"][INFRA_LABEL], "");
+}
+
+fn a_deleted_pool_leaves_its_nodes_alone(cluster: &Cluster) {
+    enrol_old_node(cluster);
+    cluster
+        .api
+        .enact(&policy("placed", "defaults: {pool: infra}"));
+    let pools_available = || {
+        let policy = cluster.api.get("/apis/berth.dev/v1/berthpolicies/placed");
+        condition(&policy, "PoolsAvailable")
+    };
+    until(pools_available, |found| found["status"] == "True");
     let before = cluster.api.get(&nodes::path("old"));
+
     cluster.api.delete("/apis/berth.dev/v1/berthpools/infra");
+    until(pools_available, |found| found["reason"] == "PoolNotFound");
+    await_watch(cluster);
+    assert_eq!(cluster.api.get(&nodes::path("old")), before);
+}
+
+fn a_pool_without_enroll_changes_no_node(cluster: &Cluster) {
+    cluster.nodes.add(&["old"], OLD_NODE);
+    // Kubernetes' own last word on a new node.
+    let before = until(
+        || cluster.api.get(&nodes::path("old")),
+        |node| node["metadata"]["annotations"]["node.alpha.kubernetes.io/ttl"].is_string(),
+    );
     cluster.api.enact(&pool(
         "passive",
         "nodeSelector: {group: a}, taints: [{key: passive, effect: NoSchedule}]",
     ));
+    await_watch(cluster);
     assert_eq!(status(cluster, "passive")["status"]["untainted"], 1);
     assert_eq!(cluster.api.get(&nodes::path("old")), before);
     cluster
@@ -195,10 +272,15 @@ fn rival_pools_never_fight(cluster: &Cluster) {
         &["on torn: pool right wants side=right"],
     );
     await_reason(cluster, "right", "Conflict");
+    await_watch(cluster);
     assert_eq!(cluster.nodes.taints("torn"), [""; 0]);
 }
 
 fn a_control_plane_node_is_given_back(cluster: &Cluster) {
+    // A node that joins gets its taints even if they shut out a DaemonSet.
+    cluster
+        .api
+        .create(&workload("DaemonSet", "default", "network", 1, ""));
     cluster.api.enact(&enrolling_pool("wide", "wide", BOTH));
     cluster
         .nodes

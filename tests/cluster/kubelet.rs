@@ -28,6 +28,7 @@ pub fn in_sandbox() -> bool {
             .for_each(|name| _ = build.env_remove(name));
         run(&mut build, "").ok();
     });
+    // The harness names each scenario's thread after it.
     let test = std::thread::current().name().unwrap().to_owned();
     let ran = run(
         command(&sandbox, "")

@@ -1,8 +1,16 @@
-//! Tests on real Kubernetes programs. They are ignored by a plain `cargo test`; `scripts/test`
+//! Scenarios on real Kubernetes programs. They are ignored by a plain `cargo test`; `scripts/test`
 //! provides the programs and runs them.
+//!
+//! Each module lists its scenarios in `register`. A scenario makes what it needs, in namespaces
+//! that no other of its group names, so it runs alone and in any order.
 
 #[path = "../support/mod.rs"]
 pub mod support;
+
+mod fixture;
+mod harness;
+mod kubelet;
+mod reset;
 
 mod admission;
 mod certificates;
@@ -10,7 +18,6 @@ mod chart;
 mod doctor;
 mod drain;
 mod enrolment;
-mod kubelet;
 mod plugins;
 mod real_node;
 mod resources;
@@ -19,37 +26,21 @@ mod scheduling;
 mod sync;
 mod updates;
 
-use std::ops::Deref;
-use std::time::Duration;
+use std::process::ExitCode;
 
-use support::chart::Installed;
-use support::nodes::Nodes;
-use support::plane::Plane;
-
-/// Berth, the controllers and the scheduler, with nodes for them to work on.
-pub struct Cluster {
-    nodes: Nodes,
-    installed: Installed,
-}
-
-impl Cluster {
-    /// For tests in which nodes go silent.
-    const QUICK_GRACE: u32 = 8;
-    const LONG_GRACE: u32 = 600;
-
-    fn start(grace: u32, values: &str) -> Self {
-        let installed = Plane::start("").with_controllers(grace).with_berth(values);
-        Self {
-            nodes: Nodes::new(&installed.api, Duration::from_secs(grace.into()) / 8),
-            installed,
-        }
-    }
-}
-
-impl Deref for Cluster {
-    type Target = Installed;
-
-    fn deref(&self) -> &Installed {
-        &self.installed
-    }
+fn main() -> ExitCode {
+    let mut suite = harness::Suite::default();
+    // The slowest come first, so that the workers finish together.
+    real_node::register(&mut suite);
+    sync::register(&mut suite);
+    drain::register(&mut suite);
+    scheduling::register(&mut suite);
+    enrolment::register(&mut suite);
+    resources::register(&mut suite);
+    plugins::register(&mut suite);
+    certificates::register(&mut suite);
+    admission::register(&mut suite);
+    doctor::register(&mut suite);
+    chart::register(&mut suite);
+    harness::run(suite)
 }

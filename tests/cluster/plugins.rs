@@ -3,21 +3,33 @@
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 
-use crate::scenarios;
+use crate::harness::Suite;
 use crate::support::chart::Installed;
 use crate::support::objects::*;
 use crate::support::plane::Plane;
 use crate::support::*;
+use crate::{admission, updates};
 
 const PLUGINS: &str = "--enable-admission-plugins=PodNodeSelector,PodTolerationRestriction";
+const FORTY_SECONDS: &str =
+    "--default-not-ready-toleration-seconds=40 --default-unreachable-toleration-seconds=40";
 
-#[test]
-#[ignore = "needs a control plane"]
-fn with_the_namespace_plugins_on() {
-    let cluster = Plane::start(PLUGINS).with_berth("failurePolicy: Fail");
-    cluster.api.namespace("mesh", "");
-    cluster.api.enact(&crate::admission::policies());
-    scenarios!(&cluster; every_pod_can_still_be_updated, imported_annotations_give_the_same, doctor_predicts_the_plugins);
+pub fn register(suite: &mut Suite) {
+    suite
+        .shared(|| admission::with_policies(Plane::start(PLUGINS)))
+        .scenario(every_pod_can_still_be_updated)
+        .scenario(imported_annotations_give_the_same)
+        .scenario(doctor_predicts_the_plugins)
+        .variant("with_plugins")
+        .scenario(updates::applying_twice);
+    suite.standalone(berth_at_40_seconds_gives_what_the_api_servers_flags_give);
+    let start = || {
+        Plane::start(FORTY_SECONDS)
+            .with_berth("policies: {default: {defaults: {notReadySeconds: 10}}}")
+    };
+    suite
+        .fresh(start)
+        .scenario(another_default_is_known_and_reported);
 }
 
 /// PodTolerationRestriction prunes covered entries on each update, which the API server then refuses.
@@ -48,7 +60,6 @@ fn every_pod_can_still_be_updated(cluster: &Installed) {
         );
         assert_eq!(reply.json()["spec"], stored["spec"]);
     }
-    crate::updates::applying_twice(cluster);
 }
 
 fn imported_annotations_give_the_same(cluster: &Installed) {
@@ -82,7 +93,10 @@ fn imported_annotations_give_the_same(cluster: &Installed) {
         [201, 201, 403, 201]
     );
 
-    let dump = cluster.kubectl("get namespaces -o yaml", "").ok().stdout;
+    let dump = cluster
+        .kubectl("get namespaces default mesh moving -o yaml", "")
+        .ok()
+        .stdout;
     cluster.api.patch(
         "/api/v1/namespaces/moving",
         "metadata: {annotations: null, labels: {berth.dev/enabled: 'true'}}",
@@ -150,28 +164,36 @@ fn doctor_predicts_the_plugins(cluster: &Installed) {
     );
 }
 
-#[test]
-#[ignore = "needs a control plane"]
+/// Each list of tolerations on a pod, as `plane` would store it.
+fn admit_each(plane: &Plane, lists: &[Vec<Value>]) -> Vec<Value> {
+    plane.api.namespace("same", "");
+    let mut admitted = Vec::new();
+    for own in lists {
+        let mut pod = pod("same", "web", "");
+        pod["spec"]["tolerations"] = own.clone().into();
+        admitted.push(plane.api.dry_run(&pod).json());
+    }
+    admitted
+}
+
 fn berth_at_40_seconds_gives_what_the_api_servers_flags_give() {
-    let flags = Plane::start(
-        "--default-not-ready-toleration-seconds=40 --default-unreachable-toleration-seconds=40",
-    );
+    let mut runner = generate::runner(1);
+    let mut lists = Vec::new();
+    for _ in 0..300 {
+        let tree = generate::tolerations().new_tree(&mut runner).unwrap();
+        lists.push(tree.current());
+    }
+    // This control plane has stopped before the next starts.
+    let by_flags = admit_each(&Plane::start(FORTY_SECONDS), &lists);
     let berth = Plane::start("").with_berth("failurePolicy: Fail");
     berth.api.enact(&policy(
         "forty",
         "defaults: {notReadySeconds: 40, unreachableSeconds: 40}",
     ));
-    flags.api.namespace("same", "");
-    berth.api.namespace("same", "");
-    let (mut runner, mut same) = (generate::runner(1), 0);
-    for _ in 0..300 {
-        let own = generate::tolerations()
-            .new_tree(&mut runner)
-            .unwrap()
-            .current();
-        let mut pod = pod("same", "web", "");
-        pod["spec"]["tolerations"] = own.clone().into();
-        let [mut expected, found] = [&flags.api, &berth.api].map(|api| api.dry_run(&pod).json());
+    let by_berth = admit_each(&berth, &lists);
+
+    let mut same = 0;
+    for ((own, mut expected), found) in lists.iter().zip(by_flags).zip(by_berth) {
         same += usize::from(expected["spec"]["tolerations"] == found["spec"]["tolerations"]);
         // The two differences: an author's 300 in the default's own shape, and an entry that
         // suppresses the default while it matches nothing.
@@ -195,14 +217,15 @@ fn berth_at_40_seconds_gives_what_the_api_servers_flags_give() {
         (150..300).contains(&same),
         "{same} were the same as they stood"
     );
+}
 
-    // Where the client sent no tolerations, any default is known for one, and doctor reports it.
-    let other = flags.with_berth("policies: {default: {defaults: {notReadySeconds: 10}}}");
+/// Where the client sent no tolerations, any default is known for one, and doctor reports it.
+fn another_default_is_known_and_reported(cluster: &Installed) {
     assert_eq!(
-        waits(&other.api.dry_run(&pod("probe", "web", "")).json()),
+        waits(&cluster.api.dry_run(&pod("probe", "web", "")).json()),
         [10, 60]
     );
-    other
+    cluster
         .berth("doctor")
         .expect(1, &["the API server's is 40 s, not 300"]);
 }

@@ -3,12 +3,18 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::harness::Suite;
 use crate::kubelet::{in_sandbox, start_kubelet, start_proxy, start_runtime};
 use crate::support::api::condition;
 use crate::support::chart::{SECRET, bundle, ca};
 use crate::support::objects::*;
 use crate::support::plane::Plane;
 use crate::support::*;
+
+pub fn register(suite: &mut Suite) {
+    suite.standalone(the_chart_from_install_to_uninstall);
+    suite.standalone(a_kubelet_joins_already_tainted);
+}
 
 const REPLICAS: &str =
     "/api/v1/namespaces/berth/pods?labelSelector=app.kubernetes.io/component%3Dwebhook";
@@ -66,8 +72,6 @@ fn under_traffic(plane: &Plane, what: &str, disturb: impl FnOnce()) {
     assert!(wrong.is_empty(), "through {what}: {wrong:?}");
 }
 
-#[test]
-#[ignore = "needs root"]
 fn the_chart_from_install_to_uninstall() {
     if !in_sandbox() {
         return;
@@ -172,8 +176,6 @@ fn the_chart_from_install_to_uninstall() {
     until_eq(|| plane.api.dry_run(&pod("apps", "web", "")).code, 201);
 }
 
-#[test]
-#[ignore = "needs root"]
 fn a_kubelet_joins_already_tainted() {
     if !in_sandbox() {
         return;

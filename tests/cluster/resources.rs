@@ -1,6 +1,6 @@
 //! The CRDs, and cluster mode's watches.
 
-use crate::scenarios;
+use crate::harness::Suite;
 use crate::support::api::condition;
 use crate::support::chart::Installed;
 use crate::support::objects::*;
@@ -9,14 +9,35 @@ use crate::support::*;
 
 const POLICIES: &str = "/apis/berth.dev/v1/berthpolicies";
 
-#[test]
-#[ignore = "needs a control plane"]
-fn cluster_mode() {
-    let cluster = Plane::start("").with_berth("failurePolicy: Fail, scope: OptOut");
-    scenarios!(&cluster;
-        the_crds_and_check_agree, changes_take_effect, a_new_namespace_is_never_missed, conditions_and_columns,
-        opt_out_scope, the_rights_are_the_least, an_unknown_field_is_left_out, it_outlives_the_api_server,
-    );
+pub fn register(suite: &mut Suite) {
+    let start = || Plane::start("").with_berth("failurePolicy: Fail, scope: OptOut");
+    suite
+        .shared_with_reset(start, Installed::reset)
+        .scenario(the_crds_and_check_agree)
+        .scenario(changes_take_effect)
+        .scenario(a_new_namespace_is_never_missed)
+        .scenario(conditions_and_columns)
+        .scenario(opt_out_scope)
+        .scenario(the_rights_are_the_least)
+        .scenario(an_unknown_field_is_left_out)
+        .scenario(it_outlives_the_api_server);
+}
+
+fn gold(seconds: i64) -> String {
+    policy(
+        "gold",
+        &format!(
+            "namespaceSelector: {{matchLabels: {{tier: gold}}}}, defaults: {{notReadySeconds: {seconds}}}"
+        ),
+    )
+}
+
+/// A namespace whose pods wait 30 s by its label, and 11 s by the policy `all`.
+fn under_two_policies(cluster: &Installed, namespace: &str) {
+    cluster.api.namespace(namespace, "labels: {tier: gold}");
+    cluster
+        .api
+        .enact(&(gold(30) + &policy("all", "defaults: {unreachableSeconds: 11}")));
 }
 
 fn the_crds_and_check_agree(cluster: &Installed) {
@@ -32,14 +53,6 @@ fn the_crds_and_check_agree(cluster: &Installed) {
 fn changes_take_effect(cluster: &Installed) {
     cluster.api.namespace("shop", "labels: {tier: silver}");
     let wait = || waits(&cluster.api.dry_run(&pod("shop", "web", "")).json())[0];
-    let gold = |seconds| {
-        policy(
-            "gold",
-            &format!(
-                "namespaceSelector: {{matchLabels: {{tier: gold}}}}, defaults: {{notReadySeconds: {seconds}}}"
-            ),
-        )
-    };
     cluster.api.enact(&gold(30));
     assert_eq!(wait(), 300);
     cluster.api.patch(
@@ -51,10 +64,10 @@ fn changes_take_effect(cluster: &Installed) {
     assert_eq!(wait(), 20);
     cluster.api.delete(&format!("{POLICIES}/gold"));
     until_eq(wait, 300);
-    cluster.api.enact(&gold(30));
 }
 
 fn a_new_namespace_is_never_missed(cluster: &Installed) {
+    cluster.api.enact(&gold(30));
     for index in 0..25 {
         let name = format!("fresh-{index}");
         cluster.api.namespace(&name, "labels: {tier: gold}");
@@ -123,6 +136,7 @@ fn opt_out_scope(cluster: &Installed) {
 }
 
 fn the_rights_are_the_least(cluster: &Installed) {
+    assert!(cluster.berth_may("watch berthpolicies"));
     for action in [
         "patch pods",
         "list pods",
@@ -131,17 +145,13 @@ fn the_rights_are_the_least(cluster: &Installed) {
         "get secrets/other -n berth",
         "patch mutatingwebhookconfigurations/other",
     ] {
-        cluster
-            .kubectl(
-                &format!("auth can-i {action} --as system:serviceaccount:berth:berth"),
-                "",
-            )
-            .expect(1, &["no"]);
+        assert!(!cluster.berth_may(action), "{action}");
     }
 }
 
 /// As after a rollback, when the CRD is newer than the program.
 fn an_unknown_field_is_left_out(cluster: &Installed) {
+    under_two_policies(cluster, "rollback");
     let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/future";
     let crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/berthpolicies.berth.dev";
     cluster.api.patch(
@@ -160,7 +170,7 @@ fn an_unknown_field_is_left_out(cluster: &Installed) {
     assert_eq!(ready["status"], "False");
     assert_has(text(&ready["message"]), &["unknown field `future`"]);
     assert_eq!(
-        waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()),
+        waits(&cluster.api.dry_run(&pod("rollback", "web", "")).json()),
         [30, 11]
     );
     cluster.berth("doctor").expect(
@@ -188,6 +198,7 @@ fn an_unknown_field_is_left_out(cluster: &Installed) {
 }
 
 fn it_outlives_the_api_server(cluster: &Installed) {
+    under_two_policies(cluster, "outage");
     let folder = tempfile::tempdir().unwrap();
     server::issue(folder.path(), &[], 365);
     let line = format!(
@@ -207,7 +218,7 @@ fn it_outlives_the_api_server(cluster: &Installed) {
         || early.metric(r#"berth_api_calls_total{activity="watch",result="failure"}"#),
         |failures| *failures > 0.0,
     );
-    assert_eq!(waits(&early.admit(&pod("shop", "web", ""))), [30, 11]);
+    assert_eq!(waits(&early.admit(&pod("outage", "web", ""))), [30, 11]);
     let unknown = review("CREATE", &pod("unknown", "web", ""), &Value::Null).to_string();
     assert_eq!(
         [
@@ -224,7 +235,7 @@ fn it_outlives_the_api_server(cluster: &Installed) {
         .api
         .enact(&policy("all", "defaults: {unreachableSeconds: 12}"));
     until_eq(
-        || waits(&cluster.api.dry_run(&pod("shop", "web", "")).json()),
+        || waits(&cluster.api.dry_run(&pod("outage", "web", "")).json()),
         [30, 12],
     );
 }

@@ -1,39 +1,46 @@
 //! `berth sync --restart`. These run on the cluster of `sync`.
 
-use crate::Cluster;
+use crate::fixture::Cluster;
 use crate::support::objects::*;
 use crate::sync::states;
 
-fn place(cluster: &Cluster, components: &str) {
+/// A namespace with one running pod for each kind and name.
+fn populate(cluster: &Cluster, namespace: &str, workloads: &[(&str, &str)]) {
+    cluster.api.namespace(namespace, "");
+    for (kind, name) in workloads {
+        cluster.api.create(&workload(kind, namespace, name, 1, ""));
+    }
+    for (_, name) in workloads {
+        cluster.api.running(namespace, name, 1);
+    }
+}
+
+fn place(cluster: &Cluster, namespace: &str, components: &str) {
     cluster.api.enact(&policy(
-        "moves",
-        &format!("namespaces: [moves], components: [{components}]"),
+        namespace,
+        &format!("namespaces: [{namespace}], components: [{components}]"),
     ));
 }
 
-fn uids(cluster: &Cluster, apps: &[&str]) -> Vec<String> {
+fn uids(cluster: &Cluster, namespace: &str, apps: &[&str]) -> Vec<String> {
     apps.iter()
-        .flat_map(|app| each(&cluster.api.pods_of("moves", app), "/metadata/uid"))
+        .flat_map(|app| each(&cluster.api.pods_of(namespace, app), "/metadata/uid"))
         .collect()
 }
 
-const ALL: [(&str, &str); 5] = [
-    ("Deployment", "kiali"),
-    ("Deployment", "other"),
-    ("StatefulSet", "store"),
-    ("Job", "batch"),
-    ("Deployment", "zipkin"),
-];
-
 pub fn a_restart_moves_only_what_is_out_of_date(cluster: &Cluster) {
-    cluster.api.namespace("moves", "");
-    ALL.iter()
-        .for_each(|(kind, name)| drop(cluster.api.create(&workload(kind, "moves", name, 1, ""))));
-    ALL.iter()
-        .for_each(|(_, name)| drop(cluster.api.running("moves", name, 1)));
-    let before = uids(cluster, &["other", "batch"]);
+    let workloads = [
+        ("Deployment", "kiali"),
+        ("Deployment", "other"),
+        ("StatefulSet", "store"),
+        ("Job", "batch"),
+        ("Deployment", "zipkin"),
+    ];
+    populate(cluster, "moves", &workloads);
+    let before = uids(cluster, "moves", &["other", "batch"]);
     place(
         cluster,
+        "moves",
         "{name: kiali, pool: infra}, {name: store, pool: infra}, {name: batch, pool: infra}",
     );
     let said = [
@@ -50,7 +57,7 @@ pub fn a_restart_moves_only_what_is_out_of_date(cluster: &Cluster) {
             "infra"
         );
     }
-    assert_eq!(uids(cluster, &["other", "batch"]), before);
+    assert_eq!(uids(cluster, "moves", &["other", "batch"]), before);
     assert_eq!(
         states(cluster, "-n moves"),
         [
@@ -64,29 +71,29 @@ pub fn a_restart_moves_only_what_is_out_of_date(cluster: &Cluster) {
 }
 
 pub fn a_useless_restart_is_refused(cluster: &Cluster) {
-    let generation = || {
-        cluster
-            .api
-            .get("/apis/apps/v1/namespaces/moves/deployments/other")["metadata"]["generation"]
-            .clone()
-    };
-    let kept = "{name: kiali, pool: infra}, {name: store, pool: infra}";
+    populate(cluster, "useless", &[("Deployment", "web")]);
     place(
         cluster,
-        &format!("{kept}, {{name: other, nodeSelector: {{none: such}}}}"),
+        "useless",
+        "{name: web, nodeSelector: {none: such}}",
     );
     cluster
-        .berth("sync -n moves --restart --yes")
-        .expect(1, &["moves/other is not restarted: no node would fit"]);
-    place(cluster, &format!("{kept}, {{name: other, pool: infra}}"));
+        .berth("sync -n useless --restart --yes")
+        .expect(1, &["useless/web is not restarted: no node would fit"]);
+    place(cluster, "useless", "{name: web, pool: infra}");
     cluster.stop_berth();
-    let ran = cluster.berth("sync -n moves --restart --yes");
-    cluster.start_berth("");
-    ran.expect(1, &["the webhook would not change it"]);
-    assert_eq!(generation(), 1);
+    cluster
+        .berth("sync -n useless --restart --yes")
+        .expect(1, &["the webhook would not change it"]);
+    let deployment = cluster
+        .api
+        .get("/apis/apps/v1/namespaces/useless/deployments/web");
+    assert_eq!(deployment["metadata"]["generation"], 1);
 }
 
 pub fn restarts_stop_at_the_first_failure(cluster: &Cluster) {
+    let workloads = [("Deployment", "first"), ("Deployment", "second")];
+    populate(cluster, "halted", &workloads);
     // Nothing starts the pods of a silent node.
     cluster
         .nodes
@@ -94,14 +101,15 @@ pub fn restarts_stop_at_the_first_failure(cluster: &Cluster) {
     cluster.nodes.silence("stuck");
     place(
         cluster,
-        "{name: kiali, pool: infra}, {name: store, pool: infra}, {name: other, nodeSelector: {stuck: 'yes'}}, {name: zipkin, pool: infra}",
+        "halted",
+        "{name: first, nodeSelector: {stuck: 'yes'}}, {name: second, pool: infra}",
     );
-    let before = uids(cluster, &["zipkin"]);
+    let before = uids(cluster, "halted", &["second"]);
     cluster
-        .berth("sync -n moves --restart --yes --timeout 2s")
+        .berth("sync -n halted --restart --yes --timeout 2s")
         .expect(
             1,
-            &["stopped at Deployment moves/other, with 1 more workload"],
+            &["stopped at Deployment halted/first, with 1 more workload"],
         );
-    assert_eq!(uids(cluster, &["zipkin"]), before);
+    assert_eq!(uids(cluster, "halted", &["second"]), before);
 }

@@ -2,15 +2,31 @@
 
 use jiff::Timestamp;
 
+use crate::fixture::Cluster;
+use crate::harness::Suite;
 use crate::support::api::condition;
 use crate::support::objects::*;
 use crate::support::*;
-use crate::{Cluster, scenarios};
 
-#[test]
-#[ignore = "needs a control plane"]
-fn pods_leave_a_silent_node_after_the_policys_seconds() {
-    let cluster = Cluster::start(Cluster::QUICK_GRACE, "");
+pub fn register(suite: &mut Suite) {
+    suite
+        .fresh(|| Cluster::start(Cluster::QUICK_GRACE, ""))
+        .scenario(pods_leave_a_silent_node_after_the_policys_seconds);
+    let start = || {
+        Cluster::start(
+            Cluster::LONG_GRACE,
+            "failurePolicy: Fail, enroll: {enabled: true}",
+        )
+    };
+    suite
+        .shared_with_reset(start, Cluster::reset_to_worker_and_infra)
+        .scenario(a_service_mesh)
+        .scenario(an_unmet_selector_leaves_the_old_pod_running)
+        .scenario(a_component_that_matches_no_pod_is_reported)
+        .scenario(prod_and_test_stay_apart);
+}
+
+fn pods_leave_a_silent_node_after_the_policys_seconds(cluster: &Cluster) {
     let api = &cluster.api;
     cluster.nodes.add(&["doomed"], "");
     api.namespace("apps", "");
@@ -67,7 +83,11 @@ fn pods_leave_a_silent_node_after_the_policys_seconds() {
             (&evicted["metadata"]["uid"], text(&disruption["reason"])),
             (&pod["metadata"]["uid"], "DeletionByTaintManager")
         );
-        assert!(time(&disruption["lastTransitionTime"]) - time(&tainted["timeAdded"]) >= 5);
+        // Both times are the controller manager's. The slack is for a loaded machine, and is
+        // short of the chart's 60 s and Kubernetes' 300 s.
+        let waited = time(&disruption["lastTransitionTime"]) - time(&tainted["timeAdded"]);
+        assert!((5..=30).contains(&waited), "{app} left after {waited} s");
+        assert_eq!(waits(&evicted)[1], 5, "{app}");
         until(
             || each(&api.pods_of("apps", app), "/spec/nodeName"),
             |nodes| nodes.iter().any(|node| node.starts_with("spare")),
@@ -81,25 +101,17 @@ fn pods_leave_a_silent_node_after_the_policys_seconds() {
         .berth("status -A")
         .expect(0, &["Pod apps/db-0: it is Terminating on doomed"]);
     for pod in [bystander, daemon, late] {
-        assert!(
-            api.get(&api::path(&pod))["metadata"]["deletionTimestamp"].is_null(),
-            "{}",
-            api::path(&pod)
-        );
+        assert_stays(cluster, &pod);
     }
 }
 
-#[test]
-#[ignore = "needs a control plane"]
-fn placement_with_the_real_scheduler() {
-    let cluster = Cluster::start(
-        Cluster::LONG_GRACE,
-        "failurePolicy: Fail, enroll: {enabled: true}",
-    );
-    cluster.nodes.add(&["worker"], "");
-    cluster.nodes.add(&["infra"], INFRA_NODE);
-    cluster.api.enact(&pool("infra", INFRA));
-    scenarios!(&cluster; a_service_mesh, an_unmet_selector_leaves_the_old_pod_running, prod_and_test_stay_apart);
+/// A pod that is already gone has no `deletionTimestamp` either, so its uid is checked too.
+#[track_caller]
+fn assert_stays(cluster: &Cluster, pod: &Value) {
+    let path = api::path(pod);
+    let now = cluster.api.get(&path);
+    assert_eq!(now["metadata"]["uid"], pod["metadata"]["uid"], "{path}");
+    assert!(now["metadata"]["deletionTimestamp"].is_null(), "{path}");
 }
 
 /// Each component's name, and the labels that its pods really have.
@@ -163,29 +175,49 @@ fn a_service_mesh(cluster: &Cluster) {
 }
 
 fn an_unmet_selector_leaves_the_old_pod_running(cluster: &Cluster) {
-    let old = cluster.api.running("pilot", "istiod", 1).remove(0);
-    cluster.api.enact(&policy(
-        "pilot",
-        "namespaces: [pilot], components: [{name: pilot, nodeSelector: {none: such}}]",
-    ));
+    let place = |placement: &str| {
+        let spec = format!("namespaces: [unmet], components: [{{name: pilot, {placement}}}]");
+        cluster.api.enact(&policy("pilot", &spec));
+    };
+    cluster.api.namespace("unmet", "");
+    place("pool: infra");
+    let labels = "metadata: {labels: {istio: pilot}}";
     cluster
-        .kubectl("rollout restart deployment/istiod -n pilot", "")
+        .api
+        .create(&workload("Deployment", "unmet", "istiod", 1, labels));
+    let old = cluster.api.running("unmet", "istiod", 1).remove(0);
+
+    place("nodeSelector: {none: such}");
+    cluster
+        .kubectl("rollout restart deployment/istiod -n unmet", "")
         .ok();
     let is_stuck = |pod: &Value| condition(pod, "PodScheduled")["reason"] == "Unschedulable";
     until(
-        || cluster.api.pods_of("pilot", "istiod"),
+        || cluster.api.pods_of("unmet", "istiod"),
         |pods| pods.iter().any(is_stuck),
     );
-    assert!(cluster.api.get(&api::path(&old))["metadata"]["deletionTimestamp"].is_null());
-    cluster.berth("status -n pilot").expect(
+    assert_stays(cluster, &old);
+    cluster.berth("status -n unmet").expect(
         0,
         &[
             "Pending, since no ready node",
             "none=such from policy pilot",
         ],
     );
+}
+
+fn a_component_that_matches_no_pod_is_reported(cluster: &Cluster) {
+    cluster.api.namespace("unmatched", "");
+    cluster.api.enact(&policy(
+        "unmatched",
+        "namespaces: [unmatched], components: [{name: nosuchthing, pool: infra}]",
+    ));
     cluster
-        .berth("status -n none")
+        .api
+        .create(&workload("Deployment", "unmatched", "web", 1, ""));
+    cluster.api.running("unmatched", "web", 1);
+    cluster
+        .berth("status -n unmatched")
         .expect(0, &["component nosuchthing matches no pod"]);
 }
 

@@ -2,24 +2,37 @@
 
 use rustix::process::Signal;
 
-use crate::restart::*;
+use crate::fixture::Cluster;
+use crate::harness::Suite;
+use crate::restart;
 use crate::support::objects::*;
 use crate::support::process::{BERTH, run};
 use crate::support::*;
-use crate::{Cluster, scenarios};
 
-#[test]
-#[ignore = "needs a control plane"]
-fn running_pods() {
-    let cluster = Cluster::start(Cluster::LONG_GRACE, "sync: {schedule: '0 0 1 1 *'}");
-    cluster.nodes.add(&["worker"], "");
-    cluster.nodes.add(&["infra"], INFRA_NODE);
-    cluster.api.enact(&pool("infra", INFRA));
-    scenarios!(&cluster;
-        missed_pods_are_mended_in_place, a_server_side_apply_still_works, leftovers_stay_in_the_stamp, pods_that_change_meanwhile,
-        a_forbidden_namespace_is_reported, a_preview_needs_no_install, a_restart_moves_only_what_is_out_of_date,
-        a_useless_restart_is_refused, restarts_stop_at_the_first_failure,
-    );
+pub fn register(suite: &mut Suite) {
+    let start = || Cluster::start(Cluster::LONG_GRACE, "sync: {schedule: '0 0 1 1 *'}");
+    suite
+        .shared_with_reset(start, Cluster::reset_to_worker_and_infra)
+        .scenario(missed_pods_are_mended_in_place)
+        .scenario(a_server_side_apply_still_works)
+        .scenario(leftovers_stay_in_the_stamp)
+        .scenario(pods_that_change_meanwhile)
+        .scenario(a_forbidden_namespace_is_reported)
+        .scenario(a_preview_needs_no_install)
+        .scenario(restart::a_restart_moves_only_what_is_out_of_date)
+        .scenario(restart::a_useless_restart_is_refused)
+        .scenario(restart::restarts_stop_at_the_first_failure);
+}
+
+/// A namespace with a running pod for each name.
+fn start_pods(cluster: &Cluster, namespace: &str, names: &[&str]) {
+    cluster.api.namespace(namespace, "");
+    for name in names {
+        cluster.api.create(&pod(namespace, name, ""));
+    }
+    for name in names {
+        cluster.api.running(namespace, name, 1);
+    }
 }
 
 pub fn states(cluster: &Cluster, flags: &str) -> Vec<String> {
@@ -199,19 +212,11 @@ fn leftovers_stay_in_the_stamp(cluster: &Cluster) {
     cluster
         .berth("sync -n left --yes")
         .expect(0, &["0 pods to change"]);
-    cluster.api.delete(&path);
 }
 
 fn pods_that_change_meanwhile(cluster: &Cluster) {
-    cluster.api.namespace("busy", "");
-    let names = ["a", "b", "c", "w", "x", "y", "z"];
+    start_pods(cluster, "busy", &["a", "b", "c", "w", "x", "y", "z"]);
     let path = |name: &str| format!("{}/{name}", api::pods("busy"));
-    names
-        .iter()
-        .for_each(|name| drop(cluster.api.create(&pod("busy", name, ""))));
-    names
-        .iter()
-        .for_each(|name| drop(cluster.api.running("busy", name, 1)));
     cluster.api.enact(&policy(
         "busy",
         "namespaces: [busy], defaults: {notReadySeconds: 30}",
@@ -237,20 +242,22 @@ fn pods_that_change_meanwhile(cluster: &Cluster) {
 }
 
 fn a_forbidden_namespace_is_reported(cluster: &Cluster) {
+    start_pods(cluster, "allowed", &["a", "b", "c", "w", "z"]);
+    cluster.api.namespace("forbidden", "");
     for line in [
         "create clusterrole look --verb=list --resource=berthpolicies,berthpools,namespaces,mutatingwebhookconfigurations",
         "create clusterrolebinding look --clusterrole=look --user=tenant",
-        "create role mend -n busy --verb=get,list,patch --resource=pods",
-        "create rolebinding mend -n busy --role=mend --user=tenant",
+        "create role mend -n allowed --verb=get,list,patch --resource=pods",
+        "create rolebinding mend -n allowed --role=mend --user=tenant",
     ] {
         cluster.kubectl(line, "").ok();
     }
     cluster.api.enact(&policy(
-        "busy",
-        "namespaces: [busy], defaults: {notReadySeconds: 25}",
+        "allowed",
+        "namespaces: [allowed], defaults: {notReadySeconds: 25}",
     ));
     let said = [
-        "you may not list the pods of namespace shop",
+        "you may not list the pods of namespace forbidden",
         "you may not list nodes",
         "Changed 5 of 5",
     ];
@@ -259,6 +266,14 @@ fn a_forbidden_namespace_is_reported(cluster: &Cluster) {
 }
 
 fn a_preview_needs_no_install(cluster: &Cluster) {
+    cluster
+        .api
+        .create(&workload("Deployment", "default", "outside", 1, ""));
+    cluster.api.running("default", "outside", 1);
+    let elsewhere = "namespaces: [elsewhere], defaults: {notReadySeconds: 30}";
+    cluster
+        .api
+        .enact(&(policy("first", elsewhere) + &policy("second", elsewhere)));
     let file = cluster.write(
         "preview.yaml",
         &policy(
@@ -267,7 +282,7 @@ fn a_preview_needs_no_install(cluster: &Cluster) {
         ),
     );
     let said = [
-        "count as deleted: applied, busy",
+        "count as deleted: first, second",
         "Namespace default: it is outside the webhook's scope",
     ];
     cluster
@@ -279,6 +294,5 @@ fn a_preview_needs_no_install(cluster: &Cluster) {
     let found = states(cluster, &format!("--policy {file}"));
     saved["metadata"] = json!({"name": "berth", "annotations": saved["metadata"]["annotations"]});
     cluster.api.create(&saved);
-    cluster.start_berth("");
     assert_eq!(found, ["outside missed"]);
 }

@@ -1,6 +1,7 @@
 //! The real chart on a control plane with no kubelet. Berth runs beside the test instead, with the
 //! chart's own arguments and rights, on its Service's address.
 
+use std::borrow::Borrow;
 use std::ops::Deref;
 use std::sync::Mutex;
 
@@ -39,6 +40,12 @@ impl Deref for Installed {
     type Target = Plane;
 
     fn deref(&self) -> &Plane {
+        &self.plane
+    }
+}
+
+impl Borrow<Plane> for Installed {
+    fn borrow(&self) -> &Plane {
         &self.plane
     }
 }
@@ -97,6 +104,19 @@ impl Plane {
         installed.api.namespace("probe", "");
         installed.start_berth("");
         installed
+    }
+
+    /// Whether Berth's account may do `action`, which is worded as for `kubectl auth can-i`.
+    #[track_caller]
+    pub fn berth_may(&self, action: &str) -> bool {
+        let line = format!("auth can-i {action} --as system:serviceaccount:berth:berth");
+        let ran = self.kubectl(&line, "");
+        // kubectl also exits with 1 when it couldn't ask.
+        match (ran.code, ran.stdout.split_whitespace().next()) {
+            (0, Some("yes")) => true,
+            (1, Some("no")) => false,
+            _ => panic!("no answer to {action}: {ran:?}"),
+        }
     }
 
     /// Berth rewrites a stamp that a new pod brings, whatever the policies.

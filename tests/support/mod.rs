@@ -69,19 +69,3 @@ pub fn assert_has(whole: &str, parts: &[&str]) {
         assert!(whole.contains(part), "{part:?} is not in:\n{whole}");
     }
 }
-
-/// Runs each function on one fixture, which is slow to start, and reports all that fail.
-#[macro_export]
-macro_rules! scenarios {
-    ($fixture:expr; $($scenario:ident),+ $(,)?) => {{
-        let (fixture, mut failed) = ($fixture, Vec::new());
-        $(
-            let started = std::time::Instant::now();
-            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| $scenario(fixture))).is_err() {
-                failed.push(stringify!($scenario));
-            }
-            eprintln!("scenario {} took {:.1?}", stringify!($scenario), started.elapsed());
-        )+
-        assert!(failed.is_empty(), "these scenarios failed: {failed:?}");
-    }};
-}

@@ -75,6 +75,10 @@ impl Nodes {
         self.alive.lock().unwrap().remove(name);
     }
 
+    pub fn silence_all(&self) {
+        self.alive.lock().unwrap().clear();
+    }
+
     pub fn taints(&self, name: &str) -> Vec<String> {
         brief(&self.api.get(&path(name))["spec"]["taints"])
     }
