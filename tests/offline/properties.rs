@@ -31,6 +31,22 @@ impl Rule {
         );
         Judge::new(&(pool("infra", INFRA) + &policy("any", &defaults)))
     }
+
+    fn placement(&self) -> Value {
+        merged(json!({}), self.placement)
+    }
+
+    /// Its own, and those for its pool's taints.
+    fn placement_tolerations(&self) -> Vec<Value> {
+        let placement = self.placement();
+        let mut entries = items(&placement["tolerations"]).to_vec();
+        if placement["pool"] == "infra" {
+            for effect in ["NoSchedule", "NoExecute"] {
+                entries.push(json!({"key": "infra", "operator": "Equal", "value": "reserved", "effect": effect}));
+            }
+        }
+        entries
+    }
 }
 
 fn rules() -> impl Strategy<Value = Rule> {
@@ -145,26 +161,76 @@ fn the_patch_applies_and_a_second_pass_is_empty() {
     });
 }
 
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
 #[test]
 fn nothing_else_in_the_pod_changes() {
     check(|rule, pod| {
         let before = defaulted(pod);
         let (after, _) = rule.judge().create(&before);
+        assert_only_the_rules_tolerations(rule, &before, &after);
+        assert_only_the_rules_selector(rule, &before, &after);
+        assert_only_the_rules_preference(rule, &before, &after);
         let rest = |pod: &Value| {
-            let ours = format!(
+            let checked = format!(
                 "metadata: {{annotations: {{{STAMP}: null}}}}, spec: {{tolerations: null, nodeSelector: {{disk: null, \
-                 {INFRA_LABEL}: null}}, affinity: {{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: null}}}}}}"
+                 {INFRA_LABEL}: null}}, affinity: {{nodeAffinity: {{{PREFERRED}: null}}}}}}"
             );
-            tidy(&merged(pod.clone(), &ours))
+            tidy(&merged(pod.clone(), &checked))
         };
         assert_eq!(rest(&after), rest(&before));
-        let mut remaining = without_seconds(&after).into_iter();
-        assert!(
-            without_seconds(&before)
-                .into_iter()
-                .all(|own| remaining.any(|entry| entry == own))
-        );
     });
+}
+
+/// The pod's own stay, in order, and only the two waits change. Any other is the rule's, once.
+fn assert_only_the_rules_tolerations(rule: &Rule, before: &Value, after: &Value) {
+    let [not_ready, unreachable] = rule.seconds;
+    let failover = [(NOT_READY, not_ready), (UNREACHABLE, unreachable)];
+    let mut unused = rule.placement_tolerations();
+    for (key, seconds) in failover {
+        unused.push(yaml(&wait(key, seconds)));
+    }
+    let timeless = |entry: &Value| merged(entry.clone(), "tolerationSeconds: null");
+    let mut own = items(&before["spec"]["tolerations"]).iter().peekable();
+    for entry in items(&after["spec"]["tolerations"]) {
+        if let Some(old) = own.next_if(|old| timeless(old) == timeless(entry)) {
+            let is_the_rules_wait = failover.iter().any(|(key, seconds)| {
+                entry["key"] == *key
+                    && entry["tolerationSeconds"] == *seconds
+                    && first_match(before, key, "") == Some(old)
+            });
+            assert!(entry == old || is_the_rules_wait, "{old} became {entry}");
+        } else {
+            let position = unused.iter().position(|allowed| allowed == entry);
+            unused.remove(position.unwrap_or_else(|| panic!("{entry} is stray in {after}")));
+        }
+    }
+    assert_eq!(own.next(), None, "lost from {after}");
+}
+
+fn assert_only_the_rules_selector(rule: &Rule, before: &Value, after: &Value) {
+    let placement = rule.placement();
+    let mut wanted = placement["nodeSelector"].clone();
+    if placement["pool"] == "infra" && placement["strength"].is_null() {
+        wanted[INFRA_LABEL] = "".into();
+    }
+    for key in ["disk", INFRA_LABEL] {
+        let old = &before["spec"]["nodeSelector"][key];
+        let new = &after["spec"]["nodeSelector"][key];
+        let is_the_rules = new.is_string() && *new == wanted[key];
+        assert!(new == old || is_the_rules, "{key}: {old} became {new}");
+    }
+}
+
+/// The pod's own terms stay. Only a preferred pool adds one.
+fn assert_only_the_rules_preference(rule: &Rule, before: &Value, after: &Value) {
+    let terms = |pod: &Value| items(&pod["spec"]["affinity"]["nodeAffinity"][PREFERRED]).to_vec();
+    let mut expected = terms(before);
+    if rule.placement()["strength"] == "Preferred" && terms(after) != expected {
+        let in_pool = json!({"key": INFRA_LABEL, "operator": "In", "values": [""]});
+        expected.push(json!({"weight": 100, "preference": {"matchExpressions": [in_pool]}}));
+    }
+    assert_eq!(terms(after), expected);
 }
 
 #[test]
