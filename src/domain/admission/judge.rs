@@ -1,7 +1,7 @@
 //! What Berth answers to each kind of review.
 
 use super::{Malformed, Operation, Review, Verdict};
-use crate::domain::decide::{self, Context};
+use crate::domain::decide::{self, Context, Restoration};
 use crate::domain::enroll::{self, Moment};
 use crate::domain::model::node::NodeView;
 use crate::domain::model::{Node, Pod, syntax};
@@ -10,19 +10,18 @@ use crate::domain::policy::PolicySet;
 pub type PodReview<'a> = Review<'a, Pod<'a>>;
 
 pub fn namespace_of<'r>(review: &'r PodReview<'_>) -> Result<&'r str, Malformed> {
-    let own = review
-        .object
-        .as_ref()
-        .and_then(|pod| pod.metadata.as_ref())
-        .map_or("", |metadata| &metadata.namespace);
-    let namespace = if review.namespace.is_empty() {
-        own
-    } else {
-        &review.namespace
-    };
-    let checked = syntax::namespace_name(namespace).map(|()| namespace);
-    checked
-        .map_err(|_| Malformed::Envelope("request.namespace is not the name of a namespace".into()))
+    let mut namespace: &str = &review.namespace;
+    if namespace.is_empty()
+        && let Some(metadata) = review.object.as_ref().and_then(|pod| pod.metadata.as_ref())
+    {
+        namespace = &metadata.namespace;
+    }
+    if syntax::namespace_name(namespace).is_err() {
+        return Err(Malformed::Envelope(
+            "request.namespace is not the name of a namespace".into(),
+        ));
+    }
+    Ok(namespace)
 }
 
 pub fn judge_create(review: &PodReview<'_>, context: Context<'_>) -> Verdict {
@@ -45,17 +44,18 @@ pub fn judge_create(review: &PodReview<'_>, context: Context<'_>) -> Verdict {
 
 /// Anything but the update of a whole pod is allowed unchanged.
 pub fn judge_update(review: &PodReview<'_>) -> Verdict {
-    match [&review.old_object, &review.object].map(|pod| pod.as_ref().and_then(Pod::whole)) {
-        [Some(old), Some(new)] if review.operation == Operation::Update => {
-            let (patch, notes) = decide::restore(old, new);
-            Verdict {
-                patch,
-                notes,
-                refusal: None,
-            }
-        }
-        _ => Verdict::default(),
+    if review.operation == Operation::Update
+        && let Some(old) = review.old_object.as_ref().and_then(Pod::whole)
+        && let Some(new) = review.object.as_ref().and_then(Pod::whole)
+    {
+        let Restoration { patch, notes } = decide::restore(old, new);
+        return Verdict {
+            patch,
+            notes,
+            refusal: None,
+        };
     }
+    Verdict::default()
 }
 
 pub fn judge_node(review: &Review<'_, NodeView<'_>>, set: &PolicySet) -> Verdict {

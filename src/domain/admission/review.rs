@@ -89,7 +89,7 @@ fn fault(error: &serde_json::Error) -> String {
 
 impl<'a, T> Envelope<'a, T> {
     fn open(self, kind: &str) -> Result<Review<'a, T>, Malformed> {
-        let Self { request, .. } = &self;
+        let request = self.request;
         if self.api_version != API_VERSION || self.kind != "AdmissionReview" {
             return Err(Malformed::Envelope(format!(
                 "expected apiVersion {API_VERSION} and kind AdmissionReview"
@@ -111,19 +111,12 @@ impl<'a, T> Envelope<'a, T> {
         if operation != Operation::Other && request.object.is_none() {
             return Err(Malformed::Envelope("request.object is missing".into()));
         }
-        let Request {
-            uid,
-            namespace,
-            object,
-            old_object,
-            ..
-        } = self.request;
         Ok(Review {
-            uid,
+            uid: request.uid,
             operation,
-            namespace,
-            object,
-            old_object,
+            namespace: request.namespace,
+            object: request.object,
+            old_object: request.old_object,
         })
     }
 }
@@ -132,12 +125,13 @@ impl<'a, T: Deserialize<'a>> Review<'a, T> {
     /// Reads a review that is expected to be of the core kind `kind`. It may borrow from `scratch`.
     pub fn parse(body: &'a [u8], scratch: &'a mut String, kind: &str) -> Result<Self, Malformed> {
         let text = simdutf8::basic::from_utf8(body).map_err(|_| Malformed::Encoding)?;
-        let (is_sifted, sifted): (bool, &'a str) = (sift(text, scratch), scratch);
-        match is_sifted.then(|| serde_json::from_str::<Envelope<'a, T>>(sifted)) {
-            Some(Ok(envelope)) => envelope.open(kind),
-            // From the whole text, so that an error's position is true.
-            _ => Self::parse_whole(text, kind),
+        if sift(text, scratch)
+            && let Ok(envelope) = serde_json::from_str::<Envelope<'a, T>>(scratch)
+        {
+            return envelope.open(kind);
         }
+        // From the whole text, so that an error's position is true.
+        Self::parse_whole(text, kind)
     }
 
     pub fn parse_whole(text: &'a str, kind: &str) -> Result<Self, Malformed> {
@@ -148,20 +142,16 @@ impl<'a, T: Deserialize<'a>> Review<'a, T> {
         // An object of another kind need not fit the view, and is allowed all the same.
         let envelope: Envelope<'a, IgnoredAny> =
             serde_json::from_str(text).map_err(|error| Malformed::Envelope(fault(&error)))?;
-        match envelope.open(kind)? {
-            Review {
-                uid,
-                namespace,
-                operation: operation @ Operation::Other,
-                ..
-            } => Ok(Self {
-                uid,
-                namespace,
-                operation,
-                object: None,
-                old_object: None,
-            }),
-            _ => Err(Malformed::Object(fault(&object_error))),
+        let review = envelope.open(kind)?;
+        if review.operation != Operation::Other {
+            return Err(Malformed::Object(fault(&object_error)));
         }
+        Ok(Self {
+            uid: review.uid,
+            operation: Operation::Other,
+            namespace: review.namespace,
+            object: None,
+            old_object: None,
+        })
     }
 }

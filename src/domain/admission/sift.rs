@@ -37,33 +37,41 @@ fn treatment(before: &[u8]) -> Treatment {
 /// Writes `json` into `sifted`. Returns false if its brackets or quotes don't pair up.
 pub fn sift(json: &str, sifted: &mut String) -> bool {
     sifted.reserve(json.len() / 2);
-    let (mut strings, mut copied) = (Strings::default(), 0);
+    let mut strings = Strings::default();
+    let mut copied = 0;
     // Within a value that is kept or emptied: how deep, and which of the two.
-    let (mut depth, mut emptying) = (0usize, false);
+    let mut depth = 0usize;
+    let mut emptying = false;
     let (blocks, rest) = json.as_bytes().as_chunks::<64>();
     let mut last = [b' '; 64];
     last[..rest.len()].copy_from_slice(rest);
     for (index, block) in blocks.iter().chain([&last]).enumerate() {
-        let [opening, closing] = strings.brackets_outside(block);
+        let Brackets { opening, closing } = strings.brackets_outside(block);
         let mut brackets = opening | closing;
         while brackets != 0 {
             let bit = brackets.trailing_zeros();
             brackets &= brackets - 1;
-            let (at, opens) = (index * 64 + bit as usize, (opening >> bit & 1) as usize);
+            let at = index * 64 + bit as usize;
+            let opens = (opening >> bit & 1) as usize;
             if depth > 0 {
+                // One up or one down, without a branch that the processor could not predict.
                 depth = depth + 2 * opens - 1;
                 if depth == 0 && emptying {
                     copied = at;
                 }
             } else if opens == 1 {
-                (depth, emptying) = match treatment(&json.as_bytes()[..at]) {
-                    Treatment::Enter => (0, false),
-                    Treatment::Keep => (1, false),
+                match treatment(&json.as_bytes()[..at]) {
+                    Treatment::Enter => {}
+                    Treatment::Keep => {
+                        depth = 1;
+                        emptying = false;
+                    }
                     Treatment::Empty => {
                         sifted.push_str(&json[copied..=at]);
-                        (1, true)
+                        depth = 1;
+                        emptying = true;
                     }
-                };
+                }
             }
         }
     }
@@ -71,7 +79,13 @@ pub fn sift(json: &str, sifted: &mut String) -> bool {
     depth == 0 && strings.inside == 0
 }
 
-/// What carries over from one block to the next. In each mask, bit n stands for byte n.
+/// The brackets of one block. In each mask, here and below, bit n stands for byte n.
+struct Brackets {
+    opening: u64,
+    closing: u64,
+}
+
+/// What carries over from one block to the next.
 #[derive(Default)]
 struct Strings {
     /// All ones if the next block begins within a string.
@@ -81,8 +95,8 @@ struct Strings {
 }
 
 impl Strings {
-    /// The opening and the closing brackets that are not within a string.
-    fn brackets_outside(&mut self, block: &[u8; 64]) -> [u64; 2] {
+    /// The brackets that are not within a string.
+    fn brackets_outside(&mut self, block: &[u8; 64]) -> Brackets {
         let bytes = u8x64::from_array(*block);
         let find = |bytes: u8x64, wanted: u8| bytes.simd_eq(u8x64::splat(wanted)).to_bitmask();
 
@@ -105,7 +119,10 @@ impl Strings {
 
         // `[` and `]` differ from `{` and `}` in one bit.
         let folded = bytes | u8x64::splat(0x20);
-        [find(folded, b'{') & !inside, find(folded, b'}') & !inside]
+        Brackets {
+            opening: find(folded, b'{') & !inside,
+            closing: find(folded, b'}') & !inside,
+        }
     }
 }
 

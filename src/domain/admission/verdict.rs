@@ -1,9 +1,10 @@
-//! Writing a response.
+//! What Berth has made of a review, and the reply that says so.
 
 use std::collections::BTreeSet;
 
-use base64::Engine;
-use serde_json::json;
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Serialize, Serializer};
 
 use super::review::API_VERSION;
 use crate::domain::decide::Note;
@@ -16,7 +17,7 @@ pub struct Verdict {
     pub refusal: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ReviewOutcome {
     Patched,
     Unchanged,
@@ -27,52 +28,112 @@ impl ReviewOutcome {
     pub const LABELS: [&str; 3] = ["patched", "unchanged", "refused"];
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ReviewReply<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: AdmissionResponse<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct AdmissionResponse<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<RefusalStatus<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_base64")]
+    patch: Vec<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audit_annotations: Option<AuditAnnotations>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct RefusalStatus<'a> {
+    status: &'static str,
+    code: u16,
+    reason: &'static str,
+    message: &'a str,
+}
+
+#[derive(Serialize)]
+struct AuditAnnotations {
+    reasons: String,
+}
+
+/// Straight into the reply, of which the patch is most.
+fn as_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&Base64Display::new(bytes, &STANDARD))
+}
+
 impl Verdict {
     pub fn outcome(&self) -> ReviewOutcome {
-        match (&self.refusal, self.patch.is_empty()) {
-            (Some(_), _) => ReviewOutcome::Refused,
-            (None, true) => ReviewOutcome::Unchanged,
-            (None, false) => ReviewOutcome::Patched,
+        if self.refusal.is_some() {
+            ReviewOutcome::Refused
+        } else if self.patch.is_empty() {
+            ReviewOutcome::Unchanged
+        } else {
+            ReviewOutcome::Patched
         }
     }
 
-    /// The response's body. It is put together by hand so that the patch, which is most of it and
-    /// needs no escaping, is encoded straight into place.
+    /// The response's body.
     pub fn encode(&self, uid: &str) -> String {
-        let patch = self.patch.to_json();
-        let mut body = String::with_capacity(256 + patch.len() * 4 / 3);
-        body.extend([
-            r#"{"apiVersion":""#,
-            API_VERSION,
-            r#"","kind":"AdmissionReview","response":{"uid":"#,
-        ]);
-        body.push_str(&serde_json::to_string(uid).unwrap_or_default());
-        match &self.refusal {
-            Some(message) => {
-                let status = json!({"status": "Failure", "code": 403, "reason": "Forbidden", "message": message});
-                body.extend([r#","allowed":false,"status":"#, &status.to_string()]);
-            }
-            None => body.push_str(r#","allowed":true"#),
-        }
+        let response = self.response(uid);
+        let mut body = Vec::with_capacity(256 + response.patch.len() * 4 / 3);
+        let reply = ReviewReply {
+            api_version: API_VERSION,
+            kind: "AdmissionReview",
+            response,
+        };
+        // Writing strings and numbers to memory can't fail, and JSON is UTF-8.
+        let _ = serde_json::to_writer(&mut body, &reply);
+        String::from_utf8(body).unwrap_or_default()
+    }
+
+    fn response<'a>(&'a self, uid: &'a str) -> AdmissionResponse<'a> {
+        let status = self.refusal.as_deref().map(|message| RefusalStatus {
+            status: "Failure",
+            code: 403,
+            reason: "Forbidden",
+            message,
+        });
+        let mut response = AdmissionResponse {
+            uid,
+            allowed: self.refusal.is_none(),
+            status,
+            patch_type: None,
+            patch: Vec::new(),
+            audit_annotations: self.audit_annotations(),
+            warnings: self.warnings(),
+        };
         if self.outcome() == ReviewOutcome::Patched {
-            body.push_str(r#","patchType":"JSONPatch","patch":""#);
-            base64::engine::general_purpose::STANDARD.encode_string(&patch, &mut body);
-            body.push('"');
+            response.patch_type = Some("JSONPatch");
+            response.patch = self.patch.to_json();
         }
-        if !self.notes.is_empty() {
-            let reasons: BTreeSet<&str> =
-                self.notes.iter().map(|note| note.reason.label()).collect();
-            let annotations = json!({"reasons": Vec::from_iter(reasons).join(",")});
-            body.extend([r#","auditAnnotations":"#, &annotations.to_string()]);
+        response
+    }
+
+    fn audit_annotations(&self) -> Option<AuditAnnotations> {
+        if self.notes.is_empty() {
+            return None;
         }
-        let warnings = self.notes.iter().filter(|note| note.reason.warns());
-        let warnings: Vec<String> = warnings
+        let labels: BTreeSet<&str> = self.notes.iter().map(|note| note.reason.label()).collect();
+        Some(AuditAnnotations {
+            reasons: Vec::from_iter(labels).join(","),
+        })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.notes
+            .iter()
+            .filter(|note| note.reason.warns())
             .map(|note| format!("berth: {}", note.message))
-            .collect();
-        if !warnings.is_empty() {
-            body.extend([r#","warnings":"#, &json!(warnings).to_string()]);
-        }
-        body.push_str("}}");
-        body
+            .collect()
     }
 }

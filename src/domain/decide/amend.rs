@@ -4,8 +4,7 @@
 use super::patch;
 use super::stamp::PlacementRecord;
 use super::{Decision, Draft, Stamp};
-use crate::domain::model::Patch;
-use crate::domain::model::{Failure, Labelled, Toleration};
+use crate::domain::model::{Failure, Labelled, Patch, Toleration};
 
 pub struct Amendment<'a> {
     /// Empty if nothing can be changed in place.
@@ -30,7 +29,9 @@ pub fn amend<'a>(decision: &Decision<'a>) -> Amendment<'a> {
                 .iter()
                 .any(|leftover| leftover.covers(&slot.entry))
     });
-    slots.iter_mut().for_each(|slot| slot.kept = true);
+    for slot in &mut slots {
+        slot.kept = true;
+    }
     let draft = Draft {
         tolerations: slots,
         ..Draft::new(pod)
@@ -40,7 +41,8 @@ pub fn amend<'a>(decision: &Decision<'a>) -> Amendment<'a> {
         .map(|(_, toleration)| toleration.clone())
         .collect();
 
-    let (wanted, possible) = (decision.draft.scheduling(), draft.scheduling());
+    let wanted = decision.draft.scheduling();
+    let possible = draft.scheduling();
     let needs_restart = !leftovers.is_empty()
         || wanted.node_selector != possible.node_selector
         || wanted.preferences != possible.preferences;
@@ -76,10 +78,9 @@ fn stamp(
         *record = record.take().or(leftover);
     }
     if let Some(newest) = fresh.placement.first() {
-        earlier
-            .placement
-            .iter_mut()
-            .for_each(|record| forget_shared(record, newest));
+        for record in &mut earlier.placement {
+            forget_shared(record, newest);
+        }
     }
     fresh.placement.extend(
         earlier

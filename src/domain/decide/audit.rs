@@ -17,7 +17,10 @@ pub(super) fn audit(
                 .draft
                 .scheduling()
                 .changes_to(&enforced.draft.scheduling());
-            (!changes.is_empty()).then(|| changes.join("; "))?
+            if changes.is_empty() {
+                return None;
+            }
+            changes.join("; ")
         }
     };
     Some(Reason::Audit.note(format!("Audit policy {} would {effect}", policy.name)))

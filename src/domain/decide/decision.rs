@@ -44,13 +44,19 @@ impl<'a> Decision<'a> {
 
     /// The pool that the pod was placed in.
     pub fn pool(&self) -> Option<&'a str> {
-        self.resolution.placement.filter(|_| self.placed)?.pool
+        if !self.placed {
+            return None;
+        }
+        self.resolution.placement?.pool
     }
 
     /// The JSON Patch that carries the decision out on a new pod.
     pub fn patch(&self) -> Patch {
-        let stamp = (self.keeps_stamp || !self.stamp.is_empty()).then(|| self.stamp.encode());
-        patch::of_draft(&self.draft, stamp.as_deref())
+        if self.keeps_stamp || !self.stamp.is_empty() {
+            patch::of_draft(&self.draft, Some(&self.stamp.encode()))
+        } else {
+            patch::of_draft(&self.draft, None)
+        }
     }
 
     pub(super) fn note(&mut self, reason: Reason, message: impl AsRef<str>) {

@@ -83,7 +83,9 @@ impl<'a> Draft<'a> {
                 Some(was) => slot.entry.seconds = was.seconds(),
                 None => slot.kept = false,
             }
-            *self.restored_defaults.get_mut(failure) = record.default.then_some(index);
+            if record.default {
+                *self.restored_defaults.get_mut(failure) = Some(index);
+            }
         }
         for record in &stamp.placement {
             for (key, value) in record.node_selector.iter() {
@@ -126,13 +128,13 @@ impl<'a> Draft<'a> {
             .tolerations
             .iter()
             .find(|slot| !slot.kept && slot.entry.includes(wanted) && wanted.includes(&slot.entry));
-        twin.map_or_else(
-            || wanted.borrowed(),
-            |slot| Toleration {
+        match twin {
+            Some(slot) => Toleration {
                 seconds: wanted.seconds,
                 ..slot.entry.clone()
             },
-        )
+            None => wanted.borrowed(),
+        }
     }
 
     /// Adds `toleration` before the slot `ahead_of`, or at the end.
@@ -142,14 +144,17 @@ impl<'a> Draft<'a> {
             .iter_mut()
             .find(|slot| !slot.kept && slot.entry.same_entry(&toleration))
         {
-            Some(slot) => (slot.entry, slot.kept) = (toleration, true),
+            Some(slot) => {
+                slot.entry = toleration;
+                slot.kept = true;
+            }
             None => self.tolerations.insert(limit, Slot::new(toleration)),
         }
     }
 
     pub(super) fn select(&mut self, key: Text<'a>, value: Option<Text<'a>>) {
         match self.selector.iter_mut().find(|(name, _)| *name == key) {
-            Some(edit) => edit.1 = value,
+            Some((_, edited)) => *edited = value,
             None => self.selector.push((key, value)),
         }
     }

@@ -19,10 +19,9 @@ pub(super) fn apply(
         ..
     } = wanted;
     let Seconds::Wait(seconds) = wanted.seconds else {
-        return decision.note(
-            Reason::Unchanged,
-            format!("{origin} has {}: Unchanged", failure.setting()),
-        );
+        let message = format!("{origin} has {}: Unchanged", failure.setting());
+        decision.note(Reason::Unchanged, message);
+        return;
     };
     let record = |was, default| {
         Some(WaitRecord {

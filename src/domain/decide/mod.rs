@@ -27,4 +27,4 @@ pub use scheduling::Scheduling;
 pub use skip::SKIP_ANNOTATION;
 pub use stamp::Stamp;
 pub use steps::{Context, decide};
-pub use update::restore;
+pub use update::{Restoration, restore};

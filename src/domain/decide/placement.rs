@@ -53,10 +53,9 @@ pub(super) fn apply<'a>(
     let origin = wanted.origin;
     let pool = wanted.pool.unwrap_or_default();
     let Some(target) = Target::of(wanted, set) else {
-        return decision.note(
-            Reason::MissingPool,
-            format!("{origin} names the pool {pool}, which doesn't exist; {UNDONE}"),
-        );
+        let message = format!("{origin} names the pool {pool}, which doesn't exist; {UNDONE}");
+        decision.note(Reason::MissingPool, message);
+        return;
     };
     let mut record = PlacementRecord {
         policy: origin.policy.into(),
@@ -80,8 +79,9 @@ pub(super) fn apply<'a>(
             }
         }
         Strength::Required => {
-            if let Some((reason, conflict)) = conflict(decision, &target.labels, wanted) {
-                return decision.conflict(wanted.on_conflict, reason, &conflict, UNDONE);
+            if let Some(Conflict { reason, message }) = conflict(decision, &target.labels, wanted) {
+                decision.conflict(wanted.on_conflict, reason, &message, UNDONE);
+                return;
             }
             require(decision, &target.labels, &mut record);
         }
@@ -93,18 +93,24 @@ pub(super) fn apply<'a>(
         }
     }
     decision.placed = true;
-    decision
-        .stamp
-        .placement
-        .extend(Some(record).filter(|record| !record.is_empty()));
+    if !record.is_empty() {
+        decision.stamp.placement.push(record);
+    }
+}
+
+/// Something of the author's that stands against a required selector.
+struct Conflict {
+    reason: Reason,
+    message: String,
 }
 
 fn conflict(
     decision: &Decision<'_>,
     labels: &Labels,
     wanted: WantedPlacement<'_>,
-) -> Option<(Reason, String)> {
-    let (origin, spec) = (wanted.origin, decision.draft.pod.spec);
+) -> Option<Conflict> {
+    let origin = wanted.origin;
+    let spec = decision.draft.pod.spec;
     if let Some(requirement) = spec
         .node_affinity()
         .and_then(|affinity| affinity.contradiction(labels))
@@ -112,7 +118,10 @@ fn conflict(
         let message = format!(
             "{origin} selects {labels}, but the pod's spec.affinity.nodeAffinity requires {requirement}"
         );
-        return Some((Reason::AffinityConflict, message));
+        return Some(Conflict {
+            reason: Reason::AffinityConflict,
+            message,
+        });
     }
     // A key may be the RuntimeClass's, whose plugin runs again after Berth and refuses another value.
     let overriding = wanted.on_conflict == OnConflict::Override;
@@ -132,7 +141,10 @@ fn conflict(
         let message = format!(
             "{origin} sets spec.nodeSelector {key} to {value:?}, but the pod has {own:?}{why}"
         );
-        Some((Reason::SelectorConflict, message))
+        Some(Conflict {
+            reason: Reason::SelectorConflict,
+            message,
+        })
     })
 }
 
@@ -166,23 +178,24 @@ fn tolerate<'a>(decision: &mut Decision<'a>, wanted: &Toleration<'a>, origin: Or
         .find(cuts_short)
         .filter(|(index, _)| covered_at.is_none_or(|covered| *index < covered));
     // Only a keyless entry is overtaken, and only by an entry that no other covers.
-    let stays_first = first_timed.filter(|(_, own)| covered_at.is_some() || !own.key.is_empty());
-    let useless = covered_at.is_some() || stays_first.is_some_and(|(_, own)| own.includes(wanted));
-    let warning = stays_first.map(|(_, own)| {
-        format!(
-            "{origin} tolerates {}, but the pod's own {} matches first, so it is evicted after that time",
-            wanted.brief(),
-            own.brief()
-        )
-    });
+    let stays_first = first_timed
+        .map(|(_, own)| own)
+        .filter(|own| covered_at.is_some() || !own.key.is_empty());
+    let useless = covered_at.is_some() || stays_first.is_some_and(|own| own.includes(wanted));
     let ahead_of = draft
         .find(|own| own.key.is_empty() && cuts_short(own))
         .map(|(index, _)| index);
-    if let Some(warning) = warning {
+    if let Some(own) = stays_first {
+        let warning = format!(
+            "{origin} tolerates {}, but the pod's own {} matches first, so it is evicted after that time",
+            wanted.brief(),
+            own.brief()
+        );
         decision.note(Reason::OwnTimedToleration, warning);
     }
-    if !useless {
-        decision.draft.tolerate(wanted.clone(), ahead_of);
+    if useless {
+        return false;
     }
-    !useless
+    decision.draft.tolerate(wanted.clone(), ahead_of);
+    true
 }

@@ -3,14 +3,13 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::domain::wording::clipped;
-use crate::domain::wording::printable;
+use crate::domain::wording::{clipped, printable};
 
 const MAX_MESSAGE_BYTES: usize = 700;
 
 macro_rules! reasons {
-    ($($name:ident $label:literal $warns:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    ($($name:ident { label: $label:literal, warns: $warns:literal },)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Reason {
             $($name,)*
         }
@@ -19,37 +18,41 @@ macro_rules! reasons {
             pub const ALL: &[Self] = &[$(Self::$name,)*];
 
             pub fn label(self) -> &'static str {
-                [$($label,)*][self as usize]
+                match self {
+                    $(Self::$name => $label,)*
+                }
             }
 
             /// Whether the client that sent the pod is told.
             pub fn warns(self) -> bool {
-                [$($warns,)*][self as usize]
+                match self {
+                    $(Self::$name => $warns,)*
+                }
             }
         }
     };
 }
 
 reasons! {
-    OutOfScope "out_of_scope" false,
-    NoPolicy "no_policy" false,
-    MirrorPod "mirror_pod" false,
-    DaemonSetPod "daemonset_pod" false,
-    InvalidPod "invalid_pod" false,
-    Skipped "skipped" false,
-    Unchanged "wait_unchanged" false,
-    NodeName "node_name" false,
-    Denied "denied" false,
-    OwnWait "own_wait" true,
-    Wildcard "wildcard_toleration" true,
-    OwnTimedToleration "own_timed_toleration" true,
-    SelectorConflict "selector_conflict" true,
-    AffinityConflict "affinity_conflict" true,
-    MissingPool "missing_pool" true,
-    SkipIgnored "skip_ignored" true,
-    UnknownSkip "unknown_skip" true,
-    Audit "audit" true,
-    WaitRestored "wait_restored" true,
+    OutOfScope { label: "out_of_scope", warns: false },
+    NoPolicy { label: "no_policy", warns: false },
+    MirrorPod { label: "mirror_pod", warns: false },
+    DaemonSetPod { label: "daemonset_pod", warns: false },
+    InvalidPod { label: "invalid_pod", warns: false },
+    Skipped { label: "skipped", warns: false },
+    Unchanged { label: "wait_unchanged", warns: false },
+    NodeName { label: "node_name", warns: false },
+    Denied { label: "denied", warns: false },
+    OwnWait { label: "own_wait", warns: true },
+    Wildcard { label: "wildcard_toleration", warns: true },
+    OwnTimedToleration { label: "own_timed_toleration", warns: true },
+    SelectorConflict { label: "selector_conflict", warns: true },
+    AffinityConflict { label: "affinity_conflict", warns: true },
+    MissingPool { label: "missing_pool", warns: true },
+    SkipIgnored { label: "skip_ignored", warns: true },
+    UnknownSkip { label: "unknown_skip", warns: true },
+    Audit { label: "audit", warns: true },
+    WaitRestored { label: "wait_restored", warns: true },
 }
 
 impl Reason {

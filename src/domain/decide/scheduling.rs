@@ -49,40 +49,45 @@ impl<'a> Scheduling<'a> {
 
     pub fn placement_changes_to(&self, other: &Scheduling<'_>) -> Vec<String> {
         let mut changes = Vec::new();
-        for (verb, from, to) in [("add", self, other), ("drop", other, self)] {
-            let mut report = |what: &str, items: Vec<String>| {
-                changes.extend(
-                    (!items.is_empty()).then(|| format!("{verb} {what} {}", listed(items))),
-                );
-            };
-            let keys = to
-                .node_selector
-                .iter()
-                .filter(|(key, value)| from.node_selector.label(key) != Some(value));
-            report(
-                "nodeSelector",
-                keys.map(|(key, value)| format!("{key}={value}")).collect(),
-            );
-            let terms = to
-                .preferences
-                .iter()
-                .filter(|term| !from.preferences.contains(term));
-            report(
-                "a preference for",
-                terms
-                    .map(|term| listed(&term.preference.match_expressions))
-                    .collect(),
-            );
-            let had: HashSet<_> = from.tolerations.iter().collect();
-            let for_placement =
-                |t: &&Toleration<'_>| !Failure::BOTH.iter().any(|failure| failure.named_by(t));
-            let tolerations = to
-                .tolerations
-                .iter()
-                .filter(for_placement)
-                .filter(|t| !had.contains(t));
-            report("toleration", tolerations.map(Toleration::brief).collect());
+        for added in other.placement_beyond(self) {
+            changes.push(format!("add {added}"));
+        }
+        for dropped in self.placement_beyond(other) {
+            changes.push(format!("drop {dropped}"));
         }
         changes
+    }
+
+    /// What this has and `other` lacks, in a phrase for each field.
+    fn placement_beyond(&self, other: &Scheduling<'_>) -> Vec<String> {
+        let mut phrases = Vec::new();
+        let mut report = |what: &str, items: Vec<String>| {
+            if !items.is_empty() {
+                phrases.push(format!("{what} {}", listed(items)));
+            }
+        };
+        let labels = self
+            .node_selector
+            .iter()
+            .filter(|(key, value)| other.node_selector.label(key) != Some(value))
+            .map(|(key, value)| format!("{key}={value}"));
+        report("nodeSelector", labels.collect());
+
+        let terms = self
+            .preferences
+            .iter()
+            .filter(|term| !other.preferences.contains(term))
+            .map(|term| listed(&term.preference.match_expressions));
+        report("a preference for", terms.collect());
+
+        let theirs: HashSet<_> = other.tolerations.iter().collect();
+        let is_wait = |t: &Toleration<'_>| Failure::BOTH.iter().any(|failure| failure.named_by(t));
+        let tolerations = self
+            .tolerations
+            .iter()
+            .filter(|t| !is_wait(t) && !theirs.contains(t))
+            .map(Toleration::brief);
+        report("toleration", tolerations.collect());
+        phrases
     }
 }

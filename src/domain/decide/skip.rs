@@ -5,46 +5,49 @@ use crate::domain::policy::{OnConflict, Origin};
 
 pub const SKIP_ANNOTATION: &str = "berth.dev/skip";
 
-impl Decision<'_> {
-    pub(super) fn read_skip(&mut self) -> [bool; 2] {
-        let mut skips = [false; 2];
-        let Some(text) = self.draft.pod.metadata.annotation(SKIP_ANNOTATION) else {
-            return skips;
-        };
-        let mut unknown = None;
-        for word in text.split(',').map(str::trim) {
-            match word {
-                "failover" => skips[0] = true,
-                "placement" => skips[1] = true,
-                other => unknown = unknown.or(Some(other)),
-            }
-        }
-        if let Some(word) = unknown {
-            let message = format!(
-                "{SKIP_ANNOTATION} takes failover, placement or both with a comma, not {word:?}"
-            );
-            self.note(Reason::UnknownSkip, message);
-        }
-        skips
-    }
+/// The halves that a pod asks to be left out of.
+#[derive(Default)]
+pub(super) struct Skips {
+    pub failover: bool,
+    pub placement: bool,
+}
 
-    pub(super) fn honours_skip(
-        &mut self,
-        half: &str,
-        origin: Origin<'_>,
-        on_conflict: OnConflict,
-    ) -> bool {
-        if on_conflict == OnConflict::Keep {
-            self.note(
-                Reason::Skipped,
-                format!("the pod opts out of {half} with {SKIP_ANNOTATION}"),
-            );
-        } else {
-            let message = format!(
-                "{SKIP_ANNOTATION} is ignored, as {origin} has onConflict.{half}: {on_conflict:?}"
-            );
-            self.note(Reason::SkipIgnored, message);
+pub(super) fn read(decision: &mut Decision<'_>) -> Skips {
+    let mut skips = Skips::default();
+    let Some(text) = decision.draft.pod.metadata.annotation(SKIP_ANNOTATION) else {
+        return skips;
+    };
+    let mut unknown = None;
+    for word in text.split(',').map(str::trim) {
+        match word {
+            "failover" => skips.failover = true,
+            "placement" => skips.placement = true,
+            other => unknown = unknown.or(Some(other)),
         }
-        on_conflict == OnConflict::Keep
     }
+    if let Some(word) = unknown {
+        let message = format!(
+            "{SKIP_ANNOTATION} takes failover, placement or both with a comma, not {word:?}"
+        );
+        decision.note(Reason::UnknownSkip, message);
+    }
+    skips
+}
+
+/// Only a policy that keeps the author's values lets the author opt out. Notes which it was.
+pub(super) fn honour(
+    decision: &mut Decision<'_>,
+    half: &str,
+    origin: Origin<'_>,
+    on_conflict: OnConflict,
+) -> bool {
+    if on_conflict == OnConflict::Keep {
+        let message = format!("the pod opts out of {half} with {SKIP_ANNOTATION}");
+        decision.note(Reason::Skipped, message);
+        return true;
+    }
+    let message =
+        format!("{SKIP_ANNOTATION} is ignored, as {origin} has onConflict.{half}: {on_conflict:?}");
+    decision.note(Reason::SkipIgnored, message);
+    false
 }

@@ -87,7 +87,10 @@ impl PlacementRecord {
     }
 
     pub fn preference(&self) -> Option<Preference> {
-        (!self.preferred.is_empty()).then(|| Preference::for_labels(&self.preferred))
+        if self.preferred.is_empty() {
+            return None;
+        }
+        Some(Preference::for_labels(&self.preferred))
     }
 }
 
@@ -122,13 +125,19 @@ impl Stamp {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let stamp: Self =
-            serde_json::from_str(Some(text).filter(|text| text.len() <= MAX_BYTES)?).ok()?;
-        let values = |record: &PlacementRecord| {
-            1 + record.tolerations.len() + record.node_selector.iter().count()
-        };
-        (stamp.v == VERSION && stamp.placement.iter().map(values).sum::<usize>() <= MAX_VALUES)
-            .then_some(stamp)
+        if text.len() > MAX_BYTES {
+            return None;
+        }
+        let stamp: Self = serde_json::from_str(text).ok()?;
+        let values: usize = stamp
+            .placement
+            .iter()
+            .map(|record| 1 + record.tolerations.len() + record.node_selector.iter().count())
+            .sum();
+        if stamp.v != VERSION || values > MAX_VALUES {
+            return None;
+        }
+        Some(stamp)
     }
 
     pub fn encode(&self) -> String {

@@ -2,7 +2,7 @@
 
 use super::audit::audit;
 use super::exemption::exemption;
-use super::{Decision, Note, Stamp, failover, placement};
+use super::{Decision, Stamp, failover, placement, skip};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{ClusterDefault, Failure};
 use crate::domain::policy::{Mode, Policy, PolicySet, Resolution, Subject};
@@ -36,23 +36,22 @@ pub fn decide<'a>(pod: PodRef<'a>, context: Context<'a>) -> Decision<'a> {
     };
     let stamp = Stamp::of(pod);
     let mut decision = carry_out(pod, stamp.as_ref(), resolve(None), context);
-    let audits = context
-        .covering
-        .iter()
-        .filter(|policy| policy.spec.mode == Mode::Audit);
-    let notes: Vec<Note> = audits
-        .map(|policy| (policy, resolve(Some(policy))))
-        .filter(|(_, resolution)| *resolution != decision.resolution)
-        .filter_map(|(policy, resolution)| {
-            audit(
-                policy,
-                &decision,
-                &carry_out(pod, stamp.as_ref(), resolution, context),
-            )
-        })
-        .take(MAX_AUDITS)
-        .collect();
-    decision.notes.extend(notes);
+    let mut audits = Vec::new();
+    for policy in context.covering {
+        if policy.spec.mode != Mode::Audit {
+            continue;
+        }
+        let resolution = resolve(Some(policy));
+        if resolution == decision.resolution {
+            continue;
+        }
+        let enforced = carry_out(pod, stamp.as_ref(), resolution, context);
+        audits.extend(audit(policy, &decision, &enforced));
+        if audits.len() == MAX_AUDITS {
+            break;
+        }
+    }
+    decision.notes.extend(audits);
     decision
 }
 
@@ -70,20 +69,28 @@ fn carry_out<'a>(
     if let Some(stamp) = stamp {
         decision.draft.take_back(stamp);
     }
-    let [skip_failover, skip_placement] = decision.read_skip();
+    let skips = skip::read(&mut decision);
     for failure in Failure::BOTH {
-        if let Some(wanted) = *resolution.waits.get(failure)
-            && !(skip_failover
-                && decision.honours_skip("failover", wanted.origin, wanted.on_conflict))
-        {
+        let Some(wanted) = *resolution.waits.get(failure) else {
+            continue;
+        };
+        let skipped = skips.failover
+            && skip::honour(&mut decision, "failover", wanted.origin, wanted.on_conflict);
+        if !skipped {
             failover::apply(&mut decision, failure, wanted, context.cluster_default);
         }
     }
-    if let Some(wanted) = resolution.placement
-        && !(skip_placement
-            && decision.honours_skip("placement", wanted.origin, wanted.on_conflict))
-    {
-        placement::apply(&mut decision, wanted, context.set);
+    if let Some(wanted) = resolution.placement {
+        let skipped = skips.placement
+            && skip::honour(
+                &mut decision,
+                "placement",
+                wanted.origin,
+                wanted.on_conflict,
+            );
+        if !skipped {
+            placement::apply(&mut decision, wanted, context.set);
+        }
     }
     decision
 }

@@ -102,13 +102,12 @@ impl<'a> MetadataView<'a> {
 
     /// The kind and name of the workload that this pod belongs to, or else its own.
     pub fn workload(&self) -> (&str, &str) {
-        match (
-            self.deployment(),
-            self.controller().filter(|_| !self.is_mirror()),
-        ) {
-            (Some(name), _) => ("Deployment", name),
-            (None, Some(owner)) => (&owner.kind, &owner.name),
-            (None, None) => ("Pod", &self.name),
+        if let Some(name) = self.deployment() {
+            return ("Deployment", name);
+        }
+        match self.controller() {
+            Some(owner) if !self.is_mirror() => (&owner.kind, &owner.name),
+            _ => ("Pod", &self.name),
         }
     }
 

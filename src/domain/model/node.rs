@@ -45,7 +45,8 @@ pub struct Node {
 
 impl From<&NodeView<'_>> for Node {
     fn from(view: &NodeView<'_>) -> Self {
-        let (metadata, spec) = (&view.metadata, view.spec.as_ref());
+        let metadata = &view.metadata;
+        let spec = view.spec.as_ref();
         let ours = metadata
             .annotations
             .iter()

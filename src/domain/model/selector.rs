@@ -1,5 +1,6 @@
 //! Label selectors.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -67,19 +68,18 @@ impl Requirement {
     /// `Gt` and `Lt` occur only in node affinity.
     pub fn holds_for(&self, value: Option<&str>) -> bool {
         let listed = || value.is_some_and(|value| self.values.iter().any(|v| v == value));
-        let numbers = || {
-            Some((
-                value?.parse::<i64>().ok()?,
-                self.values.first()?.parse::<i64>().ok()?,
-            ))
+        let against_bound = || {
+            let label: i64 = value?.parse().ok()?;
+            let bound: i64 = self.values.first()?.parse().ok()?;
+            Some(label.cmp(&bound))
         };
         match self.operator.as_str() {
             "In" => listed(),
             "NotIn" => !listed(),
             "Exists" => value.is_some(),
             "DoesNotExist" => value.is_none(),
-            "Gt" => numbers().is_some_and(|(label, bound)| label > bound),
-            "Lt" => numbers().is_some_and(|(label, bound)| label < bound),
+            "Gt" => against_bound() == Some(Ordering::Greater),
+            "Lt" => against_bound() == Some(Ordering::Less),
             _ => false,
         }
     }

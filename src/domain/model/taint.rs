@@ -74,11 +74,13 @@ impl Taint {
 
     /// Only the first toleration that matches counts, and with none the pod goes at once.
     pub fn evicts_after(&self, tolerations: &[Toleration<'_>]) -> Wait {
-        match tolerations
+        if !self.evicts() {
+            return Wait::Forever;
+        }
+        let first = tolerations
             .iter()
-            .find(|t| t.tolerates(&self.key, &self.value, &self.effect))
-        {
-            _ if !self.evicts() => Wait::Forever,
+            .find(|t| t.tolerates(&self.key, &self.value, &self.effect));
+        match first {
             Some(first) => Wait::from_seconds(first.seconds),
             None => Wait::Seconds(0),
         }

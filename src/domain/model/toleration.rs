@@ -104,11 +104,14 @@ impl Toleration<'_> {
 
     /// As `kubectl describe` would put it, with `*` for any key or value.
     pub fn brief(&self) -> String {
-        let target = match (self.key.is_empty(), self.is_exists(), self.value.is_empty()) {
-            (true, ..) => "*".into(),
-            (_, true, _) => format!("{}=*", self.key),
-            (.., true) => self.key.to_string(),
-            _ => format!("{}={}", self.key, self.value),
+        let target = if self.key.is_empty() {
+            "*".into()
+        } else if self.is_exists() {
+            format!("{}=*", self.key)
+        } else if self.value.is_empty() {
+            self.key.to_string()
+        } else {
+            format!("{}={}", self.key, self.value)
         };
         let effect = if self.effect.is_empty() {
             String::new()
@@ -124,17 +127,18 @@ impl Toleration<'_> {
 
     /// The API server's rules on how the fields combine. `Gt` and `Lt` may be switched on there.
     pub fn is_well_formed(&self) -> bool {
-        matches!(&*self.operator, "" | "Equal" | "Exists" | "Gt" | "Lt")
-            && matches!(
-                &*self.effect,
-                "" | NO_SCHEDULE | PREFER_NO_SCHEDULE | NO_EXECUTE
-            )
-            && (self.seconds.is_none() || self.effect == NO_EXECUTE)
-            && if self.is_exists() {
-                self.value.is_empty()
-            } else {
-                !self.key.is_empty()
-            }
+        let known_operator = matches!(&*self.operator, "" | "Equal" | "Exists" | "Gt" | "Lt");
+        let known_effect = matches!(
+            &*self.effect,
+            "" | NO_SCHEDULE | PREFER_NO_SCHEDULE | NO_EXECUTE
+        );
+        let seconds_fit = self.seconds.is_none() || self.effect == NO_EXECUTE;
+        let target_fits = if self.is_exists() {
+            self.value.is_empty()
+        } else {
+            !self.key.is_empty()
+        };
+        known_operator && known_effect && seconds_fit && target_fits
     }
 }
 
@@ -166,24 +170,22 @@ pub fn owned<'de, D: Deserializer<'de>, T: From<Vec<Toleration<'static>>>>(
 
 impl fmt::Display for Toleration<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fields = [
-            ("key", &self.key),
-            ("operator", &self.operator),
-            ("value", &self.value),
-            ("effect", &self.effect),
-        ];
-        let mut parts: Vec<String> = fields
-            .iter()
-            .filter(|(_, text)| !text.is_empty())
-            .map(|(name, text)| match *name {
-                "value" => format!("value: {:?}", &***text),
-                _ => format!("{name}: {text}"),
-            })
-            .collect();
-        parts.extend(
-            self.seconds
-                .map(|seconds| format!("tolerationSeconds: {seconds}")),
-        );
+        let mut parts = Vec::new();
+        if !self.key.is_empty() {
+            parts.push(format!("key: {}", self.key));
+        }
+        if !self.operator.is_empty() {
+            parts.push(format!("operator: {}", self.operator));
+        }
+        if !self.value.is_empty() {
+            parts.push(format!("value: {:?}", &*self.value));
+        }
+        if !self.effect.is_empty() {
+            parts.push(format!("effect: {}", self.effect));
+        }
+        if let Some(seconds) = self.seconds {
+            parts.push(format!("tolerationSeconds: {seconds}"));
+        }
         write!(f, "{{{}}}", parts.join(", "))
     }
 }
