@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::domain::model::Labels;
 use crate::domain::model::syntax::key_in_domain;
+use crate::domain::model::{Labels, Taint};
 use crate::domain::policy::Pool;
 
 const WELL_KNOWN: [&str; 10] = [
@@ -23,10 +23,10 @@ const WELL_KNOWN: [&str; 10] = [
 
 /// Any other label stops a kubelet from starting, and NodeRestriction refuses a registration with it.
 pub fn may_set(key: &str) -> bool {
-    let under = |domains: [&str; 2]| domains.iter().any(|domain| key_in_domain(key, domain));
-    !under(["kubernetes.io", "k8s.io"])
-        || under(["kubelet.kubernetes.io", "node.kubernetes.io"])
-        || WELL_KNOWN.contains(&key)
+    let under = |domain| key_in_domain(key, domain);
+    let reserved = under("kubernetes.io") || under("k8s.io");
+    let for_kubelets = under("kubelet.kubernetes.io") || under("node.kubernetes.io");
+    !reserved || for_kubelets || WELL_KNOWN.contains(&key)
 }
 
 #[derive(Debug, Serialize)]
@@ -44,7 +44,6 @@ pub struct Boot {
 
 impl Boot {
     pub fn of(pool: &Pool) -> Self {
-        const TAG: &str = "k8s.io/cluster-autoscaler/node-template";
         let spec = &pool.spec;
         // With the labels that `enroll` looks for, the node is given the rest once it has joined.
         let enroll = spec
@@ -52,41 +51,48 @@ impl Boot {
             .iter()
             .flat_map(|selector| selector.match_labels.iter());
         let labels: Labels = enroll.chain(spec.node_selector.iter()).collect();
-        let allowed: Labels = labels.iter().filter(|(key, _)| may_set(key)).collect();
-        let taints: Vec<String> = spec.taints.iter().map(ToString::to_string).collect();
-        let flags = [
-            ("--node-labels", allowed.to_string()),
-            ("--register-with-taints", taints.join(",")),
-        ];
-        let mut autoscaler_tags: BTreeMap<_, _> = labels
-            .iter()
-            .map(|(key, value)| (format!("{TAG}/label/{key}"), value.into()))
-            .collect();
-        let (mut by_force, mut untagged) = (spec.taints.clone(), Vec::new());
-        by_force.sort_by_key(|taint| !taint.repels());
-        for taint in by_force {
-            let value = format!("{}:{}", taint.value, taint.effect);
-            if *autoscaler_tags
-                .entry(format!("{TAG}/taint/{}", taint.key))
-                .or_insert_with(|| value.clone())
-                != value
-            {
-                untagged.push(taint.to_string());
-            }
-        }
-        Self {
-            args: flags
-                .iter()
-                .filter(|(_, value)| !value.is_empty())
-                .map(|(flag, value)| format!("{flag}={value}"))
-                .collect(),
+        let mut boot = Self {
+            args: kubelet_args(&labels, &spec.taints),
             left_out: spec
                 .node_selector
                 .iter()
                 .filter(|(key, _)| !may_set(key))
                 .collect(),
-            autoscaler_tags,
-            untagged,
+            autoscaler_tags: BTreeMap::new(),
+            untagged: Vec::new(),
+        };
+        boot.tag(&labels, &spec.taints);
+        boot
+    }
+
+    fn tag(&mut self, labels: &Labels, taints: &[Taint]) {
+        const TAG: &str = "k8s.io/cluster-autoscaler/node-template";
+        for (key, value) in labels.iter() {
+            self.autoscaler_tags
+                .insert(format!("{TAG}/label/{key}"), value.into());
+        }
+        let mut by_force = taints.to_vec();
+        by_force.sort_by_key(|taint| !taint.repels());
+        for taint in by_force {
+            let tag = format!("{TAG}/taint/{}", taint.key);
+            let value = format!("{}:{}", taint.value, taint.effect);
+            let first = self.autoscaler_tags.entry(tag).or_insert(value.clone());
+            if *first != value {
+                self.untagged.push(taint.to_string());
+            }
         }
     }
+}
+
+fn kubelet_args(labels: &Labels, taints: &[Taint]) -> Vec<String> {
+    let mut args = Vec::new();
+    let allowed: Labels = labels.iter().filter(|(key, _)| may_set(key)).collect();
+    if !allowed.is_empty() {
+        args.push(format!("--node-labels={allowed}"));
+    }
+    if !taints.is_empty() {
+        let taints: Vec<String> = taints.iter().map(ToString::to_string).collect();
+        args.push(format!("--register-with-taints={}", taints.join(",")));
+    }
+    args
 }

@@ -32,15 +32,16 @@ impl Census {
         let mut census = Self::default();
         for node in nodes.into_iter().filter(|node| is_member(pool, node)) {
             census.nodes += 1;
-            census.ready += usize::from(node.ready);
-            census.cordoned += usize::from(node.cordoned);
-            census.untainted += usize::from(
-                !pool
-                    .spec
-                    .taints
-                    .iter()
-                    .all(|taint| node.taints.contains(taint)),
-            );
+            if node.ready {
+                census.ready += 1;
+            }
+            if node.cordoned {
+                census.cordoned += 1;
+            }
+            let mut taints = pool.spec.taints.iter();
+            if !taints.all(|taint| node.taints.contains(taint)) {
+                census.untainted += 1;
+            }
         }
         census
     }

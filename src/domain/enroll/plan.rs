@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::record::{self, Record};
 use super::{enrolls, kubelet};
-use crate::domain::model::Patch;
+
 use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::node::NodeView;
-use crate::domain::model::{Labelled, Node, Taint};
+use crate::domain::model::{Labelled, Node, Patch, Taint};
 use crate::domain::policy::{PolicySet, Pool};
 use crate::domain::wording::listed;
 
@@ -68,10 +68,13 @@ pub fn plan(node: &Node, set: &PolicySet, moment: Moment<'_>) -> Enrolment {
         Moment::Registration => {}
     }
     for pool in &pools {
-        if !matches!(moment, Moment::Request { pool: asked, .. } if asked != pool.name) {
-            plan.label(node, pool, &pools, moment);
-            plan.taint(node, pool, &pools, moment);
+        if let Moment::Request { pool: asked, .. } = moment
+            && asked != pool.name
+        {
+            continue;
         }
+        plan.label(node, pool, &pools, moment);
+        plan.taint(node, pool, &pools, moment);
     }
     plan
 }
@@ -234,25 +237,7 @@ impl Enrolment {
             metadata.labels.is_present(),
             labels,
         );
-        match &view.spec {
-            Some(spec) if spec.taints.is_present() => {
-                for (index, _) in spec
-                    .taints
-                    .iter()
-                    .enumerate()
-                    .rev()
-                    .filter(|(_, taint)| self.remove.contains(taint))
-                {
-                    patch.remove(&["spec", "taints", &index.to_string()]);
-                }
-                self.add
-                    .iter()
-                    .for_each(|taint| patch.add(&["spec", "taints", "-"], taint));
-            }
-            _ if self.add.is_empty() => {}
-            Some(_) => patch.add(&["spec", "taints"], &self.add),
-            None => patch.add(&["spec"], json!({"taints": self.add})),
-        }
+        self.patch_taints(&mut patch, view);
         let record = record::encode(&self.record);
         if metadata.annotation(record::ANNOTATION).as_deref() != record.as_deref() {
             patch.annotate(
@@ -262,6 +247,25 @@ impl Enrolment {
             );
         }
         patch
+    }
+
+    fn patch_taints(&self, patch: &mut Patch, view: &NodeView<'_>) {
+        match &view.spec {
+            Some(spec) if spec.taints.is_present() => {
+                // From the end, so that each index still holds when its turn comes.
+                for (index, taint) in spec.taints.iter().enumerate().rev() {
+                    if self.remove.contains(taint) {
+                        patch.remove(&["spec", "taints", &index.to_string()]);
+                    }
+                }
+                for taint in &self.add {
+                    patch.add(&["spec", "taints", "-"], taint);
+                }
+            }
+            _ if self.add.is_empty() => {}
+            Some(_) => patch.add(&["spec", "taints"], &self.add),
+            None => patch.add(&["spec"], json!({"taints": self.add})),
+        }
     }
 }
 
@@ -277,7 +281,10 @@ fn harm(taint: &Taint, node: &Node, moment: Moment<'_>) -> Option<String> {
                 .filter(|set| set.is_repelled_by(taint) && set.runs_on(node));
             let mut names: Vec<&str> = shut_out.map(|set| set.name.as_str()).collect();
             names.sort_unstable();
-            (!names.is_empty()).then(|| format!("shut out DaemonSet {}", listed(names)))
+            if names.is_empty() {
+                return None;
+            }
+            Some(format!("shut out DaemonSet {}", listed(names)))
         }
         _ => None,
     }

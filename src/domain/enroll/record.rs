@@ -31,23 +31,21 @@ struct StoredRecord {
 
 /// The node's record. One that can't be read counts as empty, so that nothing is removed.
 pub fn of(node: &Node) -> Record {
-    let text = node
-        .annotations
-        .label(ANNOTATION)
-        .filter(|text| text.len() <= MAX_BYTES);
-    let stored = text.and_then(|text| serde_json::from_str::<StoredRecord>(text).ok());
-    stored
-        .filter(|stored| stored.v == VERSION)
-        .map(|stored| stored.pools)
-        .unwrap_or_default()
+    if let Some(text) = node.annotations.label(ANNOTATION)
+        && text.len() <= MAX_BYTES
+        && let Ok(stored) = serde_json::from_str::<StoredRecord>(text)
+        && stored.v == VERSION
+    {
+        return stored.pools;
+    }
+    Record::new()
 }
 
 pub fn encode(record: &Record) -> Option<String> {
     let mut pools = record.clone();
     pools.retain(|_, added| *added != Added::default());
-    serde_json::to_string(&StoredRecord {
-        v: VERSION,
-        pools: Some(pools).filter(|pools| !pools.is_empty())?,
-    })
-    .ok()
+    if pools.is_empty() {
+        return None;
+    }
+    serde_json::to_string(&StoredRecord { v: VERSION, pools }).ok()
 }

@@ -27,8 +27,8 @@ impl std::fmt::Display for ShutOut {
     }
 }
 
-/// The DaemonSets that `pool`'s taints shut out of any of its members among `nodes`, counting only the taints that
-/// `counts` picks for each node.
+/// The DaemonSets that `pool`'s taints shut out of any of its members among `nodes`, counting
+/// only the taints that `counts` picks for each node.
 pub fn shut_out(
     pool: &Pool,
     nodes: &[&Node],

@@ -47,39 +47,44 @@ fn schema_of<T: JsonSchema>() -> Value {
 }
 
 pub(super) fn spec_schema(kind: Kind) -> &'static Value {
-    static SCHEMAS: LazyLock<[Value; 2]> =
-        LazyLock::new(|| [schema_of::<PolicySpec>(), schema_of::<PoolSpec>()]);
-    &SCHEMAS[kind as usize]
+    static POLICY: LazyLock<Value> = LazyLock::new(schema_of::<PolicySpec>);
+    static POOL: LazyLock<Value> = LazyLock::new(schema_of::<PoolSpec>);
+    match kind {
+        Kind::Policy => &POLICY,
+        Kind::Pool => &POOL,
+    }
 }
 
-pub fn definition(kind: Kind) -> Value {
+fn status_schema(kind: Kind) -> Value {
+    match kind {
+        Kind::Policy => schema_of::<ResourceStatus>(),
+        Kind::Pool => schema_of::<PoolStatus>(),
+    }
+}
+
+/// What `kubectl get` shows.
+fn columns(kind: Kind) -> Vec<Value> {
     let column =
         |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
-    let (status, mut columns) = match kind {
-        Kind::Policy => (
-            schema_of::<ResourceStatus>(),
-            vec![
-                column("Priority", "integer", ".spec.priority"),
-                column("Mode", "string", ".spec.mode"),
-                column("Not-Ready", "string", ".spec.defaults.notReadySeconds"),
-                column("Unreachable", "string", ".spec.defaults.unreachableSeconds"),
-                column("Pool", "string", ".spec.defaults.pool"),
-                column(
-                    "Pools",
-                    "string",
-                    r#".status.conditions[?(@.type=="PoolsAvailable")].reason"#,
-                ),
-            ],
-        ),
-        Kind::Pool => (
-            schema_of::<PoolStatus>(),
-            vec![
-                column("Nodes", "integer", ".status.nodes"),
-                column("Nodes-Ready", "integer", ".status.ready"),
-                column("Cordoned", "integer", ".status.cordoned"),
-                column("Untainted", "integer", ".status.untainted"),
-            ],
-        ),
+    let mut columns = match kind {
+        Kind::Policy => vec![
+            column("Priority", "integer", ".spec.priority"),
+            column("Mode", "string", ".spec.mode"),
+            column("Not-Ready", "string", ".spec.defaults.notReadySeconds"),
+            column("Unreachable", "string", ".spec.defaults.unreachableSeconds"),
+            column("Pool", "string", ".spec.defaults.pool"),
+            column(
+                "Pools",
+                "string",
+                r#".status.conditions[?(@.type=="PoolsAvailable")].reason"#,
+            ),
+        ],
+        Kind::Pool => vec![
+            column("Nodes", "integer", ".status.nodes"),
+            column("Nodes-Ready", "integer", ".status.ready"),
+            column("Cordoned", "integer", ".status.cordoned"),
+            column("Untainted", "integer", ".status.untainted"),
+        ],
     };
     columns.push(column(
         "Ready",
@@ -87,6 +92,10 @@ pub fn definition(kind: Kind) -> Value {
         r#".status.conditions[?(@.type=="Ready")].status"#,
     ));
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    columns
+}
+
+pub fn definition(kind: Kind) -> Value {
     let spec = spec_schema(kind);
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -106,12 +115,12 @@ pub fn definition(kind: Kind) -> Value {
                 "served": true,
                 "storage": true,
                 "subresources": {"status": {}},
-                "additionalPrinterColumns": columns,
+                "additionalPrinterColumns": columns(kind),
                 "schema": {"openAPIV3Schema": {
                     "type": "object",
                     "description": spec["description"],
                     "required": ["spec"],
-                    "properties": {"spec": spec, "status": status},
+                    "properties": {"spec": spec, "status": status_schema(kind)},
                 }},
             }],
         },

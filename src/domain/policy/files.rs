@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{BerthResource, Diagnostic, Kind, Policy, PolicySet, Pool, Severity, read_object};
+use super::{
+    BerthResource, Diagnostic, Kind, Policy, PolicySet, Pool, Problem, Severity, read_object,
+};
 use crate::domain::model::syntax;
 use crate::domain::wording::nearest;
 use crate::domain::yaml::{self, Document, Path, SourceFile, Span};
@@ -31,8 +33,13 @@ impl Checked {
     /// The set, if the files are valid. Files with no resource are not: one that is being written
     /// is empty for a moment, and must not switch every policy off.
     pub fn compile(&self) -> Option<PolicySet> {
-        let valid = self.errors().next().is_none() && !self.is_empty();
-        valid.then(|| PolicySet::new(self.policies.iter().cloned(), self.pools.iter().cloned()))
+        if self.errors().next().is_some() || self.is_empty() {
+            return None;
+        }
+        Some(PolicySet::new(
+            self.policies.iter().cloned(),
+            self.pools.iter().cloned(),
+        ))
     }
 }
 
@@ -51,13 +58,17 @@ pub fn check(sources: &[SourceFile]) -> Checked {
     let mut reader = Reader::default();
     for source in sources {
         let (text, undecodable) = source.decode();
-        let error = undecodable.or_else(|| {
-            yaml::read(&text, |document| {
-                reader.take(&source.name, &text, &document)
-            })
-            .err()
-        });
-        if let Some(error) = error {
+        let read = match undecodable {
+            Some(error) => Err(error),
+            None => yaml::read(&text, |document| {
+                reader.take(&Located {
+                    file: &source.name,
+                    text: &text,
+                    document: &document,
+                });
+            }),
+        };
+        if let Err(error) = read {
             reader.incomplete = true;
             reader.checked.findings.push(Diagnostic::at(
                 &source.name,
@@ -80,72 +91,88 @@ pub fn check(sources: &[SourceFile]) -> Checked {
     checked
 }
 
+/// A document with its file, which is what it takes to show a fault in it.
+struct Located<'a> {
+    file: &'a str,
+    text: &'a str,
+    document: &'a Document,
+}
+
+impl Located<'_> {
+    fn at(&self, span: Span, message: String, fix: &str) -> Diagnostic {
+        Diagnostic::at(self.file, self.text, span, message, fix.into())
+    }
+
+    fn at_path(&self, path: &Path, at_key: bool, message: String, fix: &str) -> Diagnostic {
+        let mut finding = self.at(self.document.locate(path, at_key), message, fix);
+        finding.field = path.to_string();
+        finding
+    }
+}
+
 impl Reader {
-    fn take(&mut self, file: &str, text: &str, document: &Document) {
-        let at = |span: Span, message: String, fix: &str| {
-            Diagnostic::at(file, text, span, message, fix.into())
-        };
-        let at_path = |path: &Path, at_key: bool, message: String, fix: &str| {
-            let mut finding = at(document.locate(path, at_key), message, fix);
-            finding.field = path.to_string();
-            finding
-        };
-        let (resource, problems) = read_object(&document.value);
+    fn take(&mut self, located: &Located<'_>) {
+        let (resource, problems) = read_object(&located.document.value);
         if resource.is_none() && problems.is_empty() {
             self.checked.passed_over += 1;
             return;
         }
+        self.report(located, problems);
+        match resource {
+            None => {}
+            Some(BerthResource::Pool(pool)) => {
+                self.define(located, Kind::Pool, &pool.name);
+                self.checked.pools.push(Arc::new(pool));
+            }
+            Some(BerthResource::Policy(policy)) => {
+                self.await_pools(located, &policy);
+                self.define(located, Kind::Policy, &policy.name);
+                self.checked.policies.push(Arc::new(policy));
+            }
+        }
+    }
+
+    fn report(&mut self, located: &Located<'_>, problems: Vec<Problem>) {
         let findings = &mut self.checked.findings;
-        for (key, span) in &document.repeated_keys {
+        for (key, span) in &located.document.repeated_keys {
             let fix = if key == "apiVersion" {
                 "put `---` between resources"
             } else {
                 "remove one of the two"
             };
-            findings.push(at(*span, format!("duplicate key `{key}`"), fix));
+            findings.push(located.at(*span, format!("duplicate key `{key}`"), fix));
         }
         for problem in problems {
-            let mut finding = at_path(&problem.path, problem.at_key, problem.message, &problem.fix);
+            let mut finding =
+                located.at_path(&problem.path, problem.at_key, problem.message, &problem.fix);
             finding.severity = problem.severity;
             findings.push(finding);
         }
-        let identity = match resource {
-            None => return,
-            Some(BerthResource::Pool(pool)) => {
-                let name = pool.name.clone();
-                self.checked.pools.push(Arc::new(pool));
-                (Kind::Pool, name)
+    }
+
+    fn await_pools(&mut self, located: &Located<'_>, policy: &Policy) {
+        for (path, pool) in pool_uses(policy) {
+            if !self.defined.contains_key(&(Kind::Pool, pool.into())) {
+                let finding = located.at_path(&path, false, format!("unknown pool {pool:?}"), "");
+                self.awaited_pools.push((pool.into(), finding));
             }
-            Some(BerthResource::Policy(policy)) => {
-                for (path, pool) in pool_uses(&policy) {
-                    if !self.defined.contains_key(&(Kind::Pool, pool.into())) {
-                        let finding = at_path(&path, false, format!("unknown pool {pool:?}"), "");
-                        self.awaited_pools.push((pool.into(), finding));
-                    }
-                }
-                let name = policy.name.clone();
-                self.checked.policies.push(Arc::new(policy));
-                (Kind::Policy, name)
-            }
-        };
+        }
+    }
+
+    /// Remembers where a name is first used, and reports a second use.
+    fn define(&mut self, located: &Located<'_>, kind: Kind, name: &str) {
         let path = Path::root("metadata").key("name");
-        if let Some(first) = self.defined.get(&identity) {
+        let key = (kind, name.to_owned());
+        if let Some(first) = self.defined.get(&key) {
             let message = format!(
-                "duplicate {} name {:?}, first used at {first}",
-                identity.0.name(),
-                identity.1
+                "duplicate {} name {name:?}, first used at {first}",
+                kind.name()
             );
-            findings.push(at_path(
-                &path,
-                false,
-                message,
-                "rename or remove one of the two",
-            ));
-        } else if !identity.1.is_empty() {
-            self.defined.insert(
-                identity,
-                format!("{file}:{}", document.locate(&path, false).line),
-            );
+            let finding = located.at_path(&path, false, message, "rename or remove one of the two");
+            self.checked.findings.push(finding);
+        } else if !name.is_empty() {
+            let line = located.document.locate(&path, false).line;
+            self.defined.insert(key, format!("{}:{line}", located.file));
         }
     }
 
@@ -154,14 +181,8 @@ impl Reader {
             if self.incomplete || self.defined.contains_key(&(Kind::Pool, pool.clone())) {
                 continue;
             }
-            finding.fix = match nearest(
-                &pool,
-                self.checked
-                    .pools
-                    .iter()
-                    .take(200)
-                    .map(|pool| pool.name.as_str()),
-            ) {
+            let known = self.checked.pools.iter().take(200);
+            finding.fix = match nearest(&pool, known.map(|pool| pool.name.as_str())) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "add a BerthPool of this name, or pass the file that holds it too".into(),
             };

@@ -26,32 +26,45 @@ impl Policy {
 
     /// Conditions of which any one is necessary for the policy to cover a namespace.
     fn anchors(&self) -> Vec<Anchor<'_>> {
-        fn strings(values: &[String]) -> Option<Vec<&str>> {
-            Some(values.iter().map(String::as_str).collect())
-        }
         if let Some(names) = &self.spec.namespaces {
-            return vec![(NAMESPACE_NAME, strings(names))];
+            return vec![Anchor::one_of(NAMESPACE_NAME, names)];
         }
         let selector = &self.spec.namespace_selector;
-        let labels = selector
-            .match_labels
-            .iter()
-            .map(|(key, value)| (key, Some(vec![value])));
-        let expressions =
-            selector
-                .match_expressions
-                .iter()
-                .filter_map(|r| match r.operator.as_str() {
-                    "In" => Some((r.key.as_str(), strings(&r.values))),
-                    "Exists" => Some((r.key.as_str(), None)),
-                    _ => None,
-                });
-        labels.chain(expressions).collect()
+        let mut anchors = Vec::new();
+        for (key, value) in selector.match_labels.iter() {
+            anchors.push(Anchor {
+                key,
+                values: Some(vec![value]),
+            });
+        }
+        for requirement in &selector.match_expressions {
+            let key = &requirement.key;
+            match requirement.operator.as_str() {
+                "In" => anchors.push(Anchor::one_of(key, &requirement.values)),
+                "Exists" => anchors.push(Anchor { key, values: None }),
+                _ => {}
+            }
+        }
+        anchors
     }
 }
 
-/// A label key that must be present, and the values that it may have, if not any.
-type Anchor<'a> = (&'a str, Option<Vec<&'a str>>);
+/// A label that a namespace must have.
+#[derive(PartialEq, Eq, Hash)]
+struct Anchor<'a> {
+    key: &'a str,
+    /// None if any value will do.
+    values: Option<Vec<&'a str>>,
+}
+
+impl<'a> Anchor<'a> {
+    fn one_of(key: &'a str, values: &'a [String]) -> Self {
+        Self {
+            key,
+            values: Some(values.iter().map(String::as_str).collect()),
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pool {
@@ -112,7 +125,7 @@ impl PolicySet {
         }
         for (position, policy) in policies.iter().enumerate() {
             // Of `env=prod` and `team=a`, the one that fewer policies share leaves fewer to test.
-            let Some((key, values)) = policy
+            let Some(Anchor { key, values }) = policy
                 .anchors()
                 .into_iter()
                 .min_by_key(|anchor| uses[anchor])
@@ -123,9 +136,15 @@ impl PolicySet {
             let index = set.by_label.entry(key.into()).or_default();
             match values {
                 None => index.any_value.push(position),
-                Some(values) => values
-                    .into_iter()
-                    .for_each(|v| index.by_value.entry(v.into()).or_default().push(position)),
+                Some(values) => {
+                    for value in values {
+                        index
+                            .by_value
+                            .entry(value.into())
+                            .or_default()
+                            .push(position);
+                    }
+                }
             }
         }
         set.policies = policies;
@@ -158,12 +177,10 @@ impl PolicySet {
             .chain([(NAMESPACE_NAME, name)])
         {
             if let Some(index) = self.by_label.get(key) {
-                found.extend(
-                    index
-                        .any_value
-                        .iter()
-                        .chain(index.by_value.get(value).into_iter().flatten()),
-                );
+                found.extend(&index.any_value);
+                if let Some(positions) = index.by_value.get(value) {
+                    found.extend(positions);
+                }
             }
         }
         found.sort_unstable();

@@ -108,7 +108,34 @@ pub struct Resolution<'a> {
     pub placement: Option<WantedPlacement<'a>>,
 }
 
-type Place<'a> = (Origin<'a>, &'a Settings);
+/// A component or the defaults of one policy.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    origin: Origin<'a>,
+    settings: &'a Settings,
+}
+
+impl<'a> Place<'a> {
+    fn component(policy: &'a Policy, component: &'a Component) -> Self {
+        Self {
+            origin: Origin {
+                policy: &policy.name,
+                component: Some(&component.name),
+            },
+            settings: &component.settings,
+        }
+    }
+
+    fn defaults(policy: &'a Policy) -> Self {
+        Self {
+            origin: Origin {
+                policy: &policy.name,
+                component: None,
+            },
+            settings: &policy.spec.defaults,
+        }
+    }
+}
 
 impl<'a> Resolution<'a> {
     /// Searches `policies`, which are in the order of search.
@@ -116,20 +143,13 @@ impl<'a> Resolution<'a> {
         let mut found = Self::default();
         let mut places: Vec<Place<'a>> = Vec::new();
         for policy in policies {
-            let origin = |component: Option<&'a str>| Origin {
-                policy: &policy.name,
-                component,
-            };
-            let matching = policy
-                .spec
-                .components
-                .iter()
-                .filter(|component| subject.is_in(component));
             places.clear();
-            places.extend(
-                matching.map(|component| (origin(Some(&component.name)), &component.settings)),
-            );
-            places.push((origin(None), &policy.spec.defaults));
+            for component in &policy.spec.components {
+                if subject.is_in(component) {
+                    places.push(Place::component(policy, component));
+                }
+            }
+            places.push(Place::defaults(policy));
             found.take_from(&places);
             if found.is_complete() {
                 break;
@@ -140,17 +160,12 @@ impl<'a> Resolution<'a> {
 
     /// What a pod of `component` alone, or of none, would get from `policy`.
     pub fn of_place(policy: &'a Policy, component: Option<&'a Component>) -> Self {
-        let origin = |component: Option<&'a str>| Origin {
-            policy: &policy.name,
-            component,
-        };
-        let own = component.map(|component| (origin(Some(&component.name)), &component.settings));
+        let defaults = Place::defaults(policy);
         let mut found = Self::default();
-        found.take_from(
-            &own.into_iter()
-                .chain([(origin(None), &policy.spec.defaults)])
-                .collect::<Vec<_>>(),
-        );
+        match component {
+            Some(component) => found.take_from(&[Place::component(policy, component), defaults]),
+            None => found.take_from(&[defaults]),
+        }
         found
     }
 
@@ -163,38 +178,45 @@ impl<'a> Resolution<'a> {
     /// Fills what is still open from the places of one policy.
     fn take_from(&mut self, places: &[Place<'a>]) {
         for failure in Failure::BOTH {
-            let wait = self.waits.get_mut(failure);
-            *wait = wait.or_else(|| {
-                let (origin, seconds) = places
-                    .iter()
-                    .find_map(|(origin, s)| Some((*origin, s.seconds(failure)?)))?;
-                let on_conflict = first(places, |s| s.on_conflict.failover).unwrap_or_default();
-                Some(WantedWait {
-                    origin,
-                    seconds,
-                    on_conflict,
-                })
-            });
+            let found = self.waits.get_mut(failure);
+            if found.is_none() {
+                *found = wait(places, failure);
+            }
         }
-        self.placement = self.placement.or_else(|| placement(places));
+        if self.placement.is_none() {
+            self.placement = placement(places);
+        }
     }
 }
 
 fn first<'a, T>(places: &[Place<'a>], setting: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
-    places.iter().find_map(|(_, settings)| setting(settings))
+    places.iter().find_map(|place| setting(place.settings))
+}
+
+fn wait<'a>(places: &[Place<'a>], failure: Failure) -> Option<WantedWait<'a>> {
+    places.iter().find_map(|place| {
+        Some(WantedWait {
+            origin: place.origin,
+            seconds: place.settings.seconds(failure)?,
+            on_conflict: first(places, |s| s.on_conflict.failover).unwrap_or_default(),
+        })
+    })
 }
 
 fn placement<'a>(places: &[Place<'a>]) -> Option<WantedPlacement<'a>> {
-    let (origin, _) = places
+    let place = places
         .iter()
-        .find(|(_, settings)| settings.sets_placement())?;
+        .find(|place| place.settings.sets_placement())?;
     // A place that sets `pool` inherits no selector or tolerations.
-    let reach = places
+    let sets_pool = places
         .iter()
-        .position(|(_, settings)| settings.pool.is_some())
-        .map_or(places, |at| &places[..=at]);
+        .position(|place| place.settings.pool.is_some());
+    let reach = match sets_pool {
+        Some(at) => &places[..=at],
+        None => places,
+    };
     Some(WantedPlacement {
-        origin: *origin,
+        origin: place.origin,
         pool: first(reach, Settings::pool_name),
         node_selector: first(reach, |s| s.node_selector.as_ref()),
         tolerations: first(reach, |s| s.tolerations.as_deref()).unwrap_or_default(),

@@ -13,7 +13,7 @@ pub const API_VERSION: &str = "berth.dev/v1";
 /// A year. Far larger values overflow in the controller that evicts.
 pub const MAX_SECONDS: i64 = 31_536_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Policy,
     Pool,

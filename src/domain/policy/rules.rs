@@ -7,16 +7,47 @@ use super::{Matcher, PolicySpec, PoolSpec, Settings};
 use crate::domain::model::effect::NO_EXECUTE;
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::syntax::{self, Validity};
-use crate::domain::model::{Failure, Labels, Selector, Toleration};
+use crate::domain::model::{Failure, Labels, Selector, Taint, Toleration};
 use crate::domain::wording::clipped;
 use crate::domain::yaml::Path;
 
-type Syntax = (&'static str, fn(&str) -> Validity);
+/// A sort of name, and the rule for spelling one.
+#[derive(Clone, Copy)]
+struct Syntax {
+    what: &'static str,
+    rule: fn(&str) -> Validity,
+}
 
-const KEY: Syntax = ("label key", syntax::label_key);
-const VALUE: Syntax = ("label value", syntax::label_value);
+const KEY: Syntax = Syntax {
+    what: "label key",
+    rule: syntax::label_key,
+};
+const VALUE: Syntax = Syntax {
+    what: "label value",
+    rule: syntax::label_value,
+};
+const NAMESPACE: Syntax = Syntax {
+    what: "namespace name",
+    rule: syntax::namespace_name,
+};
+const COMPONENT: Syntax = Syntax {
+    what: "component name",
+    rule: word,
+};
+const KIND: Syntax = Syntax {
+    what: "kind",
+    rule: word,
+};
+const RESOURCE: Syntax = Syntax {
+    what: "resource name",
+    rule: syntax::label_key,
+};
+const POOL: Syntax = Syntax {
+    what: "pool name",
+    rule: syntax::subdomain,
+};
 
-fn spelled(text: &str, (what, rule): Syntax, path: &Path, problems: &mut Problems) {
+fn spelled(text: &str, Syntax { what, rule }: Syntax, path: &Path, problems: &mut Problems) {
     if let Err(fix) = rule(text) {
         problems.error(
             path,
@@ -70,7 +101,8 @@ fn selector(selector: &Selector, path: &Path, problems: &mut Problems) {
     labels(&selector.match_labels, &path.key("matchLabels"), problems);
     for (index, requirement) in selector.match_expressions.iter().enumerate() {
         let path = path.key("matchExpressions").index(index);
-        let (operator, values) = (requirement.operator.as_str(), path.key("values"));
+        let operator = requirement.operator.as_str();
+        let values = path.key("values");
         spelled(&requirement.key, KEY, &path.key("key"), problems);
         match (operator, requirement.values.is_empty()) {
             ("In" | "NotIn", true) => problems.error(
@@ -102,9 +134,16 @@ pub fn pool(spec: &PoolSpec, problems: &mut Problems) {
             "give a label of the pool's nodes",
         );
     }
+    taints(&spec.taints, &root.key("taints"), problems);
+    if let Some(enroll) = &spec.enroll {
+        enrolment(enroll, &spec.node_selector, &root, problems);
+    }
+}
+
+fn taints(taints: &[Taint], path: &Path, problems: &mut Problems) {
     let mut slots = HashSet::new();
-    for (index, taint) in spec.taints.iter().enumerate() {
-        let path = root.key("taints").index(index);
+    for (index, taint) in taints.iter().enumerate() {
+        let path = path.index(index);
         spelled(&taint.key, KEY, &path.key("key"), problems);
         spelled(&taint.value, VALUE, &path.key("value"), problems);
         if taint.is_lifecycle() {
@@ -126,19 +165,21 @@ pub fn pool(spec: &PoolSpec, problems: &mut Problems) {
             );
         }
     }
-    let Some(enroll) = &spec.enroll else { return };
+}
+
+fn enrolment(enroll: &Selector, handed_out: &Labels, root: &Path, problems: &mut Problems) {
     selector(enroll, &root.key("enroll"), problems);
     if enroll.is_empty() {
         refuse_empty(&root.key("enroll"), problems);
     }
-    for (key, _) in spec.node_selector.iter() {
+    for (key, _) in handed_out.iter() {
         if syntax::key_in_domain(key, "node-restriction.kubernetes.io")
             || CONTROL_PLANE_LABELS.contains(&key)
         {
             let message =
                 format!("with `enroll`, a node could obtain {key} just by labelling itself");
             problems.bad_key(
-                &node_selector.key(key),
+                &root.key("nodeSelector").key(key),
                 message,
                 "remove `enroll`, or use another label",
             );
@@ -150,7 +191,7 @@ pub fn policy(spec: &PolicySpec, problems: &mut Problems) {
     let root = Path::root("spec");
     names(
         spec.namespaces.as_deref(),
-        ("namespace name", syntax::namespace_name),
+        NAMESPACE,
         &root.key("namespaces"),
         problems,
     );
@@ -163,12 +204,7 @@ pub fn policy(spec: &PolicySpec, problems: &mut Problems) {
     let mut seen = HashSet::new();
     for (index, component) in spec.components.iter().enumerate() {
         let path = root.key("components").index(index);
-        spelled(
-            &component.name,
-            ("component name", word),
-            &path.key("name"),
-            problems,
-        );
+        spelled(&component.name, COMPONENT, &path.key("name"), problems);
         if !seen.insert(&component.name) {
             let message = format!(
                 "duplicate component name {:?}",
@@ -202,57 +238,59 @@ fn matcher(entry: &Matcher, path: &Path, problems: &mut Problems) {
     selector(&entry.labels, path, problems);
     names(
         entry.owner_kinds.as_deref(),
-        ("kind", word),
+        KIND,
         &path.key("ownerKinds"),
         problems,
     );
     names(
         entry.requests.as_deref(),
-        ("resource name", syntax::label_key),
+        RESOURCE,
         &path.key("requests"),
         problems,
     );
     for (index, kind) in entry.owner_kinds.iter().flatten().enumerate() {
-        let built_in = [
-            "Deployment",
-            "ReplicaSet",
-            "StatefulSet",
-            "Job",
-            "ReplicationController",
-        ];
-        let fix = match (
-            kind.as_str(),
-            built_in
-                .into_iter()
-                .find(|known| known.eq_ignore_ascii_case(kind)),
-        ) {
-            (_, Some(known)) if known != kind => &format!("write `{known}`"),
-            ("CronJob", _) => "a CronJob's pods are controlled by a Job, so write `Job`",
-            ("DeploymentConfig", _) => {
-                "its pods are controlled by a ReplicationController, so write that"
-            }
-            ("DaemonSet", _) => "Berth never changes a DaemonSet's pods; edit its template instead",
-            _ if kind.starts_with(|c: char| c.is_ascii_lowercase()) => {
-                "kinds begin with a capital, as in `Job`"
-            }
-            _ => continue,
-        };
-        problems.warning(
-            &path.key("ownerKinds").index(index),
-            format!("{kind:?} will match no pod"),
-            fix,
-        );
+        if let Some(fix) = owner_kind_fix(kind) {
+            problems.warning(
+                &path.key("ownerKinds").index(index),
+                format!("{kind:?} will match no pod"),
+                fix,
+            );
+        }
     }
+}
+
+/// What to write instead, if no pod that Berth changes has a controller of this kind.
+fn owner_kind_fix(kind: &str) -> Option<String> {
+    let built_in = [
+        "Deployment",
+        "ReplicaSet",
+        "StatefulSet",
+        "Job",
+        "ReplicationController",
+    ];
+    let meant = built_in
+        .into_iter()
+        .find(|known| known.eq_ignore_ascii_case(kind));
+    if let Some(meant) = meant
+        && meant != kind
+    {
+        return Some(format!("write `{meant}`"));
+    }
+    let fix = match kind {
+        "CronJob" => "a CronJob's pods are controlled by a Job, so write `Job`",
+        "DeploymentConfig" => "its pods are controlled by a ReplicationController, so write that",
+        "DaemonSet" => "Berth never changes a DaemonSet's pods; edit its template instead",
+        _ if kind.starts_with(|c: char| c.is_ascii_lowercase()) => {
+            "kinds begin with a capital, as in `Job`"
+        }
+        _ => return None,
+    };
+    Some(fix.into())
 }
 
 fn settings(settings: &Settings, path: &Path, problems: &mut Problems) {
     if let Some(pool) = settings.pool_name() {
-        spelled(
-            pool,
-            ("pool name", syntax::subdomain),
-            &path.key("pool"),
-            problems,
-        );
+        spelled(pool, POOL, &path.key("pool"), problems);
     }
     if let Some(node_selector) = &settings.node_selector {
         labels(node_selector, &path.key("nodeSelector"), problems);
@@ -286,23 +324,30 @@ fn toleration(entry: &Toleration<'_>, path: &Path, problems: &mut Problems) {
         );
     }
     if entry.key.is_empty() && entry.operator != "Exists" {
-        return problems.error(
+        problems.error(
             path,
             "a toleration with no key needs operator Exists",
             "add a `key`, or `operator: Exists`",
         );
+        return;
     }
-    match Failure::BOTH.into_iter().find(|failure| failure.tolerated_by(entry)) {
-        Some(_) if entry.key.is_empty() => problems.error(
+    let tolerated = Failure::BOTH
+        .into_iter()
+        .find(|failure| failure.tolerated_by(entry));
+    let Some(failure) = tolerated else { return };
+    if entry.key.is_empty() {
+        let message = "this wildcard also matches the not-ready and unreachable NoExecute taints";
+        let fix = "give it a key or `effect: NoSchedule`, and set the wait with `notReadySeconds` \
+                   and `unreachableSeconds`";
+        problems.error(path, message, fix);
+    } else {
+        let name = failure.name();
+        let setting = failure.setting();
+        let seconds = entry.seconds.unwrap_or(60);
+        problems.error(
             path,
-            "this wildcard also matches the not-ready and unreachable NoExecute taints",
-            "give it a key or `effect: NoSchedule`, and set the wait with `notReadySeconds` and `unreachableSeconds`",
-        ),
-        Some(failure) => problems.error(
-            path,
-            format!("the wait for the {} taint is not set through `tolerations`", failure.name()),
-            format!("remove this entry and write `{}: {}`", failure.setting(), entry.seconds.unwrap_or(60)),
-        ),
-        None => {}
+            format!("the wait for the {name} taint is not set through `tolerations`"),
+            format!("remove this entry and write `{setting}: {seconds}`"),
+        );
     }
 }

@@ -26,43 +26,51 @@ pub fn conform(
     path: &Path,
     problems: &mut Problems,
 ) -> Option<Value> {
-    let (expected, fix) = match (schema["type"].as_str(), value) {
-        (Some("object"), Value::Object(map)) => return Some(object(map, schema, path, problems)),
-        (Some("array"), Value::Array(items)) => return Some(array(items, schema, path, problems)),
-        (Some("string"), Value::String(text)) => return word(text, schema, path, problems),
-        (None, Value::String(text)) if text == "Unchanged" => return Some(value.clone()),
+    // Only seconds have no type, since they are a number or a word.
+    match (schema["type"].as_str(), value) {
+        (Some("object"), Value::Object(map)) => Some(object(map, schema, path, problems)),
+        (Some("array"), Value::Array(items)) => Some(array(items, schema, path, problems)),
+        (Some("string"), Value::String(text)) => word(text, schema, path, problems),
+        (None, Value::String(text)) if text == "Unchanged" => Some(value.clone()),
         (Some("integer") | None, Value::Number(number))
             if !number.is_f64() || number.as_f64() > Some(1e15) =>
         {
-            return in_range(value, schema, path, problems);
+            in_range(value, schema, path, problems)
         }
-        (Some("object"), Value::String(_)) if schema["properties"].is_object() => (
-            "a map",
-            &*format!(
-                "put it under one of: {}",
-                fields(schema).collect::<Vec<_>>().join(", ")
-            ),
-        ),
-        (Some("object"), _) => ("a map", "write `key: value` pairs, with no `-` before them"),
-        (Some("array"), _) => ("a list", "put it in brackets, or begin each item with `- `"),
-        (Some("string"), Value::Null) => ("a string", "for an empty value, write \"\""),
-        (Some("string"), Value::Bool(_) | Value::Number(_)) => ("a string", "put it in quotes"),
-        (Some("string"), _) => ("a string", "give one value"),
-        (Some(_), _) => (
-            "a whole number",
-            "write digits only, with no quotes or unit",
-        ),
-        (None, _) => (
-            "a whole number of seconds, or `Unchanged`",
-            "write the seconds as digits only, with no quotes or unit",
-        ),
+        _ => {
+            let message = format!("expected {}, found {}", expected(schema), describe(value));
+            problems.malformed(path, message, type_fix(value, schema));
+            None
+        }
+    }
+}
+
+fn expected(schema: &Value) -> &'static str {
+    match schema["type"].as_str() {
+        Some("object") => "a map",
+        Some("array") => "a list",
+        Some("string") => "a string",
+        Some(_) => "a whole number",
+        None => "a whole number of seconds, or `Unchanged`",
+    }
+}
+
+/// What to do about a value of the wrong type.
+fn type_fix(value: &Value, schema: &Value) -> String {
+    let fix = match (schema["type"].as_str(), value) {
+        (Some("object"), Value::String(_)) if schema["properties"].is_object() => {
+            let names: Vec<&str> = fields(schema).collect();
+            return format!("put it under one of: {}", names.join(", "));
+        }
+        (Some("object"), _) => "write `key: value` pairs, with no `-` before them",
+        (Some("array"), _) => "put it in brackets, or begin each item with `- `",
+        (Some("string"), Value::Null) => "for an empty value, write \"\"",
+        (Some("string"), Value::Bool(_) | Value::Number(_)) => "put it in quotes",
+        (Some("string"), _) => "give one value",
+        (Some(_), _) => "write digits only, with no quotes or unit",
+        (None, _) => "write the seconds as digits only, with no quotes or unit",
     };
-    problems.malformed(
-        path,
-        format!("expected {expected}, found {}", describe(value)),
-        fix,
-    );
-    None
+    fix.into()
 }
 
 fn in_range(value: &Value, schema: &Value, path: &Path, problems: &mut Problems) -> Option<Value> {
@@ -154,39 +162,23 @@ fn object(map: &Map<String, Value>, schema: &Value, path: &Path, problems: &mut 
     let mut kept = Map::new();
     for (name, value) in map {
         let field = match schema["properties"].as_object() {
-            None => &schema["additionalProperties"],
-            Some(known) => match known.get(name) {
-                // The API server drops a null field, so it is as if it were not there.
-                Some(_) if value.is_null() => {
-                    problems.warning(
-                        &path.key(name),
-                        "this has no value, so it is ignored",
-                        "give it one, or remove it",
-                    );
-                    continue;
-                }
-                Some(field) => field,
-                None => {
-                    match fields(schema)
-                        .find(|child| fields(&known[*child]).any(|field| field == name))
-                    {
-                        Some(child) => {
-                            problems.bad_key(
-                                &path.key(name),
-                                format!("unknown field `{name}`"),
-                                format!("indent it under `{child}`"),
-                            );
-                            problems.excuse(path.key(name));
-                        }
-                        None => unknown_field(name, fields(schema), path, problems),
-                    }
-                    continue;
-                }
-            },
+            None => Some(&schema["additionalProperties"]),
+            Some(known) => known.get(name),
         };
-        kept.extend(
-            conform(value, field, &path.key(name), problems).map(|value| (name.clone(), value)),
-        );
+        let Some(field) = field else {
+            stray_field(name, schema, path, problems);
+            continue;
+        };
+        // The API server drops a null field, so it is as if it were not there.
+        if value.is_null() && schema["properties"].is_object() {
+            problems.warning(
+                &path.key(name),
+                "this has no value, so it is ignored",
+                "give it one, or remove it",
+            );
+        } else if let Some(value) = conform(value, field, &path.key(name), problems) {
+            kept.insert(name.clone(), value);
+        }
     }
     for name in strings(&schema["required"]).filter(|name| !kept.contains_key(*name)) {
         let choices = strings(&schema["properties"][name]["enum"])
@@ -200,6 +192,22 @@ fn object(map: &Map<String, Value>, schema: &Value, path: &Path, problems: &mut 
         problems.malformed(&path.key(name), format!("`{name}` is missing"), fix);
     }
     kept.into()
+}
+
+/// Reports a field that `schema` lacks, which may only be indented too little.
+fn stray_field(name: &str, schema: &Value, parent: &Path, problems: &mut Problems) {
+    let has_it = |child: &&str| fields(&schema["properties"][child]).any(|field| field == name);
+    match fields(schema).find(has_it) {
+        Some(child) => {
+            problems.bad_key(
+                &parent.key(name),
+                format!("unknown field `{name}`"),
+                format!("indent it under `{child}`"),
+            );
+            problems.excuse(parent.key(name));
+        }
+        None => unknown_field(name, fields(schema), parent, problems),
+    }
 }
 
 pub fn unknown_field<'c>(
