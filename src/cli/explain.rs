@@ -100,7 +100,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         };
         match manifest::explain(workload, &manifests, context, in_scope) {
             Ok(explanation) => explanations.push(explanation),
-            Err(error) => errors.push(error),
+            Err(error) => errors.push(error.to_string()),
         }
     }
     match args.output {

@@ -1,4 +1,27 @@
 //! All that is pure: no file, socket or clock. Whatever needs the time takes it as an argument.
+//!
+//! A part may use those beside it and below it, and never one above.
+//!
+//! ```text
+//! answers    admission      manifest   drift      drain   diagnose   health   import
+//!            (the webhook)  (explain)  (status,           (doctor)
+//!                |             |        sync)       |        |         |        |
+//!                +-------------+----+-----+---------+--------+---+-----+        |
+//!                                   |                            |              |
+//! rules                          decide                       enroll            |
+//!                           (what a pod gets)           (what a node gets)      |
+//!                                   |                            |              |
+//!                                   +--------------+-------------+--------------+
+//!                                                  |
+//! resources                                     policy
+//!                                     (BerthPolicy and BerthPool)
+//!                                                  |
+//!                +---------------+-----------------+-----------+---------------+
+//!                |               |                 |           |               |
+//! ground       model          install            yaml         pki           wording
+//!           (Kubernetes'   (the webhook's     (files with  (certificates)  (messages)
+//!             notions)      configuration)     positions)
+//! ```
 
 pub mod admission;
 pub mod decide;

@@ -74,7 +74,7 @@ impl<'a> Plugins<'a> {
             Some((
                 key,
                 syntax::label_list(text)
-                    .map_err(|why| invalid(key, why))
+                    .map_err(|why| invalid(key, why.to_string()))
                     .ok()?,
             ))
         });

@@ -24,7 +24,8 @@ pub fn obstacle(object: &Value) -> Option<&'static str> {
 
 /// The next pod of `object`, fit for a dry run.
 pub fn trial_pod(object: &Value) -> Result<Value, String> {
-    let mut pod = Workload::from_object(object, "", "")?
+    let mut pod = Workload::from_object(object, "", "")
+        .map_err(|error| error.to_string())?
         .ok_or("it is not a workload")?
         .pod;
     pod["metadata"]["name"] = Value::Null;

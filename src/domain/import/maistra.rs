@@ -98,7 +98,8 @@ fn leave_others(map: &Value, field: &str, read: &[&str], notes: &mut Notes) {
 }
 
 fn runtime(runtime: &Value, field: &str, notes: &mut Notes) -> Settings {
-    let (pod, pod_field) = (&runtime["pod"], format!("{field}.pod"));
+    let pod = &runtime["pod"];
+    let pod_field = format!("{field}.pod");
     leave_others(runtime, field, &["pod"], notes);
     leave_others(pod, &pod_field, &["nodeSelector", "tolerations"], notes);
     Settings {

@@ -10,22 +10,21 @@ use crate::domain::model::namespace::{
 use crate::domain::model::syntax;
 use crate::domain::policy::{OnConflict, PolicySpec, Settings};
 
+struct Annotation<'a> {
+    key: &'static str,
+    text: &'a str,
+}
+
 pub(super) fn convert(object: &Value, name: &str, notes: &mut Notes) -> PolicySpec {
-    let [selector, openshift, tolerations, allowed] = [
-        NODE_SELECTOR,
-        OPENSHIFT_NODE_SELECTOR,
-        DEFAULT_TOLERATIONS,
-        ALLOWED_TOLERATIONS,
-    ]
-    .map(|key| {
-        let value = object["metadata"]["annotations"].get(key)?;
-        if !value.is_string() && !value.is_null() {
-            notes.lost(key, "it is not a string; put it in quotes");
-        }
-        Some((key, value.as_str().unwrap_or_default()))
-    });
+    let selector = annotation(object, NODE_SELECTOR, notes);
+    let openshift = annotation(object, OPENSHIFT_NODE_SELECTOR, notes);
+    let tolerations = annotation(object, DEFAULT_TOLERATIONS, notes);
+    let allowed = annotation(object, ALLOWED_TOLERATIONS, notes);
+
     let mut defaults = Settings::default();
-    if let Some((key, text)) = tolerations.filter(|(_, text)| !text.is_empty()) {
+    if let Some(Annotation { key, text }) = tolerations
+        && !text.is_empty()
+    {
         match serde_json::from_str(text) {
             Ok(list) => defaults = settings::tolerations(&list, key, notes),
             Err(error) => notes.lost(key, format_args!("it is not JSON: {error}")),
@@ -40,21 +39,19 @@ pub(super) fn convert(object: &Value, name: &str, notes: &mut Notes) -> PolicySp
             format_args!("OpenShift ignores it beside {NODE_SELECTOR}"),
         );
     }
-    match selector
-        .or(openshift)
-        .map(|(key, text)| (key, syntax::label_list(text)))
-    {
-        Some((key, Err(why))) => notes.lost(key, why),
-        Some((key, Ok(labels))) if labels.is_empty() => notes.lost(
-            key,
-            "it is empty, which only turns off the cluster's default",
-        ),
-        Some((_, Ok(labels))) => {
-            defaults.node_selector = Some(labels);
-            // The plugins refuse a pod with another value for one of their keys.
-            defaults.on_conflict.placement = Some(OnConflict::Deny);
+    if let Some(Annotation { key, text }) = selector.or(openshift) {
+        match syntax::label_list(text) {
+            Err(why) => notes.lost(key, why),
+            Ok(labels) if labels.is_empty() => notes.lost(
+                key,
+                "it is empty, which only turns off the cluster's default",
+            ),
+            Ok(labels) => {
+                defaults.node_selector = Some(labels);
+                // The plugins refuse a pod with another value for one of their keys.
+                defaults.on_conflict.placement = Some(OnConflict::Deny);
+            }
         }
-        None => {}
     }
     if allowed.is_some() {
         notes.lost(ALLOWED_TOLERATIONS, "Berth does not restrict tolerations");
@@ -64,4 +61,19 @@ pub(super) fn convert(object: &Value, name: &str, notes: &mut Notes) -> PolicySp
         defaults,
         ..PolicySpec::default()
     }
+}
+
+fn annotation<'a>(
+    object: &'a Value,
+    key: &'static str,
+    notes: &mut Notes,
+) -> Option<Annotation<'a>> {
+    let value = object["metadata"]["annotations"].get(key)?;
+    if !value.is_string() && !value.is_null() {
+        notes.lost(key, "it is not a string; put it in quotes");
+    }
+    Some(Annotation {
+        key,
+        text: value.as_str().unwrap_or_default(),
+    })
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::notes::Notes;
 use super::{maistra, namespace};
 use crate::domain::policy::{self, API_VERSION, Kind, PolicySpec, Severity};
-use crate::domain::yaml::{self, Document, SourceFile};
+use crate::domain::yaml::{self, Document, NotAnObject, SourceFile};
 
 #[derive(Debug, Default)]
 pub struct Import {
@@ -16,6 +16,14 @@ pub struct Import {
     /// Input that can't be read, each with its file and line.
     pub errors: Vec<String>,
     pub passed_over: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ImportError {
+    #[error(transparent)]
+    Object(#[from] NotAnObject),
+    #[error("{kind} has no metadata.name that is a string")]
+    Nameless { kind: String },
 }
 
 impl Import {
@@ -29,32 +37,29 @@ impl Import {
         Self { errors, ..import }
     }
 
-    fn take(&mut self, document: &Document, namespace: &str) -> Result<(), String> {
-        let (kind, object, mut notes) = (document.kind()?, &document.value, Notes::default());
-        let name = || {
-            object["metadata"]["name"]
+    fn take(&mut self, document: &Document, namespace: &str) -> Result<(), ImportError> {
+        let kind = document.kind()?;
+        if kind != "ServiceMeshControlPlane" && kind != "Namespace" {
+            self.passed_over += 1;
+            return Ok(());
+        }
+        let object = &document.value;
+        let Some(name) = object["metadata"]["name"].as_str() else {
+            return Err(ImportError::Nameless { kind: kind.into() });
+        };
+        let mut notes = Notes::default();
+        let policy_name;
+        let spec;
+        if kind == "Namespace" {
+            policy_name = format!("namespace-{name}");
+            spec = namespace::convert(object, name, &mut notes);
+        } else {
+            let namespace = object["metadata"]["namespace"]
                 .as_str()
-                .ok_or_else(|| format!("{kind} has no metadata.name that is a string"))
-        };
-        let (policy_name, spec) = match kind {
-            "ServiceMeshControlPlane" => {
-                let namespace = object["metadata"]["namespace"]
-                    .as_str()
-                    .unwrap_or(namespace);
-                (
-                    format!("{namespace}-{}", name()?),
-                    maistra::convert(object, namespace, &mut notes),
-                )
-            }
-            "Namespace" => (
-                format!("namespace-{}", name()?),
-                namespace::convert(object, name()?, &mut notes),
-            ),
-            _ => {
-                self.passed_over += 1;
-                return Ok(());
-            }
-        };
+                .unwrap_or(namespace);
+            policy_name = format!("{namespace}-{name}");
+            spec = maistra::convert(object, namespace, &mut notes);
+        }
         for (key, span) in &document.repeated_keys {
             notes.lost(
                 &format!("the first `{key}`"),
@@ -66,13 +71,9 @@ impl Import {
         } else {
             self.passed_over += 1;
         }
-        let name = name()?;
-        self.notes.extend(
-            notes
-                .0
-                .into_iter()
-                .map(|note| format!("{kind} {name}: {note}")),
-        );
+        for note in notes.iter() {
+            self.notes.push(format!("{kind} {name}: {note}"));
+        }
         Ok(())
     }
 
@@ -83,29 +84,31 @@ impl Import {
             .resources
             .iter()
             .find(|other| other["spec"]["namespaces"] == resource["spec"]["namespaces"]);
-        if let Some(problem) = policy::read_object(&resource)
-            .1
+        let (_, problems) = policy::read_object(&resource);
+        if let Some(problem) = problems
             .iter()
             .find(|problem| problem.severity == Severity::Error)
         {
-            return notes.lost(
+            notes.lost(
                 whole,
                 format_args!("as a policy it would be invalid: {problem}"),
             );
+            return;
         }
         if self
             .resources
             .iter()
             .any(|other| other["metadata"]["name"] == name)
         {
-            return notes.lost(
+            notes.lost(
                 whole,
                 format_args!("an earlier object already gave the policy {name}"),
             );
+            return;
         }
         if let Some(rival) = rival {
             let rival = &rival["metadata"]["name"];
-            notes.0.push(format!(
+            notes.add(format!(
                 "policy {rival} covers the same namespace, and a pod takes its placement from only one; merge them"
             ));
         }

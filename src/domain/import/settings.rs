@@ -12,23 +12,27 @@ pub(super) fn node_selector(selector: &Value, field: &str, notes: &mut Notes) ->
     if !selector.is_object() && !selector.is_null() {
         notes.lost(field, "it is not a map");
     }
-    let pairs = selector.as_object()?.iter().filter_map(|(key, value)| {
-        let text = value
-            .as_str()
-            .ok_or("its value is not a string; put it in quotes");
-        let checked = text.and_then(|text| {
-            syntax::label_key(key)
-                .and(syntax::label_value(text))
-                .map(|()| text)
-        });
-        Some((
-            key.as_str(),
-            checked
-                .inspect_err(|why| notes.lost(&format!("{field}[{key:?}]"), why))
-                .ok()?,
-        ))
-    });
-    Some(pairs.collect()).filter(|labels: &Labels| !labels.is_empty())
+    let mut pairs = Vec::new();
+    for (key, value) in selector.as_object()? {
+        match label(key, value) {
+            Ok(value) => pairs.push((key.as_str(), value)),
+            Err(fix) => notes.lost(&format!("{field}[{key:?}]"), fix),
+        }
+    }
+    if pairs.is_empty() {
+        return None;
+    }
+    Some(pairs.into_iter().collect())
+}
+
+/// The label's value, or what to change about the label.
+fn label<'v>(key: &str, value: &'v Value) -> Result<&'v str, &'static str> {
+    let value = value
+        .as_str()
+        .ok_or("its value is not a string; put it in quotes")?;
+    syntax::label_key(key)?;
+    syntax::label_value(value)?;
+    Ok(value)
 }
 
 /// Not-ready and unreachable entries become the seconds. An empty list sets nothing.
@@ -68,10 +72,11 @@ fn take(
     let spelled = (toleration.key.is_empty() || syntax::label_key(&toleration.key).is_ok())
         && syntax::label_value(&toleration.value).is_ok();
     if !spelled || !toleration.is_well_formed() || matches!(&*toleration.operator, "Gt" | "Lt") {
-        return notes.lost(field, format_args!("{toleration} is not valid in a policy"));
+        notes.lost(field, format_args!("{toleration} is not valid in a policy"));
+        return;
     }
     if toleration.seconds > Some(MAX_SECONDS) {
-        notes.0.push(format!(
+        notes.add(format!(
             "{field}: its seconds are cut to {MAX_SECONDS}, a year"
         ));
     }
@@ -83,10 +88,11 @@ fn take(
         .filter(|failure| failure.tolerated_by(&toleration))
         .collect();
     if failures.is_empty() {
-        return settings
+        settings
             .tolerations
             .get_or_insert_default()
             .push(toleration);
+        return;
     }
     // Only the first match counts, and an unlimited one has no number of seconds to become.
     let wait = toleration.seconds.map_or(Seconds::Unchanged, Seconds::Wait);

@@ -3,9 +3,11 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Manifests, Workload, imitate};
+use super::imitate::{self, ImitationError};
+use super::{Manifests, Workload};
 use crate::domain::decide::{self, Context, Decision, Note, Reason, Scheduling};
-use crate::domain::model::{PerFailure, Pod, Wait};
+use crate::domain::model::pod::PodRef;
+use crate::domain::model::{Failure, Pod, Wait};
 use crate::domain::policy::{Origin, Strength};
 
 #[derive(Debug, Serialize)]
@@ -50,7 +52,7 @@ pub struct Waits {
     pub after: Wait,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Placed {
     pub pool: Option<String>,
     /// None where placement was not carried out.
@@ -58,18 +60,53 @@ pub struct Placed {
     pub changes: Vec<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}: {kind} {name}: {fault}")]
+pub struct ExplainError {
+    origin: String,
+    kind: &'static str,
+    name: String,
+    fault: PodFault,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum PodFault {
+    #[error(transparent)]
+    Imitation(#[from] ImitationError),
+    #[error("{}", without_position(.0))]
+    Unreadable(serde_json::Error),
+    #[error("the pod has no spec")]
+    NoSpec,
+    #[error(transparent)]
+    Patch(#[from] json_patch::PatchError),
+}
+
+/// The position is in the imitated pod, which the user never sees.
+fn without_position(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    text.split(" at line ").next().unwrap_or_default().into()
+}
+
 pub fn explain(
     workload: &Workload,
     manifests: &Manifests,
     context: Context<'_>,
     in_scope: bool,
-) -> Result<Explanation, String> {
-    let invalid = |error: String| {
-        format!(
-            "{}: {} {}: {error}",
-            workload.origin, workload.kind, workload.name
-        )
-    };
+) -> Result<Explanation, ExplainError> {
+    admit(workload, manifests, context, in_scope).map_err(|fault| ExplainError {
+        origin: workload.origin.clone(),
+        kind: workload.kind,
+        name: workload.name.clone(),
+        fault,
+    })
+}
+
+fn admit(
+    workload: &Workload,
+    manifests: &Manifests,
+    context: Context<'_>,
+    in_scope: bool,
+) -> Result<Explanation, PodFault> {
     let mut pod = if context.running {
         workload.pod.clone()
     } else {
@@ -77,34 +114,62 @@ pub fn explain(
             workload,
             &manifests.runtime_classes,
             context.cluster_default,
-        )
-        .map_err(invalid)?
+        )?
     };
     let text = pod.to_string();
-    let view: Pod<'_> = serde_json::from_str(&text).map_err(|error| {
-        // The position is in the imitated pod, which the user never sees.
-        invalid(
-            error
-                .to_string()
-                .split(" at line ")
-                .next()
-                .unwrap_or_default()
-                .into(),
-        )
-    })?;
-    let view = view
-        .whole()
-        .ok_or_else(|| invalid("the pod has no spec".into()))?;
-    let mut decision = if in_scope {
-        decide::decide(view, context)
-    } else {
-        Decision::unchanged(view)
+    let view: Pod<'_> = serde_json::from_str(&text).map_err(PodFault::Unreadable)?;
+    let view = view.whole().ok_or(PodFault::NoSpec)?;
+    let decision = decide_aloud(view, context, in_scope);
+    let refused = decision.refusal();
+    let wanted = decision.resolution.placement;
+
+    let before = Scheduling::of(view.spec);
+    let mut after = before.clone();
+    let mut placed = Placed::default();
+    if refused.is_none() {
+        decision.patch().apply_to(&mut pod)?;
+        after = decision.draft.scheduling();
+        placed.changes = before.placement_changes_to(&after);
+        placed.pool = decision.pool().map(String::from);
+        if decision.placed {
+            placed.strength = wanted.map(|wanted| wanted.strength);
+        }
+    }
+    if let Some(metadata) = pod["metadata"].as_object_mut() {
+        metadata.shift_remove("managedFields");
+    }
+    let wait = |failure| {
+        let waits = Waits {
+            before: *before.waits().get(failure),
+            after: *after.waits().get(failure),
+        };
+        let wanted = decision.resolution.waits.get(failure);
+        Setting::new(waits, wanted.map(|wanted| wanted.origin))
     };
+    Ok(Explanation {
+        kind: workload.kind,
+        namespace: workload.namespace.clone(),
+        name: workload.name.clone(),
+        not_ready: wait(Failure::NotReady),
+        unreachable: wait(Failure::Unreachable),
+        placement: Setting::new(placed, wanted.map(|wanted| wanted.origin)),
+        changed: !before.changes_to(&after).is_empty(),
+        notes: decision.notes.clone(),
+        refused,
+        pod,
+    })
+}
+
+/// The webhook's decision, with a note where the webhook would do nothing in silence.
+fn decide_aloud<'a>(pod: PodRef<'a>, context: Context<'a>, in_scope: bool) -> Decision<'a> {
     if !in_scope {
-        decision
-            .notes
-            .push(Reason::OutOfScope.note("the namespace is outside the webhook's scope"));
-    } else if decision.notes.is_empty() && decision.resolution == Default::default() {
+        let mut decision = Decision::unchanged(pod);
+        let why = "the namespace is outside the webhook's scope";
+        decision.notes.push(Reason::OutOfScope.note(why));
+        return decision;
+    }
+    let mut decision = decide::decide(pod, context);
+    if decision.notes.is_empty() && decision.resolution == Default::default() {
         let why = if context.covering.is_empty() {
             "no policy covers the namespace"
         } else {
@@ -112,62 +177,5 @@ pub fn explain(
         };
         decision.notes.push(Reason::NoPolicy.note(why));
     }
-    let refused = decision.refusal();
-    let before = Scheduling::of(view.spec);
-    let after = if refused.is_none() {
-        decision.draft.scheduling()
-    } else {
-        before.clone()
-    };
-    let patch = if refused.is_none() {
-        decision.patch()
-    } else {
-        Default::default()
-    };
-    patch
-        .apply_to(&mut pod)
-        .map_err(|error| invalid(error.to_string()))?;
-    if let Some(metadata) = pod["metadata"].as_object_mut() {
-        metadata.shift_remove("managedFields");
-    }
-    let PerFailure {
-        not_ready,
-        unreachable,
-    } = PerFailure::from_fn(|failure| {
-        let waits = Waits {
-            before: *before.waits().get(failure),
-            after: *after.waits().get(failure),
-        };
-        Setting::new(
-            waits,
-            decision
-                .resolution
-                .waits
-                .get(failure)
-                .map(|wanted| wanted.origin),
-        )
-    });
-    let wanted = decision.resolution.placement;
-    let placed = Placed {
-        pool: decision
-            .pool()
-            .filter(|_| refused.is_none())
-            .map(String::from),
-        strength: wanted
-            .filter(|_| decision.placed && refused.is_none())
-            .map(|wanted| wanted.strength),
-        changes: before.placement_changes_to(&after),
-    };
-    Ok(Explanation {
-        kind: workload.kind,
-        namespace: workload.namespace.clone(),
-        name: workload.name.clone(),
-        not_ready,
-        unreachable,
-        placement: Setting::new(placed, wanted.map(|wanted| wanted.origin)),
-        changed: !before.changes_to(&after).is_empty(),
-        notes: decision.notes.clone(),
-        refused,
-        pod,
-    })
+    decision
 }

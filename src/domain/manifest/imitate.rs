@@ -6,22 +6,38 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Workload;
-use crate::domain::model::ClusterDefault;
+
 use crate::domain::model::effect::NO_EXECUTE;
-use crate::domain::model::{Failure, Labelled, Labels, Toleration, daemon_set, toleration};
+use crate::domain::model::{
+    ClusterDefault, Failure, Labelled, Labels, Toleration, daemon_set, toleration,
+};
+
+/// Why a pod would not get as far as a webhook.
+#[derive(Debug, thiserror::Error)]
+pub enum ImitationError {
+    #[error("tolerations: {0}")]
+    Tolerations(serde_json::Error),
+    #[error("its RuntimeClass: {0}")]
+    RuntimeClass(serde_json::Error),
+    #[error(
+        "its RuntimeClass: it selects {key}={value} and the pod another value, \
+         so the API server would refuse the pod"
+    )]
+    RuntimeClassConflict { key: String, value: String },
+}
 
 pub fn before_webhooks(
     workload: &Workload,
     runtime_classes: &BTreeMap<String, Value>,
     cluster_default: ClusterDefault,
-) -> Result<Value, String> {
+) -> Result<Value, ImitationError> {
     let mut pod = workload.pod.clone();
     let own = pod["spec"]["tolerations"]
         .as_array()
         .cloned()
         .unwrap_or_default();
-    let mut tolerations: Vec<Toleration<'_>> = toleration::owned(&pod["spec"]["tolerations"])
-        .map_err(|error| format!("tolerations: {error}"))?;
+    let mut tolerations: Vec<Toleration<'_>> =
+        toleration::owned(&pod["spec"]["tolerations"]).map_err(ImitationError::Tolerations)?;
     let read = tolerations.clone();
     let owned = if own.is_empty() {
         json!({})
@@ -35,6 +51,26 @@ pub fn before_webhooks(
             pod["spec"]["hostNetwork"] == true,
         );
     }
+    add_default_waits(&mut tolerations, cluster_default);
+    let class = pod["spec"]["runtimeClassName"]
+        .as_str()
+        .and_then(|name| runtime_classes.get(name));
+    if let Some(scheduling) = class.filter(|scheduling| !scheduling.is_null()) {
+        join_runtime_class(&mut pod, &mut tolerations, scheduling)?;
+    }
+    // An entry that is as it was read keeps its own JSON, with any fields that Berth doesn't know.
+    let written = |(index, entry): (usize, &Toleration<'_>)| {
+        if read.get(index) == Some(entry) {
+            own[index].clone()
+        } else {
+            json!(entry)
+        }
+    };
+    pod["spec"]["tolerations"] = tolerations.iter().enumerate().map(written).collect();
+    Ok(pod)
+}
+
+fn add_default_waits(tolerations: &mut Vec<Toleration<'static>>, cluster_default: ClusterDefault) {
     for failure in Failure::BOTH {
         // The API server looks at neither the operator nor the value here.
         let mentions = |t: &Toleration<'_>| {
@@ -49,44 +85,28 @@ pub fn before_webhooks(
             );
         }
     }
-    let class = pod["spec"]["runtimeClassName"]
-        .as_str()
-        .and_then(|name| runtime_classes.get(name));
-    if let Some(scheduling) = class.filter(|scheduling| !scheduling.is_null()) {
-        join_runtime_class(&mut pod, &mut tolerations, scheduling)
-            .map_err(|error| format!("its RuntimeClass: {error}"))?;
-    }
-    // An entry that is as it was read keeps its own JSON, with any fields that Berth doesn't know.
-    let written = |(index, entry): (usize, &Toleration<'_>)| {
-        if read.get(index) == Some(entry) {
-            own[index].clone()
-        } else {
-            json!(entry)
-        }
-    };
-    pod["spec"]["tolerations"] = tolerations.iter().enumerate().map(written).collect();
-    Ok(pod)
 }
 
 fn join_runtime_class(
     pod: &mut Value,
     tolerations: &mut Vec<Toleration<'static>>,
     scheduling: &Value,
-) -> Result<(), String> {
+) -> Result<(), ImitationError> {
     let labels = |value: &Value| {
-        Labels::deserialize(&value["nodeSelector"]).map_err(|error| error.to_string())
+        Labels::deserialize(&value["nodeSelector"]).map_err(ImitationError::RuntimeClass)
     };
     let own = labels(&pod["spec"])?;
     for (key, value) in labels(scheduling)?.iter() {
         if own.label(key).is_some_and(|own| own != value) {
-            return Err(format!(
-                "it selects {key}={value} and the pod another value, so the API server would refuse the pod"
-            ));
+            return Err(ImitationError::RuntimeClassConflict {
+                key: key.into(),
+                value: value.into(),
+            });
         }
         pod["spec"]["nodeSelector"][key] = value.into();
     }
     let extra: Vec<_> =
-        toleration::owned(&scheduling["tolerations"]).map_err(|error| error.to_string())?;
+        toleration::owned(&scheduling["tolerations"]).map_err(ImitationError::RuntimeClass)?;
     *tolerations = toleration::pruned(tolerations.iter().chain(&extra))
         .into_iter()
         .cloned()

@@ -7,63 +7,87 @@ pub struct WorkloadKind {
     pub api_version: &'static str,
     pub plural: &'static str,
     pub short: &'static str,
+    /// A JSON pointer to the pod's metadata and spec.
     pub(super) template: &'static str,
     /// The kind of the pod's controller.
     pub(super) owner: &'static str,
 }
 
-const fn kind(
-    name: &'static str,
-    api_version: &'static str,
-    [plural, short]: [&'static str; 2],
-    owner: &'static str,
-) -> WorkloadKind {
-    WorkloadKind {
-        name,
-        api_version,
-        plural,
-        short,
-        template: "/spec/template",
-        owner,
-    }
-}
+const TEMPLATE: &str = "/spec/template";
 
 pub static KINDS: [WorkloadKind; 9] = [
     WorkloadKind {
+        name: "Pod",
+        api_version: "v1",
+        plural: "pods",
+        short: "po",
         template: "",
-        ..kind("Pod", "v1", ["pods", "po"], "")
+        owner: "",
     },
-    kind(
-        "Deployment",
-        "apps/v1",
-        ["deployments", "deploy"],
-        "ReplicaSet",
-    ),
-    kind("ReplicaSet", "apps/v1", ["replicasets", "rs"], "ReplicaSet"),
-    kind(
-        "StatefulSet",
-        "apps/v1",
-        ["statefulsets", "sts"],
-        "StatefulSet",
-    ),
-    kind("DaemonSet", "apps/v1", ["daemonsets", "ds"], "DaemonSet"),
-    kind("Job", "batch/v1", ["jobs", "job"], "Job"),
     WorkloadKind {
-        template: "/spec/jobTemplate/spec/template",
-        ..kind("CronJob", "batch/v1", ["cronjobs", "cj"], "Job")
+        name: "Deployment",
+        api_version: "apps/v1",
+        plural: "deployments",
+        short: "deploy",
+        template: TEMPLATE,
+        owner: "ReplicaSet",
     },
-    kind(
-        "ReplicationController",
-        "v1",
-        ["replicationcontrollers", "rc"],
-        "ReplicationController",
-    ),
-    kind(
-        "DeploymentConfig",
-        "apps.openshift.io/v1",
-        ["deploymentconfigs", "dc"],
-        "ReplicationController",
-    ),
+    WorkloadKind {
+        name: "ReplicaSet",
+        api_version: "apps/v1",
+        plural: "replicasets",
+        short: "rs",
+        template: TEMPLATE,
+        owner: "ReplicaSet",
+    },
+    WorkloadKind {
+        name: "StatefulSet",
+        api_version: "apps/v1",
+        plural: "statefulsets",
+        short: "sts",
+        template: TEMPLATE,
+        owner: "StatefulSet",
+    },
+    WorkloadKind {
+        name: "DaemonSet",
+        api_version: "apps/v1",
+        plural: "daemonsets",
+        short: "ds",
+        template: TEMPLATE,
+        owner: "DaemonSet",
+    },
+    WorkloadKind {
+        name: "Job",
+        api_version: "batch/v1",
+        plural: "jobs",
+        short: "job",
+        template: TEMPLATE,
+        owner: "Job",
+    },
+    WorkloadKind {
+        name: "CronJob",
+        api_version: "batch/v1",
+        plural: "cronjobs",
+        short: "cj",
+        template: "/spec/jobTemplate/spec/template",
+        owner: "Job",
+    },
+    WorkloadKind {
+        name: "ReplicationController",
+        api_version: "v1",
+        plural: "replicationcontrollers",
+        short: "rc",
+        template: TEMPLATE,
+        owner: "ReplicationController",
+    },
+    WorkloadKind {
+        name: "DeploymentConfig",
+        api_version: "apps.openshift.io/v1",
+        plural: "deploymentconfigs",
+        short: "dc",
+        template: TEMPLATE,
+        owner: "ReplicationController",
+    },
 ];
 
 impl WorkloadKind {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Workload;
+use super::{Workload, WorkloadError};
 use crate::domain::model::Labels;
 use crate::domain::wording::listed;
-use crate::domain::yaml::{self, Document, SourceFile};
+use crate::domain::yaml::{self, Document, NotAnObject, SourceFile};
 
 #[derive(Debug, Default)]
 pub struct Manifests {
@@ -22,10 +22,25 @@ pub struct Manifests {
     pub errors: Vec<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ManifestError {
+    #[error(transparent)]
+    Object(#[from] NotAnObject),
+    #[error(transparent)]
+    Workload(#[from] WorkloadError),
+    #[error("the labels of Namespace {name}: {cause}")]
+    NamespaceLabels {
+        name: String,
+        cause: serde_json::Error,
+    },
+}
+
 impl Manifests {
     /// `namespace` is for objects that name none.
     pub fn read(sources: &[SourceFile], namespace: &str) -> Self {
-        let (mut manifests, mut errors, mut objects) = (Self::default(), Vec::new(), 0);
+        let mut manifests = Self::default();
+        let mut errors = Vec::new();
+        let mut objects = 0;
         yaml::read_objects(sources, &mut errors, |document, origin| {
             objects += 1;
             manifests.take(document, namespace, origin)
@@ -43,18 +58,25 @@ impl Manifests {
         }
     }
 
-    fn take(&mut self, document: &Document, namespace: &str, origin: &str) -> Result<(), String> {
+    fn take(
+        &mut self,
+        document: &Document,
+        namespace: &str,
+        origin: &str,
+    ) -> Result<(), ManifestError> {
         let object = &document.value;
         let kind = document.kind()?;
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
         if let Some(workload) = Workload::from_object(object, namespace, origin)? {
             self.workloads.push(workload);
         } else if kind == "Namespace" {
-            let labels = Labels::deserialize(&object["metadata"]["labels"]);
-            self.namespaces.insert(
-                name.into(),
-                labels.map_err(|error| format!("the labels of Namespace {name}: {error}"))?,
-            );
+            let labels = Labels::deserialize(&object["metadata"]["labels"]).map_err(|cause| {
+                ManifestError::NamespaceLabels {
+                    name: name.into(),
+                    cause,
+                }
+            })?;
+            self.namespaces.insert(name.into(), labels);
         } else if kind == "RuntimeClass" {
             self.runtime_classes
                 .insert(name.into(), object["scheduling"].clone());

@@ -6,7 +6,7 @@ mod kinds;
 mod manifests;
 mod workload;
 
-pub use explain::{Explanation, Setting, explain};
+pub use explain::{ExplainError, Explanation, Setting, explain};
 pub use kinds::KINDS;
 pub use manifests::Manifests;
-pub use workload::Workload;
+pub use workload::{Workload, WorkloadError};

@@ -18,95 +18,167 @@ pub struct Workload {
     pub pod: Value,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum WorkloadError {
+    #[error("{api_version} has no kind {kind}; did you mean {meant_version} {meant_kind}?")]
+    Misspelt {
+        api_version: String,
+        kind: String,
+        meant_version: &'static str,
+        meant_kind: &'static str,
+    },
+    #[error("{kind}: metadata.{field} is {found}, not a string; put it in quotes")]
+    NotAString {
+        kind: &'static str,
+        field: &'static str,
+        found: String,
+    },
+    #[error("{kind} has no metadata.name")]
+    Nameless { kind: &'static str },
+    #[error("{kind} {name}: {path} {fault}")]
+    Template {
+        kind: &'static str,
+        name: String,
+        path: String,
+        fault: TemplateFault,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TemplateFault {
+    #[error("is missing")]
+    Missing,
+    #[error("is not a map")]
+    NotAMap,
+    #[error("has {key}: {value}, which is not a string; put it in quotes")]
+    NotAString { key: String, value: String },
+}
+
 impl Workload {
     /// None if `object` is not a workload.
     pub fn from_object(
         object: &Value,
         namespace: &str,
         origin: &str,
-    ) -> Result<Option<Self>, String> {
+    ) -> Result<Option<Self>, WorkloadError> {
         let Some(kind) = KINDS.iter().find(|kind| kind.is(object)) else {
-            return slip(object).map_or(Ok(None), Err);
+            return match slip(object) {
+                Some(error) => Err(error),
+                None => Ok(None),
+            };
         };
-        let field = |name: &str| match &object["metadata"][name] {
-            Value::Null => Ok(None),
-            Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
-            other => Err(format!(
-                "{}: metadata.{name} is {other}, not a string; put it in quotes",
-                kind.name
-            )),
-        };
-        let name = field("name")?
-            .or(field("generateName")?)
-            .ok_or_else(|| format!("{} has no metadata.name", kind.name))?;
-        let namespace = field("namespace")?.unwrap_or(namespace);
-        let invalid = |what: &str, fault: &str| {
-            let path = format!("{}/{what}", kind.template).replace('/', ".");
-            format!("{} {name}: {} {fault}", kind.name, &path[1..])
-        };
-        let template = object
-            .pointer(kind.template)
-            .filter(|template| template["spec"].is_object());
-        let template = template.ok_or_else(|| invalid("spec", "is missing"))?;
-        let mut metadata = template["metadata"]
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        metadata.retain(|key, _| {
-            kind.owner.is_empty() || ["labels", "annotations", "finalizers"].contains(&key.as_str())
-        });
-        metadata.insert("namespace".into(), namespace.into());
-        let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
-        for (part, map) in [
-            ("metadata", "labels"),
-            ("metadata", "annotations"),
-            ("spec", "nodeSelector"),
-        ] {
-            if let Some(fault) = string_map_fault(&pod[part][map]) {
-                return Err(invalid(&format!("{part}/{map}"), &fault));
-            }
-        }
-        if !kind.owner.is_empty() {
-            adopt(&mut pod["metadata"], kind, name);
-        }
+        let name = metadata_text(object, kind, "name")?;
+        let prefix = metadata_text(object, kind, "generateName")?;
+        let name = name
+            .or(prefix)
+            .ok_or(WorkloadError::Nameless { kind: kind.name })?;
+        let namespace = metadata_text(object, kind, "namespace")?.unwrap_or(namespace);
         Ok(Some(Self {
             kind: kind.name,
             namespace: namespace.into(),
             name: name.into(),
             origin: origin.into(),
-            pod,
+            pod: pod_of(object, kind, name, namespace)?,
         }))
     }
 }
 
+/// None if the field is absent or empty.
+fn metadata_text<'o>(
+    object: &'o Value,
+    kind: &WorkloadKind,
+    field: &'static str,
+) -> Result<Option<&'o str>, WorkloadError> {
+    match &object["metadata"][field] {
+        Value::Null => Ok(None),
+        Value::String(text) if text.is_empty() => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        other => Err(WorkloadError::NotAString {
+            kind: kind.name,
+            field,
+            found: other.to_string(),
+        }),
+    }
+}
+
+fn pod_of(
+    object: &Value,
+    kind: &WorkloadKind,
+    name: &str,
+    namespace: &str,
+) -> Result<Value, WorkloadError> {
+    let invalid = |what: &str, fault: TemplateFault| {
+        let pointer = format!("{}/{what}", kind.template);
+        WorkloadError::Template {
+            kind: kind.name,
+            name: name.into(),
+            path: pointer.trim_start_matches('/').replace('/', "."),
+            fault,
+        }
+    };
+    let template = match object.pointer(kind.template) {
+        Some(template) if template["spec"].is_object() => template,
+        _ => return Err(invalid("spec", TemplateFault::Missing)),
+    };
+    let has_owner = !kind.owner.is_empty();
+    let mut metadata = template["metadata"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    if has_owner {
+        metadata.retain(|key, _| ["labels", "annotations", "finalizers"].contains(&key.as_str()));
+    }
+    metadata.insert("namespace".into(), namespace.into());
+    let mut pod =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
+    for (part, map) in [
+        ("metadata", "labels"),
+        ("metadata", "annotations"),
+        ("spec", "nodeSelector"),
+    ] {
+        check_string_map(&pod[part][map])
+            .map_err(|fault| invalid(&format!("{part}/{map}"), fault))?;
+    }
+    if has_owner {
+        adopt(&mut pod["metadata"], kind, name);
+    }
+    Ok(pod)
+}
+
 /// A misspelt workload, which would otherwise be passed over as another kind. A custom API's group
 /// always has a dot, and the built-in ones have no kinds this close to a workload's.
-fn slip(object: &Value) -> Option<String> {
-    let (name, api_version) = (object["kind"].as_str()?, object["apiVersion"].as_str()?);
+fn slip(object: &Value) -> Option<WorkloadError> {
+    let name = object["kind"].as_str()?;
+    let api_version = object["apiVersion"].as_str()?;
+    if api_version.contains('.') {
+        return None;
+    }
     let is_close = |kind: &&WorkloadKind| {
         strsim::damerau_levenshtein(&clipped(name, 30).to_lowercase(), &kind.name.to_lowercase())
             <= 1
     };
-    let meant = KINDS
-        .iter()
-        .find(is_close)
-        .filter(|_| !api_version.contains('.'))?;
-    Some(format!(
-        "{api_version} has no kind {name}; did you mean {} {}?",
-        meant.api_version, meant.name
-    ))
+    let meant = KINDS.iter().find(is_close)?;
+    Some(WorkloadError::Misspelt {
+        api_version: api_version.into(),
+        kind: name.into(),
+        meant_version: meant.api_version,
+        meant_kind: meant.name,
+    })
 }
 
-fn string_map_fault(map: &Value) -> Option<String> {
-    let Some(entries) = map.as_object() else {
-        return (!map.is_null()).then(|| "is not a map".into());
-    };
-    let (key, value) = entries
-        .iter()
-        .find(|(_, value)| !value.is_string() && !value.is_null())?;
-    Some(format!(
-        "has {key}: {value}, which is not a string; put it in quotes"
-    ))
+fn check_string_map(map: &Value) -> Result<(), TemplateFault> {
+    if map.is_null() {
+        return Ok(());
+    }
+    for (key, value) in map.as_object().ok_or(TemplateFault::NotAMap)? {
+        if !value.is_string() && !value.is_null() {
+            return Err(TemplateFault::NotAString {
+                key: key.clone(),
+                value: value.to_string(),
+            });
+        }
+    }
+    Ok(())
 }
 
 /// Gives the pod its name, its owner and the labels that its controller adds.

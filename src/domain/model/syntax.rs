@@ -63,22 +63,39 @@ pub fn key_in_domain(key: &str, domain: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum LabelListError {
+    #[error("{0:?} is not key=value")]
+    NotAPair(String),
+    #[error("{key:?} is not a label key: {fix}")]
+    Key { key: String, fix: &'static str },
+    #[error("{value:?} is not a label value: {fix}")]
+    Value { value: String, fix: &'static str },
+}
+
 /// Reads `key=value,key=value` as the PodNodeSelector admission plugin does.
-pub fn label_list(text: &str) -> Result<Labels, String> {
+pub fn label_list(text: &str) -> Result<Labels, LabelListError> {
     if text.is_empty() {
         return Ok(Labels::default());
     }
-    text.split(',')
-        .map(|piece| {
-            let (key, value) = piece
-                .split_once('=')
-                .ok_or_else(|| format!("{piece:?} is not key=value"))?;
-            let (key, value) = (key.trim(), value.trim());
-            label_key(key).map_err(|fix| format!("{key:?} is not a label key: {fix}"))?;
-            label_value(value).map_err(|fix| format!("{value:?} is not a label value: {fix}"))?;
-            Ok((key, value))
-        })
-        .collect()
+    text.split(',').map(label_pair).collect()
+}
+
+fn label_pair(piece: &str) -> Result<(&str, &str), LabelListError> {
+    let Some((key, value)) = piece.split_once('=') else {
+        return Err(LabelListError::NotAPair(piece.into()));
+    };
+    let key = key.trim();
+    let value = value.trim();
+    label_key(key).map_err(|fix| LabelListError::Key {
+        key: key.into(),
+        fix,
+    })?;
+    label_value(value).map_err(|fix| LabelListError::Value {
+        value: value.into(),
+        fix,
+    })?;
+    Ok((key, value))
 }
 
 #[cfg(test)]

@@ -12,4 +12,10 @@ pub enum PkiError {
     Mismatch(rustls::Error),
     #[error("can't issue a certificate: {0}")]
     Issue(#[from] rcgen::Error),
+    #[error(transparent)]
+    HostName(#[from] rustls::pki_types::InvalidDnsNameError),
+    #[error(transparent)]
+    Bundle(#[from] rustls::client::VerifierBuilderError),
+    #[error(transparent)]
+    Untrusted(rustls::Error),
 }

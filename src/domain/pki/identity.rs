@@ -55,23 +55,25 @@ impl Identity {
     }
 
     /// The pair to serve, if it is valid now for all of `names`.
-    pub fn load(&self, names: &[String], now: Timestamp) -> Result<KeyAndChain, String> {
-        names.iter().try_for_each(|name| {
-            verify(self.certificate.as_bytes(), self.ca.as_bytes(), name, now)
-        })?;
+    pub fn load(&self, names: &[String], now: Timestamp) -> Result<KeyAndChain, PkiError> {
+        for name in names {
+            verify(self.certificate.as_bytes(), self.ca.as_bytes(), name, now)?;
+        }
         KeyAndChain::read(self.certificate.as_bytes(), self.key.as_bytes())
-            .map_err(|error| error.to_string())
     }
 
     /// Why this should be replaced, if it should. The last third of its life is the margin.
     pub fn renewal_reason(&self, names: &[String], now: Timestamp) -> Option<String> {
         let life = match self.load(names, now) {
             Ok(pair) => pair.lifetime,
-            Err(defect) => return Some(defect),
+            Err(defect) => return Some(defect.to_string()),
         };
         let issued = (life.not_before + BACKDATE_SECONDS).min(life.not_after);
-        (now.as_second() >= life.not_after - (life.not_after - issued) / 3)
-            .then(|| "it is in the last third of its life".into())
+        let last_third = life.not_after - (life.not_after - issued) / 3;
+        if now.as_second() < last_third {
+            return None;
+        }
+        Some("it is in the last third of its life".into())
     }
 }
 
@@ -83,10 +85,8 @@ mod tests {
 
     #[test]
     fn renews_when_old_misnamed_or_broken() {
-        let (names, now) = (
-            ["berth.berth.svc".to_owned()],
-            Timestamp::from_second(1_800_000_000).unwrap(),
-        );
+        let names = ["berth.berth.svc".to_owned()];
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
         let identity = Identity::issue(&names, now, DAY * 90).unwrap();
         let other = Identity::issue(&names, now, DAY * 90).unwrap();
         assert_eq!(identity.renewal_reason(&names, now + DAY * 59), None);

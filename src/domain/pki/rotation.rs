@@ -67,10 +67,15 @@ impl Clock {
 
     pub fn observe(&mut self, ca: &str, bundles: Vec<String>, now: Instant) -> Phase {
         let trusted = !bundles.is_empty() && bundles.iter().all(|bundle| contains(bundle, ca));
-        let since = self.trusted_since.filter(|_| self.ca == ca).unwrap_or(now);
-        self.trusted_since = trusted.then_some(since);
+        if !trusted {
+            self.trusted_since = None;
+        } else if self.ca != ca || self.trusted_since.is_none() {
+            self.trusted_since = Some(now);
+        }
         if self.ca != ca || self.bundles != bundles {
-            (self.ca, self.bundles, self.unchanged_since) = (ca.into(), bundles, now);
+            self.ca = ca.into();
+            self.bundles = bundles;
+            self.unchanged_since = now;
         }
         match self.trusted_since {
             Some(_) if now - self.unchanged_since >= self.settle * RETIRE_FACTOR => Phase::Retiring,
@@ -87,13 +92,16 @@ mod tests {
 
     #[test]
     fn a_ca_joins_then_serves_then_displaces_the_old_one() {
-        let (now, start, second) = (Timestamp::now(), Instant::now(), Duration::from_secs(1));
+        let now = Timestamp::now();
+        let start = Instant::now();
+        let second = Duration::from_secs(1);
         let issue = |validity| {
             Identity::issue(&["a".into()], now, second * validity)
                 .unwrap()
                 .ca
         };
-        let (old, new) = (issue(100), issue(1000));
+        let old = issue(100);
+        let new = issue(1000);
         let both = next_bundle(&old, &[&new, &old], false, now);
         assert_eq!(both, format!("{old}{new}"));
 

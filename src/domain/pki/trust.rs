@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::ServerCertVerifier;
+use rustls::pki_types::{ServerName, UnixTime};
 
 use super::{PkiError, certificates};
 
@@ -11,23 +14,13 @@ pub fn provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
 }
 
 /// Checks a chain against a CA bundle and a host name, as the API server would.
-pub fn verify(chain: &[u8], bundle: &[u8], name: &str, now: Timestamp) -> Result<(), String> {
-    use rustls::client::danger::ServerCertVerifier;
-
+pub fn verify(chain: &[u8], bundle: &[u8], name: &str, now: Timestamp) -> Result<(), PkiError> {
     let chain = certificates(chain);
-    let (leaf, intermediates) = chain
-        .split_first()
-        .ok_or_else(|| PkiError::NoCertificate.to_string())?;
-    let name = rustls::pki_types::ServerName::try_from(name).map_err(|error| error.to_string())?;
-    let now = rustls::pki_types::UnixTime::since_unix_epoch(Duration::from_secs(
-        now.as_second().unsigned_abs(),
-    ));
-    let verifier = rustls::client::WebPkiServerVerifier::builder_with_provider(
-        roots(bundle).into(),
-        provider(),
-    )
-    .build()
-    .map_err(|e| e.to_string())?;
+    let (leaf, intermediates) = chain.split_first().ok_or(PkiError::NoCertificate)?;
+    let name = ServerName::try_from(name)?;
+    let now = UnixTime::since_unix_epoch(Duration::from_secs(now.as_second().unsigned_abs()));
+    let verifier =
+        WebPkiServerVerifier::builder_with_provider(roots(bundle).into(), provider()).build()?;
     let trusted = certificates(bundle);
     match verifier.verify_server_cert(leaf, intermediates, &name, &[], now) {
         // Go trusts a self-signed certificate that is itself in the bundle, even one marked as a CA.
@@ -36,7 +29,8 @@ pub fn verify(chain: &[u8], bundle: &[u8], name: &str, now: Timestamp) -> Result
         {
             Ok(())
         }
-        result => result.map(drop).map_err(|error| error.to_string()),
+        Err(error) => Err(PkiError::Untrusted(error)),
+        Ok(_) => Ok(()),
     }
 }
 

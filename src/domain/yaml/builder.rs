@@ -28,8 +28,14 @@ struct Unfinished {
     node: Subtree,
     anchor: usize,
     key: Option<(String, Span)>,
-    /// Where each key stands among `node.spans.children`, and whether it came from a merge.
-    places: HashMap<String, (usize, bool)>,
+    places: HashMap<String, KeyPlace>,
+}
+
+struct KeyPlace {
+    /// Among `node.spans.children`.
+    index: usize,
+    /// Whether the key came from a `<<`, so that the map may still give it itself.
+    merged: bool,
 }
 
 #[derive(Default)]
@@ -63,13 +69,7 @@ pub fn parse(
         let (event, span) = event.map_err(|error| YamlError {
             span: span_of(error.marker(), error.marker()),
             message: format!("this is not valid YAML: {}", error.info()),
-            fix: syntax_fix(
-                &text
-                    .lines()
-                    .take(error.marker().line())
-                    .skip(error.marker().line().saturating_sub(2))
-                    .collect::<String>(),
-            ),
+            fix: syntax_fix(text, error.marker().line()),
         })?;
         if let Some(root) = builder.accept(event, span_of(&span.start, &span.end))? {
             builder.anchors.clear();
@@ -86,22 +86,24 @@ pub fn parse(
 
 const RENDER_FIRST: &str = "if this is a Helm template, render it first with `helm template`";
 
-/// `lines` are the one at fault and the one before.
-fn syntax_fix(lines: &str) -> &'static str {
-    let causes = [
-        ("{{", RENDER_FIRST),
-        ("```", "remove the Markdown fence"),
-        ("\t", "indent with spaces, not tabs"),
-        (
-            "\u{a0}",
-            "replace the no-break spaces on this line or the one before with plain ones",
-        ),
-    ];
-    let found = causes.into_iter().find(|(sign, _)| lines.contains(sign));
-    found.map_or(
-        "check the indentation, quotes and brackets on this line and the one before",
-        |(_, fix)| fix,
-    )
+/// Guesses the cause from the line at fault and the one before.
+fn syntax_fix(text: &str, line: usize) -> &'static str {
+    let lines: String = text
+        .lines()
+        .take(line)
+        .skip(line.saturating_sub(2))
+        .collect();
+    if lines.contains("{{") {
+        RENDER_FIRST
+    } else if lines.contains("```") {
+        "remove the Markdown fence"
+    } else if lines.contains('\t') {
+        "indent with spaces, not tabs"
+    } else if lines.contains('\u{a0}') {
+        "replace the no-break spaces on this line or the one before with plain ones"
+    } else {
+        "check the indentation, quotes and brackets on this line and the one before"
+    }
 }
 
 impl Builder {
@@ -218,7 +220,7 @@ impl Builder {
             Some((key, span)) if key == "<<" => parent.merge(node.value, node.spans, span)?,
             Some((key, span)) => {
                 node.spans.key = Some(span);
-                if parent.places.get(&key).is_some_and(|(_, merged)| !merged) {
+                if parent.places.get(&key).is_some_and(|place| !place.merged) {
                     self.repeated_keys.push((key.clone(), span));
                 }
                 parent.set(key, node.value, node.spans, false);
@@ -243,15 +245,15 @@ fn key_text(key: Value, span: Span) -> Result<String, YamlError> {
 impl Unfinished {
     fn set(&mut self, key: String, value: Value, spans: Spans, merged: bool) {
         let children = &mut self.node.spans.children;
-        let place = self
+        let index = self
             .places
             .get(&key)
-            .map_or(children.len(), |(place, _)| *place);
-        match children.get_mut(place) {
+            .map_or(children.len(), |place| place.index);
+        match children.get_mut(index) {
             Some(child) => *child = spans,
             None => children.push(spans),
         }
-        self.places.insert(key.clone(), (place, merged));
+        self.places.insert(key.clone(), KeyPlace { index, merged });
         if let Value::Object(map) = &mut self.node.value {
             map.insert(key, value);
         }
@@ -267,10 +269,12 @@ impl Unfinished {
                 }
                 Ok(())
             }
-            Value::Array(maps) => maps
-                .into_iter()
-                .zip(spans.children)
-                .try_for_each(|(value, spans)| self.merge(value, spans, at)),
+            Value::Array(maps) => {
+                for (value, spans) in maps.into_iter().zip(spans.children) {
+                    self.merge(value, spans, at)?;
+                }
+                Ok(())
+            }
             _ => Err(YamlError {
                 span: at,
                 message: "`<<` can merge only maps".into(),

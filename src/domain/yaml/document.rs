@@ -13,17 +13,29 @@ pub struct Document {
     pub(super) spans: Spans,
 }
 
+/// Why a document is not one Kubernetes object.
+#[derive(Debug, thiserror::Error)]
+pub enum NotAnObject {
+    #[error("`kind` is given again at line {line}; put `---` between objects")]
+    RepeatedKind { line: usize },
+    #[error("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`")]
+    Untyped,
+    #[error("{0:.60} is not a kind; use only ASCII letters and digits")]
+    OddKind(String),
+}
+
 impl Document {
+    /// Calls `each` with this document, or with its items if it is a list.
     pub(super) fn flatten(mut self, each: &mut impl FnMut(Document)) {
         let kind = self.value["kind"].as_str().unwrap_or_default();
-        let item_kind = kind
-            .strip_suffix("List")
-            .filter(|_| self.value["items"].is_array() || kind == "List");
-        let Some(item_kind) = item_kind.map(String::from) else {
-            if !self.value.is_null() {
+        let is_list = self.value["items"].is_array() || kind == "List";
+        let item_kind = match kind.strip_suffix("List") {
+            Some(item_kind) if is_list => item_kind.to_owned(),
+            _ if self.value.is_null() => return,
+            _ => {
                 each(self);
+                return;
             }
-            return;
         };
         let api_version = self.value["apiVersion"].clone();
         let at = self
@@ -38,7 +50,9 @@ impl Document {
         };
         for (mut value, spans) in items.into_iter().zip(spans) {
             // The API server leaves these out of the items of a typed list.
-            if let (Some(item), false) = (value.as_object_mut(), item_kind.is_empty()) {
+            if !item_kind.is_empty()
+                && let Some(item) = value.as_object_mut()
+            {
                 item.entry("apiVersion")
                     .or_insert_with(|| api_version.clone());
                 item.entry("kind")
@@ -54,37 +68,38 @@ impl Document {
     }
 
     /// The object's kind, or why this is not one Kubernetes object.
-    pub fn kind(&self) -> Result<&str, String> {
+    pub fn kind(&self) -> Result<&str, NotAnObject> {
         if let Some((_, span)) = self.repeated_keys.iter().find(|(key, _)| key == "kind") {
-            return Err(format!(
-                "`kind` is given again at line {}; put `---` between objects",
-                span.line
-            ));
+            return Err(NotAnObject::RepeatedKind { line: span.line });
         }
-        let kind = self.value["kind"]
-            .as_str()
-            .filter(|_| self.value["apiVersion"].is_string());
-        let kind =
-            kind.ok_or("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`")?;
-        let is_word = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        is_word
-            .then_some(kind)
-            .ok_or_else(|| format!("{kind:.60} is not a kind; use only ASCII letters and digits"))
+        if !self.value["apiVersion"].is_string() {
+            return Err(NotAnObject::Untyped);
+        }
+        let kind = self.value["kind"].as_str().ok_or(NotAnObject::Untyped)?;
+        if !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+            return Err(NotAnObject::OddKind(kind.into()));
+        }
+        Ok(kind)
     }
 
     /// Where `path` stands, or failing that its nearest parent. A map or list is shown by its key.
     pub fn locate(&self, path: &Path, at_key: bool) -> Span {
-        let (mut value, mut spans) = (&self.value, &self.spans);
+        let mut value = &self.value;
+        let mut spans = &self.spans;
         for step in path.steps() {
-            match step
-                .enter(value)
-                .and_then(|(index, child)| Some((child, spans.children.get(index)?)))
+            if let Some((index, child)) = step.enter(value)
+                && let Some(child_spans) = spans.children.get(index)
             {
-                Some(child) => (value, spans) = child,
-                None => return spans.key.unwrap_or(spans.value),
+                value = child;
+                spans = child_spans;
+            } else {
+                return spans.key.unwrap_or(spans.value);
             }
         }
         let by_key = at_key || value.is_object() || value.is_array() || value.is_null();
-        spans.key.filter(|_| by_key).unwrap_or(spans.value)
+        match spans.key {
+            Some(key) if by_key => key,
+            _ => spans.value,
+        }
     }
 }

@@ -1,12 +1,19 @@
 //! Text to the objects in it, one at a time.
 
+use std::fmt::Display;
+
 use super::{Document, Path, SourceFile, YamlError, builder};
 
 /// Calls `each` for every object in `text`, one document in memory at a time. Empty documents are
 /// passed over, and a list gives its items.
 pub fn read(text: &str, mut each: impl FnMut(Document)) -> Result<(), YamlError> {
-    for (offset, line, part) in json_values(text).unwrap_or_else(|| vec![(0, 0, text)]) {
-        builder::parse(part, offset, line, &mut |document| {
+    let whole = Part {
+        text,
+        offset: 0,
+        lines_before: 0,
+    };
+    for part in json_values(text).unwrap_or_else(|| vec![whole]) {
+        builder::parse(part.text, part.offset, part.lines_before, &mut |document| {
             document.flatten(&mut each)
         })?;
     }
@@ -15,10 +22,10 @@ pub fn read(text: &str, mut each: impl FnMut(Document)) -> Result<(), YamlError>
 
 /// Calls `each` with every object of `sources` and its `file:line`. What can't be read, and what
 /// `each` refuses, goes into `errors` with that place.
-pub fn read_objects(
+pub fn read_objects<E: Display>(
     sources: &[SourceFile],
     errors: &mut Vec<String>,
-    mut each: impl FnMut(&Document, &str) -> Result<(), String>,
+    mut each: impl FnMut(&Document, &str) -> Result<(), E>,
 ) {
     for source in sources {
         let (text, undecodable) = source.decode();
@@ -28,11 +35,9 @@ pub fn read_objects(
                 source.name,
                 document.locate(&Path::default(), false).line
             );
-            errors.extend(
-                each(&document, &origin)
-                    .err()
-                    .map(|error| format!("{origin}: {error}")),
-            );
+            if let Err(error) = each(&document, &origin) {
+                errors.push(format!("{origin}: {error}"));
+            }
         };
         if let Some(error) = undecodable.or_else(|| read(&text, take).err()) {
             errors.push(format!(
@@ -43,17 +48,34 @@ pub fn read_objects(
     }
 }
 
+/// A stretch of a file that is parsed by itself.
+struct Part<'a> {
+    text: &'a str,
+    offset: usize,
+    lines_before: usize,
+}
+
 /// Splits JSON values that follow each other, as `jq` prints them. YAML would want `---` between.
-fn json_values(text: &str) -> Option<Vec<(usize, usize, &str)>> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
-    let (mut parts, mut start, mut line) = (Vec::new(), 0, 0);
-    text.trim_start().starts_with('{').then_some(())?;
+fn json_values(whole: &str) -> Option<Vec<Part<'_>>> {
+    if !whole.trim_start().starts_with('{') {
+        return None;
+    }
+    let mut values = serde_json::Deserializer::from_str(whole).into_iter::<serde::de::IgnoredAny>();
+    let mut parts = Vec::new();
+    let mut offset = 0;
+    let mut lines_before = 0;
     while let Some(value) = values.next() {
-        value.ok()?;
-        let part = &text[start..values.byte_offset()];
-        parts.push((start, line, part));
-        line += part.matches('\n').count();
-        start = values.byte_offset();
+        if value.is_err() {
+            return None;
+        }
+        let text = &whole[offset..values.byte_offset()];
+        parts.push(Part {
+            text,
+            offset,
+            lines_before,
+        });
+        lines_before += text.matches('\n').count();
+        offset = values.byte_offset();
     }
     Some(parts)
 }
