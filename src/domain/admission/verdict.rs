@@ -25,7 +25,7 @@ pub enum ReviewOutcome {
 }
 
 impl ReviewOutcome {
-    pub const LABELS: [&str; 3] = ["patched", "unchanged", "refused"];
+    pub const ALL: [Self; 3] = [Self::Patched, Self::Unchanged, Self::Refused];
 }
 
 #[derive(Serialize)]

@@ -1,0 +1,220 @@
+//! Each metric's name and meaning, and the events that count towards it.
+
+use std::hash::Hash;
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::labels::{
+    Activity, AdmissionLabels, ApiCallLabels, Attempt, Call, ReasonLabels, Rejection,
+    RejectionLabels, ReloadLabels, Reloadable, ResourceLabels, ResourceState, SourceLabels,
+};
+use crate::domain::admission::{ReviewOutcome, Verdict};
+use crate::domain::decide::Reason;
+use crate::domain::policy::Kind;
+
+const BUCKET_SECONDS: [f64; 11] = [
+    0.000_025, 0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.005, 0.025, 0.1, 0.5, 2.0,
+];
+
+pub struct Metrics {
+    registry: Registry,
+    admissions: Family<AdmissionLabels, Counter>,
+    reasons: Family<ReasonLabels, Counter>,
+    rejections: Family<RejectionLabels, Counter>,
+    reloads: Family<ReloadLabels, Counter>,
+    reload_failing: Family<SourceLabels, Gauge>,
+    resources: Family<ResourceLabels, Gauge>,
+    api_calls: Family<ApiCallLabels, Counter>,
+    duration: Histogram,
+    pub handshake_failures: Counter,
+    pub connections: Gauge,
+    pub connections_shed: Counter,
+    pub certificate_expiry: Gauge,
+    pub ready: Gauge,
+}
+
+fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn register_duration(registry: &mut Registry) -> Histogram {
+    let histogram = Histogram::new(BUCKET_SECONDS);
+    let help = "Time from a request's headers to its answer";
+    registry.register("admission_duration_seconds", help, histogram.clone());
+    histogram
+}
+
+fn start_at_zero<L: Clone + Hash + Eq, M: Clone>(family: &Family<L, M>, labels: L) {
+    family.get_or_create_owned(&labels);
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("berth");
+        let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
+        registry.register("build", "The running version", version);
+        let r = &mut registry;
+        let metrics = Self {
+            admissions: register(r, "admissions", "Reviews answered"),
+            reasons: register(r, "reasons", "Things left alone, warned of or refused"),
+            rejections: register(
+                r,
+                "rejected_requests",
+                "Requests answered with an HTTP error",
+            ),
+            reloads: register(r, "reloads", "Loads of a changed policy or certificate"),
+            reload_failing: register(
+                r,
+                "reload_failing",
+                "1 while the last load failed and an older one serves",
+            ),
+            resources: register(r, "resources", "Policies and pools known"),
+            api_calls: register(r, "api_calls", "Calls to the API server"),
+            duration: register_duration(r),
+            handshake_failures: register(
+                r,
+                "tls_handshake_failures",
+                "Failed TLS handshakes, as a wrong caBundle causes",
+            ),
+            connections: register(r, "connections", "Open connections to the webhook"),
+            connections_shed: register(
+                r,
+                "connections_shed",
+                "Connections closed for being slow, idle or too many",
+            ),
+            certificate_expiry: register(
+                r,
+                "certificate_expiry_timestamp_seconds",
+                "When the serving certificate expires",
+            ),
+            ready: register(r, "ready", "1 while this replica is ready"),
+            registry,
+        };
+        metrics.start_every_series();
+        metrics
+    }
+}
+
+impl Metrics {
+    fn start_every_series(&self) {
+        for call in Call::ALL {
+            for outcome in ReviewOutcome::ALL {
+                start_at_zero(&self.admissions, AdmissionLabels { call, outcome });
+            }
+        }
+        for &reason in Reason::ALL {
+            start_at_zero(&self.reasons, ReasonLabels { reason });
+        }
+        for cause in Rejection::ALL {
+            start_at_zero(&self.rejections, RejectionLabels { cause });
+        }
+        for source in Reloadable::ALL {
+            start_at_zero(&self.reload_failing, SourceLabels { source });
+            for result in Attempt::ALL {
+                start_at_zero(&self.reloads, ReloadLabels { source, result });
+            }
+        }
+        for kind in Kind::BOTH {
+            for state in ResourceState::ALL {
+                start_at_zero(&self.resources, ResourceLabels { kind, state });
+            }
+        }
+        for activity in Activity::ALL {
+            for result in Attempt::ALL {
+                start_at_zero(&self.api_calls, ApiCallLabels { activity, result });
+            }
+        }
+    }
+
+    pub fn answered(&self, call: Call, verdict: &Verdict, took: Duration) {
+        let outcome = verdict.outcome();
+        self.admissions
+            .get_or_create(&AdmissionLabels { call, outcome })
+            .inc();
+        for note in &verdict.notes {
+            let reason = note.reason;
+            self.reasons.get_or_create(&ReasonLabels { reason }).inc();
+        }
+        self.duration.observe(took.as_secs_f64());
+    }
+
+    /// Returns how many there have been for this cause.
+    pub fn rejected(&self, cause: Rejection) -> u64 {
+        let counter = self.rejections.get_or_create(&RejectionLabels { cause });
+        counter.inc() + 1
+    }
+
+    pub fn reloaded(&self, source: Reloadable, succeeded: bool) {
+        let result = Attempt::of(succeeded);
+        self.reloads
+            .get_or_create(&ReloadLabels { source, result })
+            .inc();
+        self.reload_failing
+            .get_or_create(&SourceLabels { source })
+            .set(if succeeded { 0 } else { 1 });
+    }
+
+    pub fn called(&self, activity: Activity, succeeded: bool) {
+        let result = Attempt::of(succeeded);
+        self.api_calls
+            .get_or_create(&ApiCallLabels { activity, result })
+            .inc();
+    }
+
+    pub fn know(&self, kind: Kind, valid: usize, invalid: usize) {
+        let set = |state, count: usize| {
+            self.resources
+                .get_or_create(&ResourceLabels { kind, state })
+                .set(count.try_into().unwrap_or(i64::MAX));
+        };
+        set(ResourceState::Valid, valid);
+        set(ResourceState::Invalid, invalid);
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string can't fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counting_makes_no_series_that_was_not_there_at_zero() {
+        let metrics = Metrics::default();
+        let at_start = metrics.encode();
+        metrics.answered(Call::Other, &Verdict::default(), Duration::from_micros(25));
+        metrics.rejected(Rejection::NamespaceUnknown);
+        metrics.reloaded(Reloadable::Certificate, false);
+        metrics.called(Activity::CertificateWrite, false);
+        metrics.know(Kind::Pool, 0, 1);
+        let counted = metrics.encode();
+        for series in [
+            r#"berth_admissions_total{call="other",outcome="unchanged"}"#,
+            r#"berth_admission_duration_seconds_bucket{le="0.000025"}"#,
+            r#"berth_admission_duration_seconds_bucket{le="+Inf"}"#,
+            r#"berth_rejected_requests_total{cause="namespace_unknown"}"#,
+            r#"berth_reloads_total{source="certificate",result="failure"}"#,
+            r#"berth_reload_failing{source="certificate"}"#,
+            r#"berth_api_calls_total{activity="certificate_write",result="failure"}"#,
+            r#"berth_resources{kind="BerthPool",state="invalid"}"#,
+        ] {
+            assert!(at_start.contains(&format!("{series} 0\n")), "{series}");
+            assert!(counted.contains(&format!("{series} 1\n")), "{series}");
+        }
+        assert_eq!(at_start.lines().count(), counted.lines().count());
+    }
+}
