@@ -8,12 +8,11 @@ use std::sync::LazyLock;
 
 static TARGET: LazyLock<targets::Target> = LazyLock::new(|| {
     let wanted = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    let found = targets::TARGETS
+    let (_, target) = targets::TARGETS
         .into_iter()
-        .find(|(name, _)| *name == wanted);
-    found
-        .expect("set FUZZ_TARGET to review, stamp, policy or manifest")
-        .1
+        .find(|(name, _)| *name == wanted)
+        .expect("set FUZZ_TARGET to review, stamp, policy or manifest");
+    target
 });
 
 #[cfg(fuzzing)]
@@ -21,7 +20,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
 
 #[cfg(not(fuzzing))]
 fn main() -> std::io::Result<()> {
-    std::env::args_os()
-        .skip(1)
-        .try_for_each(|path| std::fs::read(path).map(|input| TARGET(&input)))
+    for path in std::env::args_os().skip(1) {
+        TARGET(&std::fs::read(path)?);
+    }
+    Ok(())
 }

@@ -64,7 +64,8 @@ fn carry_out(verdict: &Verdict, body: &[u8]) -> String {
 /// The patches of the webhook and of `sync` apply, and a second pass changes nothing.
 fn settles(pod: &Value, set: &PolicySet) {
     let pass = |pod: &Value| {
-        let (text, mut admitted) = (pod.to_string(), pod.clone());
+        let text = pod.to_string();
+        let mut admitted = pod.clone();
         let view: Pod<'_> = serde_json::from_str(&text).ok()?;
         in_context(set, |context| {
             let decision = decide::decide(view.whole()?, context);
@@ -93,12 +94,12 @@ fn judge_pod(review: &PodReview<'_>) -> Verdict {
 /// Whatever can be read whole gets the same answer when it is sifted first.
 fn review(body: &[u8]) {
     let text = str::from_utf8(body).unwrap_or_default();
-    let [node, pod] = [
-        Review::parse(body, &mut String::new(), "Node")
-            .map(|review| admission::judge_node(&review, &POLICIES)),
-        PodReview::parse(body, &mut String::new(), "Pod").map(|review| judge_pod(&review)),
-    ]
-    .map(|verdict| verdict.ok().map(|verdict| carry_out(&verdict, body)));
+    let node = Review::parse(body, &mut String::new(), "Node")
+        .ok()
+        .map(|review| carry_out(&admission::judge_node(&review, &POLICIES), body));
+    let pod = PodReview::parse(body, &mut String::new(), "Pod")
+        .ok()
+        .map(|review| carry_out(&judge_pod(&review), body));
     if let Ok(review) = Review::parse_whole(text, "Node") {
         assert_eq!(
             node,
@@ -107,7 +108,9 @@ fn review(body: &[u8]) {
     }
     if let Ok(review) = PodReview::parse_whole(text, "Pod") {
         assert_eq!(pod, Some(judge_pod(&review).encode("")));
-        object(body).inspect(|pod| settles(pod, &POLICIES));
+        if let Some(pod) = object(body) {
+            settles(&pod, &POLICIES);
+        }
     }
 }
 
@@ -132,11 +135,12 @@ fn stamp(input: &[u8]) {
 
 fn policy(input: &[u8]) {
     let checked = policy::check(&source(input));
-    checked
-        .findings
-        .iter()
-        .for_each(|finding| assert!(finding.render().contains("input")));
-    checked.compile().inspect(|set| settles(&STAMPED, set));
+    for finding in &checked.findings {
+        assert!(finding.render().contains("input"));
+    }
+    if let Some(set) = checked.compile() {
+        settles(&STAMPED, &set);
+    }
 }
 
 fn manifest(input: &[u8]) {

@@ -20,53 +20,50 @@ pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-fn at<T>(path: &Path, result: io::Result<T>) -> Result<T, ReadError> {
-    result.map_err(|cause| ReadError {
-        path: path.into(),
-        cause,
-    })
+impl ReadError {
+    fn new(path: &Path, cause: io::Error) -> Self {
+        Self {
+            path: path.into(),
+            cause,
+        }
+    }
 }
 
 pub fn read_file(path: &Path) -> Result<SourceFile, ReadError> {
-    let (name, reader): (String, Box<dyn Read>) = if is_stdin(path) {
-        ("<stdin>".into(), Box::new(io::stdin()))
+    let name = if is_stdin(path) {
+        "<stdin>".into()
     } else {
-        (
-            path.display().to_string(),
-            Box::new(at(path, fs::File::open(path))?),
-        )
+        path.display().to_string()
+    };
+    let bytes = read_bytes(path).map_err(|cause| ReadError::new(path, cause))?;
+    Ok(SourceFile { name, bytes })
+}
+
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let reader: Box<dyn Read> = if is_stdin(path) {
+        Box::new(io::stdin())
+    } else {
+        Box::new(fs::File::open(path)?)
     };
     let mut bytes = Vec::new();
-    if at(
-        path,
-        reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes),
-    )? as u64
-        > MAX_FILE_BYTES
-    {
-        return at(
-            path,
-            Err(io::Error::other(format!(
-                "it is over {} MiB; split it",
-                MAX_FILE_BYTES >> 20
-            ))),
-        );
+    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let message = format!("it is over {} MiB; split it", MAX_FILE_BYTES >> 20);
+        return Err(io::Error::other(message));
     }
-    Ok(SourceFile { name, bytes })
+    Ok(bytes)
 }
 
 /// Each file once, however often it is named. A folder gives the YAML and JSON files below it.
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
-    let (mut seen, mut sources) = (BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    let mut sources = Vec::new();
     for path in paths {
         let before = seen.len();
         visit(path, &mut seen, &mut sources)?;
         if seen.len() == before + 1 && !is_stdin(path) && path.is_dir() {
-            return at(
-                path,
-                Err(io::Error::other(
-                    "the folder has no .yaml, .yml or .json file",
-                )),
-            );
+            let cause = io::Error::other("the folder has no .yaml, .yml or .json file");
+            return Err(ReadError::new(path, cause));
         }
     }
     Ok(sources)
@@ -85,9 +82,7 @@ fn visit(
         sources.push(read_file(path)?);
         return Ok(());
     }
-    let entries = at(path, fs::read_dir(path))?.map(|entry| entry.map(|entry| entry.path()));
-    let mut entries: Vec<PathBuf> = at(path, entries.collect())?;
-    entries.sort();
+    let entries = sorted_entries(path).map_err(|cause| ReadError::new(path, cause))?;
     for entry in entries {
         // Hidden names are editors' scratch files, and the versions inside a mounted ConfigMap.
         let hidden = entry
@@ -103,4 +98,13 @@ fn visit(
         }
     }
     Ok(())
+}
+
+fn sorted_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        entries.push(entry?.path());
+    }
+    entries.sort();
+    Ok(entries)
 }

@@ -47,19 +47,23 @@ impl PeerConnection {
     }
 
     fn is_overdue(&self) -> bool {
-        self.last_active().elapsed()
-            > if self.requested.load(Relaxed) {
-                IDLE_DEADLINE
-            } else {
-                FIRST_REQUEST_DEADLINE
-            }
+        let deadline = if self.requested.load(Relaxed) {
+            IDLE_DEADLINE
+        } else {
+            FIRST_REQUEST_DEADLINE
+        };
+        self.last_active().elapsed() > deadline
     }
 }
 
-type Open = HashMap<u64, (Arc<PeerConnection>, Option<AbortHandle>)>;
+struct OpenConnection {
+    connection: Arc<PeerConnection>,
+    /// None until its task has been spawned.
+    task: Option<AbortHandle>,
+}
 
 pub struct Connections {
-    open: Mutex<Open>,
+    open: Mutex<HashMap<u64, OpenConnection>>,
     next_id: AtomicU64,
     limit: usize,
     gauge: Gauge,
@@ -67,12 +71,15 @@ pub struct Connections {
 }
 
 /// Takes the connection off the list however its task ends.
-struct Listed(Arc<Connections>, u64);
+struct Listed {
+    among: Arc<Connections>,
+    id: u64,
+}
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        self.0.lock().remove(&self.1);
-        self.0.gauge.dec();
+        self.among.lock().remove(&self.id);
+        self.among.gauge.dec();
     }
 }
 
@@ -90,19 +97,13 @@ impl Connections {
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                let overdue: Vec<u64> = shared
-                    .lock()
-                    .iter()
-                    .filter(|(_, (c, _))| c.is_overdue())
-                    .map(|(id, _)| *id)
-                    .collect();
-                overdue.into_iter().for_each(|id| shared.close(id));
+                shared.close_overdue();
             }
         });
         connections
     }
 
-    fn lock(&self) -> MutexGuard<'_, Open> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<u64, OpenConnection>> {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -110,34 +111,44 @@ impl Connections {
         self.lock().len()
     }
 
+    fn close_overdue(&self) {
+        let overdue: Vec<u64> = self
+            .lock()
+            .iter()
+            .filter(|(_, open)| open.connection.is_overdue())
+            .map(|(id, _)| *id)
+            .collect();
+        for id in overdue {
+            self.close(id);
+        }
+    }
+
     fn close(&self, id: u64) {
         let removed = self.lock().remove(&id);
-        if let Some((_, Some(task))) = removed {
+        if let Some(task) = removed.and_then(|open| open.task) {
             task.abort();
             self.shed.inc();
         }
     }
 
-    /// Closes the stalest connection, from among those never answered if they are many.
+    /// Closes the connection that is least worth keeping.
     pub fn make_room(&self) {
-        let victim = {
-            let open = self.lock();
-            let useless = open
-                .values()
-                .filter(|(connection, _)| !connection.useful.load(Relaxed))
-                .count();
-            let spare_useful = useless > open.len() / 4;
-            let rank = |connection: &PeerConnection| {
-                (
-                    spare_useful && connection.useful.load(Relaxed),
-                    connection.last_active(),
-                )
-            };
-            open.iter()
-                .min_by_key(|(_, (connection, _))| rank(connection))
-                .map(|(id, _)| *id)
-        };
-        victim.into_iter().for_each(|id| self.close(id));
+        if let Some(id) = self.least_useful() {
+            self.close(id);
+        }
+    }
+
+    /// The stalest connection, from among those never answered if they are many.
+    fn least_useful(&self) -> Option<u64> {
+        let all = self.lock();
+        let is_useful = |open: &OpenConnection| open.connection.useful.load(Relaxed);
+        let useless = all.values().filter(|open| !is_useful(open)).count();
+        let spare_useful = useless > all.len() / 4;
+        let (id, _) = all.iter().min_by_key(|(_, open)| {
+            let spared = spare_useful && is_useful(open);
+            (spared, open.connection.last_active())
+        })?;
+        Some(*id)
     }
 
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(
@@ -156,23 +167,31 @@ impl Connections {
             finish: Notify::new(),
         });
         let id = self.next_id.fetch_add(1, Relaxed);
-        self.lock().insert(id, (connection.clone(), None));
+        let open = OpenConnection {
+            connection: connection.clone(),
+            task: None,
+        };
+        self.lock().insert(id, open);
         self.gauge.inc();
-        let (listed, serving) = (Listed(self.clone(), id), serve(connection));
+        let listed = Listed {
+            among: self.clone(),
+            id,
+        };
+        let serving = serve(connection);
         let task = tokio::spawn(async move {
             let _listed = listed;
             serving.await;
         });
-        if let Some((_, handle)) = self.lock().get_mut(&id) {
-            *handle = Some(task.abort_handle());
+        if let Some(open) = self.lock().get_mut(&id) {
+            open.task = Some(task.abort_handle());
         }
     }
 
     /// Lets requests in flight finish, and returns when every connection has closed.
     pub async fn finish(&self) {
-        self.lock()
-            .values()
-            .for_each(|(connection, _)| connection.finish.notify_one());
+        for open in self.lock().values() {
+            open.connection.finish.notify_one();
+        }
         while !self.lock().is_empty() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

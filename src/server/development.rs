@@ -1,8 +1,8 @@
 //! A certificate for trying Berth on one's own machine, and a command to try it with.
 
 use std::fs;
-use std::io::Write;
-use std::net::SocketAddr;
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -29,54 +29,50 @@ impl DevCertificate {
     /// Keeps the files that are there if they still serve for `address`.
     pub fn prepare(mut address: SocketAddr) -> anyhow::Result<Self> {
         if address.ip().is_unspecified() {
-            address.set_ip(if address.is_ipv4() {
-                [127, 0, 0, 1].into()
-            } else {
-                std::net::Ipv6Addr::LOCALHOST.into()
+            address.set_ip(match address {
+                SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+                SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
             });
         }
         let mut names = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
-        names.extend(Some(address.ip().to_string()).filter(|ip| !names.contains(ip)));
-        let paths = ["ca.crt", "tls.crt", "tls.key"].map(|name| Path::new(FOLDER).join(name));
-        let [ca, certificate, key] = paths
-            .each_ref()
-            .map(|path| fs::read_to_string(path).unwrap_or_default());
-        let now = jiff::Timestamp::now();
-        if (Identity {
-            ca,
-            certificate,
-            key,
-        })
-        .renewal_reason(&names, now)
-        .is_some()
-        {
-            let Identity {
-                ca,
-                certificate,
-                key,
-            } = Identity::issue(&names, now, VALIDITY)?;
-            let write = |(path, (text, mode)): (&PathBuf, (String, u32))| {
-                fs::File::options()
-                    .write(true)
-                    .create(true)
-                    .truncate(true)
-                    .mode(mode)
-                    .open(path)?
-                    .write_all(text.as_bytes())
-            };
-            fs::create_dir_all(FOLDER)
-                .and_then(|()| paths.iter().zip([(ca, 0o644), (certificate, 0o644), (key, 0o600)]).try_for_each(write))
-                .with_context(|| {
-                    format!("can't write a development certificate to {FOLDER} (or pass --tls-cert and --tls-key)")
-                })?;
+        let ip = address.ip().to_string();
+        if !names.contains(&ip) {
+            names.push(ip);
         }
-        let [ca, certificate, key] = paths.map(|path| std::path::absolute(&path).unwrap_or(path));
-        Ok(Self {
-            ca,
-            certificate,
-            key,
+        let files = Self {
+            ca: in_folder("ca.crt"),
+            certificate: in_folder("tls.crt"),
+            key: in_folder("tls.key"),
             address,
-        })
+        };
+        let now = jiff::Timestamp::now();
+        if files.read().renewal_reason(&names, now).is_some() {
+            let identity = Identity::issue(&names, now, VALIDITY)?;
+            files.write(&identity).with_context(|| {
+                format!(
+                    "can't write a development certificate to {FOLDER} \
+                     (or pass --tls-cert and --tls-key)"
+                )
+            })?;
+        }
+        Ok(files)
+    }
+
+    /// A file that can't be read counts as empty.
+    fn read(&self) -> Identity {
+        let text = |path| fs::read_to_string(path).unwrap_or_default();
+        Identity {
+            ca: text(&self.ca),
+            certificate: text(&self.certificate),
+            key: text(&self.key),
+        }
+    }
+
+    fn write(&self, identity: &Identity) -> io::Result<()> {
+        fs::create_dir_all(FOLDER)?;
+        write_file(&self.ca, &identity.ca, 0o644)?;
+        write_file(&self.certificate, &identity.certificate, 0o644)?;
+        write_file(&self.key, &identity.key, 0o600)
     }
 
     /// Sends a pod as the API server would, in a namespace that a policy covers.
@@ -99,12 +95,29 @@ impl DevCertificate {
         });
         let request = json!({"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": namespace, "object": pod});
         let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-        let (ca, url) = (
-            self.ca.to_string_lossy(),
-            format!("https://{}/mutate/pods", self.address),
-        );
-        let [ca, url] = [&*ca, &url].map(|word| shlex::try_quote(word).unwrap_or_default());
+        let ca = quoted(&self.ca.to_string_lossy());
+        let url = quoted(&format!("https://{}/mutate/pods", self.address));
         // Names are checked, so the JSON holds no single quote.
         format!("curl -sS --cacert {ca} {url} -H 'Content-Type: application/json' -d '{review}'")
     }
+}
+
+fn in_folder(name: &str) -> PathBuf {
+    let path = Path::new(FOLDER).join(name);
+    std::path::absolute(&path).unwrap_or(path)
+}
+
+fn write_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+    fs::File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(mode)
+        .open(path)?
+        .write_all(text.as_bytes())
+}
+
+/// For a shell.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

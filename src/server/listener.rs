@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use axum::Router;
+use axum::response::Response;
+use hyper::body::Incoming;
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::{Request, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -70,7 +72,8 @@ impl Listener {
     async fn open(self: Arc<Self>, stream: TcpStream, connection: Arc<PeerConnection>) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = &self.tls else {
-            return Box::pin(self.speak(stream, connection)).await;
+            Box::pin(self.speak(stream, connection)).await;
+            return;
         };
         let peer = stream
             .peer_addr()
@@ -102,36 +105,12 @@ impl Listener {
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         connection: Arc<PeerConnection>,
     ) {
-        let (router, live, shared) = (self.router.clone(), self.live.clone(), connection.clone());
-        let service =
-            hyper::service::service_fn(move |mut request: Request<hyper::body::Incoming>| {
-                let arrival = Arrival {
-                    connection: shared.clone(),
-                    at: Instant::now(),
-                };
-                shared.begin_request(arrival.at);
-                request.extensions_mut().insert(arrival);
-                let (version, live, connection) = (request.version(), live.clone(), shared.clone());
-                let responding = router.clone().call(request);
-                async move {
-                    let mut response = responding.await?;
-                    connection
-                        .useful
-                        .fetch_or(response.status().is_success(), Relaxed);
-                    // The API server reuses a connection for as long as it is open, wherever the
-                    // Service now points.
-                    match (live.stopping.load(Relaxed), version) {
-                        (false, _) => {}
-                        (true, Version::HTTP_2) => connection.finish.notify_one(),
-                        (true, _) => drop(
-                            response
-                                .headers_mut()
-                                .insert(CONNECTION, HeaderValue::from_static("close")),
-                        ),
-                    }
-                    Ok::<_, Infallible>(response)
-                }
-            });
+        let router = self.router.clone();
+        let live = self.live.clone();
+        let shared = connection.clone();
+        let service = hyper::service::service_fn(move |request| {
+            respond(request, router.clone(), live.clone(), shared.clone())
+        });
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder
             .http1()
@@ -150,5 +129,39 @@ impl Listener {
             () = connection.finish.notified() => serving.as_mut().graceful_shutdown(),
         }
         let _ = serving.await;
+    }
+}
+
+/// Not an `async fn`, which would keep the request in its future for as long as the answer takes.
+fn respond(
+    mut request: Request<Incoming>,
+    mut router: Router,
+    live: Arc<Live>,
+    connection: Arc<PeerConnection>,
+) -> impl Future<Output = Result<Response, Infallible>> {
+    let arrival = Arrival {
+        connection: connection.clone(),
+        at: Instant::now(),
+    };
+    connection.begin_request(arrival.at);
+    request.extensions_mut().insert(arrival);
+    let version = request.version();
+    let responding = router.call(request);
+    async move {
+        let mut response = responding.await?;
+        if response.status().is_success() {
+            connection.useful.store(true, Relaxed);
+        }
+        // The API server reuses a connection for as long as it is open, wherever the Service now
+        // points.
+        if live.stopping.load(Relaxed) {
+            if version == Version::HTTP_2 {
+                connection.finish.notify_one();
+            } else {
+                let close = HeaderValue::from_static("close");
+                response.headers_mut().insert(CONNECTION, close);
+            }
+        }
+        Ok(response)
     }
 }

@@ -7,6 +7,7 @@ mod connections;
 pub mod development;
 mod limits;
 mod listener;
+mod rejected;
 pub mod reload;
 mod tls;
 mod webhook;

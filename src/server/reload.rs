@@ -6,30 +6,52 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::domain::pki::KeyAndChain;
+use crate::domain::pki::{KeyAndChain, PkiError};
 use crate::domain::policy::{self, Kind, PolicySet};
 use crate::domain::wording::printable;
 use crate::domain::yaml::SourceFile;
-use crate::files;
+use crate::files::{self, ReadError};
 use crate::metrics::Reloadable;
 use crate::reconcile::live::Live;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 
-type Read = Result<Vec<SourceFile>, String>;
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Unreadable(#[from] ReadError),
+    #[error("the files hold no BerthPolicy or BerthPool")]
+    NoResources,
+    #[error("{}", .0.join("; "))]
+    Invalid(Vec<String>),
+    #[error("{certificate} and {key}: {cause}")]
+    BadPair {
+        certificate: String,
+        key: String,
+        cause: PkiError,
+    },
+    #[error("{certificate}: the certificate has expired")]
+    Expired { certificate: String },
+}
 
-fn fingerprint(read: &Read) -> u64 {
+#[derive(Hash)]
+struct PairFiles {
+    certificate: SourceFile,
+    key: SourceFile,
+}
+
+fn fingerprint(read: &Result<impl Hash, ReadError>) -> u64 {
     let mut hasher = DefaultHasher::new();
-    read.hash(&mut hasher);
+    read.as_ref().map_err(ToString::to_string).hash(&mut hasher);
     hasher.finish()
 }
 
-fn follow(
+fn follow<T: Hash>(
     what: Reloadable,
-    loaded: Vec<SourceFile>,
+    loaded: T,
     live: Arc<Live>,
-    read: impl Fn() -> Read + Send + 'static,
-    load: impl Fn(&Live, &[SourceFile]) -> Result<(), String> + Send + 'static,
+    read: impl Fn() -> Result<T, ReadError> + Send + 'static,
+    load: impl Fn(&Live, &T) -> Result<(), LoadError> + Send + 'static,
 ) {
     let mut tried = fingerprint(&Ok(loaded));
     let mut previous = tried;
@@ -39,15 +61,21 @@ fn follow(
             let sources = read();
             let current = fingerprint(&sources);
             // Two equal reads in a row, so that a half-written file is not taken for the whole.
-            if std::mem::replace(&mut previous, current) != current || current == tried {
+            let steady = current == previous;
+            previous = current;
+            if !steady || current == tried {
                 continue;
             }
             tried = current;
-            match sources.and_then(|sources| load(&live, &sources)) {
+            let result = match sources {
+                Ok(sources) => load(&live, &sources),
+                Err(error) => Err(error.into()),
+            };
+            match result {
                 Ok(()) => tracing::info!(source = ?what, "reloaded"),
                 Err(error) => {
                     live.metrics.reloaded(what, false);
-                    tracing::error!(source = ?what, "reload failed, so the last good one stays: {}", printable(&error));
+                    tracing::error!(source = ?what, "reload failed, so the last good one stays: {}", printable(&error.to_string()));
                 }
             }
         }
@@ -75,23 +103,23 @@ pub fn follow_policies(paths: Vec<PathBuf>, loaded: Vec<SourceFile>, live: Arc<L
     if paths.iter().any(|path| !path.is_file() && !path.is_dir()) {
         return;
     }
-    let read = move || files::read_all(&paths).map_err(|error| error.to_string());
+    let read = move || files::read_all(&paths);
     follow(Reloadable::Policy, loaded, live, read, |live, sources| {
-        let checked = policy::check(sources);
-        let problems = || match checked
-            .errors()
-            .take(20)
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-        {
-            none if none.is_empty() => "the files hold no BerthPolicy or BerthPool".into(),
-            problems => problems.join("; "),
-        };
-        checked
-            .compile()
-            .map(|set| serve_policies(live, set))
-            .ok_or_else(problems)
+        load_policies(live, sources)
     });
+}
+
+fn load_policies(live: &Live, sources: &[SourceFile]) -> Result<(), LoadError> {
+    let checked = policy::check(sources);
+    if let Some(set) = checked.compile() {
+        serve_policies(live, set);
+        return Ok(());
+    }
+    let problems: Vec<String> = checked.errors().take(20).map(ToString::to_string).collect();
+    if problems.is_empty() {
+        return Err(LoadError::NoResources);
+    }
+    Err(LoadError::Invalid(problems))
 }
 
 /// Loads the pair now, and again whenever it changes.
@@ -99,29 +127,32 @@ pub fn follow_certificate(
     certificate: PathBuf,
     key: PathBuf,
     live: Arc<Live>,
-) -> Result<(), String> {
+) -> Result<(), LoadError> {
     let read = move || {
-        [&certificate, &key]
-            .into_iter()
-            .map(|path| files::read_file(path).map_err(|e| e.to_string()))
-            .collect()
+        Ok(PairFiles {
+            certificate: files::read_file(&certificate)?,
+            key: files::read_file(&key)?,
+        })
     };
-    let load = |live: &Live, sources: &[SourceFile]| {
-        let [certificate, key] = sources else {
-            return Ok(());
-        };
-        let pair = KeyAndChain::read(&certificate.bytes, &key.bytes);
-        let pair =
-            pair.map_err(|error| format!("{} and {}: {error}", certificate.name, key.name))?;
-        if pair.lifetime.not_after <= jiff::Timestamp::now().as_second() {
-            return Err(format!("{}: the certificate has expired", certificate.name));
-        }
-        live.serve_certificate(pair);
-        Ok(())
-    };
-    let first: Read = read();
-    let first = first?;
-    load(&live, &first)?;
-    follow(Reloadable::Certificate, first, live, read, load);
+    let first = read()?;
+    load_certificate(&live, &first)?;
+    follow(Reloadable::Certificate, first, live, read, load_certificate);
+    Ok(())
+}
+
+fn load_certificate(live: &Live, files: &PairFiles) -> Result<(), LoadError> {
+    let PairFiles { certificate, key } = files;
+    let pair = KeyAndChain::read(&certificate.bytes, &key.bytes);
+    let pair = pair.map_err(|cause| LoadError::BadPair {
+        certificate: certificate.name.clone(),
+        key: key.name.clone(),
+        cause,
+    })?;
+    if pair.lifetime.not_after <= jiff::Timestamp::now().as_second() {
+        return Err(LoadError::Expired {
+            certificate: certificate.name.clone(),
+        });
+    }
+    live.serve_certificate(pair);
     Ok(())
 }

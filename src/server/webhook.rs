@@ -9,9 +9,10 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 
-use super::body::{self, Budgets};
+use super::body::Budgets;
 use super::listener::Arrival;
-use crate::domain::admission::{self, Malformed, Operation, PodReview, Review, Verdict};
+use super::rejected::Rejected;
+use crate::domain::admission::{self, Operation, PodReview, Review, Verdict};
 use crate::domain::decide::Context;
 use crate::domain::model::ClusterDefault;
 use crate::domain::model::Labels;
@@ -32,28 +33,6 @@ struct Webhook {
 enum Route {
     Pods,
     Nodes,
-}
-
-struct Rejected(Rejection, String);
-
-impl From<Malformed> for Rejected {
-    fn from(error: Malformed) -> Self {
-        Self(Rejection::Malformed, error.to_string())
-    }
-}
-
-impl From<Rejection> for Rejected {
-    fn from(rejection: Rejection) -> Self {
-        let reason = match rejection {
-            Rejection::Malformed => "the body ended early".into(),
-            Rejection::TooLarge => format!("the body is over {} MiB", body::MAX_BYTES >> 20),
-            Rejection::TooSlow => format!("the body took over {:?} to arrive", body::DEADLINE),
-            Rejection::Overloaded => "too many large bodies are in flight".into(),
-            Rejection::NotReady => "the policies have not loaded yet".into(),
-            Rejection::NamespaceUnknown => "the labels of the pod's namespace can't be read".into(),
-        };
-        Self(rejection, reason)
-    }
 }
 
 pub fn router(
@@ -96,21 +75,18 @@ impl Webhook {
                 );
                 response
             }
-            Err(Rejected(rejection, reason)) => {
-                let (count, reason) = (self.live.metrics.rejected(rejection), printable(&reason));
-                // Ever more rarely, so that a flood can't fill the log.
-                if count.is_power_of_two() {
-                    tracing::warn!(count, "rejected a request: {reason}");
-                }
-                let status = match rejection {
-                    Rejection::Malformed => StatusCode::BAD_REQUEST,
-                    Rejection::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-                    Rejection::TooSlow => StatusCode::REQUEST_TIMEOUT,
-                    _ => StatusCode::SERVICE_UNAVAILABLE,
-                };
-                (status, format!("{reason}\n")).into_response()
-            }
+            Err(rejected) => self.reject(&rejected),
         }
+    }
+
+    fn reject(&self, rejected: &Rejected) -> Response {
+        let count = self.live.metrics.rejected(rejected.cause);
+        let reason = printable(&rejected.reason);
+        // Ever more rarely, so that a flood can't fill the log.
+        if count.is_power_of_two() {
+            tracing::warn!(count, "rejected a request: {reason}");
+        }
+        (rejected.status(), format!("{reason}\n")).into_response()
     }
 
     async fn answer(&self, route: Route, mut request: Request) -> Result<String, Rejected> {
@@ -120,38 +96,37 @@ impl Webhook {
             .ok_or(Rejection::NotReady)?;
         let body = self.budgets.read(request, &arrival.connection).await?;
         let mut scratch = String::new();
-        let (uid, call, verdict) = match route {
+        match route {
             Route::Pods => {
                 let review = PodReview::parse(&body.bytes, &mut scratch, "Pod")?;
-                let call =
-                    [Call::PodCreate, Call::PodUpdate, Call::Other][review.operation as usize];
+                let call = match review.operation {
+                    Operation::Create => Call::PodCreate,
+                    Operation::Update => Call::PodUpdate,
+                    Operation::Other => Call::Other,
+                };
                 let verdict = self.judge_pod(&review).await?;
                 log(&review, &verdict);
-                (review.uid, call, verdict)
+                Ok(self.reply(&review.uid, call, &verdict, &arrival))
             }
             Route::Nodes => {
                 let review = Review::parse(&body.bytes, &mut scratch, "Node")?;
-                let call = if review.operation == Operation::Create {
-                    Call::NodeCreate
-                } else {
-                    Call::Other
+                let call = match review.operation {
+                    Operation::Create => Call::NodeCreate,
+                    Operation::Update | Operation::Other => Call::Other,
                 };
-                let verdict = admission::judge_node(
-                    &review,
-                    self.live
-                        .policies
-                        .load()
-                        .as_ref()
-                        .ok_or(Rejection::NotReady)?,
-                );
-                (review.uid, call, verdict)
+                let policies = self.live.policies.load();
+                let set = policies.as_ref().ok_or(Rejection::NotReady)?;
+                let verdict = admission::judge_node(&review, set);
+                Ok(self.reply(&review.uid, call, &verdict, &arrival))
             }
-        };
-        let answer = verdict.encode(&uid);
-        self.live
-            .metrics
-            .answered(call, &verdict, arrival.at.elapsed());
-        Ok(answer)
+        }
+    }
+
+    fn reply(&self, uid: &str, call: Call, verdict: &Verdict, arrival: &Arrival) -> String {
+        let body = verdict.encode(uid);
+        let took = arrival.at.elapsed();
+        self.live.metrics.answered(call, verdict, took);
+        body
     }
 
     async fn judge_pod(&self, review: &PodReview<'_>) -> Result<Verdict, Rejected> {
@@ -160,22 +135,11 @@ impl Webhook {
         }
         let set = self.live.policies.load_full().ok_or(Rejection::NotReady)?;
         let namespace = admission::namespace_of(review)?;
-        let labels = match self
-            .namespaces
-            .as_ref()
-            .filter(|_| set.needs_namespace_labels())
-        {
-            None => None,
-            Some(namespaces) => Some(match namespaces.cached(namespace) {
-                Some(labels) => labels,
-                // Boxed, so that the rare path doesn't make every request's future large.
-                None => Box::pin(namespaces.read(namespace))
-                    .await
-                    .map_err(|cause| {
-                        let Rejected(rejection, reason) = Rejection::NamespaceUnknown.into();
-                        Rejected(rejection, format!("{reason}: {}", clipped(&cause, 300)))
-                    })?,
-            }),
+        let labels = match &self.namespaces {
+            Some(namespaces) if set.needs_namespace_labels() => {
+                Some(labels_of(namespaces, namespace).await?)
+            }
+            _ => None,
         };
         let covering = set.covering(namespace, labels.as_deref().unwrap_or(&Labels::default()));
         let context = Context {
@@ -186,6 +150,15 @@ impl Webhook {
         };
         Ok(admission::judge_create(review, context))
     }
+}
+
+async fn labels_of(namespaces: &Namespaces, name: &str) -> Result<Arc<Labels>, Rejected> {
+    if let Some(labels) = namespaces.cached(name) {
+        return Ok(labels);
+    }
+    // Boxed, so that the rare path doesn't make every request's future large.
+    let read = Box::pin(namespaces.read(name)).await;
+    read.map_err(Rejected::namespace_unknown)
 }
 
 /// Names only. A pod's body holds secrets in its environment.

@@ -12,10 +12,9 @@ fn seeds_and_findings_pass() {
             .collect();
         assert!(!inputs.is_empty(), "{name} has no seeds");
         for input in inputs {
-            (0..=input.len())
-                .rev()
-                .step_by(13)
-                .for_each(|length| target(&input[..length]));
+            for length in (0..=input.len()).rev().step_by(13) {
+                target(&input[..length]);
+            }
         }
     }
 }
