@@ -11,6 +11,7 @@ mod commands;
 mod explain;
 mod fuzzed;
 mod import;
+mod layout;
 mod overload;
 mod properties;
 mod resolution;
