@@ -8,3 +8,6 @@ mod verdict;
 pub use judge::{PodReview, judge_create, judge_node, judge_update, namespace_of};
 pub use review::{Malformed, Operation, Review};
 pub use verdict::{ReviewOutcome, Verdict};
+
+#[cfg(test)]
+mod views_survive;

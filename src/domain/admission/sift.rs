@@ -12,7 +12,8 @@ enum Treatment {
 }
 
 /// Every field that the views of pods and nodes read in the webhook, and that holds a map or a
-/// list, must be named here. `before` is the text up to the value's opening bracket.
+/// list, must be named here, and the test in `views_survive` finds one that isn't. `before` is the
+/// text up to the value's opening bracket.
 fn treatment(before: &[u8]) -> Treatment {
     let key = before
         .trim_ascii_end()

@@ -137,3 +137,52 @@ impl Verdict {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::decide::Reason;
+
+    fn reply(response: &str) -> String {
+        let envelope = r#""apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview""#;
+        format!(r#"{{{envelope},"response":{{"uid":"u",{response}}}}}"#)
+    }
+
+    #[test]
+    fn an_unchanged_pod_is_only_allowed() {
+        assert_eq!(Verdict::default().encode("u"), reply(r#""allowed":true"#));
+    }
+
+    #[test]
+    fn a_patch_goes_with_each_reason_once_and_only_the_notes_that_warn() {
+        let mut verdict = Verdict {
+            notes: vec![
+                Reason::Skipped.note("a"),
+                Reason::OwnWait.note("b"),
+                Reason::Skipped.note("c"),
+            ],
+            ..Verdict::default()
+        };
+        verdict.patch.remove(&["a"]);
+        let expected = concat!(
+            r#""allowed":true,"patchType":"JSONPatch","#,
+            r#""patch":"W3sib3AiOiJyZW1vdmUiLCJwYXRoIjoiL2EifV0=","#,
+            r#""auditAnnotations":{"reasons":"own_wait,skipped"},"warnings":["berth: b"]"#
+        );
+        assert_eq!(verdict.encode("u"), reply(expected));
+    }
+
+    #[test]
+    fn a_refusal_carries_no_patch() {
+        let mut verdict = Verdict {
+            refusal: Some("no".into()),
+            ..Verdict::default()
+        };
+        verdict.patch.remove(&["a"]);
+        let expected = concat!(
+            r#""allowed":false,"#,
+            r#""status":{"status":"Failure","code":403,"reason":"Forbidden","message":"no"}"#
+        );
+        assert_eq!(verdict.encode("u"), reply(expected));
+    }
+}
