@@ -111,7 +111,8 @@ fn a_bad_body_gets_a_status_and_a_reason() {
 
 #[test]
 fn a_pod_with_10000_tolerations_gets_the_right_answer() {
-    let (server, mut crowded) = (capped(""), pod("shop", "web", ""));
+    let server = capped("");
+    let mut crowded = pod("shop", "web", "");
     crowded["spec"]["tolerations"] = (0..10_000)
         .map(|index| yaml(&wait(&format!("k{index}"), 5)))
         .collect();
@@ -246,7 +247,8 @@ fn stalled_http2(streams: u32) -> Vec<u8> {
 
 #[test]
 fn stalled_http2_streams_hold_little() {
-    let (server, bytes) = (capped(""), stalled_http2(16));
+    let server = capped("");
+    let bytes = stalled_http2(16);
     let stall = |_| {
         let mut connection = server.webhook.connect().unwrap();
         connection.send(&bytes).unwrap();

@@ -113,10 +113,8 @@ fn a_changed_policy_is_loaded_and_a_bad_one_is_not() {
 
 #[test]
 fn a_certificate_is_followed_through_a_symlink_swap() {
-    let (server, next) = (
-        Server::with_policies(&waiting(60), ""),
-        tempfile::tempdir().unwrap(),
-    );
+    let server = Server::with_policies(&waiting(60), "");
+    let next = tempfile::tempdir().unwrap();
     let trusting_next = Endpoint::tls(server.webhook.address, &issue(next.path(), &[], 2).ca);
     let swap = |name: &str| {
         std::os::unix::fs::symlink(next.path().join(name), server.file("link")).unwrap();
@@ -137,7 +135,8 @@ fn a_certificate_is_followed_through_a_symlink_swap() {
 fn sigterm_goes_unready_and_finishes_what_is_in_flight() {
     let mut server = Server::with_policies(&waiting(60), "--shutdown-delay 1h");
     let whole = request("POST", "/mutate/pods", "", &ordinary());
-    let [mut kept, mut slow] = [(); 2].map(|()| server.webhook.connect().unwrap());
+    let mut kept = server.webhook.connect().unwrap();
+    let mut slow = server.webhook.connect().unwrap();
     assert_eq!(
         kept.exchange(&whole).unwrap().header("connection").count(),
         0

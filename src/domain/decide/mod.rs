@@ -28,3 +28,6 @@ pub use skip::SKIP_ANNOTATION;
 pub use stamp::Stamp;
 pub use steps::{Context, decide};
 pub use update::{Restoration, restore};
+
+#[cfg(test)]
+mod tests;

@@ -53,7 +53,8 @@ fn bare() -> Value {
 
 #[test]
 fn registration_gives_all_taints_and_only_labels_a_kubelet_may_set() {
-    let (mut node, set) = (bare(), pools(&[("infra", INFRA)]));
+    let mut node = bare();
+    let set = pools(&[("infra", INFRA)]);
     enrolled(&mut node, &set, Moment::Registration);
     assert_eq!(
         node["metadata"]["labels"],
@@ -87,7 +88,8 @@ fn the_first_record_format_is_read() {
 
 #[test]
 fn the_watch_withholds_what_would_evict_or_shut_out() {
-    let (mut node, set) = (bare(), pools(&[("infra", INFRA)]));
+    let mut node = bare();
+    let set = pools(&[("infra", INFRA)]);
     let network = DaemonSet {
         name: "kube-system/cni".into(),
         ..DaemonSet::default()
