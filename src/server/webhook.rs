@@ -8,6 +8,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use tracing::{Instrument, Span};
 
 use super::body::Budgets;
 use super::listener::Arrival;
@@ -29,7 +30,7 @@ struct Webhook {
     budgets: Budgets,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Route {
     Pods,
     Nodes,
@@ -104,8 +105,9 @@ impl Webhook {
                     Operation::Update => Call::PodUpdate,
                     Operation::Other => Call::Other,
                 };
-                let verdict = self.judge_pod(&review).await?;
-                log(&review, &verdict);
+                let span = span(route, &review.uid);
+                let verdict = self.judge_pod(&review).instrument(span.clone()).await?;
+                span.in_scope(|| log(&review, &verdict));
                 Ok(self.reply(&review.uid, call, &verdict, &arrival))
             }
             Route::Nodes => {
@@ -116,7 +118,9 @@ impl Webhook {
                 };
                 let policies = self.live.policies.load();
                 let set = policies.as_ref().ok_or(Rejection::NotReady)?;
+                let _inside = span(route, &review.uid).entered();
                 let verdict = admission::judge_node(&review, set);
+                tracing::debug!(outcome = ?verdict.outcome(), "admitted");
                 Ok(self.reply(&review.uid, call, &verdict, &arrival))
             }
         }
@@ -150,6 +154,11 @@ impl Webhook {
         };
         Ok(admission::judge_create(review, context))
     }
+}
+
+/// At the debug level, so that by default a request pays nothing for it.
+fn span(route: Route, uid: &str) -> Span {
+    tracing::debug_span!("review", ?route, uid)
 }
 
 async fn labels_of(namespaces: &Namespaces, name: &str) -> Result<Arc<Labels>, Rejected> {
