@@ -18,6 +18,7 @@ mod chart;
 mod doctor;
 mod drain;
 mod enrolment;
+mod operations;
 mod plugins;
 mod real_node;
 mod resources;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
     plugins::register(&mut suite);
     certificates::register(&mut suite);
     admission::register(&mut suite);
+    operations::register(&mut suite);
     doctor::register(&mut suite);
     chart::register(&mut suite);
     harness::run(suite)
