@@ -43,6 +43,11 @@ fn main() {
     }
 }
 
+/// Another static build of Berth to measure beside this one.
+fn baseline() -> Option<String> {
+    std::env::var("BENCH_BASELINE").ok()
+}
+
 fn figure(what: &str, value: String) {
     println!("{what:<58} {value}");
 }

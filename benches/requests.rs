@@ -41,6 +41,14 @@ pub fn against_the_floor() {
         format!("{:.2}", own.over(&lower)),
     );
 
+    if let Some(program) = crate::baseline() {
+        let earlier = Server::of_program(&program, "", &one_policy(), "");
+        let [base, own] = load.on([&earlier, &berth]);
+        base.report("The baseline");
+        own.report("Berth, in turns with it");
+        target("CPU a request, over the baseline's", own.over(&base), 1.05);
+    }
+
     let [base, own] = Load {
         polling: true,
         ..load

@@ -52,6 +52,11 @@ impl Server {
 
     /// The same, after the shell command `prelude`.
     pub fn wrapped(prelude: &str, policies: &str, flags: &str) -> Self {
+        Self::of_program(BERTH, prelude, policies, flags)
+    }
+
+    /// The same, from any build of Berth.
+    pub fn of_program(program: &str, prelude: &str, policies: &str, flags: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         issue(folder.path(), &[], 365);
         std::fs::write(folder.path().join("policy.yaml"), policies).unwrap();
@@ -61,7 +66,7 @@ impl Server {
             .arg(format!(
                 "{prelude}\nexec \"$0\" serve {files} {LOOPBACK} {flags}"
             ))
-            .arg(BERTH);
+            .arg(program);
         Self::start(shell, folder).ready()
     }
 
