@@ -29,10 +29,7 @@ pub enum Unread {
 /// Hands `visit` the pod in `json`.
 pub fn view<R>(json: &str, visit: impl FnOnce(PodRef<'_>) -> R) -> serde_json::Result<R> {
     let pod: Pod<'_> = serde_json::from_str(json)?;
-    match pod.whole() {
-        Some(pod) => Ok(visit(pod)),
-        None => Err(serde::de::Error::custom("a pod lacks metadata or spec")),
-    }
+    Ok(visit(pod.parts()?))
 }
 
 /// Visits the pods of one namespace or of all, a page at a time. If they may not be listed all

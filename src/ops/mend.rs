@@ -5,7 +5,8 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::cluster::{Cluster, ClusterError, pods};
-use crate::domain::drift::{self, Mend, Rules, ownership};
+use crate::domain::decide::Rules;
+use crate::domain::drift::{Mend, ownership};
 use crate::domain::model::pod::PodRef;
 
 const TRIES: usize = 5;
@@ -42,7 +43,7 @@ async fn replan(cluster: &Cluster, rules: &Rules, stale: &Mend) -> Result<Mended
         .get(&stale.name)
         .await?;
     let json = serde_json::to_string(&pod)?;
-    let is_same = |pod: PodRef<'_>| pod.metadata.uid == stale.uid.as_str() && drift::is_alive(pod);
+    let is_same = |pod: PodRef<'_>| pod.metadata.uid == stale.uid.as_str() && pod.is_alive();
     if !pods::view(&json, is_same)? {
         return Ok(Mended::Gone);
     }

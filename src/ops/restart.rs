@@ -9,8 +9,9 @@ use serde_json::json;
 use super::RunError;
 use crate::cluster::collection::{DEPLOYMENTS, STATEFUL_SETS};
 use crate::cluster::{Cluster, ClusterError, pods};
+use crate::domain::decide::Rules;
+use crate::domain::drift::WorkloadRow;
 use crate::domain::drift::rollout::{self, Objection, Rollout, RolloutState};
-use crate::domain::drift::{Rules, WorkloadRow};
 use crate::domain::model::Node;
 
 const POLL: Duration = Duration::from_millis(250);

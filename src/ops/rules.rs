@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::cluster::{Cluster, ClusterError, read};
-use crate::domain::drift::Rules;
+use crate::domain::decide::Rules;
 use crate::domain::install::{Install, InstallError};
 use crate::domain::model::ClusterDefault;
 use crate::domain::policy::PolicySet;

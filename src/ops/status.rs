@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::cluster::{Cluster, ClusterError, pods};
-use crate::domain::drift::{self, Finding, Rules, Standing, Tally, WorkloadRow};
+use crate::domain::decide::Rules;
+use crate::domain::drift::{self, Finding, Standing, Tally, WorkloadRow};
 use crate::domain::model::Node;
 
 #[derive(Serialize)]

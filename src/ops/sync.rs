@@ -10,7 +10,8 @@ use super::restart::{Restart, RestartError};
 use super::{Control, Mended, mend};
 use crate::cluster::pods::{self, Unread};
 use crate::cluster::{Cluster, ClusterError, read};
-use crate::domain::drift::{Mend, Rules, Tally, WorkloadRow};
+use crate::domain::decide::Rules;
+use crate::domain::drift::{Mend, Tally, WorkloadRow};
 use crate::domain::model::Node;
 
 const CONCURRENT_WRITES: usize = 8;

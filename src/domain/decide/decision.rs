@@ -17,6 +17,8 @@ pub struct Decision<'a> {
     pub(super) keeps_stamp: bool,
     /// Whether the pod's author chose its node.
     pub(super) bound: bool,
+    /// Whether the pod exists, and has a selector from Berth.
+    pub(super) runs_with_selector: bool,
 }
 
 impl<'a> Decision<'a> {
@@ -29,7 +31,19 @@ impl<'a> Decision<'a> {
             placed: false,
             keeps_stamp: false,
             bound: false,
+            runs_with_selector: false,
         }
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.notes.iter().any(|note| note.reason == Reason::Denied)
+    }
+
+    /// Drops every edit, what was taken back included. A refusal changes nothing, for any caller.
+    pub(super) fn abandon(&mut self, stamp: Option<&Stamp>) {
+        self.draft = Draft::new(self.draft.pod);
+        self.stamp = stamp.cloned().unwrap_or_default();
+        self.placed = false;
     }
 
     pub fn refusal(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use crate::domain::model::pod::PodRef;
 pub(super) fn exemption(pod: PodRef<'_>) -> Option<Note> {
     if pod.metadata.is_mirror() {
         Some(Reason::MirrorPod.note("a mirror pod only reflects a file on its node"))
-    } else if pod.metadata.is_daemon() {
+    } else if pod.metadata.has_daemon_set() {
         Some(
             Reason::DaemonSetPod
                 .note("a DaemonSet's pods belong to their nodes, and are never changed"),

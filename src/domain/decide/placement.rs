@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::stamp::PlacementRecord;
 use super::{Decision, Reason};
 use crate::domain::model::affinity::Preference;
-use crate::domain::model::{Labels, Toleration, toleration};
+use crate::domain::model::{Labels, Pin, Toleration, toleration};
 use crate::domain::policy::{OnConflict, Origin, PolicySet, Strength, WantedPlacement};
 use crate::domain::wording::clipped;
 
@@ -83,7 +83,10 @@ pub(super) fn apply<'a>(
                 decision.conflict(wanted.on_conflict, reason, &message, UNDONE);
                 return;
             }
-            require(decision, &target.labels, &mut record);
+            match pinned(decision, &target.labels, wanted) {
+                Some(message) => decision.note(Reason::Pinned, message),
+                None => require(decision, &target.labels, &mut record),
+            }
         }
     }
     for toleration in target.tolerations {
@@ -146,6 +149,26 @@ fn conflict(
             message,
         })
     })
+}
+
+/// A pod that its author tied to a node would stay Pending with a selector that the node lacks.
+fn pinned(decision: &Decision<'_>, labels: &Labels, wanted: WantedPlacement<'_>) -> Option<String> {
+    // One that runs with the selector is on a node that has it, and a restart would gain nothing.
+    if wanted.on_conflict != OnConflict::Keep || decision.runs_with_selector {
+        return None;
+    }
+    let draft = &decision.draft;
+    let pin = Pin::of(|key| draft.selected(key), draft.pod.spec.node_affinity())?;
+    if labels
+        .iter()
+        .all(|(key, value)| draft.selected(key) == Some(value))
+    {
+        return None;
+    }
+    Some(format!(
+        "{} selects {labels}, but the pod can run only on {pin}; it gets the tolerations and no selector",
+        wanted.origin
+    ))
 }
 
 fn require(decision: &mut Decision<'_>, labels: &Labels, record: &mut PlacementRecord) {

@@ -48,6 +48,7 @@ reasons! {
     OwnTimedToleration { label: "own_timed_toleration", warns: true },
     SelectorConflict { label: "selector_conflict", warns: true },
     AffinityConflict { label: "affinity_conflict", warns: true },
+    Pinned { label: "pinned", warns: true },
     MissingPool { label: "missing_pool", warns: true },
     SkipIgnored { label: "skip_ignored", warns: true },
     UnknownSkip { label: "unknown_skip", warns: true },

@@ -1,6 +1,7 @@
-//! The annotation by which a pod's author opts out of half of Berth, or all of it.
+//! The annotations by which a pod's author opts out of half of Berth, or all of it.
 
 use super::{Decision, Reason};
+use crate::domain::model::pod::DAEMON_ANNOTATION;
 use crate::domain::policy::{OnConflict, Origin};
 
 pub const SKIP_ANNOTATION: &str = "berth.dev/skip";
@@ -50,4 +51,14 @@ pub(super) fn honour(
         format!("{SKIP_ANNOTATION} is ignored, as {origin} has onConflict.{half}: {on_conflict:?}");
     decision.note(Reason::SkipIgnored, message);
     false
+}
+
+/// The same for a pod that says it is a daemon pod. Notes it if so.
+pub(super) fn honour_daemon(decision: &mut Decision<'_>, on_conflict: OnConflict) -> bool {
+    if on_conflict != OnConflict::Keep || !decision.draft.pod.claims_to_be_daemon() {
+        return false;
+    }
+    let message = format!("the pod belongs to its node, by its pin and {DAEMON_ANNOTATION}");
+    decision.note(Reason::DaemonSetPod, message);
+    true
 }

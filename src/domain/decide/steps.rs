@@ -67,6 +67,9 @@ fn carry_out<'a>(
     decision.bound = !pod.spec.node_name.is_empty()
         && (!context.running || pod.metadata.client_sent_node_name());
     if let Some(stamp) = stamp {
+        let mut records = stamp.placement.iter();
+        decision.runs_with_selector =
+            context.running && records.any(|record| !record.node_selector.is_empty());
         decision.draft.take_back(stamp);
     }
     let skips = skip::read(&mut decision);
@@ -76,7 +79,7 @@ fn carry_out<'a>(
         };
         let skipped = skips.failover
             && skip::honour(&mut decision, "failover", wanted.origin, wanted.on_conflict);
-        if !skipped {
+        if !skipped && !skip::honour_daemon(&mut decision, wanted.on_conflict) {
             failover::apply(&mut decision, failure, wanted, context.cluster_default);
         }
     }
@@ -88,9 +91,12 @@ fn carry_out<'a>(
                 wanted.origin,
                 wanted.on_conflict,
             );
-        if !skipped {
+        if !skipped && !skip::honour_daemon(&mut decision, wanted.on_conflict) {
             placement::apply(&mut decision, wanted, context.set);
         }
+    }
+    if decision.is_refused() {
+        decision.abandon(stamp);
     }
     decision
 }

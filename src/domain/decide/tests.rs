@@ -378,6 +378,108 @@ fn exemptions() {
     ]);
 }
 
+const ON_ONE_HOST: &str = "spec: {nodeSelector: {kubernetes.io/hostname: w1}}";
+const ON_THE_CONTROL_PLANE: &str =
+    "spec: {nodeSelector: {node-role.kubernetes.io/control-plane: ''}}";
+const ON_ONE_NODE: &str = "spec: {affinity: {nodeAffinity: {\
+    requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [\
+    {matchFields: [{key: metadata.name, operator: In, values: [w1]}]}]}}}}";
+const ON_EITHER_HOST: &str = "spec: {affinity: {nodeAffinity: {\
+    requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [\
+    {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [w1]}]}, \
+    {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [w2]}]}]}}}}";
+const SAYS_DAEMON: &str =
+    "metadata: {annotations: {cluster-autoscaler.kubernetes.io/daemonset-pod: 'true'}}";
+
+#[test]
+fn a_pinned_pod() {
+    check(&[
+        Row {
+            name: "by its hostname",
+            on_conflict: Keep,
+            pod: &[ON_ONE_HOST],
+            gets: "waits 60s, selects kubernetes.io/hostname=w1, tolerates infra",
+            reasons: &[Pinned],
+        },
+        Row {
+            name: "by a field",
+            on_conflict: Keep,
+            pod: &[ON_ONE_NODE],
+            gets: "waits 60s, tolerates infra",
+            reasons: &[Pinned],
+        },
+        Row {
+            name: "to the control plane",
+            on_conflict: Keep,
+            pod: &[ON_THE_CONTROL_PLANE],
+            gets: "waits 60s, selects node-role.kubernetes.io/control-plane=, tolerates infra",
+            reasons: &[Pinned],
+        },
+        Row {
+            name: "two nodes are no pin",
+            on_conflict: Keep,
+            pod: &[ON_EITHER_HOST],
+            gets: EVERYTHING,
+            reasons: &[],
+        },
+        Row {
+            name: "a conflict comes first",
+            on_conflict: Keep,
+            pod: &[ON_ONE_NODE, OTHER_POOL],
+            gets: "waits 60s, selects pool=other",
+            reasons: &[SelectorConflict],
+        },
+        Row {
+            name: "no way round Override",
+            on_conflict: Override,
+            pod: &[ON_ONE_NODE],
+            gets: EVERYTHING,
+            reasons: &[],
+        },
+        Row {
+            name: "no way round Deny",
+            on_conflict: Deny,
+            pod: &[ON_ONE_NODE],
+            gets: EVERYTHING,
+            reasons: &[],
+        },
+    ]);
+}
+
+#[test]
+fn a_pod_that_says_it_is_a_daemon() {
+    check(&[
+        Row {
+            name: "Keep heeds it",
+            on_conflict: Keep,
+            pod: &[SAYS_DAEMON, ON_ONE_NODE],
+            gets: NOTHING,
+            reasons: &[DaemonSetPod],
+        },
+        Row {
+            name: "not without a pin",
+            on_conflict: Keep,
+            pod: &[SAYS_DAEMON],
+            gets: EVERYTHING,
+            reasons: &[],
+        },
+        Row {
+            name: "Override doesn't",
+            on_conflict: Override,
+            pod: &[SAYS_DAEMON, ON_ONE_NODE],
+            gets: EVERYTHING,
+            reasons: &[],
+        },
+        Row {
+            name: "Deny doesn't",
+            on_conflict: Deny,
+            pod: &[SAYS_DAEMON, ON_ONE_NODE, OWN_WAIT],
+            gets: REFUSED,
+            reasons: &[Denied],
+        },
+    ]);
+}
+
 #[track_caller]
 fn check(rows: &[Row]) {
     let mut failures = Vec::new();

@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::domain::model::effect::NO_SCHEDULE;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Labels, Toleration};
+use crate::domain::model::{Labels, Toleration, taint};
 
 #[derive(Clone, Debug, Default)]
 pub struct Resident {
@@ -64,9 +63,7 @@ impl Resident {
     }
 
     pub fn tolerates_cordon(&self) -> bool {
-        self.tolerations.iter().any(|toleration| {
-            toleration.tolerates("node.kubernetes.io/unschedulable", "", NO_SCHEDULE)
-        })
+        taint::tolerates_cordon(&self.tolerations)
     }
 
     /// Nothing more is lost with a pod that has ended or is already leaving.

@@ -1,13 +1,14 @@
 //! Whether a pod's replacement would find a node.
 
-use crate::domain::drift::{self, Rules};
+use crate::domain::decide::Rules;
+use crate::domain::drift;
 use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
 
 /// Why it would find none. It is judged by today's policy, since that is what it will get.
 pub fn stranded(pod: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Option<String> {
     let metadata = pod.metadata;
-    if metadata.controller().is_none() || metadata.is_daemon() || metadata.is_mirror() {
+    if metadata.controller().is_none() || pod.is_daemon() || metadata.is_mirror() {
         return None;
     }
     rules.afresh(pod, |decision, _| {

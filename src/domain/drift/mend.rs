@@ -1,7 +1,6 @@
 //! A change to one running pod, guarded by the version that it was worked out from.
 
-use super::{Rules, is_alive};
-use crate::domain::decide::amend;
+use crate::domain::decide::{Rules, amend};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Node, Patch, Wait};
 
@@ -19,7 +18,7 @@ pub struct Mend {
 impl Mend {
     /// None if nothing can be changed in place.
     pub fn of(pod: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Option<Self> {
-        if !is_alive(pod) {
+        if !pod.is_alive() {
             return None;
         }
         rules.afresh(pod, |decision, covering| {

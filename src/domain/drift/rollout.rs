@@ -3,8 +3,7 @@
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::{Value, json};
 
-use super::{Rules, fits};
-use crate::domain::decide::{Scheduling, amend};
+use crate::domain::decide::{Rules, Scheduling, amend};
 use crate::domain::manifest::Workload;
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Labels, Node};
@@ -157,6 +156,14 @@ pub fn judge_trial(admitted: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Resul
         return Err(Objection::NoNode(scheduling.node_selector));
     }
     Ok(())
+}
+
+/// Whether the scheduler could put such a pod on `node`, if it had room.
+pub fn fits(scheduling: &Scheduling<'_>, node: &Node) -> bool {
+    node.ready
+        && !node.cordoned
+        && node.is_selected_by(&scheduling.node_selector, scheduling.affinity)
+        && node.lets_in(&scheduling.tolerations)
 }
 
 #[cfg(test)]

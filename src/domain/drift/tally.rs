@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Rules, Standing, WorkloadRow, fits, is_alive};
-use crate::domain::decide::{Amendment, Decision, Reason, Scheduling, Stamp, amend};
+use super::{Standing, WorkloadRow, fits};
+use crate::domain::decide::{Amendment, Decision, Reason, Rules, Scheduling, Stamp, amend};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Labelled, Node};
 use crate::domain::policy::{Policy, Subject};
@@ -48,7 +48,7 @@ impl<'r> Tally<'r> {
     }
 
     pub fn add(&mut self, pod: PodRef<'_>) {
-        if is_alive(pod) {
+        if pod.is_alive() {
             self.rules.afresh(pod, |decision, covering| {
                 self.count(pod, decision, covering)
             });
@@ -162,11 +162,14 @@ fn standing(decision: &Decision<'_>, amendment: Option<&Amendment<'_>>, stamp: &
     let Some(amendment) = amendment else {
         return Standing::OutOfScope;
     };
-    if has(Reason::DaemonSetPod) || has(Reason::MirrorPod) {
+    let is_settled = amendment.patch.is_empty() && !amendment.needs_restart;
+    if decision.draft.pod.metadata.has_daemon_set() || has(Reason::MirrorPod) {
         Standing::Exempt
     } else if has(Reason::Denied) {
         Standing::Refused
-    } else if amendment.patch.is_empty() && !amendment.needs_restart {
+    } else if is_settled && has(Reason::DaemonSetPod) {
+        Standing::Exempt
+    } else if is_settled {
         Standing::InSync
     } else if stamp.is_empty() {
         Standing::Missed

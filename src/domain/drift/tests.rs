@@ -2,6 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use serde_json::Value;
 
 use super::*;
+use crate::domain::decide::Rules;
 use crate::domain::fixtures::{merged, node, owned_by, parsed, pod, resources, viewed};
 
 const POOL: &str = "nodeSelector: {pool: infra}";
@@ -37,7 +38,24 @@ fn how_a_pod_stands_and_what_mends_it() {
     let elsewhere = "namespaces: [other], defaults: {notReadySeconds: 60}";
     let keep = "defaults: {unreachableSeconds: 60}";
     let deny = "defaults: {unreachableSeconds: 60, onConflict: {failover: Deny}}";
+    let overriding = "defaults: {unreachableSeconds: 30, onConflict: {failover: Override}}";
+    let forced_in = "defaults: {pool: infra, onConflict: {placement: Override}}";
+    let pinned = "spec: {nodeSelector: {kubernetes.io/hostname: a}}";
     for (name, pod, policy, standing, remedy) in [
+        (
+            "a refusal takes nothing back",
+            admitted(overriding, &own_wait(6000)),
+            deny,
+            Refused,
+            "",
+        ),
+        (
+            "a pinned pod keeps the selector that it runs with",
+            admitted(forced_in, pinned),
+            IN_POOL,
+            InSync,
+            "",
+        ),
         ("no policy covers it", pod(""), elsewhere, OutOfScope, ""),
         (
             "a DaemonSet's pod",

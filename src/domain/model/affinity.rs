@@ -68,10 +68,12 @@ impl Preference {
 }
 
 impl NodeAffinity {
-    fn terms(&self) -> &[Term] {
-        self.required
-            .as_ref()
-            .map_or(&[], |required| &required.node_selector_terms)
+    /// The required terms that some node could meet.
+    pub(super) fn usable_terms(&self) -> impl Iterator<Item = &Term> {
+        let required = self.required.iter();
+        required
+            .flat_map(|required| &required.node_selector_terms)
+            .filter(|term| !term.is_empty())
     }
 
     pub fn preferences(&self) -> &[Preference] {
@@ -80,9 +82,8 @@ impl NodeAffinity {
 
     pub fn admits(&self, node_name: &str, labels: &impl Labelled) -> bool {
         self.required.is_none()
-            || self.terms().iter().any(|term| {
-                !term.is_empty()
-                    && term.match_expressions.iter().all(|r| r.holds_on(labels))
+            || self.usable_terms().any(|term| {
+                term.match_expressions.iter().all(|r| r.holds_on(labels))
                     && term
                         .match_fields
                         .iter()
@@ -99,7 +100,7 @@ impl NodeAffinity {
                 .is_some_and(|value| !r.holds_for(Some(value)))
         };
         let mut first = None;
-        for term in self.terms().iter().filter(|term| !term.is_empty()) {
+        for term in self.usable_terms() {
             let failing = term.match_expressions.iter().find(fails)?;
             first.get_or_insert(failing);
         }

@@ -94,6 +94,12 @@ impl<V> Default for Pairs<'_, V> {
     }
 }
 
+impl<'a, V> FromIterator<(Text<'a>, V)> for Pairs<'a, V> {
+    fn from_iter<I: IntoIterator<Item = (Text<'a>, V)>>(pairs: I) -> Self {
+        Self(List(Some(pairs.into_iter().collect())))
+    }
+}
+
 impl<'a, V> Deref for Pairs<'a, V> {
     type Target = List<(Text<'a>, V)>;
 

@@ -70,6 +70,15 @@ impl From<&Pairs<'_>> for Labels {
     }
 }
 
+impl From<Labels> for Pairs<'_> {
+    fn from(labels: Labels) -> Self {
+        let pairs = labels.0.into_iter();
+        pairs
+            .map(|(key, value)| (String::from(key).into(), String::from(value).into()))
+            .collect()
+    }
+}
+
 impl fmt::Display for Labels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, (key, value)) in self.iter().enumerate() {

@@ -80,7 +80,8 @@ impl<'a> MetadataView<'a> {
         self.annotation(MIRROR_ANNOTATION).is_some()
     }
 
-    pub fn is_daemon(&self) -> bool {
+    /// In any API group.
+    pub fn has_daemon_set(&self) -> bool {
         self.controller()
             .is_some_and(|owner| owner.kind == "DaemonSet")
     }

@@ -4,10 +4,19 @@ use serde::Deserialize;
 
 use super::affinity::NodeAffinity;
 use super::bounded::{List, or_default};
+use super::effect::NO_SCHEDULE;
 use super::metadata::MetadataView;
 use super::status::StatusView;
+use super::taint::UNSCHEDULABLE;
 use super::{Labelled, Labels, Taint, Toleration, Wait, strict};
 
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+pub const TOPOLOGY_LABELS: [&str; 4] = [
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region",
+];
 pub const CONTROL_PLANE_LABELS: [&str; 2] = [
     "node-role.kubernetes.io/control-plane",
     "node-role.kubernetes.io/master",
@@ -75,6 +84,16 @@ impl Node {
         CONTROL_PLANE_LABELS
             .iter()
             .any(|key| self.labels.label(key).is_some())
+    }
+
+    /// As it is once the node lifecycle controller has seen the cordon.
+    pub fn cordon(&mut self) {
+        self.cordoned = true;
+        self.taints.push(Taint {
+            key: UNSCHEDULABLE.into(),
+            value: String::new(),
+            effect: NO_SCHEDULE.into(),
+        });
     }
 
     pub fn is_selected_by(&self, selector: &Labels, affinity: Option<&NodeAffinity>) -> bool {

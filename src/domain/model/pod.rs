@@ -10,10 +10,13 @@ use super::affinity::{NodeAffinity, Preference};
 use super::bounded::{List, Pairs, decode};
 use super::metadata::MetadataView;
 use super::status::StatusView;
-use super::{Text, Toleration, strict};
+use super::{Labelled, Pin, Text, Toleration, strict};
 
 /// Affinity nests three lists deep, so its size is capped as a whole.
 pub const MAX_AFFINITY_BYTES: usize = 256 * 1024;
+
+/// The cluster autoscaler's mark for a per-node pod whose controller is no DaemonSet.
+pub const DAEMON_ANNOTATION: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -125,10 +128,34 @@ impl Pod<'_> {
             status: self.status,
         })
     }
+
+    /// As `whole`, for a pod that should be valid.
+    pub fn parts(&self) -> serde_json::Result<PodRef<'_>> {
+        self.whole()
+            .ok_or_else(|| de::Error::custom("a pod lacks metadata or spec"))
+    }
 }
 
 impl<'a> PodRef<'a> {
     pub fn status(&self) -> StatusView<'a> {
         decode(self.status)
+    }
+
+    /// Whether it runs, or is yet to. One that has ended or is leaving is past changing.
+    pub fn is_alive(&self) -> bool {
+        self.metadata.deletion_timestamp.is_empty() && !self.status().is_finished()
+    }
+
+    /// Whether it belongs to its node, as a DaemonSet's pod does.
+    pub fn is_daemon(&self) -> bool {
+        self.metadata.has_daemon_set() || self.claims_to_be_daemon()
+    }
+
+    /// Any author can write the annotation.
+    pub fn claims_to_be_daemon(&self) -> bool {
+        let spec = self.spec;
+        let pin = || Pin::of(|key| spec.node_selector.label(key), spec.node_affinity());
+        let annotation = self.metadata.annotation(DAEMON_ANNOTATION);
+        annotation.is_some_and(|value| value == "true") && matches!(pin(), Some(Pin::Node(_)))
     }
 }

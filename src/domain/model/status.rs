@@ -18,11 +18,28 @@ pub struct ConditionView<'a> {
     #[serde(rename = "type")]
     kind: Text<'a>,
     status: Text<'a>,
+    reason: Text<'a>,
+    message: Text<'a>,
 }
 
 impl StatusView<'_> {
     pub fn is_finished(&self) -> bool {
         matches!(&*self.phase, "Succeeded" | "Failed")
+    }
+
+    /// The scheduler's own words, if it has tried the pod and found no node.
+    pub fn unschedulable(&self) -> Option<&str> {
+        let condition = self.condition("PodScheduled", "Unschedulable")?;
+        Some(&condition.message)
+    }
+
+    pub fn resize_is_infeasible(&self) -> bool {
+        self.condition("PodResizePending", "Infeasible").is_some()
+    }
+
+    fn condition(&self, kind: &str, reason: &str) -> Option<&ConditionView<'_>> {
+        let mut conditions = self.conditions.iter();
+        conditions.find(|c| c.kind == kind && c.reason == reason)
     }
 
     pub fn is_ready(&self) -> bool {

@@ -27,6 +27,11 @@ pub const LIFECYCLE_KEYS: [&str; 7] = [
     NETWORK_UNAVAILABLE,
 ];
 
+pub fn tolerates_cordon(tolerations: &[Toleration<'_>]) -> bool {
+    let mut all = tolerations.iter();
+    all.any(|toleration| toleration.tolerates(UNSCHEDULABLE, "", NO_SCHEDULE))
+}
+
 #[derive(
     Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::decide::{self, Context, Decision, Scheduling};
+use super::{Context, Decision, decide};
 use crate::domain::install::Install;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{ClusterDefault, Labels, Node};
+use crate::domain::model::{ClusterDefault, Labels};
 use crate::domain::policy::{Policy, PolicySet};
 
 #[derive(Default)]
@@ -64,25 +64,22 @@ impl Rules {
         read: impl FnOnce(&Decision<'_>, Option<&[&Policy]>) -> R,
     ) -> R {
         let covering = self.covering(&pod.metadata.namespace);
-        let context = Context {
-            set: &self.set,
-            covering: covering.as_deref().unwrap_or_default(),
-            cluster_default: self.cluster_default,
-            running: true,
-        };
-        read(&decide::decide(pod, context), covering.as_deref())
+        let context = self.context(covering.as_deref().unwrap_or_default(), true);
+        read(&decide(pod, context), covering.as_deref())
     }
-}
 
-/// Whether the scheduler could put such a pod on `node`, if it had room.
-pub fn fits(scheduling: &Scheduling<'_>, node: &Node) -> bool {
-    node.ready
-        && !node.cordoned
-        && node.is_selected_by(&scheduling.node_selector, scheduling.affinity)
-        && node.lets_in(&scheduling.tolerations)
-}
+    /// Hands `read` what the webhook would decide if `pod` were created now.
+    pub fn on_creation<R>(&self, pod: PodRef<'_>, read: impl FnOnce(&Decision<'_>) -> R) -> R {
+        let covering = self.covering(&pod.metadata.namespace).unwrap_or_default();
+        read(&decide(pod, self.context(&covering, false)))
+    }
 
-/// Whether the pod runs, or is yet to. One that has ended or is leaving is past changing.
-pub fn is_alive(pod: PodRef<'_>) -> bool {
-    pod.metadata.deletion_timestamp.is_empty() && !pod.status().is_finished()
+    pub fn context<'a>(&'a self, covering: &'a [&'a Policy], running: bool) -> Context<'a> {
+        Context {
+            set: &self.set,
+            covering,
+            cluster_default: self.cluster_default,
+            running,
+        }
+    }
 }
