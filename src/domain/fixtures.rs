@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::decide::Rules;
+use super::fit::{Host, Inventory, Occupant, World};
 use super::model::pod::PodRef;
 use super::model::{Node, Pod};
 use super::policy::{self, PolicySet};
@@ -30,7 +32,7 @@ pub fn parsed<T: serde::de::DeserializeOwned>(fields: &str) -> T {
 /// A ready pod of the Deployment shop/web on the node `a`, with the API server's two tolerations.
 pub fn pod(fields: &str) -> Value {
     let base = map(
-        "metadata: {name: web-1, namespace: shop, uid: u1, labels: {app: web, pod-template-hash: h}, \
+        "kind: Pod, metadata: {name: web-1, namespace: shop, uid: u1, labels: {app: web, pod-template-hash: h}, \
            ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-h, controller: true}]}, \
          spec: {nodeName: a, containers: [{name: main}], tolerations: [\
            {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}, \
@@ -55,6 +57,7 @@ pub fn viewed<R>(pod: &Value, look: impl FnOnce(PodRef<'_>) -> R) -> R {
 
 pub fn node_object(name: &str, fields: &str) -> Value {
     let base = json!({
+        "kind": "Node",
         "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}},
         "status": {
             "allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"},
@@ -91,4 +94,57 @@ pub fn resources(policy: &str, pool: &str) -> PolicySet {
         assert!(error.message.starts_with("unknown pool"), "{error}");
     }
     PolicySet::new(checked.policies, checked.pools)
+}
+
+/// `objects` are nodes, pods and whatever else the model reads, each with its `kind`.
+pub fn world(objects: &[Value], rules: &Rules) -> World {
+    let mut hosts = Vec::new();
+    let mut inventory = Inventory::default();
+    let mut pods = Vec::new();
+    for object in objects {
+        let json = object.to_string();
+        match object["kind"].as_str().unwrap() {
+            "Node" => hosts.push(Host::parse(&json).unwrap()),
+            "Pod" => pods.push(json),
+            kind => inventory.add(kind, &json).unwrap(),
+        }
+    }
+    let mut world = World::new(hosts, inventory);
+    for json in pods {
+        if let Some(pod) =
+            Occupant::parse(&json, &world.inventory.controllers, Some(rules)).unwrap()
+        {
+            world.take_in(pod);
+        }
+    }
+    world
+}
+
+/// The fields that give a pod one container, which asks for `cpu`.
+pub fn asking(cpu: &str) -> String {
+    format!("containers: [{{name: main, resources: {{requests: {{cpu: '{cpu}'}}}}}}]")
+}
+
+/// A pod of the Deployment `app`. `spec` is the inside of its spec.
+pub fn pod_of(app: &str, name: &str, node: &str, spec: &str) -> Value {
+    let owned = pod(&owned_by("ReplicaSet", &format!("{app}-h")));
+    merged(
+        owned,
+        &format!(
+            "metadata: {{name: {name}, uid: {name}, labels: {{app: {app}}}}}, spec: {{nodeName: '{node}', {spec}}}"
+        ),
+    )
+}
+
+/// The claim `name` in shop, and the volume that it is bound to. `spec` is the volume's.
+pub fn bound_volume(name: &str, spec: &str) -> [Value; 2] {
+    [
+        map(&format!(
+            "kind: PersistentVolumeClaim, metadata: {{name: {name}, namespace: shop}}, \
+             spec: {{volumeName: {name}}}, status: {{phase: Bound}}"
+        )),
+        map(&format!(
+            "kind: PersistentVolume, metadata: {{name: {name}}}, spec: {{{spec}}}"
+        )),
+    ]
 }

@@ -29,6 +29,7 @@ pub mod diagnose;
 pub mod drain;
 pub mod drift;
 pub mod enroll;
+pub mod fit;
 #[cfg(test)]
 mod fixtures;
 pub mod health;

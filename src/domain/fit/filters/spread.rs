@@ -1,0 +1,90 @@
+//! Hard topology spread.
+
+use std::collections::{HashMap, HashSet};
+
+use super::obstacle::{Filter, Passed};
+use super::site::Site;
+use super::taints;
+use crate::domain::fit::constraints::Spread;
+use crate::domain::fit::host::PodId;
+use crate::domain::fit::shape::Shape;
+use crate::domain::fit::world::World;
+use crate::domain::model::{Labelled, Node};
+
+pub(super) struct Skew<'w> {
+    rule: &'w Spread,
+    /// The pods that count, by domain. A domain with none is left out.
+    pods: HashMap<&'w str, Vec<PodId>>,
+    fewest: usize,
+    counts_itself: bool,
+}
+
+impl<'w> Skew<'w> {
+    pub fn prepare(world: &'w World, pod: &'w Shape, rule: &'w Spread) -> Self {
+        let selector = rule.label_selector.as_ref();
+        let mut pods: HashMap<&str, Vec<PodId>> = HashMap::new();
+        // An empty selector counts no other pod here, unlike anywhere else.
+        if let Some(selector) = selector.filter(|selector| !selector.is_empty()) {
+            for (id, other) in world.pods_in(&pod.namespace) {
+                if other.deletion.is_none()
+                    && selector.matches(&other.shape.labels)
+                    && let Some(host) = other.host
+                    && let Some(domain) = domain(pod, rule, &world.host(host).node)
+                {
+                    pods.entry(domain).or_default().push(id);
+                }
+            }
+        }
+        Self {
+            rule,
+            fewest: fewest(world, pod, rule, &pods),
+            counts_itself: selector.is_some_and(|selector| selector.matches(&pod.labels)),
+            pods,
+        }
+    }
+
+    pub fn check(&self, site: Site<'_, '_>) -> Passed<'w> {
+        let key = &self.rule.topology_key;
+        let Some(domain) = site.label(key) else {
+            return Err(Filter::SpreadKey.about(key));
+        };
+        let here = self.pods.get(domain).map_or(0, |pods| site.count(pods));
+        let skew = here.saturating_sub(self.fewest) + usize::from(self.counts_itself);
+        if skew > self.rule.max_skew {
+            return Err(Filter::Spread.about(key));
+        }
+        Ok(())
+    }
+}
+
+/// None if the node doesn't count for this rule.
+fn domain<'w>(pod: &Shape, rule: &Spread, node: &'w Node) -> Option<&'w str> {
+    let has_key = |rule: &Spread| node.labels.label(&rule.topology_key).is_some();
+    let counts = pod.spread.iter().all(has_key)
+        && (!rule.honours_affinity() || pod.selects(node))
+        && (!rule.honours_taints() || taints::untolerated(pod, node).is_none());
+    if !counts {
+        return None;
+    }
+    node.labels.label(&rule.topology_key)
+}
+
+/// The count of the emptiest domain.
+fn fewest(world: &World, pod: &Shape, rule: &Spread, pods: &HashMap<&str, Vec<PodId>>) -> usize {
+    let mut domains = HashSet::new();
+    for (_, host) in world.hosts() {
+        let label = host.node.labels.label(&rule.topology_key);
+        if label.is_some_and(|label| !domains.contains(label))
+            && let Some(domain) = domain(pod, rule, &host.node)
+        {
+            if !pods.contains_key(domain) {
+                return 0;
+            }
+            domains.insert(domain);
+        }
+    }
+    if domains.len() < rule.min_domains.unwrap_or(1) {
+        return 0;
+    }
+    pods.values().map(Vec::len).min().unwrap_or(0)
+}

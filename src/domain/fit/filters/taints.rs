@@ -1,0 +1,29 @@
+//! A node's health, its cordon and its taints.
+
+use super::obstacle::{Filter, Passed};
+use crate::domain::fit::shape::Shape;
+use crate::domain::model::{Node, Taint, taint};
+
+pub(super) fn check<'w>(pod: &Shape, node: &'w Node) -> Passed<'w> {
+    // The scheduler binds a pod to such a node if it tolerates the taints, but it won't run there.
+    if !node.ready {
+        return Err(Filter::NotReady.about(""));
+    }
+    if node.cordoned && pod.node_name.is_none() && !taint::tolerates_cordon(&pod.tolerations) {
+        return Err(Filter::Cordon.about(""));
+    }
+    match untolerated(pod, node) {
+        Some(taint) => Err(Filter::Taint.about(&taint.key)),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn untolerated<'w>(pod: &Shape, node: &'w Node) -> Option<&'w Taint> {
+    let keeps_off = |taint: &Taint| match pod.node_name {
+        // The kubelet minds only NoExecute.
+        Some(_) => taint.evicts(),
+        None => taint.repels(),
+    };
+    let mut taints = node.taints.iter();
+    taints.find(|taint| keeps_off(taint) && !taint.tolerated_by(&pod.tolerations))
+}

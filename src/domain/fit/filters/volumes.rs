@@ -1,0 +1,78 @@
+//! Bound volumes: the nodes and zones that they reach, and claims that only one pod may use.
+
+use super::obstacle::{Filter, Passed};
+use super::site::Site;
+use crate::domain::fit::doubt::Part;
+use crate::domain::fit::host::PodId;
+use crate::domain::fit::shape::Shape;
+use crate::domain::fit::storage::Volume;
+use crate::domain::fit::world::World;
+use crate::domain::model::node::TOPOLOGY_LABELS;
+
+/// Each with the name of its claim.
+#[derive(Default)]
+pub(super) struct Volumes<'w> {
+    missing: Option<&'w str>,
+    bound: Vec<(&'w str, &'w Volume)>,
+    holders: Vec<(&'w str, Vec<PodId>)>,
+}
+
+impl<'w> Volumes<'w> {
+    pub fn prepare(world: &'w World, pod: &'w Shape) -> Self {
+        let mut volumes = Self::default();
+        let storage = &world.inventory.storage;
+        for name in &pod.claims {
+            let claim = storage.claim(&pod.namespace, name);
+            let Some(claim) = claim.filter(|claim| !claim.is_being_deleted) else {
+                if !pod.brings_claims && world.inventory.lacks(Part::Claims).is_none() {
+                    volumes.missing = Some(name);
+                }
+                continue;
+            };
+            if let Some(volume) = storage.volume_of(&pod.namespace, name) {
+                volumes.bound.push((name, volume));
+            }
+            if claim.is_for_one_pod {
+                let holders = world
+                    .pods_in(&pod.namespace)
+                    .filter(|(_, other)| other.host.is_some() && other.shape.claims.contains(name));
+                volumes
+                    .holders
+                    .push((name, holders.map(|(id, _)| id).collect()));
+            }
+        }
+        volumes
+    }
+
+    pub fn check(&self, site: Site<'_, '_>) -> Passed<'w> {
+        if let Some(claim) = self.missing {
+            return Err(Filter::MissingClaim.about(claim));
+        }
+        let node = &site.host.node;
+        for (claim, volume) in &self.bound {
+            if !volume.affinity.admits(&node.name, &node.labels) {
+                return Err(Filter::VolumeAffinity.about(claim));
+            }
+            if !is_in_zone(volume, site) {
+                return Err(Filter::VolumeZone.about(claim));
+            }
+        }
+        for (claim, holders) in &self.holders {
+            if site.count(holders) > 0 {
+                return Err(Filter::ClaimInUse.about(claim));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A node with no such label at all is in a cluster of one zone.
+fn is_in_zone(volume: &Volume, site: Site<'_, '_>) -> bool {
+    let is_met = |(key, zones): (&str, &str)| {
+        let newer_key = key.replace("failure-domain.beta.", "topology.");
+        let own = site.label(key).or(site.label(&newer_key));
+        zones.split("__").any(|zone| Some(zone) == own)
+    };
+    volume.topology.iter().all(is_met)
+        || TOPOLOGY_LABELS.iter().all(|key| site.label(key).is_none())
+}

@@ -1,0 +1,96 @@
+//! A node with its room.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::amounts::{Amounts, CPU, MEMORY};
+use crate::domain::model::Node;
+use crate::domain::model::bounded::{List, or_default};
+use crate::domain::model::effect::NO_EXECUTE;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostId(pub(super) usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PodId(pub(super) usize);
+
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub node: Node,
+    pub allocatable: Amounts,
+    /// When it got the first of its NoExecute taints that has a time.
+    pub tainted_at: Option<Timestamp>,
+    pub(super) requested: Amounts,
+    pub(super) pods: Vec<PodId>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RoomView {
+    #[serde(deserialize_with = "or_default")]
+    spec: TaintTimes,
+    #[serde(deserialize_with = "or_default")]
+    status: Allocatable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TaintTimes {
+    taints: List<TaintTime>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TaintTime {
+    effect: String,
+    time_added: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Allocatable {
+    allocatable: Amounts,
+}
+
+impl Host {
+    pub fn parse(json: &str) -> serde_json::Result<Self> {
+        let view: RoomView = serde_json::from_str(json)?;
+        let tainted_at = view
+            .spec
+            .taints
+            .iter()
+            .filter(|taint| taint.effect == NO_EXECUTE)
+            .filter_map(|taint| taint.time_added.as_ref()?.parse().ok())
+            .min();
+        Ok(Self {
+            node: Node::parse(json)?,
+            allocatable: view.status.allocatable,
+            tainted_at,
+            requested: Amounts::default(),
+            pods: Vec::new(),
+        })
+    }
+
+    pub fn pods(&self) -> &[PodId] {
+        &self.pods
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.node.ready && !self.node.cordoned
+    }
+
+    pub fn free(&self, resource: &str) -> i64 {
+        let allocatable = self.allocatable.get(resource);
+        allocatable.saturating_sub(self.requested.get(resource))
+    }
+
+    /// Sorts the emptiest first: by its shares of processor and memory, then by its pods.
+    pub(super) fn load(&self) -> (i64, usize) {
+        let thousandths = |resource| {
+            let requested = self.requested.get(resource).saturating_mul(1000);
+            requested / self.allocatable.get(resource).max(1)
+        };
+        let shares = thousandths(CPU).saturating_add(thousandths(MEMORY));
+        (shares, self.pods.len())
+    }
+}

@@ -1,0 +1,176 @@
+//! The model's answer for one pod, in words and as data.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::doubt::Doubt;
+use super::filters::Filter;
+use super::host::PodId;
+use super::replacement::Confinement;
+use crate::domain::wording::{counted, listed};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Landing {
+    Fits {
+        node: String,
+        preempts: Vec<Victim>,
+    },
+    /// Some node would take it, but for resources, its pod count or its attach limit.
+    NoRoom(RuledOut),
+    NoNode(RuledOut),
+    Refused(Refusal),
+    Unknown(Doubt),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Victim {
+    pub id: PodId,
+    /// As `namespace/name`.
+    pub title: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RuledOut {
+    /// In the order of the filters. Each node counts once, for its first obstacle.
+    pub nodes: Vec<Ruling>,
+    /// Set only if the pod would land without it.
+    pub confinement: Option<Confinement>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ruling {
+    pub filter: Filter,
+    pub about: String,
+    pub nodes: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Denied(String),
+    #[error("it would exceed {resource} in quota {quota}")]
+    OverQuota { quota: String, resource: String },
+    #[error("quota {quota} needs {resource} on every container")]
+    Unstated {
+        quota: String,
+        resource: &'static str,
+    },
+    /// As the API server told the pod's controller.
+    #[error("{0}")]
+    Reported(String),
+}
+
+impl Landing {
+    pub fn is_no(&self) -> bool {
+        matches!(self, Self::NoRoom(_) | Self::NoNode(_) | Self::Refused(_))
+    }
+
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Fits { .. } => "fits",
+            Self::NoRoom(_) => "noRoom",
+            Self::NoNode(_) => "noNode",
+            Self::Refused(_) => "refused",
+            Self::Unknown(_) => "unknown",
+        }
+    }
+
+    pub fn worst(landings: impl IntoIterator<Item = Self>) -> Option<Self> {
+        landings
+            .into_iter()
+            .min_by_key(|landing| Reverse(landing.severity()))
+    }
+
+    /// Sorts the worst last.
+    pub fn severity(&self) -> u8 {
+        match self {
+            Self::Fits { preempts, .. } if preempts.is_empty() => 0,
+            Self::Fits { .. } => 1,
+            Self::Unknown(_) => 2,
+            Self::NoRoom(_) => 3,
+            Self::NoNode(_) => 4,
+            Self::Refused(_) => 5,
+        }
+    }
+
+    pub fn is_berths_doing(&self) -> bool {
+        match self {
+            Self::NoRoom(ruled_out) | Self::NoNode(ruled_out) => ruled_out.confinement.is_some(),
+            Self::Refused(refusal) => matches!(refusal, Refusal::Denied(_)),
+            Self::Fits { .. } | Self::Unknown(_) => false,
+        }
+    }
+
+    pub fn victims(&self) -> &[Victim] {
+        match self {
+            Self::Fits { preempts, .. } => preempts,
+            _ => &[],
+        }
+    }
+
+    /// None where it simply fits.
+    pub fn reason(&self) -> Option<String> {
+        match self {
+            Self::Fits { preempts, .. } if preempts.is_empty() => None,
+            Self::Fits { preempts, .. } => {
+                let titles = preempts.iter().map(|victim| &victim.title);
+                Some(format!("only by preempting {}", listed(titles)))
+            }
+            Self::NoRoom(ruled_out) | Self::NoNode(ruled_out) => Some(ruled_out.to_string()),
+            Self::Refused(refusal) => Some(refusal.to_string()),
+            Self::Unknown(doubt) => Some(doubt.to_string()),
+        }
+    }
+}
+
+/// What follows "its next pod".
+impl fmt::Display for Landing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self, self.reason()) {
+            (_, None) => write!(f, "would fit"),
+            (Self::Fits { .. }, Some(how)) => write!(f, "would fit {how}"),
+            (Self::NoRoom(_), Some(why)) => {
+                write!(f, "would have no room, unless a node is added: {why}")
+            }
+            (Self::NoNode(_), Some(why)) => write!(f, "would have no node: {why}"),
+            (Self::Refused(_), Some(why)) => write!(f, "would be refused: {why}"),
+            (Self::Unknown(_), Some(why)) => write!(f, "has an unknown fit: {why}"),
+        }
+    }
+}
+
+impl Serialize for Landing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let preempts: Vec<&str> = self.victims().iter().map(|victim| &*victim.title).collect();
+        let data = json!({
+            "answer": self.label(),
+            "reason": self.reason(),
+            "causedByBerth": self.is_berths_doing(),
+            "preempts": preempts,
+        });
+        data.serialize(serializer)
+    }
+}
+
+impl fmt::Display for RuledOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all: usize = self.nodes.iter().map(|ruling| ruling.nodes).sum();
+        if all == 0 {
+            return write!(f, "the cluster has no nodes");
+        }
+        // The last filters are the ones that the nearest misses failed.
+        let counts = self
+            .nodes
+            .iter()
+            .rev()
+            .map(|ruling| format!("{} {}", ruling.nodes, ruling.filter.worded(&ruling.about)));
+        write!(f, "of {}, {}", counted(all, "node"), listed(counts))?;
+        if let Some(confinement) = &self.confinement {
+            write!(f, "; Berth's placement is the cause, as {confinement}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! Where a pod can go. Everything that predicts or moves pods asks here.
+//!
+//! A [`World`] holds a cluster's nodes and pods. Each pod knows its [`Replacement`], which goes
+//! through admission, the scheduler's default filters and preemption, and gets a [`Landing`].
+//! Scores are not modelled: of the nodes that fit, the emptiest is taken. No node is ever added.
+
+mod admission;
+pub mod amounts;
+mod constraints;
+mod controller;
+mod doubt;
+mod filters;
+mod host;
+mod inventory;
+mod landing;
+mod occupant;
+mod placing;
+pub mod preemption;
+mod quota;
+mod replacement;
+mod requests;
+mod rolling;
+mod shape;
+mod storage;
+mod view;
+mod world;
+
+pub use controller::{Controller, WorkloadName};
+pub use doubt::{Doubt, Part};
+pub use filters::{Filter, Sieve};
+pub use host::{Host, HostId, PodId};
+pub use inventory::Inventory;
+pub use landing::{Landing, Refusal, RuledOut};
+pub use occupant::Occupant;
+pub use quota::Quota;
+pub use replacement::{Confinement, Replacement};
+pub use rolling::Strategy;
+pub use shape::Shape;
+pub use world::World;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,129 @@
+//! The pod that would take a running pod's place: the same, less its node, decided afresh.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::controller::Controller;
+use super::doubt::Doubt;
+use super::shape::Shape;
+use super::view::{SchedulerView, Spec};
+use crate::domain::decide::{Rules, Stamp};
+use crate::domain::model::{Labelled, Labels, Pod, Toleration};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replacement {
+    pub shape: Arc<Shape>,
+    /// Why Berth would refuse it.
+    pub denial: Option<String>,
+    pub confinement: Option<Confinement>,
+}
+
+/// The selector that Berth gives a pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Confinement {
+    pub policy: String,
+    pub pool: String,
+    pub selector: Labels,
+    /// The author's values that it overrides.
+    was: Labels,
+}
+
+impl Confinement {
+    pub fn of(stamp: &Stamp) -> Option<Self> {
+        let mut records = stamp.placement.iter();
+        let record = records.find(|record| !record.node_selector.is_empty())?;
+        Some(Self {
+            policy: record.policy.clone(),
+            pool: record.pool.clone(),
+            selector: record.node_selector.clone(),
+            was: record.was.clone(),
+        })
+    }
+
+    /// `pod` with its author's selector.
+    pub(super) fn lifted_from(&self, pod: &Shape) -> Shape {
+        let own = pod.node_selector.iter();
+        let own = own.filter(|(key, _)| self.selector.label(key).is_none());
+        Shape {
+            node_selector: own.chain(self.was.iter()).collect(),
+            ..pod.clone()
+        }
+    }
+}
+
+impl fmt::Display for Confinement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "policy {} pins it to ", self.policy)?;
+        if self.pool.is_empty() {
+            write!(f, "{}", self.selector)
+        } else {
+            write!(f, "pool {} ({})", self.pool, self.selector)
+        }
+    }
+}
+
+impl Replacement {
+    /// A pod that has been through admission, and is yet to be scheduled.
+    pub fn admitted(json: &str) -> serde_json::Result<Self> {
+        let view: SchedulerView<'_> = serde_json::from_str(json)?;
+        Self::as_it_stands(&serde_json::from_str(json)?, &view.spec, None)
+    }
+
+    /// `rules` is None if they can't be read, and the pod then keeps what Berth gave it.
+    pub(super) fn of_running(
+        pod: Pod<'_>,
+        spec: &Spec<'_>,
+        controller: Option<&Controller>,
+        rules: Option<&Rules>,
+    ) -> serde_json::Result<Self> {
+        let mut pod = pod;
+        if let (Some(metadata), Some(controller)) = (&mut pod.metadata, controller) {
+            metadata.labels = controller.next_labels(&metadata.labels).into();
+        }
+        if let Some(spec) = &mut pod.spec {
+            let named = controller.map(|controller| controller.node_name.clone());
+            spec.node_name = named.unwrap_or_default().into();
+        }
+        let mut next = Self::as_it_stands(&pod, spec, rules)?;
+        if controller.is_some_and(|controller| controller.has_gates) {
+            Arc::make_mut(&mut next.shape).doubt = Some(Doubt::Gates);
+        }
+        Ok(next)
+    }
+
+    fn as_it_stands(
+        pod: &Pod<'_>,
+        spec: &Spec<'_>,
+        rules: Option<&Rules>,
+    ) -> serde_json::Result<Self> {
+        let pod = pod.parts()?;
+        let mut shape = Shape::of(pod, spec);
+        if !pod.spec.node_name.is_empty() {
+            shape.node_name = Some(pod.spec.node_name.to_string());
+        }
+        let mut denial = None;
+        let confinement = match rules {
+            None => Stamp::of(pod).and_then(|stamp| Confinement::of(&stamp.held_by(pod))),
+            Some(rules) => rules.on_creation(pod, |decision| {
+                let decided = decision.draft.scheduling();
+                let tolerations = decided.tolerations.iter();
+                shape.tolerations = tolerations.map(Toleration::to_static).collect();
+                shape.node_selector = decided.node_selector;
+                denial = decision.refusal();
+                Confinement::of(&decision.stamp)
+            }),
+        };
+        Ok(Self {
+            shape: Arc::new(shape),
+            denial,
+            confinement,
+        })
+    }
+
+    /// The same pod, edited.
+    pub fn with(&self, edit: impl FnOnce(&mut Shape)) -> Self {
+        let mut edited = self.clone();
+        edit(Arc::make_mut(&mut edited.shape));
+        edited
+    }
+}

@@ -1,0 +1,85 @@
+//! A rollout, played through to its end or to the pod that holds it up.
+
+use std::collections::VecDeque;
+
+use super::host::PodId;
+use super::landing::Landing;
+use super::replacement::Replacement;
+use super::world::World;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Strategy {
+    /// A StatefulSet's: each pod goes before its replacement comes, with the same claims.
+    #[default]
+    OneByOne,
+    /// A Deployment's: old pods go only while no more than so many are unavailable.
+    Rolling { unavailable: usize },
+}
+
+impl World {
+    /// Replaces `pods` by pods like `new`, and gives the worst answer on the way.
+    pub fn roll(
+        &mut self,
+        pods: &[PodId],
+        new: &Replacement,
+        strategy: Strategy,
+    ) -> Option<Landing> {
+        Landing::worst(match strategy {
+            Strategy::OneByOne => self.roll_one_by_one(pods, new),
+            Strategy::Rolling { unavailable } => self.roll_with_surge(pods, new, unavailable),
+        })
+    }
+
+    fn roll_one_by_one(&mut self, pods: &[PodId], new: &Replacement) -> Vec<Landing> {
+        let mut landings = Vec::new();
+        for id in pods.iter().rev() {
+            let Some(own) = self.pod(*id).next.clone() else {
+                continue;
+            };
+            let new = new.with(|shape| {
+                shape.claims = own.shape.claims.clone();
+                shape.labels = own.shape.labels.clone();
+            });
+            self.evict(*id);
+            landings.push(self.place(&new, Some(*id)));
+        }
+        landings
+    }
+
+    fn roll_with_surge(
+        &mut self,
+        pods: &[PodId],
+        new: &Replacement,
+        unavailable: usize,
+    ) -> Vec<Landing> {
+        // The controller takes unready pods first. Of the rest, assume those that free no useful room.
+        let mut old = pods.to_vec();
+        old.sort_by_key(|id| {
+            let pod = self.pod(*id);
+            (
+                pod.ready,
+                pod.host
+                    .is_some_and(|host| new.shape.selects(&self.host(host).node)),
+            )
+        });
+        let mut old = VecDeque::from(old);
+        let needed = pods.len().saturating_sub(unavailable);
+        let mut landings: Vec<Landing> = Vec::new();
+        loop {
+            while let Some(id) = old.front().copied()
+                && (!self.pod(id).ready || old.len() + landings.len() > needed)
+            {
+                self.evict(id);
+                old.pop_front();
+            }
+            if landings.len() == pods.len() {
+                return landings;
+            }
+            let landing = self.place(new, pods.first().copied());
+            if landing.is_no() {
+                return vec![landing];
+            }
+            landings.push(landing);
+        }
+    }
+}

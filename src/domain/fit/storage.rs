@@ -1,0 +1,135 @@
+//! Claims, their volumes, and how many volumes each node can attach.
+
+use std::collections::HashMap;
+
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec};
+use k8s_openapi::api::storage::v1::CSINode;
+
+use crate::domain::model::Labels;
+use crate::domain::model::affinity::{NodeAffinity, Required};
+use crate::domain::model::node::TOPOLOGY_LABELS;
+
+const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    /// None until it is bound.
+    pub volume: Option<String>,
+    pub is_for_one_pod: bool,
+    pub is_being_deleted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Volume {
+    pub affinity: NodeAffinity,
+    /// Its labels for a zone or a region.
+    pub topology: Labels,
+    pub disk: Option<Disk>,
+    /// Whether several nodes may have it at once.
+    pub is_shared: bool,
+}
+
+/// What a driver attaches to a node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Disk {
+    pub driver: String,
+    pub handle: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Storage {
+    /// By namespace, then name.
+    claims: HashMap<String, HashMap<String, Claim>>,
+    volumes: HashMap<String, Volume>,
+    /// By node, then driver.
+    attach_limits: HashMap<String, HashMap<String, usize>>,
+}
+
+impl Storage {
+    pub fn add_claim(&mut self, json: &str) -> serde_json::Result<()> {
+        let object: PersistentVolumeClaim = serde_json::from_str(json)?;
+        let metadata = object.metadata;
+        let spec = object.spec.unwrap_or_default();
+        let phase = object.status.and_then(|status| status.phase);
+        let annotations = metadata.annotations.unwrap_or_default();
+        let is_bound =
+            phase.as_deref() == Some("Bound") || annotations.contains_key(BIND_COMPLETED);
+        let modes = spec.access_modes.unwrap_or_default();
+        let claim = Claim {
+            volume: if is_bound { spec.volume_name } else { None },
+            is_for_one_pod: modes.iter().any(|mode| mode == "ReadWriteOncePod"),
+            is_being_deleted: metadata.deletion_timestamp.is_some(),
+        };
+        let namespace = metadata.namespace.unwrap_or_default();
+        let claims = self.claims.entry(namespace).or_default();
+        claims.insert(metadata.name.unwrap_or_default(), claim);
+        Ok(())
+    }
+
+    pub fn add_volume(&mut self, json: &str) -> serde_json::Result<()> {
+        let object: PersistentVolume = serde_json::from_str(json)?;
+        let spec = object.spec.unwrap_or_default();
+        let terms = spec
+            .node_affinity
+            .as_ref()
+            .map(|affinity| &affinity.required);
+        let required: Option<Required> = serde_json::from_value(serde_json::to_value(terms)?)?;
+        let mut labels = object.metadata.labels.unwrap_or_default();
+        labels.retain(|key, _| TOPOLOGY_LABELS.contains(&key.as_str()));
+        let mut modes = spec.access_modes.iter().flatten();
+        let volume = Volume {
+            affinity: NodeAffinity {
+                required,
+                preferred: None,
+            },
+            topology: labels.into_iter().collect(),
+            is_shared: modes.any(|mode| mode.ends_with("Many")),
+            disk: disk(spec),
+        };
+        self.volumes
+            .insert(object.metadata.name.unwrap_or_default(), volume);
+        Ok(())
+    }
+
+    pub fn add_attach_limits(&mut self, json: &str) -> serde_json::Result<()> {
+        let object: CSINode = serde_json::from_str(json)?;
+        let mut limits = HashMap::new();
+        for driver in object.spec.drivers {
+            if let Some(count) = driver.allocatable.and_then(|allocatable| allocatable.count) {
+                limits.insert(driver.name, count.try_into().unwrap_or(0));
+            }
+        }
+        self.attach_limits
+            .insert(object.metadata.name.unwrap_or_default(), limits);
+        Ok(())
+    }
+
+    pub fn claim(&self, namespace: &str, name: &str) -> Option<&Claim> {
+        self.claims.get(namespace)?.get(name)
+    }
+
+    pub fn volume_of(&self, namespace: &str, claim: &str) -> Option<&Volume> {
+        self.volumes
+            .get(self.claim(namespace, claim)?.volume.as_ref()?)
+    }
+
+    pub(super) fn attach_limit(&self, node: &str, driver: &str) -> Option<usize> {
+        self.attach_limits.get(node)?.get(driver).copied()
+    }
+}
+
+/// The clouds' old kinds of volume are served by their CSI drivers, and count against their limits.
+fn disk(spec: PersistentVolumeSpec) -> Option<Disk> {
+    let (driver, handle) = if let Some(csi) = spec.csi {
+        (csi.driver, csi.volume_handle)
+    } else if let Some(disk) = spec.aws_elastic_block_store {
+        ("ebs.csi.aws.com".into(), disk.volume_id)
+    } else if let Some(disk) = spec.gce_persistent_disk {
+        ("pd.csi.storage.gke.io".into(), disk.pd_name)
+    } else if let Some(disk) = spec.azure_disk {
+        ("disk.csi.azure.com".into(), disk.disk_uri)
+    } else {
+        ("cinder.csi.openstack.org".into(), spec.cinder?.volume_id)
+    };
+    Some(Disk { driver, handle })
+}

@@ -1,0 +1,279 @@
+//! What the model adds to the scheduler's filters. Those are held to the real scheduler, in
+//! tests/cluster/oracle.
+
+use serde_json::Value;
+
+use super::*;
+use crate::domain::decide::Rules;
+use crate::domain::fixtures::{
+    asking, bound_volume, map, merged, node_object, pod_of, resources, world,
+};
+
+const CORDONED: &str = "spec: {unschedulable: true}";
+const DEAD: &str = "status: {conditions: []}";
+const CLAIM: &str = "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]";
+const ALONE: &str = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
+    [{topologyKey: zone, labelSelector: {matchLabels: {app: web}}}]}}";
+
+fn web(spec: &str) -> Value {
+    pod_of("web", "web-1", "a", spec)
+}
+
+fn pods_of(world: &World, app: &str) -> Vec<PodId> {
+    world.pods_of(&WorkloadName::new("Deployment", "shop", app))
+}
+
+fn next_web(mut world: World) -> Landing {
+    let pods = pods_of(&world, "web");
+    world.next_pod(&pods).unwrap()
+}
+
+fn quota(hard: &str, used: &str) -> Value {
+    map(&format!(
+        "kind: ResourceQuota, metadata: {{name: q, namespace: shop}}, status: {{hard: {{{hard}}}, used: {{{used}}}}}"
+    ))
+}
+
+#[test]
+fn the_answer_for_a_pod_that_must_leave_its_node() {
+    let full = pod_of("other", "other-1", "b", &asking("4"));
+    let on_a = "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: \
+        [{key: kubernetes.io/hostname, operator: In, values: [a]}]}]}}";
+    let important = format!("priority: 10, {}", asking("1"));
+    let patient = format!("preemptionPolicy: Never, {important}");
+    for (name, spec, others, label, reason) in [
+        ("room elsewhere", "", vec![], "fits", ""),
+        (
+            "no room",
+            &asking("1"),
+            vec![full.clone()],
+            "noRoom",
+            "of 2 nodes, 1 with too little cpu, 1 cordoned",
+        ),
+        (
+            "a higher priority",
+            &important,
+            vec![full.clone()],
+            "fits",
+            "preempting shop/other-1",
+        ),
+        (
+            "one that never preempts",
+            &patient,
+            vec![full],
+            "noRoom",
+            "cpu",
+        ),
+        (
+            "a local volume",
+            CLAIM,
+            bound_volume("data", on_a).into(),
+            "noNode",
+            "out of reach of its volume data",
+        ),
+        (
+            "a deleted claim",
+            CLAIM,
+            vec![],
+            "noNode",
+            "its claim data is deleted",
+        ),
+        (
+            "an unbound claim",
+            CLAIM,
+            vec![map(
+                "kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}",
+            )],
+            "unknown",
+            "not bound",
+        ),
+        (
+            "another scheduler",
+            "schedulerName: x, nodeSelector: {no: such}",
+            vec![],
+            "unknown",
+            "scheduler x",
+        ),
+        (
+            "devices",
+            "resourceClaims: [{name: gpu}]",
+            vec![],
+            "unknown",
+            "devices",
+        ),
+        (
+            "devices don't void a no",
+            "resourceClaims: [{name: gpu}], nodeSelector: {none: such}",
+            vec![],
+            "noNode",
+            "selector",
+        ),
+        (
+            "a quota that it fills itself",
+            "",
+            vec![quota("pods: '1'", "pods: '1'")],
+            "fits",
+            "",
+        ),
+        (
+            "a quota that has shrunk",
+            "",
+            vec![quota("pods: '1'", "pods: '2'")],
+            "refused",
+            "exceed pods",
+        ),
+        (
+            "a quota that wants requests",
+            "",
+            vec![quota("cpu: '9'", "")],
+            "refused",
+            "needs requests.cpu",
+        ),
+    ] {
+        let mut objects = vec![node_object("a", CORDONED), node_object("b", ""), web(spec)];
+        objects.extend(others);
+        let landing = next_web(world(&objects, &Rules::default()));
+        assert_eq!(landing.label(), label, "{name}: {landing}");
+        assert!(landing.to_string().contains(reason), "{name}: {landing}");
+    }
+}
+
+#[test]
+fn the_old_pod_goes_from_a_live_node_and_stays_on_a_dead_one() {
+    for (state, label) in [(CORDONED, "fits"), (DEAD, "noNode")] {
+        let zone = "metadata: {labels: {zone: one}}";
+        let objects = [
+            merged(node_object("a", zone), state),
+            node_object("b", zone),
+            web(ALONE),
+        ];
+        assert_eq!(next_web(world(&objects, &Rules::default())).label(), label);
+    }
+}
+
+#[test]
+fn the_replacement_is_decided_afresh() {
+    let template = map("kind: Deployment, metadata: {name: web, namespace: shop}, \
+        spec: {template: {metadata: {labels: {app: web}}}}, status: {replicas: 1}");
+    let by_label =
+        "components: [{name: leader, match: [{matchLabels: {role: leader}}], pool: infra}]";
+    let deny = "defaults: {pool: infra, onConflict: {placement: Deny}}";
+    for (name, policy, spec, label, is_berths) in [
+        (
+            "an empty pool",
+            "defaults: {pool: infra}",
+            "",
+            "noNode",
+            true,
+        ),
+        (
+            "too large anywhere",
+            "defaults: {pool: infra}",
+            &asking("9"),
+            "noNode",
+            false,
+        ),
+        (
+            "a Deny",
+            deny,
+            "nodeSelector: {pool: other}",
+            "refused",
+            true,
+        ),
+        ("a label that was added later", by_label, "", "fits", false),
+    ] {
+        let rules = Rules {
+            set: resources(policy, "nodeSelector: {pool: infra}"),
+            ..Rules::default()
+        };
+        let leader = merged(web(spec), "metadata: {labels: {role: leader}}");
+        let landing = next_web(world(
+            &[node_object("a", ""), template.clone(), leader],
+            &rules,
+        ));
+        assert_eq!(
+            (landing.label(), landing.is_berths_doing()),
+            (label, is_berths),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn what_is_unread_is_unknown_or_assumed() {
+    for (part, spec, label) in [
+        (Part::Nodes, "", "unknown"),
+        (Part::Pods, "", "unknown"),
+        (Part::Pods, "nodeSelector: {none: such}", "noNode"),
+        (Part::Policies, "", "unknown"),
+        (Part::Claims, CLAIM, "unknown"),
+        (Part::Claims, "", "fits"),
+        (Part::Quotas, "", "fits"),
+        (Part::AttachLimits, "", "fits"),
+    ] {
+        let mut world = world(&[node_object("a", ""), web(spec)], &Rules::default());
+        world.inventory.missing.insert(part, "no right".into());
+        let landing = next_web(world);
+        assert_eq!(landing.label(), label, "{part:?} {spec}");
+        assert_eq!(landing.to_string().contains("no right"), label == "unknown");
+    }
+}
+
+#[test]
+fn pods_are_placed_in_turn_and_it_can_all_be_taken_back() {
+    let objects = [
+        node_object("a", CORDONED),
+        node_object("b", ""),
+        pod_of("web", "small", "a", &asking("2")),
+        pod_of("web", "large", "a", &asking("3")),
+        pod_of(
+            "web",
+            "urgent",
+            "a",
+            &format!("priority: 1, {}", asking("1")),
+        ),
+    ];
+    let mut world = world(&objects, &Rules::default());
+    let pods = pods_of(&world, "web");
+    for _ in 0..2 {
+        let landings = world.supposing(|world| world.replace_together(&pods));
+        let answers: Vec<_> = landings
+            .iter()
+            .map(|(id, landing)| (&*world.pod(*id).name, landing.label()))
+            .collect();
+        assert_eq!(
+            answers,
+            [("urgent", "fits"), ("large", "fits"), ("small", "noRoom")]
+        );
+    }
+}
+
+#[test]
+fn a_rollout_needs_room_for_its_surge() {
+    let surging = Strategy::Rolling { unavailable: 0 };
+    for (name, cpu, strategy, label) in [
+        ("room beside the old pods", "1", surging, "fits"),
+        ("none", "2", surging, "noRoom"),
+        (
+            "one may go first",
+            "2",
+            Strategy::Rolling { unavailable: 1 },
+            "fits",
+        ),
+        ("each goes first", "2", Strategy::OneByOne, "fits"),
+    ] {
+        let objects = [
+            node_object("a", ""),
+            web(&asking(cpu)),
+            pod_of("web", "web-2", "a", &asking(cpu)),
+        ];
+        let mut world = world(&objects, &Rules::default());
+        let pods = pods_of(&world, "web");
+        let new = world.pod(pods[0]).next.clone().unwrap();
+        assert_eq!(
+            world.roll(&pods, &new, strategy).unwrap().label(),
+            label,
+            "{name}"
+        );
+    }
+}

@@ -1,0 +1,295 @@
+//! A cluster's nodes and pods, and changes to them that can be taken back.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::controller::WorkloadName;
+use super::host::{Host, HostId, PodId};
+use super::inventory::Inventory;
+use super::occupant::Occupant;
+use crate::domain::model::{Labels, Node};
+
+/// A pod that is this far past its deletion time is stuck, and may hold its room for good.
+const OVERDUE: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Clone)]
+pub struct World {
+    pub inventory: Inventory,
+    hosts: Vec<Host>,
+    pods: Vec<Occupant>,
+    by_name: HashMap<String, HostId>,
+    by_load: BTreeSet<((i64, usize), HostId)>,
+    by_namespace: BTreeMap<String, Vec<PodId>>,
+    /// Pods with anti-affinity, by each namespace that it names. "" holds those that select namespaces.
+    repelling: HashMap<String, Vec<PodId>>,
+    journal: Vec<Undo>,
+}
+
+#[derive(Clone)]
+enum Undo {
+    Arrival,
+    Removal(PodId),
+    Deletion(PodId),
+    Node(HostId, Box<Node>),
+}
+
+impl World {
+    pub fn new(hosts: Vec<Host>, inventory: Inventory) -> Self {
+        let mut by_name = HashMap::new();
+        let mut by_load = BTreeSet::new();
+        for (index, host) in hosts.iter().enumerate() {
+            by_name.insert(host.node.name.clone(), HostId(index));
+            by_load.insert((host.load(), HostId(index)));
+        }
+        Self {
+            inventory,
+            hosts,
+            pods: Vec::new(),
+            by_name,
+            by_load,
+            by_namespace: BTreeMap::new(),
+            repelling: HashMap::new(),
+            journal: Vec::new(),
+        }
+    }
+
+    /// Takes in a pod that exists, and that its quota therefore counts already.
+    pub fn take_in(&mut self, mut pod: Occupant) {
+        if let Some(earlier) = self.pods.last() {
+            pod.share_with(earlier);
+        }
+        pod.host = self.host_named(&pod.node_name);
+        self.push(pod);
+    }
+
+    pub fn host(&self, id: HostId) -> &Host {
+        &self.hosts[id.0]
+    }
+
+    pub fn host_named(&self, name: &str) -> Option<HostId> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = (HostId, &Host)> {
+        let hosts = self.hosts.iter().enumerate();
+        hosts.map(|(index, host)| (HostId(index), host))
+    }
+
+    pub(super) fn emptiest_first(&self) -> impl Iterator<Item = HostId> {
+        self.by_load.iter().map(|(_, id)| *id)
+    }
+
+    pub fn pod(&self, id: PodId) -> &Occupant {
+        &self.pods[id.0]
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = (PodId, &Occupant)> {
+        self.present((0..self.pods.len()).map(PodId))
+    }
+
+    pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = (PodId, &Occupant)> {
+        self.present(
+            self.by_namespace
+                .get(namespace)
+                .into_iter()
+                .flatten()
+                .copied(),
+        )
+    }
+
+    /// The pods that are not being deleted.
+    pub fn by_workload(&self) -> BTreeMap<Arc<WorkloadName>, Vec<PodId>> {
+        let mut workloads: BTreeMap<_, Vec<PodId>> = BTreeMap::new();
+        for (id, pod) in self.pods().filter(|(_, pod)| pod.deletion.is_none()) {
+            workloads.entry(pod.workload.clone()).or_default().push(id);
+        }
+        workloads
+    }
+
+    /// Those of its pods that are not being deleted.
+    pub fn pods_of(&self, workload: &WorkloadName) -> Vec<PodId> {
+        self.pods_in(&workload.namespace)
+            .filter(|(_, pod)| *pod.workload == *workload && pod.deletion.is_none())
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    /// The pods whose anti-affinity may be about the pods of `namespace`.
+    pub(super) fn repelling(&self, namespace: &str) -> impl Iterator<Item = (PodId, &Occupant)> {
+        let lists = [self.repelling.get(namespace), self.repelling.get("")];
+        self.present(lists.into_iter().flatten().flatten().copied())
+    }
+
+    pub(super) fn occupied_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.by_namespace.keys().map(String::as_str)
+    }
+
+    pub(super) fn namespace_labels(&self, name: &str) -> Labels {
+        let known = self.inventory.namespaces.get(name);
+        known.unwrap_or(&Labels::default()).of_namespace(name)
+    }
+
+    /// Runs `changes`, and takes back all that they did.
+    pub fn supposing<R>(&mut self, changes: impl FnOnce(&mut Self) -> R) -> R {
+        let mark = self.journal.len();
+        let result = changes(self);
+        for undo in self.journal.split_off(mark).into_iter().rev() {
+            self.undo(undo);
+        }
+        result
+    }
+
+    pub fn edit_node(&mut self, id: HostId, edit: impl FnOnce(&mut Node)) {
+        let node = &mut self.hosts[id.0].node;
+        self.journal.push(Undo::Node(id, Box::new(node.clone())));
+        edit(node);
+    }
+
+    pub fn remove(&mut self, id: PodId) {
+        if !self.pod(id).is_gone {
+            self.vacate(id);
+            self.count_in_quotas(id, -1);
+            self.journal.push(Undo::Removal(id));
+        }
+    }
+
+    /// From a live node the pod is soon gone. On a dead one it stays, Terminating.
+    pub fn evict(&mut self, id: PodId) {
+        if !self.is_on_a_dead_node(id) {
+            self.remove(id);
+        } else if self.pod(id).deletion.is_none() {
+            self.pods[id.0].deletion = Some(Timestamp::UNIX_EPOCH);
+            // A quota stops counting it in time.
+            self.count_in_quotas(id, -1);
+            self.journal.push(Undo::Deletion(id));
+        }
+    }
+
+    /// Removes the pods that are on their way out of a live node.
+    pub fn let_leave(&mut self, now: Timestamp) {
+        let is_due = |pod: &Occupant| {
+            pod.deletion
+                .is_some_and(|at| now.duration_since(at) < OVERDUE)
+        };
+        let leaving: Vec<PodId> = self
+            .pods()
+            .filter(|(id, pod)| is_due(pod) && !self.is_on_a_dead_node(*id))
+            .map(|(id, _)| id)
+            .collect();
+        for id in leaving {
+            self.remove(id);
+        }
+    }
+
+    /// Adds a pod that the model has made.
+    pub(super) fn add(&mut self, pod: Occupant) -> PodId {
+        let id = self.push(pod);
+        self.count_in_quotas(id, 1);
+        self.journal.push(Undo::Arrival);
+        id
+    }
+
+    fn is_on_a_dead_node(&self, id: PodId) -> bool {
+        let host = self.pod(id).host;
+        host.is_some_and(|host| !self.host(host).node.ready)
+    }
+
+    fn present(
+        &self,
+        ids: impl Iterator<Item = PodId>,
+    ) -> impl Iterator<Item = (PodId, &Occupant)> {
+        ids.map(|id| (id, self.pod(id)))
+            .filter(|(_, pod)| !pod.is_gone)
+    }
+
+    fn push(&mut self, pod: Occupant) -> PodId {
+        let id = PodId(self.pods.len());
+        let namespace = pod.shape.namespace.clone();
+        self.by_namespace.entry(namespace).or_default().push(id);
+        for namespace in repelled_namespaces(&pod) {
+            self.repelling.entry(namespace.into()).or_default().push(id);
+        }
+        self.pods.push(pod);
+        self.occupy(id);
+        id
+    }
+
+    fn pop(&mut self) {
+        let id = PodId(self.pods.len() - 1);
+        self.count_in_quotas(id, -1);
+        self.vacate(id);
+        let pod = self.pods.remove(id.0);
+        if let Some(ids) = self.by_namespace.get_mut(&pod.shape.namespace) {
+            ids.pop();
+        }
+        for namespace in repelled_namespaces(&pod) {
+            if let Some(ids) = self.repelling.get_mut(namespace) {
+                ids.pop();
+            }
+        }
+    }
+
+    fn undo(&mut self, undo: Undo) {
+        match undo {
+            Undo::Arrival => self.pop(),
+            Undo::Removal(id) => {
+                self.count_in_quotas(id, 1);
+                self.occupy(id);
+            }
+            Undo::Deletion(id) => {
+                self.pods[id.0].deletion = None;
+                self.count_in_quotas(id, 1);
+            }
+            Undo::Node(id, node) => self.hosts[id.0].node = *node,
+        }
+    }
+
+    fn occupy(&mut self, id: PodId) {
+        self.pods[id.0].is_gone = false;
+        self.change_host_of(id, |host, pod| {
+            host.requested.add(&pod.shape.requests);
+            host.pods.push(id);
+        });
+    }
+
+    fn vacate(&mut self, id: PodId) {
+        self.pods[id.0].is_gone = true;
+        self.change_host_of(id, |host, pod| {
+            host.requested.subtract(&pod.shape.requests);
+            host.pods.retain(|other| *other != id);
+        });
+    }
+
+    fn change_host_of(&mut self, id: PodId, change: impl FnOnce(&mut Host, &Occupant)) {
+        let pod = &self.pods[id.0];
+        let Some(host_id) = pod.host else {
+            return;
+        };
+        let host = &mut self.hosts[host_id.0];
+        self.by_load.remove(&(host.load(), host_id));
+        change(host, pod);
+        self.by_load.insert((host.load(), host_id));
+    }
+
+    fn count_in_quotas(&mut self, id: PodId, sign: i64) {
+        let shape = &self.pods[id.0].shape;
+        let quotas = self.inventory.quotas.get_mut(&shape.namespace);
+        for quota in quotas.into_iter().flatten() {
+            if quota.covers(shape) {
+                quota.count(shape, sign);
+            }
+        }
+    }
+}
+
+/// Its keys in `World::repelling`.
+fn repelled_namespaces(pod: &Occupant) -> BTreeSet<&str> {
+    let terms = &pod.shape.anti_affinity;
+    if terms.iter().any(|term| term.namespace_selector.is_some()) {
+        return BTreeSet::from([""]);
+    }
+    let names = terms.iter().flat_map(|term| &term.namespaces);
+    names.map(String::as_str).collect()
+}
