@@ -1,6 +1,6 @@
 //! `berth explain`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{anyhow, ensure};
@@ -11,15 +11,16 @@ use super::explanation;
 use super::flags::{self, Connection};
 use super::policies::{self, Policies};
 use super::terminal::{Format, complain, say, warn};
+use crate::cluster::Cluster;
 use crate::cluster::collection::Collection;
-use crate::domain::decide::{Context, Reason};
+use crate::domain::decide::{Reason, Rules};
 use crate::domain::install::Install;
-use crate::domain::manifest::{self, Explanation, KINDS, Manifests, Workload};
+use crate::domain::manifest::{self, ExplainError, Explanation, KINDS, Manifests, Workload};
 use crate::domain::model::{ClusterDefault, Labels, syntax};
 use crate::domain::policy::PolicySet;
 use crate::domain::wording::listed;
 use crate::files;
-use crate::ops::explain::{UnreadRuntimeClass, fill_in};
+use crate::ops::explain::{Outlook, UnreadRuntimeClass, fill_in};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").required(true))]
@@ -50,6 +51,7 @@ struct Gathered {
     set: PolicySet,
     manifests: Manifests,
     install: Option<Install>,
+    cluster: Option<Cluster>,
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
@@ -59,19 +61,28 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         one_stdin,
         Usage("only one of -f and --policy can read standard input".into())
     );
-    let gathered = gather(args, connection).await?;
-    let cluster_default = match (args.cluster_default_seconds, &gathered.install) {
-        (Some(given), _) => given,
-        (None, Some(install)) => install.cluster_default()?,
-        (None, None) => ClusterDefault::default(),
+    let Gathered {
+        set,
+        manifests,
+        install,
+        cluster,
+    } = gather(args, connection).await?;
+    let rules = rules(args, set, &manifests, install)?;
+    let mut outlook = match &cluster {
+        Some(cluster) => Some(Outlook::read(cluster, &rules, &manifests).await?),
+        None => None,
     };
-
-    let manifests = &gathered.manifests;
     let mut explanations = Vec::new();
     let mut errors = manifests.errors.clone();
     for workload in &manifests.workloads {
-        match explain(args, &gathered, workload, cluster_default) {
-            Ok(explanation) => explanations.push(explanation),
+        match explain(args, &rules, &manifests, workload) {
+            Ok(mut explanation) => {
+                if let Some(outlook) = &mut outlook {
+                    explanation.next_pod =
+                        outlook.next_pod(workload, &explanation, !args.objects.is_empty());
+                }
+                explanations.push(explanation);
+            }
             Err(error) => errors.push(error.to_string()),
         }
     }
@@ -82,9 +93,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
                 &json!({"workloads": explanations, "passedOver": passed_over, "errors": errors}),
             )?;
         }
-        None => explanation::render(&explanations, manifests),
+        None => explanation::render(&explanations, &manifests),
     }
-    hint(args, &gathered, &explanations);
+    hint(args, &rules.set, &manifests, &explanations);
     for error in &errors {
         complain(error);
     }
@@ -94,48 +105,57 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
             .all(|explanation| explanation.refused.is_none()))
 }
 
+fn rules(
+    args: &Args,
+    set: PolicySet,
+    manifests: &Manifests,
+    install: Option<Install>,
+) -> anyhow::Result<Rules> {
+    let cluster_default = match (args.cluster_default_seconds, &install) {
+        (Some(given), _) => given,
+        (None, Some(install)) => install.cluster_default()?,
+        (None, None) => ClusterDefault::default(),
+    };
+    let mut namespaces = BTreeMap::new();
+    for Workload { namespace, .. } in &manifests.workloads {
+        namespaces.entry(namespace.clone()).or_insert_with(|| {
+            let known = manifests.namespaces.get(namespace).into_iter();
+            known
+                .chain(&args.namespace_labels)
+                .flat_map(Labels::iter)
+                .collect()
+        });
+    }
+    Ok(Rules {
+        set,
+        install,
+        namespaces,
+        cluster_default,
+    })
+}
+
 fn explain(
     args: &Args,
-    gathered: &Gathered,
+    rules: &Rules,
+    manifests: &Manifests,
     workload: &Workload,
-    cluster_default: ClusterDefault,
-) -> anyhow::Result<Explanation> {
-    let Gathered {
-        set,
-        manifests,
-        install,
-    } = gathered;
-    let known = manifests.namespaces.get(&workload.namespace);
-    let labels: Labels = known
-        .into_iter()
-        .chain(&args.namespace_labels)
-        .flat_map(Labels::iter)
-        .collect();
-    let in_scope = install
-        .as_ref()
-        .is_none_or(|install| install.includes(&labels.of_namespace(&workload.namespace)));
-    let context = Context {
-        set,
-        covering: &set.covering(&workload.namespace, &labels),
-        cluster_default,
-        running: !args.objects.is_empty() && workload.kind == "Pod",
-    };
-    manifest::explain(workload, manifests, context, in_scope).map_err(|error| anyhow!(error))
+) -> Result<Explanation, ExplainError> {
+    let covering = rules.covering(&workload.namespace);
+    let in_scope = covering.is_some() || rules.install.is_none();
+    let running = !args.objects.is_empty() && workload.kind == "Pod";
+    let context = rules.context(covering.as_deref().unwrap_or_default(), running);
+    manifest::explain(workload, manifests, context, in_scope)
 }
 
 /// Says what else the user could pass, where the input left something open.
-fn hint(args: &Args, gathered: &Gathered, explanations: &[Explanation]) {
-    let manifests = &gathered.manifests;
+fn hint(args: &Args, set: &PolicySet, manifests: &Manifests, explanations: &[Explanation]) {
     let unlabelled: BTreeSet<&String> = manifests
         .workloads
         .iter()
         .map(|workload| &workload.namespace)
         .filter(|name| !manifests.namespaces.contains_key(*name))
         .collect();
-    if !unlabelled.is_empty()
-        && args.namespace_labels.is_empty()
-        && gathered.set.needs_namespace_labels()
-    {
+    if !unlabelled.is_empty() && args.namespace_labels.is_empty() && set.needs_namespace_labels() {
         let names = listed(unlabelled);
         warn(format_args!(
             "a policy selects namespaces by label, and no labels are known for {names}; add the Namespace, or pass --namespace-labels"
@@ -163,6 +183,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
             set,
             manifests,
             install: None,
+            cluster: None,
         });
     }
     let objects = match &args.objects[..] {
@@ -204,6 +225,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
         set: args.policies.load(&cluster).await?,
         manifests,
         install: policies::install_if_any(&cluster).await?,
+        cluster: Some(cluster),
     })
 }
 

@@ -79,6 +79,18 @@ fn render_one(explanation: &Explanation) {
     for note in &explanation.notes {
         render_note(note);
     }
+    if let Some(landing) = explanation
+        .next_pod
+        .as_ref()
+        .filter(|_| explanation.refused.is_none())
+    {
+        let tone = match landing.reason() {
+            None => GOOD,
+            Some(_) if landing.is_no() => BAD,
+            Some(_) => WARN,
+        };
+        print(format_args!("  {:<12} {}", "next pod", tone.paint(landing)));
+    }
     print("");
 }
 

@@ -3,13 +3,14 @@
 use super::exit::Finished;
 use super::flags::Connection;
 use super::policies::{self, Policies};
-use super::reach::{self, Reach};
+use super::reach::Reach;
 use super::terminal::{BAD, BOLD, DIM, Format, GOOD, WARN, complain, print, safe, table};
 use crate::domain::drift::{Finding, Standing, WorkloadRow};
+use crate::domain::fit::Landing;
 use crate::domain::model::Wait;
 use crate::domain::wording::counted;
 use crate::ops::rules;
-use crate::ops::status::{self, StatusReport, StatusSummary};
+use crate::ops::status::{self, StatusReport};
 
 const BAR_WIDTH: i64 = 20;
 
@@ -19,7 +20,7 @@ pub struct Args {
     reach: Reach,
     #[command(flatten)]
     policies: Policies,
-    /// Exit 1 if any workload is out of line
+    /// Exit 1 if any workload is out of line, or a pod that Berth placed has no node
     #[arg(long)]
     exit_code: bool,
     /// Print the workloads and findings as data
@@ -34,8 +35,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let install = policies::install_if_any(&cluster).await?;
     let rules = rules::read(&cluster, set, install, only).await?;
     args.policies.warn_of_replaced(&cluster, &rules.set).await;
-    let nodes = reach::nodes_if_permitted(&cluster, "Pending pods are not explained").await?;
-    let report = status::report(&cluster, &rules, only, nodes.as_deref()).await?;
+    let report = status::report(&cluster, &rules, only).await?;
 
     match args.output {
         Some(format) => format.print(&report)?,
@@ -44,13 +44,14 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     for error in &report.errors {
         complain(error);
     }
-    let fails_the_gate = args.exit_code && report.summary.out_of_sync > 0;
+    let fails_the_gate =
+        args.exit_code && report.summary.out_of_sync + report.summary.pods_pending > 0;
     Ok(report.errors.is_empty() && !fails_the_gate)
 }
 
 fn render(report: &StatusReport, only: Option<&str>) {
     if !report.workloads.is_empty() {
-        render_summary(&report.summary);
+        render_summary(report);
         render_workloads(&report.workloads);
     } else if let Some(name) = only {
         print(format_args!(
@@ -60,7 +61,7 @@ fn render(report: &StatusReport, only: Option<&str>) {
     } else {
         print("No pods are running.");
     }
-    if !report.findings.is_empty() {
+    if !report.findings.is_empty() || !report.assumptions.is_empty() {
         print(format_args!("\n{}", BOLD.paint("Findings")));
     }
     for Finding {
@@ -69,18 +70,27 @@ fn render(report: &StatusReport, only: Option<&str>) {
     {
         print(format_args!("  {}: {}", WARN.paint(subject), safe(message)));
     }
+    for assumption in &report.assumptions {
+        print(DIM.paint(format_args!("  Assumed: {assumption}")));
+    }
 }
 
-fn render_summary(summary: &StatusSummary) {
+fn render_summary(report: &StatusReport) {
+    let summary = &report.summary;
+    let is_stranded = |row: &&WorkloadRow| row.state == Standing::InSync && row.cannot_land();
+    let stranded = report.workloads.iter().filter(is_stranded).count();
     let mut out_of_line = format!("{} out of line", summary.out_of_sync);
-    if summary.out_of_sync > 0 {
+    if stranded > 0 {
+        out_of_line += &format!(", {stranded} that can't land");
+    }
+    if summary.out_of_sync + stranded > 0 {
         out_of_line = BAD.paint(out_of_line);
     }
     print(format_args!(
         "{} with {}: {} in line, {out_of_line}, {} out of scope.",
         counted(summary.workloads, "workload"),
         counted(summary.pods, "pod"),
-        summary.workloads - summary.out_of_sync - summary.out_of_scope,
+        summary.workloads - summary.out_of_sync - summary.out_of_scope - stranded,
         summary.out_of_scope,
     ));
     print(DIM.paint(format_args!(
@@ -118,14 +128,6 @@ fn cells(row: &WorkloadRow, scale: i64) -> Vec<String> {
         Wait::Seconds(seconds) if seconds >= 300 => WARN.paint(bar(length(seconds))),
         Wait::Seconds(seconds) => GOOD.paint(bar(length(seconds))),
     };
-    let state = match row.state {
-        Standing::OutOfScope => DIM.paint("out of scope"),
-        Standing::Exempt => DIM.paint("exempt"),
-        Standing::InSync => GOOD.paint("in line"),
-        Standing::Outdated => BAD.paint("outdated"),
-        Standing::Missed => BAD.paint("missed"),
-        Standing::Refused => BAD.paint("would be refused"),
-    };
     vec![
         safe(&row.namespace),
         safe(format_args!("{}/{}", row.kind, row.name)),
@@ -134,6 +136,29 @@ fn cells(row: &WorkloadRow, scale: i64) -> Vec<String> {
         row.unreachable_seconds.to_string(),
         bar,
         safe(row.pool.as_deref().unwrap_or("-")),
-        state,
+        state(row),
     ]
+}
+
+fn state(row: &WorkloadRow) -> String {
+    let (tone, standing) = match row.state {
+        Standing::OutOfScope => (DIM, "out of scope"),
+        Standing::Exempt => (DIM, "exempt"),
+        Standing::InSync => (GOOD, "in line"),
+        Standing::Outdated => (BAD, "outdated"),
+        Standing::Missed => (BAD, "missed"),
+        Standing::Refused => return BAD.paint("would be refused"),
+    };
+    let trouble = match &row.next_pod {
+        _ if row.pods_pending > 0 => "pending",
+        Some(Landing::NoRoom(_)) => "no room",
+        Some(Landing::NoNode(_)) => "no node",
+        Some(Landing::Refused(_)) => "would be refused",
+        Some(Landing::Unknown(_)) => return tone.paint(standing) + &DIM.paint(", fit unknown"),
+        Some(Landing::Fits { .. }) | None => return tone.paint(standing),
+    };
+    match row.state {
+        Standing::InSync => BAD.paint(trouble),
+        _ => format!("{}, {}", tone.paint(standing), BAD.paint(trouble)),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -14,8 +14,10 @@ use super::progress::Progress;
 use super::reach::{self, Reach};
 use super::terminal::{BOLD, Format, complain, print, safe, say, warn};
 use crate::cluster::{Cluster, read};
-use crate::domain::drift::{self, Standing};
+use crate::domain::drift::{self, Objection, Standing};
+use crate::domain::fit::Landing;
 use crate::domain::wording::{counted, listed};
+use crate::ops::restart::RestartError;
 use crate::ops::sync::{FailedRestart, SyncEvent, SyncOptions, SyncPlan};
 use crate::ops::{Control, Mended, rules};
 
@@ -28,6 +30,9 @@ pub struct Args {
     /// Also roll the Deployments and StatefulSets whose placement is out of date, one at a time
     #[arg(long)]
     restart: bool,
+    /// Restart a workload although its pods would have no room, as where an autoscaler adds nodes
+    #[arg(long, requires = "restart")]
+    force: bool,
     /// How long to wait for each restarted workload; 0 for no limit
     #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = flags::duration)]
     timeout: Duration,
@@ -51,20 +56,23 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let set = args.policies.load_whole(&cluster).await?;
     let rules = rules::read(&cluster, set, Some(install), only).await?;
     args.policies.warn_of_replaced(&cluster, &rules.set).await;
-    let nodes = if args.restart {
-        read::nodes(&cluster, "").await?
-    } else {
-        let nodes = reach::nodes_if_permitted(&cluster, "evictions that have begun go unnoticed");
-        nodes.await?.unwrap_or_default()
-    };
+    if args.restart
+        && let Some(missing) = rules.set.missing_pools().first()
+    {
+        bail!("nothing was changed, because {missing}");
+    }
+    let nodes = reach::nodes_if_permitted(&cluster, "evictions that have begun go unnoticed");
+    let nodes = nodes.await?.unwrap_or_default();
     let options = SyncOptions {
         restart: args.restart,
+        despite_no_room: args.force,
         timeout: flags::unless_zero(args.timeout),
         rate: args.rate,
     };
     let plan = SyncPlan::make(&cluster, &rules, only, &nodes, options).await?;
 
     let errors = errors(&plan);
+    let warnings = warnings(&plan);
     let restarts: Vec<&str> = plan
         .restarts
         .iter()
@@ -73,7 +81,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     if let Some(format) = args.output {
         let pods = plan.mends.len();
         format.print(
-            &json!({"workloads": plan.rows, "pods": pods, "restart": restarts, "errors": errors}),
+            &json!({"workloads": plan.rows, "pods": pods, "restart": restarts, "warnings": warnings, "errors": errors}),
         )?;
     } else {
         render(&plan, &restarts);
@@ -87,6 +95,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
             "only a restart brings {} into line; {how}",
             listed(&plan.waiting)
         ));
+    }
+    for warning in &warnings {
+        warn(warning);
     }
     for error in &errors {
         complain(error);
@@ -102,9 +113,27 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 fn errors(plan: &SyncPlan<'_>) -> Vec<String> {
     let mut errors: Vec<String> = plan.unread.iter().map(ToString::to_string).collect();
     for FailedRestart { workload, cause } in &plan.refused {
-        errors.push(format!("{workload} is not restarted: {cause}"));
+        let way_round = match cause {
+            RestartError::Objection(Objection::CannotLand(landing))
+                if matches!(**landing, Landing::NoRoom(_)) =>
+            {
+                " (--force overrides)"
+            }
+            _ => "",
+        };
+        errors.push(format!("{workload} is not restarted: {cause}{way_round}"));
     }
     errors
+}
+
+fn warnings(plan: &SyncPlan<'_>) -> Vec<String> {
+    let mut warnings = plan.assumptions.clone();
+    for restart in &plan.restarts {
+        if let Some(landing) = &restart.warning {
+            warnings.push(format!("a new pod of {} {landing}", restart.title));
+        }
+    }
+    warnings
 }
 
 fn render(plan: &SyncPlan<'_>, restarts: &[&str]) {
@@ -122,6 +151,8 @@ fn render(plan: &SyncPlan<'_>, restarts: &[&str]) {
         }
         if restarts.contains(&row.title().as_str()) {
             print("  will be restarted");
+        } else if plan.in_place.contains(&row.title()) {
+            print("  already runs where it should, so the rest can wait for its next rollout");
         } else if row.needs_restart {
             print("  its placement needs a restart");
         }
@@ -146,7 +177,7 @@ async fn carry_out(cluster: &Cluster, plan: &SyncPlan<'_>) -> Finished {
     let synced = plan.run(cluster, &Control::new(&report, &cancel)).await;
     if let Some(FailedRestart { workload, cause }) = synced.stopped_at {
         let untouched = counted(plan.restarts.len() - synced.restarted - 1, "more workload");
-        anyhow::bail!("stopped at {workload}, with {untouched} to go: {cause}");
+        bail!("stopped at {workload}, with {untouched} to go: {cause}");
     }
     Ok(synced.failed == 0)
 }

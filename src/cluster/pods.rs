@@ -26,23 +26,55 @@ pub enum Unread {
     },
 }
 
+impl Unread {
+    pub fn is_in(&self, name: &str) -> bool {
+        match self {
+            Self::Namespace(namespace) => namespace == name,
+            Self::Pod { namespace, .. } => namespace == name,
+        }
+    }
+}
+
+pub async fn may_list_all(cluster: &Cluster) -> Result<bool, ClusterError> {
+    let api = kube::Api::<k8s_openapi::api::core::v1::Pod>::all(cluster.client.clone());
+    let one = kube::api::ListParams::default().limit(1);
+    match cluster.call(|| api.list_metadata(&one)).await {
+        Ok(_) => Ok(true),
+        Err(error) if error.is_forbidden() => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// What `keep` takes from each pod that has no node.
+pub async fn unscheduled<T>(
+    cluster: &Cluster,
+    keep: &(impl Fn(PodRef<'_>) -> Option<T> + Sync),
+) -> Result<Vec<T>, ClusterError> {
+    let query = Query {
+        fields: "spec.nodeName=",
+        ..Query::default()
+    };
+    let kept = cluster.list(PODS, query, |json| view(json, keep)).await?;
+    Ok(kept.into_iter().flatten().collect())
+}
+
 /// Hands `visit` the pod in `json`.
 pub fn view<R>(json: &str, visit: impl FnOnce(PodRef<'_>) -> R) -> serde_json::Result<R> {
     let pod: Pod<'_> = serde_json::from_str(json)?;
     Ok(visit(pod.parts()?))
 }
 
-/// Visits the pods of one namespace or of all, a page at a time. If they may not be listed all
+/// Visits the pods of one namespace or of all, each with its JSON. If they may not be listed all
 /// together, it tries each of `namespaces`.
 pub async fn walk(
     cluster: &Cluster,
     only: Option<&str>,
     namespaces: &[&str],
-    mut visit: impl FnMut(PodRef<'_>),
+    mut visit: impl FnMut(PodRef<'_>, &str),
 ) -> Result<Vec<Unread>, ClusterError> {
     let mut undecodable = Vec::new();
     let mut each = |json: &str| {
-        if let Err(cause) = view(json, &mut visit) {
+        if let Err(cause) = view(json, |pod| visit(pod, json)) {
             let pod: Value = serde_json::from_str(json)?;
             undecodable.push(Unread::Pod {
                 name: pod["metadata"]["name"].clone(),
@@ -119,9 +151,9 @@ pub async fn try_out<R>(
     cluster: &Cluster,
     namespace: &str,
     pod: &Value,
-    visit: impl FnOnce(PodRef<'_>) -> R,
+    visit: impl FnOnce(PodRef<'_>, &str) -> R,
 ) -> Result<R, ClusterError> {
     let pod = serde_json::from_str(&pod.to_string())?;
     let admitted = cluster.untyped(PODS, namespace).dry_run(&pod).await?;
-    Ok(view(admitted.json(), visit)?)
+    Ok(view(admitted.json(), |pod| visit(pod, admitted.json()))?)
 }

@@ -1,16 +1,18 @@
 //! What a drain and an enrolment share: some pods are to leave some nodes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::evictor::Evictor;
+use super::world::WorldReader;
 use super::{Control, EvictionEvent, Holdup, rules};
 use crate::cluster::{Cluster, ClusterError, pods, read};
 use crate::domain::drain::{
     self, Blocker, EvictionOptions, EvictionPlan, Listed, Resident, Staying,
 };
+use crate::domain::fit::{WorkloadName, World};
 use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
 
@@ -18,6 +20,8 @@ use crate::domain::model::pod::PodRef;
 const ROUNDS: usize = 3;
 /// How long to watch for that, since a node looks empty until the replacement is scheduled.
 const RETURN_TIME: Duration = Duration::from_secs(10);
+/// How long the controllers and the scheduler get to deal with the last replacements.
+const SCHEDULING_TIME: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(500);
 
 /// Why a pod that had to leave is still there.
@@ -36,6 +40,8 @@ pub struct Cleared {
     pub remaining: Vec<Listed<Remaining>>,
     /// Pods that are long past their deletion, and were not waited for.
     pub abandoned: Vec<String>,
+    /// Pods that have gone, and whose replacements have no place.
+    pub stranded: Vec<String>,
     pub timed_out: bool,
 }
 
@@ -47,30 +53,35 @@ pub(super) struct Clearance<'a> {
 }
 
 impl Clearance<'_> {
-    /// `afterwards` are the cluster's nodes as the replacement pods will find them.
-    pub async fn plan(&self, afterwards: &[Node]) -> Result<EvictionPlan, ClusterError> {
-        // Berth need not be installed for a drain, and then no replacement gets anything from it.
-        let rules = rules::installed(self.cluster).await.unwrap_or_default();
-        self.look(&|pod| drain::stranded(pod, &rules, afterwards))
-            .await
+    /// `prepare` changes a node to be as the replacement pods will find it.
+    pub async fn plan(&self, prepare: impl Fn(&mut Node)) -> Result<EvictionPlan, ClusterError> {
+        let rules = rules::installed(self.cluster).await;
+        let reader = WorldReader {
+            cluster: self.cluster,
+            rules: rules.as_ref().map_err(String::as_str),
+            focus: None,
+        };
+        let mut world = reader.read().await?;
+        for node in self.nodes {
+            if let Some(host) = world.host_named(&node.name) {
+                world.edit_node(host, &prepare);
+            }
+        }
+        let mut plan = self.look(Some(&mut world)).await?;
+        plan.assumptions = world.inventory.assumptions();
+        Ok(plan)
     }
 
-    async fn look(
-        &self,
-        stranded: &(dyn Fn(PodRef<'_>) -> Option<String> + Sync),
-    ) -> Result<EvictionPlan, ClusterError> {
-        let keep = |pod: PodRef<'_>| {
-            let resident = Resident {
-                stranded: stranded(pod),
-                ..Resident::of(pod)
-            };
-            (self.must_leave)(&resident).then_some(resident)
-        };
-        let (pods, daemon_sets, budgets) = tokio::try_join!(
+    async fn look(&self, world: Option<&mut World>) -> Result<EvictionPlan, ClusterError> {
+        let keep = |pod: PodRef<'_>| Some(Resident::of(pod)).filter(self.must_leave);
+        let (mut pods, daemon_sets, budgets) = tokio::try_join!(
             pods::on_nodes(self.cluster, self.nodes, &self.options.pod_selector, &keep),
             read::daemon_sets(self.cluster),
             read::budgets(self.cluster),
         )?;
+        if let Some(world) = world {
+            drain::foresee(&mut pods, world);
+        }
         let daemon_sets: HashSet<String> = daemon_sets.into_iter().map(|set| set.name).collect();
         Ok(EvictionPlan::make(
             pods,
@@ -84,7 +95,7 @@ impl Clearance<'_> {
     async fn look_until_occupied(&self, patience: Duration) -> Result<EvictionPlan, ClusterError> {
         let started = Instant::now();
         loop {
-            let plan = self.look(&|_| None).await?;
+            let plan = self.look(None).await?;
             if !plan.evict.is_empty() || started.elapsed() >= patience {
                 return Ok(plan);
             }
@@ -99,6 +110,7 @@ impl Clearance<'_> {
         control: &Control<'_, EvictionEvent>,
     ) -> Result<Cleared, ClusterError> {
         let evictor = Evictor::new(self.cluster, self.options, control);
+        let mut evicted = plan.evict.clone();
         let mut in_time = true;
         for _ in 0..ROUNDS {
             control.report(EvictionEvent::Round {
@@ -116,7 +128,36 @@ impl Clearance<'_> {
                 break;
             }
         }
-        Ok(outcome(plan, &evictor, in_time))
+        evicted.retain(|pod| plan.evict.iter().all(|left| left.uid != pod.uid));
+        let mut cleared = outcome(plan, &evictor, in_time);
+        cleared.stranded = self.stranded(&evicted).await?;
+        Ok(cleared)
+    }
+
+    /// Looks at what the scheduler has made of the replacements.
+    async fn stranded(&self, evicted: &[Resident]) -> Result<Vec<String>, ClusterError> {
+        let workloads: HashSet<&WorkloadName> = evicted.iter().map(|pod| &pod.workload).collect();
+        let keep = |pod: PodRef<'_>| {
+            let workload = WorkloadName::of_pod(pod.metadata);
+            let is_tried = pod.status().unschedulable().is_some();
+            (pod.is_alive() && workloads.contains(&workload)).then_some((workload, is_tried))
+        };
+        let expected = evicted.iter().filter(|pod| pod.has_nowhere_to_go()).count();
+        let started = Instant::now();
+        loop {
+            let waiting = pods::unscheduled(self.cluster, &keep).await?;
+            let all_are_tried = waiting.iter().all(|(_, is_tried)| *is_tried);
+            let mut pending = HashMap::new();
+            for (workload, _) in waiting {
+                *pending.entry(workload).or_default() += 1;
+            }
+            let stranded = drain::stranded(evicted, pending);
+            if (all_are_tried && stranded.len() >= expected) || started.elapsed() >= SCHEDULING_TIME
+            {
+                return Ok(stranded);
+            }
+            tokio::time::sleep(POLL).await;
+        }
     }
 }
 

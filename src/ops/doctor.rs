@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-use super::{Control, RunError};
+use super::{Control, RunError, rules, status};
 use crate::cluster::collection::ENDPOINT_SLICES;
 use crate::cluster::{Cluster, ClusterError, Query, from_json, handshake, pods, read, secret};
 use crate::domain::diagnose::certificate::{self, Served};
@@ -105,7 +105,27 @@ impl Doctor<'_> {
                 &daemon_sets,
             ));
         }
+        if let Some(install) = installs.into_iter().next() {
+            self.workloads(set, install, namespace).await;
+        }
         Ok(())
+    }
+
+    async fn workloads(&mut self, set: PolicySet, install: Install, only: Option<&str>) {
+        let rules = rules::read(self.cluster, set, Some(install), only).await;
+        let Some(rules) = self.unless_failed("workloads", rules) else {
+            return;
+        };
+        let report = status::report(self.cluster, &rules, only).await;
+        if let Some(report) = self.unless_failed("workloads", report) {
+            self.report(diagnose::workloads(&report.workloads));
+            self.report(
+                report
+                    .errors
+                    .first()
+                    .map(|error| Check::not_made("workloads", error)),
+            );
+        }
     }
 
     async fn crd(&mut self, kind: Kind) {
@@ -228,7 +248,7 @@ impl Doctor<'_> {
 async fn try_probe(cluster: &Cluster, namespace: &str) -> Result<Reading, ClusterError> {
     let pod = probe::pod();
     for _ in 0..ACCOUNT_TRIES {
-        match pods::try_out(cluster, namespace, &pod, Reading::of).await {
+        match pods::try_out(cluster, namespace, &pod, |pod, _| Reading::of(pod)).await {
             Err(error)
                 if error
                     .to_string()
@@ -237,5 +257,5 @@ async fn try_probe(cluster: &Cluster, namespace: &str) -> Result<Reading, Cluste
         }
         tokio::time::sleep(ACCOUNT_PAUSE).await;
     }
-    pods::try_out(cluster, namespace, &pod, Reading::of).await
+    pods::try_out(cluster, namespace, &pod, |pod, _| Reading::of(pod)).await
 }

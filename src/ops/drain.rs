@@ -2,7 +2,7 @@
 
 use super::clearance::{Clearance, Cleared};
 use super::{Control, EvictionEvent, RunError};
-use crate::cluster::{Cluster, ClusterError, nodes, read};
+use crate::cluster::{Cluster, ClusterError, nodes};
 use crate::domain::drain::{EvictionOptions, EvictionPlan, cordon};
 use crate::domain::model::Node;
 
@@ -31,9 +31,9 @@ impl Drain {
         nodes: Vec<Node>,
         options: EvictionOptions,
     ) -> Result<Self, ClusterError> {
-        let mut others = read::nodes(cluster, "").await?;
-        others.retain(|other| nodes.iter().all(|node| node.name != other.name));
-        let pods = clearance(cluster, &nodes, &options).plan(&others).await?;
+        let pods = clearance(cluster, &nodes, &options)
+            .plan(Node::cordon)
+            .await?;
         Ok(Self {
             nodes,
             pods,

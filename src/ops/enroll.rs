@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::clearance::{Clearance, Cleared};
 use super::members::{PoolError, find_pool};
 use super::{Control, EvictionEvent, RunError};
-use crate::cluster::{Cluster, ClusterError, nodes, read};
+use crate::cluster::{Cluster, ClusterError, nodes, pods, read};
 use crate::domain::drain::{EvictionOptions, EvictionPlan, Resident, cordon};
 use crate::domain::enroll::{self, Enrolment, Moment, ShutOut};
 use crate::domain::model::node::NodeView;
+use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Node, Taint, Wait};
 use crate::domain::policy::{PolicySet, Pool};
 
@@ -92,37 +93,47 @@ impl<'s> Enroll<'s> {
             members: Vec::new(),
             options,
         };
-        let mut afterwards = read::nodes(cluster, "").await?;
-        for node in afterwards
-            .iter_mut()
-            .filter(|node| enroll::enrolls(pool, node))
-        {
-            let enrolment = enroll::plan(
-                node,
-                set,
-                Moment::Request {
-                    pool: name,
-                    evicted: true,
-                },
-            );
-            plan.members.push(node.clone());
-            *node = enrolment.applied_to(node);
-            plan.edits.insert(node.name.clone(), enrolment.into());
+        let moment = Moment::Request {
+            pool: name,
+            evicted: true,
+        };
+        for node in read::nodes(cluster, "").await? {
+            if enroll::enrolls(pool, &node) {
+                plan.edits
+                    .insert(node.name.clone(), enroll::plan(&node, set, moment).into());
+                plan.members.push(node);
+            }
         }
         if plan.members.is_empty() {
             return Err(EnrollError::NoNodes(name.into()));
         }
-        let daemon_sets = read::daemon_sets(cluster).await?;
-        let is_new = |node: &Node, taint: &Taint| plan.added_to(&node.name).contains(taint);
-        plan.shut_out =
-            enroll::shut_out(pool, &Vec::from_iter(&plan.members), &daemon_sets, is_new);
+        plan.shut_out = plan.find_shut_out(cluster).await?;
         let must_leave = |pod: &Resident| plan.must_leave(pod);
-        plan.pods = plan
-            .clearance(cluster, &must_leave)
-            .plan(&afterwards)
-            .await?;
+        let enrolled = |node: &mut Node| *node = enroll::plan(node, set, moment).applied_to(node);
+        plan.pods = plan.clearance(cluster, &must_leave).plan(enrolled).await?;
         plan.pods.stay.clear();
         Ok(plan)
+    }
+
+    async fn find_shut_out(&self, cluster: &Cluster) -> Result<Vec<ShutOut>, ClusterError> {
+        let daemon_sets = read::daemon_sets(cluster).await?;
+        let is_new = |node: &Node, taint: &Taint| self.added_to(&node.name).contains(taint);
+        let mut found = enroll::shut_out(
+            self.pool,
+            &Vec::from_iter(&self.members),
+            &daemon_sets,
+            is_new,
+        );
+        let of_pod = |pod: PodRef<'_>| ShutOut::of_pod(pod, self.added_to(&pod.spec.node_name));
+        for shut_out in pods::on_nodes(cluster, &self.members, "", &of_pod).await? {
+            if found
+                .iter()
+                .all(|known| known.daemon_set != shut_out.daemon_set)
+            {
+                found.push(shut_out);
+            }
+        }
+        Ok(found)
     }
 
     pub fn has_conflicts(&self) -> bool {

@@ -2,8 +2,11 @@
 
 use k8s_openapi::api::node::v1::RuntimeClass;
 
+use super::world::WorldReader;
 use crate::cluster::{Cluster, ClusterError, read};
-use crate::domain::manifest::Manifests;
+use crate::domain::decide::Rules;
+use crate::domain::fit::{Landing, WorkloadName, World};
+use crate::domain::manifest::{Explanation, Manifests, Workload};
 
 pub struct UnreadRuntimeClass {
     pub name: String,
@@ -44,4 +47,55 @@ pub async fn fill_in(
         }
     }
     Ok(unread)
+}
+
+/// The cluster that the workloads' pods would land in.
+pub struct Outlook(World);
+
+impl Outlook {
+    pub async fn read(
+        cluster: &Cluster,
+        rules: &Rules,
+        manifests: &Manifests,
+    ) -> Result<Self, ClusterError> {
+        let mut namespaces = manifests
+            .workloads
+            .iter()
+            .map(|workload| workload.namespace.as_str());
+        let first = namespaces.next();
+        let focus = first.filter(|first| namespaces.all(|other| other == *first));
+        let reader = WorldReader {
+            cluster,
+            rules: Ok(rules),
+            focus,
+        };
+        Ok(Self(reader.read().await?))
+    }
+
+    /// A stored workload is judged by its running pods if it has any, since they have their
+    /// sidecars and defaults. Any other is judged by its template.
+    pub fn next_pod(
+        &mut self,
+        workload: &Workload,
+        explanation: &Explanation,
+        is_stored: bool,
+    ) -> Option<Landing> {
+        let world = &mut self.0;
+        if workload.kind == "Pod" && is_stored {
+            let (id, _) = world
+                .pods_in(&workload.namespace)
+                .find(|(_, pod)| pod.name == workload.name)?;
+            return world.next_pod(&[id]);
+        }
+        let running = world.pods_of(&WorkloadName::new(
+            workload.kind,
+            &workload.namespace,
+            &workload.name,
+        ));
+        if is_stored && !running.is_empty() {
+            return world.next_pod(&running);
+        }
+        let new = explanation.replacement(workload)?;
+        Some(world.ask_in_place_of(&new, running.first().copied()))
+    }
 }

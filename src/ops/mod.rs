@@ -15,6 +15,7 @@ pub mod rules;
 pub mod status;
 pub mod sync;
 pub mod uncordon;
+pub mod world;
 
 pub use control::{Control, RunError};
 pub use evictor::{EvictionEvent, Holdup};

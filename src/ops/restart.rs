@@ -9,10 +9,12 @@ use serde_json::json;
 use super::RunError;
 use crate::cluster::collection::{DEPLOYMENTS, STATEFUL_SETS};
 use crate::cluster::{Cluster, ClusterError, pods};
-use crate::domain::decide::Rules;
-use crate::domain::drift::WorkloadRow;
-use crate::domain::drift::rollout::{self, Objection, Rollout, RolloutState};
-use crate::domain::model::Node;
+use crate::domain::decide::{Rules, amend};
+use crate::domain::drift::rollout::{Rollout, RolloutState};
+use crate::domain::drift::{Destination, Objection, PendingPod, WorkloadRow, trial};
+use crate::domain::fit::{Landing, WorkloadName, World};
+use crate::domain::model::pod::PodRef;
+use crate::domain::wording::counted;
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -28,6 +30,10 @@ pub enum RestartError {
     Stalled(String),
     #[error("after {after:?}, {state}")]
     TimedOut { after: Duration, state: String },
+    #[error("{cause}; {pod}")]
+    HeldUp { cause: Box<Self>, pod: PendingPod },
+    #[error("its rollout is over, but it left {} that the policy would place otherwise; if an operator owns it and undid the change, restart it through that operator", counted(*.0, "pod"))]
+    NotMoved(usize),
 }
 
 impl From<ClusterError> for RestartError {
@@ -44,9 +50,11 @@ enum Rollable {
 
 pub struct Restart {
     pub title: String,
+    /// An answer short of a plain fit, with which it goes ahead all the same.
+    pub warning: Option<Landing>,
     kind: Rollable,
-    namespace: String,
-    name: String,
+    workload: WorkloadName,
+    due: Destination,
 }
 
 impl Restart {
@@ -60,44 +68,92 @@ impl Restart {
         Some(Self {
             title: row.title(),
             kind,
-            namespace: row.namespace.clone(),
-            name: row.name.clone(),
+            warning: None,
+            workload: row.workload(),
+            due: row.due.clone(),
         })
     }
 
-    /// Fails unless a new pod, tried through the API server, comes out right and has a node to go to.
+    pub(super) fn namespace(&self) -> &str {
+        &self.workload.namespace
+    }
+
+    /// Fails unless a new pod, tried through the API server, comes out right, and every pod of the
+    /// rollout has a place in `world`. Returns what to warn of.
     pub(super) async fn vet(
         &self,
         cluster: &Cluster,
         rules: &Rules,
-        nodes: &[Node],
-    ) -> Result<(), RestartError> {
-        if let Some(obstacle) = self.look(cluster).await?.obstacle {
+        world: &mut World,
+        despite_no_room: bool,
+    ) -> Result<Option<Landing>, RestartError> {
+        let rollout = self.look(cluster).await?;
+        if let Some(obstacle) = rollout.obstacle {
             return Err(obstacle.into());
         }
         let collection = match self.kind {
             Rollable::Deployment => DEPLOYMENTS,
             Rollable::StatefulSet => STATEFUL_SETS,
         };
-        let object = cluster
-            .untyped(collection, &self.namespace)
-            .get(&self.name)
-            .await?
-            .value()?;
-        let trial = rollout::trial_pod(&object)?;
-        let tried = pods::try_out(cluster, &self.namespace, &trial, |admitted| {
-            rollout::judge_trial(admitted, rules, nodes)
+        let WorkloadName {
+            namespace, name, ..
+        } = &self.workload;
+        let object = cluster.untyped(collection, namespace).get(name).await?;
+        let pod = trial::trial_pod(&object.value()?)?;
+        let tried = pods::try_out(cluster, namespace, &pod, |admitted, json| {
+            trial::judge(admitted, json, rules, &self.due)
         });
-        Ok(tried.await.map_err(RestartError::Refused)??)
+        let new = tried.await.map_err(RestartError::Refused)??;
+        let pods = world.pods_of(&self.workload);
+        Ok(trial::rehearse(
+            world,
+            &pods,
+            &new,
+            rollout.strategy,
+            despite_no_room,
+        )?)
+    }
+
+    /// Rolls it, and then looks at its pods.
+    #[tracing::instrument(name = "restart", skip_all, fields(workload = self.title))]
+    pub(super) async fn run(
+        &self,
+        cluster: &Cluster,
+        rules: &Rules,
+        timeout: Option<Duration>,
+    ) -> Result<(), RestartError> {
+        let rolled = self.roll(cluster, timeout).await;
+        let mut misplaced = 0;
+        let mut pending = None;
+        let look = |pod: PodRef<'_>, _: &str| {
+            if WorkloadName::of_pod(pod.metadata) != self.workload || !pod.is_alive() {
+                return;
+            }
+            if rules.afresh(pod, |decision, _| amend(decision).needs_restart) {
+                misplaced += 1;
+            }
+            if let Some(reason) = pod.status().unschedulable() {
+                pending = Some(PendingPod {
+                    namespace: self.workload.namespace.clone(),
+                    name: pod.metadata.name.to_string(),
+                    reason: reason.into(),
+                });
+            }
+        };
+        let walked = pods::walk(cluster, Some(&self.workload.namespace), &[], look).await;
+        match (rolled, pending) {
+            (Err(cause), Some(pod)) => Err(RestartError::HeldUp {
+                cause: cause.into(),
+                pod,
+            }),
+            (Err(cause), None) => Err(cause),
+            (Ok(()), _) if misplaced > 0 => Err(RestartError::NotMoved(misplaced)),
+            (Ok(()), _) => Ok(walked.map(drop)?),
+        }
     }
 
     /// Changes the template, and waits until every pod is new and available.
-    #[tracing::instrument(name = "restart", skip_all, fields(workload = self.title))]
-    pub(super) async fn roll(
-        &self,
-        cluster: &Cluster,
-        timeout: Option<Duration>,
-    ) -> Result<(), RestartError> {
+    async fn roll(&self, cluster: &Cluster, timeout: Option<Duration>) -> Result<(), RestartError> {
         let started = Instant::now();
         let mut rollout = self.touch(cluster).await?;
         loop {
@@ -116,9 +172,9 @@ impl Restart {
     }
 
     async fn look(&self, cluster: &Cluster) -> Result<Rollout, ClusterError> {
-        let Self {
+        let WorkloadName {
             namespace, name, ..
-        } = self;
+        } = &self.workload;
         Ok(match self.kind {
             Rollable::Deployment => cluster
                 .within::<Deployment>(namespace)
@@ -135,9 +191,9 @@ impl Restart {
 
     /// As `kubectl rollout restart` does.
     async fn touch(&self, cluster: &Cluster) -> Result<Rollout, ClusterError> {
-        let Self {
+        let WorkloadName {
             namespace, name, ..
-        } = self;
+        } = &self.workload;
         let annotations =
             json!({"kubectl.kubernetes.io/restartedAt": format!("{:.3}", Timestamp::now())});
         let fields = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});

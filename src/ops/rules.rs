@@ -44,9 +44,19 @@ pub async fn read(
     })
 }
 
-/// The cluster's own. None if Berth is not installed, or they can't be read.
-pub async fn installed(cluster: &Cluster) -> Option<Rules> {
-    let install = read::installs(cluster).await.ok()?.pop()?;
-    let resources = read::resources(cluster).await.ok()?;
-    read(cluster, resources.set, Some(install), None).await.ok()
+/// The cluster's own, or why they can't be read. Where Berth is not installed, there are none.
+pub async fn installed(cluster: &Cluster) -> Result<Rules, String> {
+    let unread = |error: RulesError| format!("Berth's policies can't be read: {error}");
+    read_installed(cluster).await.map_err(unread)
+}
+
+async fn read_installed(cluster: &Cluster) -> Result<Rules, RulesError> {
+    let set = match read::resources(cluster).await {
+        Err(error) if error.is_not_found() => return Ok(Rules::default()),
+        result => result?.set,
+    };
+    match read::installs(cluster).await?.pop() {
+        Some(install) => read(cluster, set, Some(install), None).await,
+        None => Ok(Rules::default()),
+    }
 }

@@ -1,17 +1,20 @@
 //! How the running workloads stand to the policy. It only reads.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::cluster::{Cluster, ClusterError, pods};
+use super::world::WorldReader;
+use crate::cluster::{Cluster, ClusterError};
 use crate::domain::decide::Rules;
 use crate::domain::drift::{self, Finding, Standing, Tally, WorkloadRow};
-use crate::domain::model::Node;
 
 #[derive(Serialize)]
 pub struct StatusReport {
     pub summary: StatusSummary,
     pub workloads: Vec<WorkloadRow>,
     pub findings: Vec<Finding>,
+    /// What was taken for granted, for want of a right.
+    pub assumptions: Vec<String>,
     pub errors: Vec<String>,
 }
 
@@ -22,23 +25,28 @@ pub struct StatusSummary {
     pub pods: usize,
     pub out_of_sync: usize,
     pub out_of_scope: usize,
+    /// Workloads with a pod that has no place, or whose next would have none.
+    pub cannot_land: usize,
+    pub pods_pending: usize,
     /// An estimate of the time to notice a dead node, which comes on top of each wait.
     pub detection_seconds: u32,
 }
 
-/// `nodes` is None if they may not be read.
 pub async fn report(
     cluster: &Cluster,
     rules: &Rules,
     only: Option<&str>,
-    nodes: Option<&[Node]>,
 ) -> Result<StatusReport, ClusterError> {
-    let mut tally = Tally::new(rules, nodes);
-    let unread = pods::walk(cluster, only, &rules.namespace_names(), |pod| {
-        tally.add(pod)
-    })
-    .await?;
-    let findings = drift::findings(&tally, only);
+    let mut tally = Tally::new(rules);
+    let reader = WorldReader {
+        cluster,
+        rules: Ok(rules),
+        focus: only,
+    };
+    let (mut world, unread) = reader.read_visiting(|pod| tally.add(pod)).await?;
+    drift::foresee(&mut tally, &mut world);
+    let mut findings = drift::node_findings(&world, only, Timestamp::now());
+    findings.extend(drift::findings(&tally, only));
     let workloads = tally.into_rows();
     let detection_seconds = detection_seconds(cluster).await;
     let summary = StatusSummary {
@@ -49,6 +57,8 @@ pub async fn report(
             .iter()
             .filter(|row| row.state == Standing::OutOfScope)
             .count(),
+        cannot_land: workloads.iter().filter(|row| row.cannot_land()).count(),
+        pods_pending: workloads.iter().map(|row| row.pods_pending).sum(),
         detection_seconds,
     };
     let errors = unread.iter().map(ToString::to_string).collect();
@@ -56,6 +66,7 @@ pub async fn report(
         summary,
         workloads,
         findings,
+        assumptions: world.inventory.assumptions(),
         errors,
     })
 }

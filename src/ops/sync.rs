@@ -7,18 +7,23 @@ use futures::stream::FuturesUnordered;
 use tokio::time::MissedTickBehavior;
 
 use super::restart::{Restart, RestartError};
+use super::world::WorldReader;
 use super::{Control, Mended, mend};
 use crate::cluster::pods::{self, Unread};
-use crate::cluster::{Cluster, ClusterError, read};
+use crate::cluster::{Cluster, ClusterError};
 use crate::domain::decide::Rules;
 use crate::domain::drift::{Mend, Tally, WorkloadRow};
+use crate::domain::fit::World;
 use crate::domain::model::Node;
+use crate::domain::model::pod::PodRef;
 
 const CONCURRENT_WRITES: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct SyncOptions {
     pub restart: bool,
+    /// Restart a workload whose pods would have no room, since an autoscaler may bring some.
+    pub despite_no_room: bool,
     /// For each restarted workload.
     pub timeout: Option<Duration>,
     /// The most pods to change in a second.
@@ -60,6 +65,10 @@ pub struct SyncPlan<'r> {
     pub refused: Vec<FailedRestart>,
     /// Workloads that need a restart which this won't give them.
     pub waiting: Vec<String>,
+    /// Workloads that a restart would not move.
+    pub in_place: Vec<String>,
+    /// What the restarts take for granted.
+    pub assumptions: Vec<String>,
     pub unread: Vec<Unread>,
     rules: &'r Rules,
     options: SyncOptions,
@@ -84,44 +93,72 @@ impl<'r> SyncPlan<'r> {
         nodes: &[Node],
         options: SyncOptions,
     ) -> Result<Self, ClusterError> {
-        let mut tally = Tally::new(rules, None);
+        let mut tally = Tally::new(rules);
         let mut mends = Vec::new();
-        let unread = pods::walk(cluster, only, &rules.namespace_names(), |pod| {
+        let mut visit = |pod: PodRef<'_>| {
             tally.add(pod);
             mends.extend(Mend::of(pod, rules, nodes));
-        })
-        .await?;
+        };
+        // Changes in place need no model, nor the rights to read one.
+        let (world, unread) = if options.restart {
+            let reader = WorldReader {
+                cluster,
+                rules: Ok(rules),
+                focus: only,
+            };
+            let (world, unread) = reader.read_visiting(visit).await?;
+            (Some(world), unread)
+        } else {
+            let namespaces = rules.namespace_names();
+            (
+                None,
+                pods::walk(cluster, only, &namespaces, |pod, _| visit(pod)).await?,
+            )
+        };
         let mut rows = tally.into_rows();
         rows.retain(|row| !row.in_sync);
-
-        let mut restarts = Vec::new();
-        let mut refused = Vec::new();
-        let mut waiting = Vec::new();
-        for row in &rows {
-            match Restart::of(row) {
-                _ if !row.needs_restart => {}
-                Some(restart) if options.restart => {
-                    match restart.vet(cluster, rules, nodes).await {
-                        Ok(()) => restarts.push(restart),
-                        Err(cause) => refused.push(FailedRestart {
-                            workload: restart.title,
-                            cause,
-                        }),
-                    }
-                }
-                _ => waiting.push(row.title()),
-            }
-        }
-        Ok(Self {
+        let mut plan = Self {
             rows,
             mends,
-            restarts,
-            refused,
-            waiting,
+            restarts: Vec::new(),
+            refused: Vec::new(),
+            waiting: Vec::new(),
+            in_place: Vec::new(),
+            assumptions: Vec::new(),
             unread,
             rules,
             options,
-        })
+        };
+        plan.add_restarts(cluster, world).await;
+        Ok(plan)
+    }
+
+    /// Each takes up its room in `world` before the next is weighed.
+    async fn add_restarts(&mut self, cluster: &Cluster, mut world: Option<World>) {
+        for row in self.rows.iter().filter(|row| row.needs_restart) {
+            let (Some(world), Some(mut restart)) = (&mut world, Restart::of(row)) else {
+                self.waiting.push(row.title());
+                continue;
+            };
+            if world.run_where_they_should(&world.pods_of(&row.workload())) {
+                self.in_place.push(row.title());
+                continue;
+            }
+            self.assumptions = world.inventory.assumptions();
+            match restart
+                .vet(cluster, self.rules, world, self.options.despite_no_room)
+                .await
+            {
+                Ok(warning) => {
+                    restart.warning = warning;
+                    self.restarts.push(restart);
+                }
+                Err(cause) => self.refused.push(FailedRestart {
+                    workload: restart.title,
+                    cause,
+                }),
+            }
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -183,12 +220,26 @@ impl<'r> SyncPlan<'r> {
         control: &Control<'_, SyncEvent>,
     ) -> Result<(), RestartError> {
         // The plan may be many rollouts old by now.
-        let nodes = read::nodes(cluster, "").await?;
-        restart.vet(cluster, self.rules, &nodes).await?;
+        let reader = WorldReader {
+            cluster,
+            rules: Ok(self.rules),
+            focus: Some(restart.namespace()),
+        };
+        let mut world = reader.read().await?;
+        restart
+            .vet(
+                cluster,
+                self.rules,
+                &mut world,
+                self.options.despite_no_room,
+            )
+            .await?;
         control.report(SyncEvent::Restarting {
             workload: restart.title.clone(),
         });
-        restart.roll(cluster, self.options.timeout).await?;
+        restart
+            .run(cluster, self.rules, self.options.timeout)
+            .await?;
         control.report(SyncEvent::Restarted {
             workload: restart.title.clone(),
         });

@@ -77,9 +77,10 @@ pub fn a_useless_restart_is_refused(cluster: &Cluster) {
         "useless",
         "{name: web, nodeSelector: {none: such}}",
     );
-    cluster
-        .berth("sync -n useless --restart --yes")
-        .expect(1, &["useless/web is not restarted: no node would fit"]);
+    cluster.berth("sync -n useless --restart --yes").expect(
+        1,
+        &["useless/web is not restarted: a new pod would have no node"],
+    );
     place(cluster, "useless", "{name: web, pool: infra}");
     cluster.stop_berth();
     cluster

@@ -191,18 +191,11 @@ fn an_unmet_selector_leaves_the_old_pod_running(cluster: &Cluster) {
     cluster
         .kubectl("rollout restart deployment/istiod -n unmet", "")
         .ok();
-    let is_stuck = |pod: &Value| condition(pod, "PodScheduled")["reason"] == "Unschedulable";
-    until(
-        || cluster.api.pods_of("unmet", "istiod"),
-        |pods| pods.iter().any(is_stuck),
-    );
+    cluster.api.unschedulable("unmet", "istiod");
     assert_stays(cluster, &old);
     cluster.berth("status -n unmet").expect(
         0,
-        &[
-            "Pending, since no ready node",
-            "none=such from policy pilot",
-        ],
+        &["1 pod Pending; policy pilot pins it to none=such, and the scheduler says"],
     );
 }
 

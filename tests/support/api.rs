@@ -197,6 +197,31 @@ impl Api {
         )
     }
 
+    /// Waits until the scheduler has given up on a pod of a workload, and returns it.
+    #[track_caller]
+    pub fn unschedulable(&self, namespace: &str, app: &str) -> Value {
+        let is_stuck = |pod: &Value| condition(pod, "PodScheduled")["reason"] == "Unschedulable";
+        until(
+            || self.pods_of(namespace, app).into_iter().find(is_stuck),
+            Option::is_some,
+        )
+        .unwrap()
+    }
+
+    /// Gives the user `tenant` rules, in `namespace` or with "" everywhere.
+    pub fn grant(&self, namespace: &str, name: &str, rules: &str) {
+        let head = "apiVersion: rbac.authorization.k8s.io/v1";
+        let (kind, scope) = match namespace {
+            "" => ("ClusterRoleBinding", String::new()),
+            _ => ("RoleBinding", format!("namespace: {namespace}")),
+        };
+        self.apply(&format!(
+            "{{{head}, kind: ClusterRole, metadata: {{name: {name}}}, rules: [{rules}]}}\n---\n\
+             {{{head}, kind: {kind}, metadata: {{name: {name}, {scope}}}, subjects: [{{kind: User, name: tenant}}], \
+             roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {name}}}}}"
+        ));
+    }
+
     pub fn pods_of(&self, namespace: &str, app: &str) -> Vec<Value> {
         self.list(&format!("{}?labelSelector=app%3D{app}", pods(namespace)))
     }

@@ -73,6 +73,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         "not drained, with {} left; the nodes stay cordoned, so run this again, or `berth pool uncordon`",
         counted(cleared.remaining.len(), "pod")
     );
-    say(format_args!("Drained {nodes}."));
+    say(format_args!(
+        "Drained {nodes}{}",
+        eviction::ending(&cleared)
+    ));
     Ok(true)
 }

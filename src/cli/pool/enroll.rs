@@ -69,7 +69,11 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     progress.finish();
 
     eviction::report(&enrolled.pods, args.flags.timeout);
-    say(format_args!("Enrolled {} of {nodes}.", enrolled.nodes));
+    say(format_args!(
+        "Enrolled {} of {nodes}{}",
+        enrolled.nodes,
+        eviction::ending(&enrolled.pods)
+    ));
     if !enrolled.pods.remaining.is_empty() {
         complain("the nodes where pods remain still lack their NoExecute taints");
         return Ok(false);

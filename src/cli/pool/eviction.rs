@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 
 use crate::cli::progress::Progress;
-use crate::cli::terminal::{complain, warn};
+use crate::cli::terminal::{complain, safe, warn};
 use crate::domain::drain::Listed;
 use crate::domain::drift::FENCE;
 use crate::domain::wording::{counted, listed};
@@ -66,4 +66,16 @@ pub fn report(cleared: &Cleared, timeout: Duration) {
     if cleared.timed_out && !cleared.remaining.is_empty() {
         complain(format_args!("timed out after {timeout:?}"));
     }
+}
+
+/// The end of a command's last line.
+pub fn ending(cleared: &Cleared) -> String {
+    if cleared.stranded.is_empty() {
+        return ".".into();
+    }
+    let pods = counted(cleared.stranded.len(), "pod");
+    safe(format_args!(
+        ", and left {pods} with nowhere to go: {}.",
+        listed(&cleared.stranded)
+    ))
 }

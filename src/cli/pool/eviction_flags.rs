@@ -17,7 +17,7 @@ pub struct EvictionFlags {
     /// How many nodes to empty at a time
     #[arg(long, default_value_t = 5, value_name = "NODES", value_parser = clap::value_parser!(u16).range(1..))]
     parallel: u16,
-    /// Evict pods that no controller would replace
+    /// Evict pods that no controller would replace, or whose replacements would be refused
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
     #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true, hide_default_value = true)]
     force: bool,
@@ -72,7 +72,9 @@ pub fn overriding(blocker: &Blocker) -> &'static str {
     match blocker {
         Blocker::DaemonSet => "--ignore-daemonsets",
         Blocker::EmptyDir => "--delete-emptydir-data",
-        Blocker::DaemonSetGone(_) | Blocker::NoController => "--force",
+        Blocker::DaemonSetGone(_) | Blocker::NoController | Blocker::ReplacementRefused(_) => {
+            "--force"
+        }
         Blocker::StrictBudget(_) | Blocker::SeveralBudgets(_) => "--delete-after",
     }
 }

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use serde_json::{Value, json};
 
 use super::eviction_flags::overriding;
-use crate::cli::terminal::{BAD, BOLD, Tone, WARN, print, safe};
+use crate::cli::terminal::{BAD, BOLD, DIM, Tone, WARN, print, safe};
 use crate::domain::drain::{EvictionPlan, Listed};
 use crate::domain::wording::{counted, listed};
 
@@ -26,6 +26,9 @@ pub fn data(plan: &EvictionPlan) -> Value {
         "stay": entries(&plan.stay),
         "blockers": blockers,
         "nowhereToGo": entries(&plan.nowhere_to_go),
+        "fitUnknown": entries(&plan.fit_unknown),
+        "preempting": entries(&plan.preempting),
+        "assumptions": plan.assumptions,
         "mayReturn": entries(&plan.may_return),
     })
 }
@@ -47,8 +50,21 @@ pub fn render(plan: &EvictionPlan) {
                 .map(|entry| (entry.reason.to_string(), entry.pod.clone())),
         );
     }
-    let title = "Nowhere else to go, so their replacements will stay Pending";
+    let title = "Nowhere else to go";
     section(WARN, title, &plan.nowhere_to_go, ToString::to_string);
+    let title = "Their replacements would take other pods' room";
+    section(WARN, title, &plan.preempting, ToString::to_string);
+    if !plan.fit_unknown.is_empty() {
+        print(WARN.paint("Whether their replacements would fit is unknown"));
+        groups(
+            plan.fit_unknown
+                .iter()
+                .map(|entry| (entry.reason.clone(), entry.pod.clone())),
+        );
+    }
+    for assumption in &plan.assumptions {
+        print(DIM.paint(format_args!("Assumed: {assumption}")));
+    }
     let title = "No cordon keeps their replacements off these nodes";
     section(WARN, title, &plan.may_return, ToString::to_string);
     section(BAD, "Blocked", &plan.blockers, |blocker| {

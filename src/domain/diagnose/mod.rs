@@ -7,9 +7,11 @@ pub mod namespaces;
 mod pools;
 pub mod probe;
 pub mod setup;
+mod workloads;
 
 pub use check::{Check, Grade};
 pub use pools::pools;
+pub use workloads::workloads;
 
 #[cfg(test)]
 mod tests;

@@ -1,14 +1,12 @@
 //! Whether each pool exists, has nodes, and has been enrolled.
 
-use std::collections::BTreeSet;
-
 use super::Check;
 use crate::domain::enroll;
 use crate::domain::health::Survey;
 use crate::domain::install::Install;
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
-use crate::domain::policy::{PolicySet, Settings};
+use crate::domain::policy::PolicySet;
 use crate::domain::wording::counted;
 
 const NAME: &str = "pools";
@@ -19,16 +17,23 @@ pub fn pools(
     nodes: &[Node],
     daemon_sets: &[DaemonSet],
 ) -> Vec<Check> {
-    let mut checks = missing(set);
+    let missing = set.missing_pools().into_iter();
+    let mut checks = Vec::from_iter(missing.map(|message| Check::failed(NAME, message)));
+    checks.extend(unmet_selectors(set, nodes));
     let nodes = Vec::from_iter(nodes);
     let survey = Survey::take(set, &nodes, &Vec::from_iter(daemon_sets));
     let enrolment_is_off = install.is_some_and(|install| !install.enrolls());
     for pool in set.pools() {
         let name = &pool.name;
-        checks.push(match survey.census(name).unwrap_or_default().nodes {
+        let census = survey.census(name).unwrap_or_default();
+        checks.push(match census.nodes {
             0 => Check::failed(
                 NAME,
                 format!("pool {name} has no nodes, so pods that require it stay Pending"),
+            ),
+            _ if census.ready == 0 => Check::failed(
+                NAME,
+                format!("pool {name} has no ready node, so pods that require it stay Pending"),
             ),
             count => Check::ok(NAME, format!("pool {name} has {}", counted(count, "node"))),
         });
@@ -54,20 +59,22 @@ pub fn pools(
     checks
 }
 
-fn missing(set: &PolicySet) -> Vec<Check> {
+/// A selector that no node has is most often misspelt.
+fn unmet_selectors(set: &PolicySet, nodes: &[Node]) -> Vec<Check> {
     let mut checks = Vec::new();
     for policy in set.policies() {
-        let names: BTreeSet<_> = policy
+        let selectors = policy
             .spec
             .all_settings()
-            .filter_map(Settings::pool_name)
-            .collect();
-        for name in names.into_iter().filter(|name| set.pool(name).is_none()) {
-            let message = format!(
-                "policy {} names the pool {name}, which doesn't exist",
-                policy.name
-            );
-            checks.push(Check::failed(NAME, message));
+            .filter_map(|settings| settings.node_selector.as_ref());
+        for selector in selectors {
+            if !nodes.iter().any(|node| selector.all_on(&node.labels)) {
+                let message = format!(
+                    "policy {} selects {selector}, which no node has",
+                    policy.name
+                );
+                checks.push(Check::warning(NAME, message));
+            }
         }
     }
     checks

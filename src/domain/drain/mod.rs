@@ -3,17 +3,17 @@
 mod budget;
 pub mod cordon;
 mod options;
+mod outlook;
 mod plan;
 mod reasons;
 mod resident;
-mod stranded;
 
 pub use budget::Budget;
 pub use options::EvictionOptions;
+pub use outlook::{foresee, stranded};
 pub use plan::{EvictionPlan, Listed};
 pub use reasons::{Blocker, Staying};
 pub use resident::Resident;
-pub use stranded::stranded;
 
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::{Blocker, Budget, EvictionOptions, Resident, Staying};
+use crate::domain::fit::Landing;
 
 /// A pod in one of a plan's lists, and why it is there.
 #[derive(Clone, Debug)]
@@ -32,6 +33,11 @@ pub struct EvictionPlan {
     pub blockers: Vec<Listed<Blocker>>,
     pub nowhere_to_go: Vec<Listed<String>>,
     pub may_return: Vec<Listed<&'static str>>,
+    pub fit_unknown: Vec<Listed<String>>,
+    /// Those whose replacements fit only by preempting other pods.
+    pub preempting: Vec<Listed<String>>,
+    /// What the model took for granted.
+    pub assumptions: Vec<String>,
     /// All that there were when the plan was made.
     pub budgets: Vec<Budget>,
 }
@@ -50,15 +56,18 @@ impl EvictionPlan {
         });
         let mut plan = Self::default();
         for pod in pods {
-            let has_daemon_set = pod
-                .daemon_set
-                .as_ref()
-                .is_some_and(|name| daemon_sets.contains(name));
-            let is_daemon = has_daemon_set && !pod.finished;
+            let own_kind = pod.daemon_set.as_ref();
+            let is_orphan = own_kind.is_some_and(|name| !daemon_sets.contains(name));
+            let is_daemon = pod.is_daemon && !is_orphan && !pod.finished;
+            let staying = if own_kind.is_some() {
+                Staying::DaemonSet
+            } else {
+                Staying::OtherDaemon
+            };
             if options.gives_up_on(pod.deletion, now) {
                 plan.stay.push(Listed::new(&pod, Staying::LongDeleted));
             } else if is_daemon && options.ignore_daemon_sets {
-                plan.stay.push(Listed::new(&pod, Staying::DaemonSet));
+                plan.stay.push(Listed::new(&pod, staying));
             } else if is_daemon {
                 plan.blockers.push(Listed::new(&pod, Blocker::DaemonSet));
             } else if pod.mirror {
@@ -96,19 +105,30 @@ impl EvictionPlan {
     /// Notes what will become of the pod's replacement.
     fn foresee(&mut self, pod: &Resident, guards: &[&Budget]) {
         if pod.has_controller && pod.tolerates_cordon() {
-            self.may_return.push(Listed::new(
-                pod,
-                "it tolerates node.kubernetes.io/unschedulable",
-            ));
-        } else if let Some(why) = &pod.stranded {
-            let reason = match guards.first() {
-                Some(budget) => {
-                    format!("{why}; budget {} may then hold up the rest", budget.name())
-                }
-                None => why.clone(),
-            };
-            self.nowhere_to_go.push(Listed::new(pod, reason));
+            let why = "it tolerates node.kubernetes.io/unschedulable";
+            self.may_return.push(Listed::new(pod, why));
+        } else if matches!(&pod.landing, Some(Landing::Fits { node, .. }) if *node == pod.node) {
+            self.may_return
+                .push(Listed::new(pod, "its template names its node"));
         }
+        let Some(landing) = &pod.landing else {
+            return;
+        };
+        let Some(mut reason) = landing.reason() else {
+            return;
+        };
+        let list = match landing {
+            Landing::Fits { .. } => &mut self.preempting,
+            Landing::Unknown(_) => &mut self.fit_unknown,
+            _ => {
+                reason = format!("its replacement {landing}");
+                if let Some(budget) = guards.first() {
+                    reason += &format!("; budget {} may then hold up the rest", budget.name());
+                }
+                &mut self.nowhere_to_go
+            }
+        };
+        list.push(Listed::new(pod, reason));
     }
 }
 
@@ -125,6 +145,8 @@ fn losses(pod: &Resident, options: &EvictionOptions) -> Vec<Blocker> {
         blockers.push(Blocker::DaemonSetGone(name.clone()));
     } else if !pod.has_controller {
         blockers.push(Blocker::NoController);
+    } else if let Some(Landing::Refused(why)) = &pod.landing {
+        blockers.push(Blocker::ReplacementRefused(why.to_string()));
     }
     blockers
 }

@@ -9,6 +9,7 @@ use crate::domain::wording::listed;
 pub enum Staying {
     LongDeleted,
     DaemonSet,
+    OtherDaemon,
     Mirror,
 }
 
@@ -17,6 +18,7 @@ impl fmt::Display for Staying {
         f.write_str(match self {
             Self::LongDeleted => "long deleted",
             Self::DaemonSet => "DaemonSet pod",
+            Self::OtherDaemon => "daemon pod",
             Self::Mirror => "mirror pod",
         })
     }
@@ -29,6 +31,7 @@ pub enum Blocker {
     EmptyDir,
     DaemonSetGone(String),
     NoController,
+    ReplacementRefused(String),
     StrictBudget(String),
     SeveralBudgets(Vec<String>),
 }
@@ -40,6 +43,7 @@ impl fmt::Display for Blocker {
             Self::EmptyDir => write!(f, "its emptyDir data would be lost"),
             Self::DaemonSetGone(name) => write!(f, "its DaemonSet {name} no longer exists"),
             Self::NoController => write!(f, "no controller would replace it"),
+            Self::ReplacementRefused(why) => write!(f, "its replacement would be refused: {why}"),
             Self::StrictBudget(name) => write!(f, "budget {name} can never allow its eviction"),
             Self::SeveralBudgets(names) => {
                 write!(f, "no eviction passes two budgets: {}", listed(names))

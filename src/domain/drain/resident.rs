@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use crate::domain::fit::{Landing, WorkloadName};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Labels, Toleration, taint};
 
@@ -14,7 +15,10 @@ pub struct Resident {
     pub labels: Labels,
     pub tolerations: Vec<Toleration<'static>>,
     pub has_controller: bool,
-    /// Its DaemonSet, as `namespace/name`.
+    pub workload: WorkloadName,
+    /// Of a DaemonSet in any API group, or by its pin and annotation.
+    pub is_daemon: bool,
+    /// Its DaemonSet, if that is Kubernetes' own kind, as `namespace/name`.
     pub daemon_set: Option<String>,
     pub mirror: bool,
     pub empty_dir: bool,
@@ -23,8 +27,8 @@ pub struct Resident {
     pub ready: bool,
     /// When its grace period ends, if it is being deleted.
     pub deletion: Option<Timestamp>,
-    /// Why its replacement would find no node.
-    pub stranded: Option<String>,
+    /// Where its replacement would land. None if it would have none, or the model was not asked.
+    pub landing: Option<Landing>,
 }
 
 impl Resident {
@@ -48,13 +52,15 @@ impl Resident {
                 .collect(),
             has_controller: metadata.controller().is_some(),
             daemon_set: daemon_set.map(|owner| format!("{}/{}", metadata.namespace, owner.name)),
+            workload: WorkloadName::of_pod(metadata),
+            is_daemon: pod.is_daemon(),
             mirror: metadata.is_mirror(),
             empty_dir: pod.spec.has_empty_dir(),
             pending: status.phase == "Pending",
             finished: status.is_finished(),
             ready: status.is_ready(),
             deletion: metadata.deletion_timestamp.parse().ok(),
-            stranded: None,
+            landing: None,
         }
     }
 
@@ -64,6 +70,18 @@ impl Resident {
 
     pub fn tolerates_cordon(&self) -> bool {
         taint::tolerates_cordon(&self.tolerations)
+    }
+
+    pub fn has_nowhere_to_go(&self) -> bool {
+        self.landing.as_ref().is_some_and(Landing::is_no)
+    }
+
+    /// Whether a replacement exists as soon as it has gone. Other controllers may take their time.
+    pub fn is_replaced_at_once(&self) -> bool {
+        matches!(
+            &*self.workload.kind,
+            "Deployment" | "ReplicaSet" | "StatefulSet"
+        ) && !matches!(self.landing, Some(Landing::Refused(_)))
     }
 
     /// Nothing more is lost with a pod that has ended or is already leaving.

@@ -1,43 +1,22 @@
 //! What a person should know about the running workloads, beyond their rows.
 
-use serde::Serialize;
-
-use super::{Standing, Tally, WorkloadRow};
+use super::{FENCE, Finding, Standing, Tally, WorkloadRow, outlook_findings};
 use crate::domain::decide::Reason;
 use crate::domain::model::Wait;
 use crate::domain::wording::{counted, listed};
 
-pub const FENCE: &str =
-    "fence the node, then delete it or taint it node.kubernetes.io/out-of-service";
 pub const OUT_OF_SCOPE: &str = "is outside the webhook's scope, so no policy acts there; label it berth.dev/enabled=true, unless the chart excludes it";
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub kind: &'static str,
-    /// A workload, a policy, or a list of workloads.
-    pub subject: String,
-    pub message: String,
-}
 
 /// `namespace` is the one that was looked at, if not all.
 pub fn findings(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
-    let mut all: Vec<Finding> = tally.rows().flat_map(of_row).collect();
+    let mut all = outlook_findings::of(tally);
+    all.extend(tally.rows().flat_map(of_row));
     all.extend(unused_components(tally, namespace));
     for name in tally.rules.overlooked(namespace) {
         all.push(Finding {
             kind: "outOfScope",
             subject: format!("Namespace {name}"),
             message: format!("it {OUT_OF_SCOPE}"),
-        });
-    }
-    for stuck in &tally.stuck {
-        all.push(Finding {
-            kind: "stuck",
-            subject: format!("Pod {}", stuck.pod),
-            message: format!(
-                "it is Terminating on {}, which is not ready, so its StatefulSet won't replace it; {FENCE}",
-                stuck.node
-            ),
         });
     }
     if let Some(subject) = movable(tally, |row| row.longest_wait() == Wait::Forever) {
@@ -66,7 +45,11 @@ pub fn findings(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
 fn movable(tally: &Tally<'_>, wanted: impl Fn(&WorkloadRow) -> bool) -> Option<String> {
     let titles: Vec<String> = tally
         .rows()
-        .filter(|row| !matches!(row.state, Standing::Exempt | Standing::OutOfScope) && wanted(row))
+        .filter(|row| {
+            !matches!(row.state, Standing::Exempt | Standing::OutOfScope)
+                && row.pods > 0
+                && wanted(row)
+        })
         .map(WorkloadRow::title)
         .collect();
     (!titles.is_empty()).then(|| listed(titles))
@@ -89,12 +72,6 @@ fn of_row(row: &WorkloadRow) -> Vec<Finding> {
             format!("{pods} with an older policy; {}", remedy(row)),
         ),
         _ => {}
-    }
-    if let Some(selector) = &row.unmet_selector {
-        report(
-            "pending",
-            format!("Pending, since no ready node that it may use has {selector}"),
-        );
     }
     for note in &row.notes {
         match note.reason {
@@ -120,8 +97,18 @@ fn of_row(row: &WorkloadRow) -> Vec<Finding> {
 }
 
 fn remedy(row: &WorkloadRow) -> String {
+    if row
+        .notes
+        .iter()
+        .any(|note| note.reason == Reason::MissingPool)
+    {
+        return "mend its policy's pool before anything else".into();
+    }
     let means = match (row.needs_restart, row.kind.as_str()) {
         (false, _) => "`berth sync`",
+        (true, _) if row.runs_where_it_should => {
+            "it already runs where it should, and its next rollout"
+        }
         (true, "Deployment" | "StatefulSet") => "`berth sync --restart`",
         (true, _) => "creating it again",
     };

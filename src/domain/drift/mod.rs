@@ -1,16 +1,25 @@
 //! Running pods against today's policy.
 
+mod finding;
 mod findings;
 mod mend;
+mod node_findings;
+mod objection;
+mod outlook;
+mod outlook_findings;
 pub mod ownership;
 pub mod rollout;
 mod row;
 mod tally;
+pub mod trial;
 
-pub use findings::{FENCE, Finding, OUT_OF_SCOPE, findings};
+pub use finding::{FENCE, Finding};
+pub use findings::{OUT_OF_SCOPE, findings};
 pub use mend::Mend;
-pub use rollout::fits;
-pub use row::{Standing, WorkloadRow};
+pub use node_findings::node_findings;
+pub use objection::{Objection, PendingPod};
+pub use outlook::foresee;
+pub use row::{Destination, Standing, WorkloadRow};
 pub use tally::Tally;
 
 #[cfg(test)]

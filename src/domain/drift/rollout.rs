@@ -1,29 +1,11 @@
-//! Restarting a Deployment or a StatefulSet: whether it can help, and when it is over.
+//! The rollout of a Deployment or a StatefulSet: how it goes, and when it is over.
 
+use k8s_openapi::api::apps::v1::DeploymentSpec;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use serde_json::{Value, json};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::domain::decide::{Rules, Scheduling, amend};
-use crate::domain::manifest::Workload;
-use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Labels, Node};
-
-/// Why a restart would be of no use.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Objection {
-    #[error("it is paused")]
-    Paused,
-    #[error("its update strategy is OnDelete, so delete its pods yourself")]
-    OnDelete,
-    #[error("its rolling update has a partition")]
-    Partitioned,
-    #[error("{0}")]
-    Unreadable(String),
-    #[error("the webhook would not change it as the policy says; run `berth doctor`")]
-    WebhookDiffers,
-    #[error("no node would fit its new pods, which select {{{0}}}")]
-    NoNode(Labels),
-}
+use super::Objection;
+use crate::domain::fit::Strategy;
 
 #[derive(Debug, PartialEq)]
 pub enum RolloutState {
@@ -37,6 +19,7 @@ pub enum RolloutState {
 pub struct Rollout {
     /// Why a changed template would not replace every pod.
     pub obstacle: Option<Objection>,
+    pub strategy: Strategy,
     is_observed: bool,
     stalled: Option<String>,
     wanted: i32,
@@ -55,6 +38,9 @@ impl From<Deployment> for Rollout {
             .find(|condition| condition.reason.as_deref() == Some("ProgressDeadlineExceeded"));
         Self {
             obstacle: (spec.paused == Some(true)).then_some(Objection::Paused),
+            strategy: Strategy::Rolling {
+                unavailable: most_unavailable(&spec),
+            },
             is_observed: status.observed_generation >= deployment.metadata.generation,
             stalled: stalled.map(|condition| condition.message.unwrap_or_default()),
             wanted: spec.replicas.unwrap_or(1),
@@ -63,6 +49,31 @@ impl From<Deployment> for Rollout {
             available: status.available_replicas.unwrap_or(0),
             has_two_revisions: false,
         }
+    }
+}
+
+fn most_unavailable(spec: &DeploymentSpec) -> usize {
+    let replicas = usize::try_from(spec.replicas.unwrap_or(1)).unwrap_or(0);
+    let Some(rolling) = spec
+        .strategy
+        .as_ref()
+        .and_then(|strategy| strategy.rolling_update.as_ref())
+    else {
+        return replicas;
+    };
+    let hundredths = |value: &Option<IntOrString>| match value {
+        Some(IntOrString::Int(pods)) => usize::try_from(*pods).unwrap_or(0).saturating_mul(100),
+        Some(IntOrString::String(share)) => {
+            replicas.saturating_mul(share.trim_end_matches('%').parse().unwrap_or(0))
+        }
+        None => 0,
+    };
+    let unavailable = hundredths(&rolling.max_unavailable) / 100;
+    // With neither, the controller allows one, or it could never begin.
+    if hundredths(&rolling.max_surge) == 0 {
+        unavailable.max(1)
+    } else {
+        unavailable
     }
 }
 
@@ -81,6 +92,7 @@ impl From<StatefulSet> for Rollout {
         };
         Self {
             obstacle,
+            strategy: Strategy::OneByOne,
             is_observed: status.observed_generation >= set.metadata.generation,
             stalled: None,
             wanted: spec.replicas.unwrap_or(1),
@@ -117,53 +129,6 @@ impl Rollout {
             ))
         }
     }
-}
-
-/// The next pod of a workload, fit for a dry run.
-pub fn trial_pod(object: &Value) -> Result<Value, Objection> {
-    let mut pod = match Workload::from_object(object, "", "") {
-        Ok(Some(workload)) => workload.pod,
-        Ok(None) => return Err(Objection::Unreadable("it is not a workload".into())),
-        Err(error) => return Err(Objection::Unreadable(error.to_string())),
-    };
-    pod["metadata"]["name"] = Value::Null;
-    pod["metadata"]["generateName"] = json!("berth-trial-");
-    // The StatefulSet controller adds these, and their mounts are invalid without them.
-    let mut volumes = pod["spec"]["volumes"]
-        .as_array()
-        .cloned()
-        .unwrap_or_default();
-    for claim in object["spec"]["volumeClaimTemplates"]
-        .as_array()
-        .into_iter()
-        .flatten()
-    {
-        let name = &claim["metadata"]["name"];
-        volumes.retain(|volume| volume["name"] != *name);
-        volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
-    }
-    pod["spec"]["volumes"] = volumes.into();
-    Ok(pod)
-}
-
-/// Judges the trial pod as the API server admitted it.
-pub fn judge_trial(admitted: PodRef<'_>, rules: &Rules, nodes: &[Node]) -> Result<(), Objection> {
-    if rules.afresh(admitted, |decision, _| amend(decision).needs_restart) {
-        return Err(Objection::WebhookDiffers);
-    }
-    let scheduling = Scheduling::of(admitted.spec);
-    if !nodes.iter().any(|node| fits(&scheduling, node)) {
-        return Err(Objection::NoNode(scheduling.node_selector));
-    }
-    Ok(())
-}
-
-/// Whether the scheduler could put such a pod on `node`, if it had room.
-pub fn fits(scheduling: &Scheduling<'_>, node: &Node) -> bool {
-    node.ready
-        && !node.cordoned
-        && node.is_selected_by(&scheduling.node_selector, scheduling.affinity)
-        && node.lets_in(&scheduling.tolerations)
 }
 
 #[cfg(test)]
@@ -207,6 +172,20 @@ mod tests {
             ),
         ] {
             assert_eq!(rollout(kind, spec, "").obstacle, expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn how_many_of_two_pods_may_be_unavailable() {
+        for (strategy, unavailable) in [
+            ("rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}", 0),
+            ("rollingUpdate: {maxSurge: 0, maxUnavailable: 25%}", 1),
+            ("rollingUpdate: {maxSurge: 1, maxUnavailable: 50%}", 1),
+            ("rollingUpdate: {maxSurge: 1, maxUnavailable: 2}", 2),
+            ("type: Recreate", 2),
+        ] {
+            let found = rollout("Deployment", &format!("strategy: {{{strategy}}}"), "").strategy;
+            assert_eq!(found, Strategy::Rolling { unavailable }, "{strategy}");
         }
     }
 

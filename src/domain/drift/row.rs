@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use crate::domain::decide::Note;
-use crate::domain::model::Wait;
+use crate::domain::decide::{Decision, Note};
+use crate::domain::fit::{Landing, WorkloadName};
+use crate::domain::model::{Labels, Wait};
 
 /// How a pod stands to the policy. A workload has the last standing that any of its pods has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -43,17 +44,49 @@ pub struct WorkloadRow {
     /// What it would take to bring one of its pods into line.
     pub changes: Vec<String>,
     pub notes: Vec<Note>,
-    /// The selector from Berth for which a Pending pod finds no node.
+    /// Those that Berth placed, and for which the scheduler has found no node.
+    pub pods_pending: usize,
+    /// None where nothing would replace its pods, or the model was not asked.
+    pub next_pod: Option<Landing>,
+    /// What placed the first of those that are pending, and the scheduler's words.
     #[serde(skip)]
-    pub unmet_selector: Option<String>,
+    pub why_pending: String,
+    /// The worst answer once all of its pods move, after those of the workloads before it.
+    #[serde(skip)]
+    pub all_moved: Option<Landing>,
+    /// Whether a restart would move none of its pods.
+    #[serde(skip)]
+    pub runs_where_it_should: bool,
+    /// Where today's policy puts the pods that need a restart.
+    #[serde(skip)]
+    pub due: Destination,
+}
+
+/// The nodes that Berth requires or prefers for a pod.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Destination {
+    required: Labels,
+    preferred: Labels,
+}
+
+impl Destination {
+    pub(super) fn of(decision: &Decision<'_>) -> Self {
+        let Some(record) = decision.stamp.placement.first() else {
+            return Self::default();
+        };
+        Self {
+            required: record.node_selector.clone(),
+            preferred: record.preferred.clone(),
+        }
+    }
 }
 
 impl WorkloadRow {
-    pub(super) fn new(kind: &str, namespace: &str, name: &str) -> Self {
+    pub(super) fn new(workload: WorkloadName) -> Self {
         Self {
-            kind: kind.into(),
-            namespace: namespace.into(),
-            name: name.into(),
+            kind: workload.kind,
+            namespace: workload.namespace,
+            name: workload.name,
             in_sync: true,
             state: Standing::OutOfScope,
             pods: 0,
@@ -64,12 +97,26 @@ impl WorkloadRow {
             needs_restart: false,
             changes: Vec::new(),
             notes: Vec::new(),
-            unmet_selector: None,
+            pods_pending: 0,
+            next_pod: None,
+            why_pending: String::new(),
+            all_moved: None,
+            runs_where_it_should: false,
+            due: Destination::default(),
         }
     }
 
     pub fn longest_wait(&self) -> Wait {
         self.not_ready_seconds.max(self.unreachable_seconds)
+    }
+
+    /// Whether a pod of it has no place, or its next would have none.
+    pub fn cannot_land(&self) -> bool {
+        self.pods_pending > 0 || self.next_pod.as_ref().is_some_and(Landing::is_no)
+    }
+
+    pub fn workload(&self) -> WorkloadName {
+        WorkloadName::new(&self.kind, &self.namespace, &self.name)
     }
 
     pub fn title(&self) -> String {

@@ -2,39 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Standing, WorkloadRow, fits};
+use super::{Destination, Standing, WorkloadRow};
 use crate::domain::decide::{Amendment, Decision, Reason, Rules, Scheduling, Stamp, amend};
+use crate::domain::fit::{Confinement, WorkloadName};
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Labelled, Node};
 use crate::domain::policy::{Policy, Subject};
 
 const MAX_NOTES: usize = 8;
 
-/// A StatefulSet's pod that can't finish leaving.
-pub(super) struct Stuck {
-    pub pod: String,
-    pub node: String,
-}
-
 pub struct Tally<'r> {
     pub(super) rules: &'r Rules,
-    /// None if they may not be read.
-    nodes: Option<&'r [Node]>,
-    /// By namespace, kind and name.
-    rows: BTreeMap<(String, String, String), WorkloadRow>,
+    pub(super) rows: BTreeMap<WorkloadName, WorkloadRow>,
     /// By policy, the components that some pod is in.
     pub(super) used: BTreeMap<String, BTreeSet<String>>,
-    pub(super) stuck: Vec<Stuck>,
 }
 
 impl<'r> Tally<'r> {
-    pub fn new(rules: &'r Rules, nodes: Option<&'r [Node]>) -> Self {
+    pub fn new(rules: &'r Rules) -> Self {
         Self {
             rules,
-            nodes,
             rows: BTreeMap::new(),
             used: BTreeMap::new(),
-            stuck: Vec::new(),
         }
     }
 
@@ -52,8 +40,6 @@ impl<'r> Tally<'r> {
             self.rules.afresh(pod, |decision, covering| {
                 self.count(pod, decision, covering)
             });
-        } else if let Some(stuck) = self.stuck_on(pod) {
-            self.stuck.push(stuck);
         }
     }
 
@@ -66,15 +52,18 @@ impl<'r> Tally<'r> {
         let stamp = Stamp::of(pod).unwrap_or_default().held_by(pod);
         let standing = standing(decision, amendment.as_ref(), &stamp);
         let actual = Scheduling::of(pod.spec);
-        let unmet_selector = self.unmet_selector(pod, &stamp, &actual);
 
         let row = self.row(pod);
         row.pods += 1;
         let waits = actual.waits();
         row.not_ready_seconds = row.not_ready_seconds.max(waits.not_ready);
         row.unreachable_seconds = row.unreachable_seconds.max(waits.unreachable);
-        if row.unmet_selector.is_none() {
-            row.unmet_selector = unmet_selector;
+        if let Some(why) = why_pending(pod, &stamp) {
+            row.pods_pending += 1;
+            row.why_pending = why;
+        }
+        if needs_restart {
+            row.due = Destination::of(decision);
         }
         if row.pool.is_none() {
             row.pool = pool(decision, &stamp, needs_restart).map(String::from);
@@ -96,27 +85,8 @@ impl<'r> Tally<'r> {
     }
 
     fn row(&mut self, pod: PodRef<'_>) -> &mut WorkloadRow {
-        let namespace = &*pod.metadata.namespace;
-        let (kind, name) = pod.metadata.workload();
-        let key = (namespace.into(), kind.into(), name.into());
-        self.rows
-            .entry(key)
-            .or_insert_with(|| WorkloadRow::new(kind, namespace, name))
-    }
-
-    fn stuck_on(&self, pod: PodRef<'_>) -> Option<Stuck> {
-        let metadata = pod.metadata;
-        if metadata.controller()?.kind != "StatefulSet" || metadata.deletion_timestamp.is_empty() {
-            return None;
-        }
-        let node = self
-            .nodes?
-            .iter()
-            .find(|node| !node.ready && pod.spec.node_name == node.name.as_str())?;
-        Some(Stuck {
-            pod: format!("{}/{}", metadata.namespace, metadata.name),
-            node: node.name.clone(),
-        })
+        let entry = self.rows.entry(WorkloadName::of_pod(pod.metadata));
+        entry.or_insert_with_key(|workload| WorkloadRow::new(workload.clone()))
     }
 
     fn mark_used(&mut self, pod: PodRef<'_>, covering: &[&Policy]) {
@@ -130,31 +100,22 @@ impl<'r> Tally<'r> {
             }
         }
     }
+}
 
-    fn unmet_selector(
-        &self,
-        pod: PodRef<'_>,
-        stamp: &Stamp,
-        actual: &Scheduling<'_>,
-    ) -> Option<String> {
-        let record = stamp
-            .placement
-            .iter()
-            .find(|record| !record.node_selector.is_empty())?;
-        if !pod.spec.node_name.is_empty() || self.nodes?.iter().any(|node| fits(actual, node)) {
-            return None;
-        }
-        let mut own = String::new();
-        for (key, value) in actual.node_selector.iter() {
-            if record.node_selector.label(key).is_none() {
-                own += &format!("{key}={value} and ");
-            }
-        }
-        Some(format!(
-            "{own}{} from policy {}",
-            record.node_selector, record.policy
-        ))
+/// None unless Berth placed the pod, and the scheduler has found no node for it.
+fn why_pending(pod: PodRef<'_>, stamp: &Stamp) -> Option<String> {
+    let record = stamp.placement.first()?;
+    if !pod.spec.node_name.is_empty() {
+        return None;
     }
+    let placed = match Confinement::of(stamp) {
+        Some(confinement) => confinement.to_string(),
+        None => format!("policy {} placed it", record.policy),
+    };
+    Some(format!(
+        "{placed}, and the scheduler says: {}",
+        pod.status().unschedulable()?
+    ))
 }
 
 fn standing(decision: &Decision<'_>, amendment: Option<&Amendment<'_>>, stamp: &Stamp) -> Standing {

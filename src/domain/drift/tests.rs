@@ -3,7 +3,9 @@ use serde_json::Value;
 
 use super::*;
 use crate::domain::decide::Rules;
-use crate::domain::fixtures::{merged, node, owned_by, parsed, pod, resources, viewed};
+use crate::domain::fixtures::{
+    merged, node, node_object, now, owned_by, parsed, pod, resources, viewed, world,
+};
 
 const POOL: &str = "nodeSelector: {pool: infra}";
 const WAIT_60: &str = "defaults: {notReadySeconds: 60, unreachableSeconds: 60}";
@@ -103,7 +105,7 @@ fn how_a_pod_stands_and_what_mends_it() {
         ),
     ] {
         let rules = rules(policy);
-        let mut tally = Tally::new(&rules, None);
+        let mut tally = Tally::new(&rules);
         viewed(&pod, |view| tally.add(view));
         let row = tally.into_rows().remove(0);
         assert_eq!(row.state, standing, "{name}");
@@ -116,7 +118,7 @@ fn how_a_pod_stands_and_what_mends_it() {
 #[test]
 fn a_workload_has_the_worst_standing_and_the_longest_wait_of_its_live_pods() {
     let rules = rules(WAIT_60);
-    let mut tally = Tally::new(&rules, None);
+    let mut tally = Tally::new(&rules);
     for pod in [
         pod(""),
         admitted(WAIT_60, ""),
@@ -148,9 +150,24 @@ fn which_findings_a_pod_gives() {
         ("outdated", admitted(WAIT_60, ""), WAIT_20, "outdated"),
         (
             "an empty pool",
-            admitted(IN_POOL, "spec: {nodeName: null}"),
+            admitted(
+                IN_POOL,
+                "spec: {nodeName: null}, status: {conditions: [{type: PodScheduled, reason: Unschedulable}]}",
+            ),
             IN_POOL,
-            "pending",
+            "pending noNode",
+        ),
+        (
+            "a preview of an empty pool",
+            pod(""),
+            IN_POOL,
+            "noNode missed",
+        ),
+        (
+            "another scheduler",
+            admitted(WAIT_60, "spec: {schedulerName: x}"),
+            WAIT_60,
+            "unknown",
         ),
         (
             "a misspelt pool",
@@ -181,13 +198,18 @@ fn which_findings_a_pod_gives() {
         ("its pod on a dead node", leaving, WAIT_60, "stuck"),
     ] {
         let rules = rules(policy);
-        let nodes = [node("a", "status: {conditions: []}")];
-        let mut tally = Tally::new(&rules, Some(&nodes));
+        let state = if expected == "stuck" {
+            "status: {conditions: []}"
+        } else {
+            ""
+        };
+        let mut world = world(&[node_object("a", state), pod.clone()], &rules);
+        let mut tally = Tally::new(&rules);
         viewed(&pod, |view| tally.add(view));
-        let kinds: Vec<_> = findings(&tally, None)
-            .iter()
-            .map(|found| found.kind)
-            .collect();
+        foresee(&mut tally, &mut world);
+        let mut found = node_findings(&world, None, now());
+        found.extend(findings(&tally, None));
+        let kinds: Vec<_> = found.iter().map(|found| found.kind).collect();
         assert_eq!(kinds.join(" "), expected, "{name}");
     }
 }
@@ -220,4 +242,13 @@ fn the_author_owns_the_tolerations_again() {
     ];
     let expected = [entry("author", "tolerations"), entry("kubelet", "x")];
     assert_eq!(ownership::restored(&before, &now), expected);
+}
+
+#[test]
+fn an_eviction_counts_down_from_the_taint() {
+    let tainted = "spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute, timeAdded: '2030-01-01T11:59:00Z'}]}";
+    let world = world(&[node_object("a", tainted), pod("")], &Rules::default());
+    let message = node_findings(&world, None, now()).remove(0).message;
+    assert_eq!(message, "evictions are counting down: shop/web-1 in 240s");
+    assert!(node_findings(&world, Some("other"), now()).is_empty());
 }

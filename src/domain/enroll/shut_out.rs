@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::is_member;
 use crate::domain::model::daemon_set::DaemonSet;
-use crate::domain::model::{Node, Taint, Toleration};
+use crate::domain::model::pod::PodRef;
+use crate::domain::model::{Node, Taint, Toleration, Wait};
 use crate::domain::policy::Pool;
 
 /// A DaemonSet that a pool's taints keep off nodes that it would otherwise run on.
@@ -13,17 +14,51 @@ use crate::domain::policy::Pool;
 pub struct ShutOut {
     pub daemon_set: String,
     pub lacks: Vec<Toleration<'static>>,
+    /// Its controller's kind, if it was judged by a running pod and not by a template.
+    #[serde(skip)]
+    running: Option<String>,
+}
+
+impl ShutOut {
+    /// Judges a running daemon pod, on a node that is to get `taints`. Its template may be newer
+    /// than it is, or of a kind that Berth can't read.
+    pub fn of_pod(pod: PodRef<'_>, taints: &[Taint]) -> Option<Self> {
+        if !pod.is_daemon() || !pod.is_alive() {
+            return None;
+        }
+        let metadata = pod.metadata;
+        let tolerations = &pod.spec.tolerations;
+        let has_known_template = metadata
+            .controller()
+            .is_some_and(|owner| owner.api_version == "apps/v1" && owner.kind == "DaemonSet");
+        let harms = |taint: &&Taint| {
+            let keeps_off = taint.repels() && !taint.tolerated_by(tolerations);
+            taint.evicts_after(tolerations) != Wait::Forever || (keeps_off && !has_known_template)
+        };
+        let lacks: Vec<_> = taints.iter().filter(harms).map(Taint::toleration).collect();
+        let (kind, name) = metadata.workload();
+        (!lacks.is_empty()).then(|| Self {
+            daemon_set: format!("{}/{name}", metadata.namespace),
+            lacks,
+            running: Some(kind.into()),
+        })
+    }
 }
 
 impl std::fmt::Display for ShutOut {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let lacks: Vec<String> = self.lacks.iter().map(ToString::to_string).collect();
-        write!(
-            f,
-            "DaemonSet {} lacks, in spec.template.spec.tolerations: {}",
-            self.daemon_set,
-            lacks.join(", ")
-        )
+        let (name, lacks) = (&self.daemon_set, lacks.join(", "));
+        match &self.running {
+            None => write!(
+                f,
+                "DaemonSet {name} lacks, in spec.template.spec.tolerations: {lacks}"
+            ),
+            Some(kind) => write!(
+                f,
+                "the running pods of {kind} {name} lack the tolerations {lacks}"
+            ),
+        }
     }
 }
 
@@ -53,6 +88,7 @@ pub fn shut_out(
     affected
         .map(|set| ShutOut {
             daemon_set: set.name.clone(),
+            running: None,
             lacks: taints
                 .iter()
                 .filter(|taint| set.is_repelled_by(taint))

@@ -92,8 +92,12 @@ impl World {
         })
     }
 
-    /// Whether Berth would confine the pod's replacement to nodes of which its own is one.
-    pub fn runs_where_it_should(&self, id: PodId) -> bool {
+    /// Whether Berth would confine each one's replacement to nodes of which its own is one.
+    pub fn run_where_they_should(&self, pods: &[PodId]) -> bool {
+        !pods.is_empty() && pods.iter().all(|id| self.runs_where_it_should(*id))
+    }
+
+    fn runs_where_it_should(&self, id: PodId) -> bool {
         let pod = self.pod(id);
         let (Some(next), Some(host)) = (&pod.next, pod.host) else {
             return false;

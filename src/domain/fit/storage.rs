@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec};
 use k8s_openapi::api::storage::v1::CSINode;
 
+use super::shape::Shape;
 use crate::domain::model::Labels;
 use crate::domain::model::affinity::{NodeAffinity, Required};
 use crate::domain::model::node::TOPOLOGY_LABELS;
@@ -111,6 +112,14 @@ impl Storage {
     pub fn volume_of(&self, namespace: &str, claim: &str) -> Option<&Volume> {
         self.volumes
             .get(self.claim(namespace, claim)?.volume.as_ref()?)
+    }
+
+    /// One of the pod's claims whose volume is attached to one node at a time.
+    pub fn single_node_claim<'p>(&self, pod: &'p Shape) -> Option<&'p str> {
+        pod.claims.iter().map(String::as_str).find(|claim| {
+            let volume = self.volume_of(&pod.namespace, claim);
+            volume.is_some_and(|volume| volume.disk.is_some() && !volume.is_shared)
+        })
     }
 
     pub(super) fn attach_limit(&self, node: &str, driver: &str) -> Option<usize> {

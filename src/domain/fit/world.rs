@@ -11,8 +11,8 @@ use super::inventory::Inventory;
 use super::occupant::Occupant;
 use crate::domain::model::{Labels, Node};
 
-/// A pod that is this far past its deletion time is stuck, and may hold its room for good.
-const OVERDUE: SignedDuration = SignedDuration::from_secs(60);
+/// A pod further than this from its deletion time is slow to stop, or stuck, and holds its room.
+const SOON: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Clone)]
 pub struct World {
@@ -171,7 +171,7 @@ impl World {
     pub fn let_leave(&mut self, now: Timestamp) {
         let is_due = |pod: &Occupant| {
             pod.deletion
-                .is_some_and(|at| now.duration_since(at) < OVERDUE)
+                .is_some_and(|at| now.duration_since(at).abs() < SOON)
         };
         let leaving: Vec<PodId> = self
             .pods()

@@ -77,6 +77,16 @@ fn pools_available(
             format!("the pool {empty} has no nodes, so pods that require it stay Pending");
         return condition(KIND, false, "PoolEmpty", &message);
     }
+    let down = listed(
+        pools
+            .iter()
+            .filter(|name| census(name).is_some_and(|census| census.ready == 0)),
+    );
+    if !down.is_empty() {
+        let message =
+            format!("the pool {down} has no ready node, so pods that require it stay Pending");
+        return condition(KIND, false, "NoReadyNodes", &message);
+    }
     condition(
         KIND,
         true,

@@ -42,6 +42,13 @@ fn a_policys_pools() {
             "PoolsAvailable=False/PoolEmpty",
         ),
         (
+            "its node is dead",
+            placed,
+            POOL,
+            &format!("{MEMBER}, status: {{conditions: []}}"),
+            "PoolsAvailable=False/NoReadyNodes",
+        ),
+        (
             "it doesn't exist",
             placed,
             "",

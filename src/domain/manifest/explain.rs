@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::imitate::{self, ImitationError};
 use super::{Manifests, Workload};
 use crate::domain::decide::{self, Context, Decision, Note, Reason, Scheduling};
+use crate::domain::fit::{Landing, Replacement};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Failure, Pod, Wait};
 use crate::domain::policy::{Origin, Strength};
@@ -23,7 +24,26 @@ pub struct Explanation {
     pub notes: Vec<Note>,
     /// Why the pod would be refused.
     pub refused: Option<String>,
+    /// Where its next pod would land. None without a cluster, and for a pod that nothing replaces.
+    pub next_pod: Option<Landing>,
     pub pod: Value,
+}
+
+impl Explanation {
+    /// The pod as the scheduler would get it. None if it belongs to a node, or can't be read.
+    pub fn replacement(&self, workload: &Workload) -> Option<Replacement> {
+        if self
+            .notes
+            .iter()
+            .any(|note| matches!(note.reason, Reason::DaemonSetPod | Reason::MirrorPod))
+            || self.kind == "DaemonSet"
+        {
+            return None;
+        }
+        let mut pod = Replacement::admitted(&self.pod.to_string()).ok()?;
+        pod.denial = self.refused.clone();
+        Some(pod.with(|shape| shape.claims.extend_from_slice(&workload.claims)))
+    }
 }
 
 /// A result, and the place that was found for it.
@@ -156,6 +176,7 @@ fn admit(
         changed: !before.changes_to(&after).is_empty(),
         notes: decision.notes.clone(),
         refused,
+        next_pod: None,
         pod,
     })
 }

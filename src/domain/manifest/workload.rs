@@ -16,6 +16,8 @@ pub struct Workload {
     /// Where it was read.
     pub origin: String,
     pub pod: Value,
+    /// Those that a StatefulSet gives its first pod.
+    pub claims: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -79,8 +81,20 @@ impl Workload {
             name: name.into(),
             origin: origin.into(),
             pod: pod_of(object, kind, name, namespace)?,
+            claims: first_claims(object, name),
         }))
     }
+}
+
+fn first_claims(object: &Value, name: &str) -> Vec<String> {
+    let templates = object["spec"]["volumeClaimTemplates"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    templates
+        .filter_map(|template| template["metadata"]["name"].as_str())
+        .map(|template| format!("{template}-{name}-0"))
+        .collect()
 }
 
 /// None if the field is absent or empty.

@@ -163,6 +163,26 @@ impl PolicySet {
         self.pools.get(name).map(|pool| &**pool)
     }
 
+    /// A sentence for each pool that a policy names and the set lacks.
+    pub fn missing_pools(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for policy in self.policies() {
+            let names = policy
+                .spec
+                .all_settings()
+                .filter_map(super::Settings::pool_name);
+            for name in std::collections::BTreeSet::from_iter(names) {
+                if self.pool(name).is_none() {
+                    sentences.push(format!(
+                        "policy {} names the pool {name}, which doesn't exist",
+                        policy.name
+                    ));
+                }
+            }
+        }
+        sentences
+    }
+
     pub fn needs_namespace_labels(&self) -> bool {
         self.needs_namespace_labels
     }

@@ -1,0 +1,51 @@
+//! Whether the next pod of each workload in scope would have a place.
+
+use super::Check;
+use crate::domain::drift::{Standing, WorkloadRow};
+use crate::domain::fit::Landing;
+use crate::domain::wording::counted;
+
+const NAME: &str = "workloads";
+const MOST_NAMED: usize = 10;
+
+/// Only what Berth's own placement or refusal causes is a failure.
+pub fn workloads(rows: &[WorkloadRow]) -> Vec<Check> {
+    let in_scope = rows.iter().filter(|row| row.state != Standing::OutOfScope);
+    let mut asked: Vec<_> = in_scope
+        .filter_map(|row| Some((row, row.next_pod.as_ref()?)))
+        .collect();
+    asked.sort_by_key(|(_, landing)| !landing.is_berths_doing());
+    let mut checks = Vec::new();
+    let mut doubts = Vec::new();
+    for (row, landing) in &asked {
+        let message = format!("{}: its next pod {landing}", row.title());
+        match landing {
+            Landing::Fits { .. } => {}
+            Landing::Unknown(doubt) => doubts.push(doubt),
+            _ if landing.is_berths_doing() => checks.push(Check::failed(NAME, message)),
+            _ => checks.push(Check::warning(NAME, message)),
+        }
+    }
+    if checks.len() > MOST_NAMED {
+        let rest = counted(checks.split_off(MOST_NAMED).len(), "more workload");
+        checks.push(Check::warning(
+            NAME,
+            format!("`berth status -A` names {rest} that can't land"),
+        ));
+    }
+    if let Some(doubt) = doubts.first() {
+        let count = counted(doubts.len(), "workload");
+        checks.push(Check::warning(
+            NAME,
+            format!("the fit of {count} is unknown; for the first, {doubt}"),
+        ));
+    }
+    if checks.is_empty() && !asked.is_empty() {
+        let count = counted(asked.len(), "workload");
+        checks.push(Check::ok(
+            NAME,
+            format!("a next pod would fit for {count} in scope"),
+        ));
+    }
+    checks
+}

@@ -1,0 +1,213 @@
+//! Reads a cluster into the model of where pods can go. What the user may not read is left out,
+//! and the model is told.
+
+use jiff::Timestamp;
+
+use crate::cluster::collection::{self as of, Collection};
+use crate::cluster::pods::{self, Unread};
+use crate::cluster::{Cluster, ClusterError, Query};
+use crate::domain::decide::Rules;
+use crate::domain::fit::{Host, Inventory, Occupant, Part, World};
+use crate::domain::model::pod::PodRef;
+
+/// How much of a collection the model needs.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Cluster,
+    /// Every namespace, or failing that the one asked about.
+    AllIfPermitted,
+    /// Only the namespace asked about.
+    Focus,
+}
+
+const SOURCES: [(Part, &str, Collection, Extent); 11] = [
+    (
+        Part::Namespaces,
+        "Namespace",
+        of::NAMESPACES,
+        Extent::Cluster,
+    ),
+    (
+        Part::Volumes,
+        "PersistentVolume",
+        of::VOLUMES,
+        Extent::Cluster,
+    ),
+    (
+        Part::AttachLimits,
+        "CSINode",
+        of::CSI_NODES,
+        Extent::Cluster,
+    ),
+    (
+        Part::Claims,
+        "PersistentVolumeClaim",
+        of::CLAIMS,
+        Extent::AllIfPermitted,
+    ),
+    (Part::Quotas, "ResourceQuota", of::QUOTAS, Extent::Focus),
+    (
+        Part::LimitRanges,
+        "LimitRange",
+        of::LIMIT_RANGES,
+        Extent::Focus,
+    ),
+    (
+        Part::Controllers,
+        "Deployment",
+        of::DEPLOYMENTS,
+        Extent::Focus,
+    ),
+    (
+        Part::Controllers,
+        "StatefulSet",
+        of::STATEFUL_SETS,
+        Extent::Focus,
+    ),
+    (
+        Part::Controllers,
+        "ReplicaSet",
+        of::REPLICA_SETS,
+        Extent::Focus,
+    ),
+    (Part::Controllers, "Job", of::JOBS, Extent::Focus),
+    (Part::Controllers, "CronJob", of::CRON_JOBS, Extent::Focus),
+];
+
+pub struct WorldReader<'a> {
+    pub cluster: &'a Cluster,
+    /// Or why they can't be read.
+    pub rules: Result<&'a Rules, &'a str>,
+    /// The namespace whose pods will be asked about, if not all. The others only take up room.
+    pub focus: Option<&'a str>,
+}
+
+impl WorldReader<'_> {
+    pub async fn read(&self) -> Result<World, ClusterError> {
+        let mut world = self.without_pods().await?;
+        match self.add_pods(&mut world, |_| {}).await {
+            Err(error) if !error.is_forbidden() => Err(error),
+            _ => Ok(world),
+        }
+    }
+
+    /// Hands `visit` each pod in focus, and returns what it had to leave out of those.
+    pub async fn read_visiting(
+        &self,
+        visit: impl FnMut(PodRef<'_>),
+    ) -> Result<(World, Vec<Unread>), ClusterError> {
+        let mut world = self.without_pods().await?;
+        let unread = self.add_pods(&mut world, visit).await?;
+        Ok((world, unread))
+    }
+
+    async fn without_pods(&self) -> Result<World, ClusterError> {
+        let mut inventory = Inventory::default();
+        if let Err(cause) = self.rules {
+            inventory.missing.insert(Part::Policies, cause.into());
+        }
+        for (part, kind, collection, extent) in SOURCES {
+            if let Err(error) = self.list(&mut inventory, kind, collection, extent).await {
+                inventory.missing.insert(part, gap(error, collection)?);
+            }
+        }
+        let hosts = match self
+            .cluster
+            .list(of::NODES, Query::default(), Host::parse)
+            .await
+        {
+            Ok(hosts) => hosts,
+            Err(error) => {
+                inventory
+                    .missing
+                    .insert(Part::Nodes, gap(error, of::NODES)?);
+                Vec::new()
+            }
+        };
+        Ok(World::new(hosts, inventory))
+    }
+
+    async fn list(
+        &self,
+        inventory: &mut Inventory,
+        kind: &str,
+        collection: Collection,
+        extent: Extent,
+    ) -> Result<(), ClusterError> {
+        let all = Query {
+            // A Deployment speaks for its ReplicaSets, which may be ten times as many.
+            labels: if kind == "ReplicaSet" {
+                "!pod-template-hash"
+            } else {
+                ""
+            },
+            ..Query::default()
+        };
+        let focused = Query {
+            namespace: self.focus.unwrap_or_default(),
+            ..all
+        };
+        let first = if extent == Extent::Focus {
+            focused
+        } else {
+            all
+        };
+        let mut add = |json: &str| inventory.add(kind, json);
+        match self.cluster.each(collection, first, &mut add).await {
+            Err(error) if error.is_forbidden() && extent == Extent::AllIfPermitted => {
+                self.cluster.each(collection, focused, &mut add).await
+            }
+            result => result,
+        }
+    }
+
+    async fn add_pods(
+        &self,
+        world: &mut World,
+        mut visit: impl FnMut(PodRef<'_>),
+    ) -> Result<Vec<Unread>, ClusterError> {
+        let mut unseen = None;
+        if !pods::may_list_all(self.cluster).await? {
+            unseen = Some("you may not list the pods of all namespaces".to_owned());
+        }
+        let only = if unseen.is_some() { self.focus } else { None };
+        let namespaces = self.rules.map(Rules::namespace_names).unwrap_or_default();
+        let walked = pods::walk(self.cluster, only, &namespaces, |pod, json| {
+            let metadata = pod.metadata;
+            let mut rules = None;
+            if self.focus.is_none_or(|focus| metadata.namespace == focus) {
+                visit(pod);
+                rules = self.rules.ok();
+            }
+            match Occupant::parse(json, &world.inventory.controllers, rules) {
+                Ok(Some(occupant)) => world.take_in(occupant),
+                Ok(None) => {}
+                Err(cause) => {
+                    unseen = Some(format!(
+                        "pod {}/{} can't be read: {cause}",
+                        metadata.namespace, metadata.name
+                    ));
+                }
+            }
+        })
+        .await;
+        let first_unread = walked.iter().flatten().next().map(ToString::to_string);
+        if let Some(cause) = unseen.or(first_unread) {
+            world.inventory.missing.insert(Part::Pods, cause);
+        }
+        world.let_leave(Timestamp::now());
+        let mut unread = walked?;
+        unread.retain(|unread| self.focus.is_none_or(|focus| unread.is_in(focus)));
+        Ok(unread)
+    }
+}
+
+/// Why the model must do without `collection`. A fault that may pass is an error instead.
+fn gap(error: ClusterError, collection: Collection) -> Result<String, ClusterError> {
+    let plural = collection.plural;
+    match error {
+        ClusterError::Decode(cause) => Ok(format!("one of the {plural} can't be read: {cause}")),
+        error if error.is_forbidden() => Ok(format!("you may not list {plural}")),
+        error => Err(error),
+    }
+}
