@@ -18,6 +18,7 @@ mod chart;
 mod doctor;
 mod drain;
 mod enrolment;
+mod landing;
 mod operations;
 mod plugins;
 mod real_node;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     real_node::register(&mut suite);
     sync::register(&mut suite);
     drain::register(&mut suite);
+    landing::register(&mut suite);
     scheduling::register(&mut suite);
     enrolment::register(&mut suite);
     resources::register(&mut suite);

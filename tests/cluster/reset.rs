@@ -6,7 +6,7 @@ use crate::support::objects::each;
 use crate::support::*;
 
 /// Owners come before what they would make again.
-const COLLECTIONS: [&str; 10] = [
+const COLLECTIONS: [&str; 15] = [
     "/apis/berth.dev/v1/berthpolicies",
     "/apis/berth.dev/v1/berthpools",
     "/apis/policy/v1/poddisruptionbudgets",
@@ -14,8 +14,13 @@ const COLLECTIONS: [&str; 10] = [
     "/apis/apps/v1/replicasets",
     "/apis/apps/v1/statefulsets",
     "/apis/apps/v1/daemonsets",
+    "/apis/batch/v1/cronjobs",
     "/apis/batch/v1/jobs",
     "/api/v1/pods",
+    "/api/v1/resourcequotas",
+    "/api/v1/persistentvolumeclaims",
+    "/api/v1/persistentvolumes",
+    "/apis/storage.k8s.io/v1/volumeattachments",
     "/api/v1/nodes",
 ];
 
@@ -25,7 +30,7 @@ const BINDINGS: [&str; 2] = [
 ];
 
 impl Installed {
-    /// Leaves no policy, pool, workload, pod or node but the chart's, and the tenant no rights.
+    /// Leaves no policy, pool, workload, pod, volume or node but the chart's, and the tenant no rights.
     /// Namespaces take seconds to delete, so they stay, and only `probe` is opted in.
     pub fn reset(&self) {
         // A controller may make one more pod before it hears that the owner is gone.

@@ -67,6 +67,53 @@ pub fn budget(namespace: &str, name: &str, app: &str, spec: &str) -> String {
     )
 }
 
+/// For a pod's spec.
+pub fn asking(cpu: &str) -> String {
+    format!(
+        "containers: [{{name: main, image: 'localhost/sleep:dev', resources: {{requests: {{cpu: '{cpu}'}}}}}}]"
+    )
+}
+
+/// For a pod's spec: no two pods of `app` share a value of `key`.
+pub fn apart(app: &str, key: &str) -> String {
+    format!(
+        "affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: \
+         [{{topologyKey: {key}, labelSelector: {{matchLabels: {{app: {app}}}}}}}]}}}}"
+    )
+}
+
+/// For a pod's spec: a hard spread of `app` over `key`. `more` is added to the constraint.
+pub fn spread(app: &str, key: &str, more: &str) -> String {
+    format!(
+        "topologySpreadConstraints: [{{maxSkew: 1, topologyKey: {key}, whenUnsatisfiable: DoNotSchedule, \
+         labelSelector: {{matchLabels: {{app: {app}}}}}, {more}}}]"
+    )
+}
+
+/// For a pod's spec.
+pub fn mounting(claim: &str) -> String {
+    format!("volumes: [{{name: data, persistentVolumeClaim: {{claimName: {claim}}}}}]")
+}
+
+/// For a volume's spec.
+pub fn local_to(node: &str) -> String {
+    format!(
+        "local: {{path: /mnt/disk}}, nodeAffinity: {{required: {{nodeSelectorTerms: [{{matchExpressions: \
+         [{{key: kubernetes.io/hostname, operator: In, values: [{node}]}}]}}]}}}}"
+    )
+}
+
+/// A claim, and a volume that is meant for it. `source` is merged into the volume's spec.
+pub fn volume(namespace: &str, claim: &str, source: &str) -> String {
+    let both = "accessModes: [ReadWriteOnce], storageClassName: ''";
+    format!(
+        "---\n{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: {namespace}-{claim}}}, \
+         spec: {{{both}, capacity: {{storage: 1Gi}}, {source}}}}}\n\
+         ---\n{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {claim}, namespace: {namespace}}}, \
+         spec: {{{both}, resources: {{requests: {{storage: 1Gi}}}}, volumeName: {namespace}-{claim}}}}}\n"
+    )
+}
+
 /// A toleration as the API server spells its default.
 pub fn wait(key: &str, seconds: i64) -> String {
     format!("{{key: {key}, operator: Exists, effect: NoExecute, tolerationSeconds: {seconds}}}")
