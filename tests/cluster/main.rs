@@ -20,6 +20,7 @@ mod drain;
 mod enrolment;
 mod landing;
 mod operations;
+mod oracle;
 mod plugins;
 mod real_node;
 mod resources;
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
     sync::register(&mut suite);
     drain::register(&mut suite);
     landing::register(&mut suite);
+    oracle::register(&mut suite);
     scheduling::register(&mut suite);
     enrolment::register(&mut suite);
     resources::register(&mut suite);

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod chart;
+pub mod dice;
 pub mod generate;
 pub mod http;
 pub mod judge;

@@ -1,0 +1,199 @@
+//! Holds the model to the real kube-scheduler, on crowded clusters that are made from a seed.
+//!
+//! ORACLE_CLUSTERS sets how many, each with 100 pods to ask about.
+
+mod extender;
+mod generate;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use berth::cluster::Cluster;
+use berth::domain::decide::Rules;
+use berth::domain::fit::{Filter, Landing, Replacement, Sieve, World, preemption};
+use berth::ops::world::WorldReader;
+
+use self::extender::{Extender, Verdict};
+use crate::harness::Suite;
+use crate::support::dice::Dice;
+use crate::support::plane::Plane;
+use crate::support::*;
+
+const PODS_PER_CLUSTER: usize = 100;
+/// They would taint the nodes, and want controllers that don't run here.
+const FLAGS: &str =
+    "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount,StorageObjectInUseProtection";
+
+const FILTERS: [Filter; 16] = [
+    Filter::NodeAffinity,
+    Filter::Cordon,
+    Filter::Taint,
+    Filter::MissingClaim,
+    Filter::VolumeAffinity,
+    Filter::VolumeZone,
+    Filter::ClaimInUse,
+    Filter::HostPort,
+    Filter::SpreadKey,
+    Filter::Spread,
+    Filter::PodAffinity,
+    Filter::AntiAffinity,
+    Filter::OthersAntiAffinity,
+    Filter::PodCount,
+    Filter::Resource,
+    Filter::AttachLimit,
+];
+const PARTS_OF_A_REQUEST: [&str; 3] = ["initContainers", "overhead", "resources"];
+
+pub fn register(suite: &mut Suite) {
+    suite.standalone(the_model_agrees_with_the_scheduler);
+}
+
+#[derive(Debug, Default)]
+struct Score {
+    answers: BTreeMap<&'static str, usize>,
+    /// Nodes that one thing alone ruled out, by that thing.
+    decided_against: BTreeMap<String, usize>,
+    /// Nodes that were open to a pod which the same filter kept off another.
+    decided_for: BTreeMap<String, usize>,
+    preemptions: usize,
+    disagreements: Vec<String>,
+}
+
+fn the_model_agrees_with_the_scheduler() {
+    let clusters = std::env::var("ORACLE_CLUSTERS").map_or(4, |count| count.parse().unwrap());
+    let mut score = Score::default();
+    let mut has_pod_level_requests = false;
+    for seed in 0..clusters {
+        let plane = Plane::start(FLAGS);
+        has_pod_level_requests = plane.api.get("/version")["minor"] != "30";
+        compare_on(&plane, seed, &mut score);
+    }
+    eprintln!("{score:#?}");
+    assert!(score.disagreements.is_empty());
+    assert!(score.preemptions > 0);
+    for filter in FILTERS.map(|filter| format!("{filter:?}")) {
+        assert!(
+            score.decided_against.contains_key(&filter),
+            "{filter} never decided against a node"
+        );
+        // These two rule out every node or none.
+        let is_global = ["MissingClaim", "ClaimInUse"].contains(&filter.as_str());
+        assert!(
+            is_global || score.decided_for.contains_key(&filter),
+            "{filter} never decided for a node"
+        );
+    }
+    for part in PARTS_OF_A_REQUEST.into_iter().chain([generate::WIDGET]) {
+        let is_known = part != "resources" || has_pod_level_requests;
+        assert!(
+            !is_known || score.decided_against.contains_key(part),
+            "{part} never decided"
+        );
+    }
+}
+
+fn compare_on(plane: &Plane, seed: u64, score: &mut Score) {
+    let mut dice = Dice::new(seed);
+    generate::populate(&plane.api, &mut dice);
+    let world = read_world(plane);
+    let pods: Vec<Value> = (0..PODS_PER_CLUSTER)
+        .map(|index| plane.api.create(&generate::asker(index, &mut dice)))
+        .collect();
+    // Started last, so that its caches are whole before it looks at any pod.
+    let extender = Extender::start();
+    let config = plane.write("scheduler.json", &extender.scheduler_config().to_string());
+    let _scheduler = plane.spawn(
+        "kube-scheduler",
+        &format!("--config={config} --secure-port=0"),
+    );
+    for pod in pods {
+        let tried = until(
+            || api::condition(&plane.api.get(&api::path(&pod)), "PodScheduled"),
+            Value::is_object,
+        );
+        let name = text(&pod["metadata"]["name"]);
+        let next = Replacement::admitted(&pod.to_string()).unwrap();
+        let landing = world.ask(&next);
+        *score.answers.entry(landing.label()).or_default() += 1;
+        if matches!(landing, Landing::Unknown(_)) {
+            continue;
+        }
+        let (ours, theirs) = (verdict(&world, &next), extender.verdict(name));
+        let has_a_place = !theirs.nodes.is_empty() || !theirs.victims.is_empty();
+        if ours != theirs || landing.is_no() == has_a_place {
+            let message = &tried["message"];
+            score.disagreements.push(format!(
+                "seed {seed}, {name}: {landing}, {ours:?} against {theirs:?}, {message}"
+            ));
+        }
+        score.preemptions += usize::from(!ours.victims.is_empty());
+        count_deciders(&world, &pod, score);
+    }
+}
+
+fn read_world(plane: &Plane) -> World {
+    let read = async {
+        let cluster = Cluster::connect(Some(&plane.file("admin.config")), None)
+            .await
+            .unwrap();
+        let reader = WorldReader {
+            cluster: &cluster,
+            rules: Ok(&Rules::default()),
+            focus: None,
+        };
+        reader.read().await.unwrap()
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(read)
+}
+
+fn open_nodes(world: &World, pod: &Replacement) -> BTreeSet<String> {
+    let sieve = Sieve::prepare(world, &pod.shape);
+    let open = world
+        .hosts()
+        .filter(|(id, _)| sieve.obstacle(*id, &[]).is_none());
+    open.map(|(_, host)| host.node.name.clone()).collect()
+}
+
+fn verdict(world: &World, pod: &Replacement) -> Verdict {
+    let mut verdict = Verdict {
+        nodes: open_nodes(world, pod),
+        ..Verdict::default()
+    };
+    let sieve = Sieve::prepare(world, &pod.shape);
+    for (id, host) in world.hosts() {
+        if verdict.nodes.is_empty()
+            && let Some(victims) = preemption::victims(world, &sieve, &pod.shape, id)
+        {
+            let uids = victims.iter().map(|victim| world.pod(*victim).uid.clone());
+            verdict
+                .victims
+                .insert(host.node.name.clone(), uids.collect());
+        }
+    }
+    verdict
+}
+
+fn count_deciders(world: &World, pod: &Value, score: &mut Score) {
+    let next = Replacement::admitted(&pod.to_string()).unwrap();
+    let open = open_nodes(world, &next);
+    let sieve = Sieve::prepare(world, &next.shape);
+    let mut deciders = Vec::new();
+    for (id, _) in world.hosts() {
+        if let [only] = sieve.obstacles(id, &[]).collect::<Vec<_>>()[..] {
+            deciders.push(format!("{:?}", only.filter));
+            deciders.extend((only.about == generate::WIDGET).then(|| only.about.into()));
+        }
+    }
+    for part in PARTS_OF_A_REQUEST {
+        let mut without = pod.clone();
+        without["spec"].as_object_mut().unwrap().remove(part);
+        if open_nodes(world, &Replacement::admitted(&without.to_string()).unwrap()) != open {
+            deciders.push(part.into());
+        }
+    }
+    for decider in deciders {
+        if !open.is_empty() {
+            *score.decided_for.entry(decider.clone()).or_default() += 1;
+        }
+        *score.decided_against.entry(decider).or_default() += 1;
+    }
+}
