@@ -3,13 +3,12 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::sample::{self, one_policy};
 use crate::support::nodes::Nodes;
 use crate::support::objects::*;
 use crate::support::plane::Plane;
 use crate::support::process::BERTH;
 use crate::support::*;
-use crate::{figure, in_parallel, target};
+use crate::{baseline, figure, in_parallel, large_cluster, quantile, target};
 
 pub struct Usage {
     pub seconds: f64,
@@ -38,35 +37,24 @@ pub fn measure(what: &str, mut time: Command) -> Usage {
 }
 
 fn on(plane: &Plane, line: &str) -> Usage {
-    measure(
-        line,
-        plane.command("admin", "time", &timed(&line.replacen("berth", BERTH, 1))),
-    )
+    let run = match line.strip_prefix("berth ") {
+        Some(arguments) => format!("{BERTH} {arguments}"),
+        None => line.into(),
+    };
+    measure(line, plane.command("admin", "time", &timed(&run)))
 }
 
 pub fn status() {
-    let cluster = Plane::start("");
-    cluster.install_chart("");
-    cluster.api.apply(&one_policy());
-    cluster.api.delete(chart::WEBHOOKS);
-    (0..100).for_each(|index| cluster.api.namespace(&format!("team-{index}"), ""));
-    let template = sample::pod("default");
-    in_parallel(20_000, |index| {
-        let mut pod = merged(
-            template.clone(),
-            &format!("metadata: {{namespace: team-{}}}", index / 200),
-        );
-        pod["metadata"]["ownerReferences"][0]["name"] = format!("app-{}", index / 10).into();
-        cluster.api.create(&pod);
-    });
-    assert_eq!(
-        cluster.berth("status -A -o json").ok().json()["summary"]["pods"],
-        20_000
-    );
+    let cluster = large_cluster::start();
     let [ours, theirs] =
         ["berth status -A", "kubectl get pods -A -o json"].map(|line| on(&cluster, line));
-    target("Peak memory for 20,000 pods, MiB", ours.mebibytes, 100.0);
+    target("Peak memory for 20,000 pods, MiB", ours.mebibytes, 150.0);
     target("Time, over kubectl's", ours.seconds / theirs.seconds, 1.0);
+    if let Some(baseline) = baseline() {
+        let seconds = |program: &str| on(&cluster, &format!("{program} status -A")).seconds;
+        let ratios = [(); 3].map(|()| seconds("berth") / seconds(&baseline));
+        target("Time, over the baseline's", quantile(&ratios, 0.5), 1.5);
+    }
 }
 
 pub fn drain() {

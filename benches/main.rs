@@ -6,6 +6,7 @@ pub mod support;
 mod chain;
 mod commands;
 mod floor;
+mod large_cluster;
 mod load;
 mod polling;
 mod requests;
