@@ -3,15 +3,19 @@
 //! A part may use those beside it and below it, and never one above.
 //!
 //! ```text
-//! answers    admission      manifest   drift      drain   diagnose   health   import
-//!            (the webhook)  (explain)  (status,           (doctor)
-//!                |             |        sync)       |        |         |        |
-//!                +-------------+----+-----+---------+--------+---+-----+        |
-//!                                   |                            |              |
-//! rules                          decide                       enroll            |
-//!                           (what a pod gets)           (what a node gets)      |
-//!                                   |                            |              |
-//!                                   +--------------+-------------+--------------+
+//! answers    admission    diagnose    drift    drain                manifest    health    import
+//!            (the webhook) (doctor)  (status,                       (explain)
+//!                |             |       sync)    |          |           |         |         |
+//!                |             +---------+------+--+-------+-----------+         |         |
+//!                |                                 |                             |         |
+//! scheduler      |                                fit                            |         |
+//!                |                        (where a pod can go)                   |         |
+//!                +------------------+--------------+             +---------------+         |
+//!                                   |                            |                         |
+//! rules                          decide                       enroll                       |
+//!                           (what a pod gets)           (what a node gets)                 |
+//!                                   |                            |                         |
+//!                                   +--------------+-------------+-------------------------+
 //!                                                  |
 //! resources                                     policy
 //!                                     (BerthPolicy and BerthPool)
