@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use base64::display::Base64Display;
+use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::review::API_VERSION;
 use crate::domain::decide::Note;
@@ -44,10 +44,6 @@ struct AdmissionResponse<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<RefusalStatus<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_base64")]
-    patch: Vec<u8>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     audit_annotations: Option<AuditAnnotations>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
@@ -67,10 +63,6 @@ struct AuditAnnotations {
 }
 
 /// Straight into the reply, of which the patch is most.
-fn as_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&Base64Display::new(bytes, &STANDARD))
-}
-
 impl Verdict {
     pub fn outcome(&self) -> ReviewOutcome {
         if self.refusal.is_some() {
@@ -85,7 +77,7 @@ impl Verdict {
     /// The response's body.
     pub fn encode(&self, uid: &str) -> String {
         let response = self.response(uid);
-        let mut body = Vec::with_capacity(256 + response.patch.len() * 4 / 3);
+        let mut body = Vec::with_capacity(256 + self.patch.as_json().len() * 4 / 3);
         let reply = ReviewReply {
             api_version: API_VERSION,
             kind: "AdmissionReview",
@@ -93,7 +85,15 @@ impl Verdict {
         };
         // Writing strings and numbers to memory can't fail, and JSON is UTF-8.
         let _ = serde_json::to_writer(&mut body, &reply);
-        String::from_utf8(body).unwrap_or_default()
+        let mut body = String::from_utf8(body).unwrap_or_default();
+        // The patch is most of the answer, and serde would search all of it for characters to escape.
+        if self.outcome() == ReviewOutcome::Patched {
+            body.truncate(body.len().saturating_sub("}}".len()));
+            body.push_str(r#","patchType":"JSONPatch","patch":""#);
+            STANDARD.encode_string(self.patch.as_json(), &mut body);
+            body.push_str(r#""}}"#);
+        }
+        body
     }
 
     fn response<'a>(&'a self, uid: &'a str) -> AdmissionResponse<'a> {
@@ -103,20 +103,13 @@ impl Verdict {
             reason: "Forbidden",
             message,
         });
-        let mut response = AdmissionResponse {
+        AdmissionResponse {
             uid,
             allowed: self.refusal.is_none(),
             status,
-            patch_type: None,
-            patch: Vec::new(),
             audit_annotations: self.audit_annotations(),
             warnings: self.warnings(),
-        };
-        if self.outcome() == ReviewOutcome::Patched {
-            response.patch_type = Some("JSONPatch");
-            response.patch = self.patch.to_json();
         }
-        response
     }
 
     fn audit_annotations(&self) -> Option<AuditAnnotations> {
@@ -165,9 +158,8 @@ mod tests {
         };
         verdict.patch.remove(&["a"]);
         let expected = concat!(
-            r#""allowed":true,"patchType":"JSONPatch","#,
-            r#""patch":"W3sib3AiOiJyZW1vdmUiLCJwYXRoIjoiL2EifV0=","#,
-            r#""auditAnnotations":{"reasons":"own_wait,skipped"},"warnings":["berth: b"]"#
+            r#""allowed":true,"auditAnnotations":{"reasons":"own_wait,skipped"},"warnings":["berth: b"],"#,
+            r#""patchType":"JSONPatch","patch":"W3sib3AiOiJyZW1vdmUiLCJwYXRoIjoiL2EifV0=""#
         );
         assert_eq!(verdict.encode("u"), reply(expected));
     }

@@ -8,7 +8,7 @@ use super::{Manifests, Workload};
 use crate::domain::decide::{self, Context, Decision, Note, Reason, Scheduling};
 use crate::domain::fit::{Landing, Replacement};
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Failure, Pod, Wait};
+use crate::domain::model::{Failure, PatchError, Pod, Wait};
 use crate::domain::policy::{Origin, Strength};
 
 #[derive(Debug, Serialize)]
@@ -98,7 +98,7 @@ enum PodFault {
     #[error("the pod has no spec")]
     NoSpec,
     #[error(transparent)]
-    Patch(#[from] json_patch::PatchError),
+    Patch(#[from] PatchError),
 }
 
 /// The position is in the imitated pod, which the user never sees.

@@ -27,7 +27,7 @@ pub use cluster_default::{ClusterDefault, ClusterDefaultError};
 pub use failure::{Failure, PerFailure};
 pub use labels::{Labelled, Labels};
 pub use node::Node;
-pub use patch::Patch;
+pub use patch::{Patch, PatchError};
 pub use pin::Pin;
 pub use pod::Pod;
 pub use selector::Selector;

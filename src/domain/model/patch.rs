@@ -2,18 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use json_patch::jsonptr::PointerBuf;
-use json_patch::{AddOperation, PatchError, PatchOperation, RemoveOperation};
+use json_patch::jsonptr::Token;
 use serde::Serialize;
 use serde_json::Value;
 
 /// A path is its keys and indexes, such as `["spec", "taints", "0"]`. They need no escaping.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Patch(Vec<PatchOperation>);
+///
+/// It is kept as JSON text, since a tree of values costs the webhook a sixth more work on every pod.
+#[derive(Clone, Debug, Default)]
+pub struct Patch(Vec<u8>);
+
+#[derive(Serialize)]
+struct Edit<V> {
+    op: &'static str,
+    path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<V>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PatchError {
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Target(#[from] json_patch::PatchError),
+}
 
 /// Of `parent`, with `last` after it if there is one.
-fn pointer(parent: &[&str], last: Option<&str>) -> PointerBuf {
-    PointerBuf::from_tokens(parent.iter().copied().chain(last))
+fn pointer(parent: &[&str], last: Option<&str>) -> String {
+    let mut pointer = String::with_capacity(64);
+    for step in parent.iter().copied().chain(last) {
+        pointer.push('/');
+        if step.bytes().any(|byte| byte == b'~' || byte == b'/') {
+            pointer.push_str(Token::new(step).encoded());
+        } else {
+            pointer.push_str(step);
+        }
+    }
+    pointer
 }
 
 impl Patch {
@@ -26,16 +52,33 @@ impl Patch {
         self.remove_at(pointer(path, None));
     }
 
-    fn add_at(&mut self, path: PointerBuf, value: impl Serialize) {
-        // Only a map whose keys are not strings can fail, and Berth has none.
-        let value = serde_json::to_value(value).unwrap_or_default();
-        self.0
-            .push(PatchOperation::Add(AddOperation { path, value }));
+    fn add_at(&mut self, path: String, value: impl Serialize) {
+        self.push(&Edit {
+            op: "add",
+            path,
+            value: Some(value),
+        });
     }
 
-    fn remove_at(&mut self, path: PointerBuf) {
-        self.0
-            .push(PatchOperation::Remove(RemoveOperation { path }));
+    fn remove_at(&mut self, path: String) {
+        self.push(&Edit {
+            op: "remove",
+            path,
+            value: None::<()>,
+        });
+    }
+
+    fn push(&mut self, edit: &impl Serialize) {
+        match self.0.last_mut() {
+            Some(bracket) => *bracket = b',',
+            None => {
+                self.0.reserve(1024);
+                self.0.push(b'[');
+            }
+        }
+        // Only a map whose keys are not strings can fail, and Berth has none.
+        let _ = serde_json::to_writer(&mut self.0, edit);
+        self.0.push(b']');
     }
 
     /// Sets keys of the map at `path`, and removes those whose value is None.
@@ -78,21 +121,16 @@ impl Patch {
         self.0.is_empty()
     }
 
-    pub fn to_json(&self) -> Vec<u8> {
-        let mut json = Vec::with_capacity(1024);
-        // Writing JSON values to memory can't fail.
-        let _ = serde_json::to_writer(&mut json, self);
-        json
+    pub fn as_json(&self) -> &[u8] {
+        if self.is_empty() { b"[]" } else { &self.0 }
+    }
+
+    pub fn operations(&self) -> serde_json::Result<json_patch::Patch> {
+        serde_json::from_slice(self.as_json())
     }
 
     pub fn apply_to(&self, document: &mut Value) -> Result<(), PatchError> {
-        json_patch::patch(document, &self.0)
-    }
-}
-
-impl From<Patch> for json_patch::Patch {
-    fn from(patch: Patch) -> Self {
-        Self(patch.0)
+        Ok(json_patch::patch(document, &self.operations()?)?)
     }
 }
 
