@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::exit::{Finished, Usage};
 use super::flags::Connection;
 use super::terminal::{self, complain};
-use super::{check, crds, doctor, explain, import, pool, serve, status, sync};
+use super::{check, crds, doctor, explain, forecast, import, pool, serve, status, sync};
 
 /// Decides where Kubernetes pods run, and how long they wait on a failed node
 #[derive(Parser)]
@@ -34,6 +34,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Show how long running workloads really wait, and whether they match the policy
     Status(status::Args),
+    /// Show what is down, and for how long, if a node or a zone dies
+    Forecast(forecast::Args),
     /// Bring running pods into line with the policy
     Sync(sync::Args),
     /// Turn a Maistra control plane or namespace annotations into policies
@@ -82,6 +84,7 @@ async fn run(
         Command::Explain(args) => explain::run(&args, &connection).await,
         Command::Doctor(args) => doctor::run(&args, &connection).await,
         Command::Status(args) => status::run(&args, &connection).await,
+        Command::Forecast(args) => forecast::run(&args, &connection).await,
         Command::Sync(args) => sync::run(&args, &connection).await,
         Command::Import(args) => import::run(&args),
         Command::Pool(command) => pool::run(&command, &connection).await,

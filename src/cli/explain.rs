@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 use serde_json::json;
 
 use super::exit::{Finished, Usage};
@@ -55,12 +55,7 @@ struct Gathered {
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
-    let from_stdin = |paths: &[PathBuf]| paths.iter().any(|path| files::is_stdin(path));
-    let one_stdin = !(from_stdin(&args.filename) && from_stdin(&args.policies.paths));
-    ensure!(
-        one_stdin,
-        Usage("only one of -f and --policy can read standard input".into())
-    );
+    args.policies.ensure_one_stdin(&args.filename)?;
     let Gathered {
         set,
         manifests,

@@ -10,6 +10,7 @@ mod exit;
 mod explain;
 mod explanation;
 mod flags;
+mod forecast;
 mod import;
 mod interrupt;
 mod logging;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 
+use super::exit::Usage;
 use super::terminal::{say, warn};
 use crate::cluster::Cluster;
 use crate::cluster::read::{self, Resources};
@@ -21,6 +22,16 @@ pub struct Policies {
 }
 
 impl Policies {
+    /// `others` are the paths of `-f`.
+    pub fn ensure_one_stdin(&self, others: &[PathBuf]) -> anyhow::Result<()> {
+        let from_stdin = |paths: &[PathBuf]| paths.iter().any(|path| files::is_stdin(path));
+        ensure!(
+            !(from_stdin(others) && from_stdin(&self.paths)),
+            Usage("only one of -f and --policy can read standard input".into())
+        );
+        Ok(())
+    }
+
     pub fn read_files(&self) -> anyhow::Result<Option<PolicySet>> {
         if self.paths.is_empty() {
             return Ok(None);

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::terminal::{safe, say};
 
@@ -28,6 +28,17 @@ impl Progress {
             what,
             last_line: Mutex::new(Instant::now()),
         }
+    }
+
+    /// For work whose size is not known. It shows only on a terminal.
+    pub fn counter(template: &str) -> ProgressBar {
+        let style = ProgressStyle::with_template(template)
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar = ProgressBar::no_length()
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(500));
+        bar
     }
 
     pub fn extend(&self, more: usize) {

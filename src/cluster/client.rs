@@ -64,6 +64,28 @@ impl Cluster {
         self.call(|| self.client.apiserver_version()).await
     }
 
+    /// The minor version of Kubernetes, if the API server says.
+    pub async fn minor(&self) -> Option<u32> {
+        self.version()
+            .await
+            .ok()?
+            .minor
+            .trim_end_matches('+')
+            .parse()
+            .ok()
+    }
+
+    /// Any user may ask, even one with no right to the group's resources.
+    pub async fn serves(&self, api_version: &str) -> Result<bool, ClusterError> {
+        match self
+            .call(|| self.client.list_api_group_resources(api_version))
+            .await
+        {
+            Err(error) if error.is_not_found() => Ok(false),
+            result => result.map(|_| true),
+        }
+    }
+
     /// Makes a request, and again if the API server asks for patience.
     pub(super) async fn call<T, F>(&self, request: impl Fn() -> F) -> Result<T, ClusterError>
     where

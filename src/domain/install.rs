@@ -56,6 +56,7 @@ pub struct WebhookEntry {
     pub name: String,
     pub client_config: ClientConfig,
     pub namespace_selector: Selector,
+    pub failure_policy: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -89,6 +90,22 @@ fn base64_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::
 }
 
 impl Install {
+    /// Stands in for a configuration that can't be seen, with the chart's default scope.
+    pub fn opt_in() -> Self {
+        let entry = WebhookEntry {
+            name: PODS_ENTRY.into(),
+            namespace_selector: Selector {
+                match_labels: Labels::from_iter([(ENABLED_LABEL, "true")]),
+                ..Selector::default()
+            },
+            ..WebhookEntry::default()
+        };
+        Self {
+            metadata: InstallMetadata::default(),
+            webhooks: vec![entry],
+        }
+    }
+
     pub fn pods_entry(&self) -> Option<&WebhookEntry> {
         self.webhooks.iter().find(|entry| entry.name == PODS_ENTRY)
     }

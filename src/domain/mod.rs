@@ -3,7 +3,7 @@
 //! A part may use those beside it and below it, and never one above.
 //!
 //! ```text
-//! answers    admission    diagnose    drift    drain                manifest    health    import
+//! answers    admission    diagnose    drift    drain    forecast    manifest    health    import
 //!            (the webhook) (doctor)  (status,                       (explain)
 //!                |             |       sync)    |          |           |         |         |
 //!                |             +---------+------+--+-------+-----------+         |         |
@@ -32,10 +32,12 @@ pub mod decide;
 pub mod diagnose;
 pub mod drain;
 pub mod drift;
+pub mod dump;
 pub mod enroll;
 pub mod fit;
 #[cfg(test)]
 mod fixtures;
+pub mod forecast;
 pub mod health;
 pub mod import;
 pub mod install;

@@ -8,6 +8,7 @@ pub mod drain;
 pub mod enroll;
 mod evictor;
 pub mod explain;
+pub mod forecast;
 pub mod members;
 mod mend;
 pub mod restart;

@@ -6,7 +6,7 @@ use crate::cluster::{Cluster, ClusterError, read};
 use crate::domain::decide::Rules;
 use crate::domain::install::{Install, InstallError};
 use crate::domain::model::ClusterDefault;
-use crate::domain::policy::PolicySet;
+use crate::domain::policy::{API_VERSION, PolicySet};
 
 #[derive(Debug, thiserror::Error)]
 pub enum RulesError {
@@ -51,10 +51,10 @@ pub async fn installed(cluster: &Cluster) -> Result<Rules, String> {
 }
 
 async fn read_installed(cluster: &Cluster) -> Result<Rules, RulesError> {
-    let set = match read::resources(cluster).await {
-        Err(error) if error.is_not_found() => return Ok(Rules::default()),
-        result => result?.set,
-    };
+    if !cluster.serves(API_VERSION).await? {
+        return Ok(Rules::default());
+    }
+    let set = read::resources(cluster).await?.set;
     match read::installs(cluster).await?.pop() {
         Some(install) => read(cluster, set, Some(install), None).await,
         None => Ok(Rules::default()),

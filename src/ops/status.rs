@@ -7,6 +7,7 @@ use super::world::WorldReader;
 use crate::cluster::{Cluster, ClusterError};
 use crate::domain::decide::Rules;
 use crate::domain::drift::{self, Finding, Standing, Tally, WorkloadRow};
+use crate::domain::forecast::Timing;
 
 #[derive(Serialize)]
 pub struct StatusReport {
@@ -48,7 +49,7 @@ pub async fn report(
     let mut findings = drift::node_findings(&world, only, Timestamp::now());
     findings.extend(drift::findings(&tally, only));
     let workloads = tally.into_rows();
-    let detection_seconds = detection_seconds(cluster).await;
+    let detection_seconds = Timing::default_grace(cluster.minor().await);
     let summary = StatusSummary {
         workloads: workloads.len(),
         pods: workloads.iter().map(|row| row.pods).sum(),
@@ -69,13 +70,4 @@ pub async fn report(
         assumptions: world.inventory.assumptions(),
         errors,
     })
-}
-
-/// The default of the controller manager's grace period for a silent node, which no API shows.
-async fn detection_seconds(cluster: &Cluster) -> u32 {
-    let version = cluster.version().await.unwrap_or_default();
-    match version.minor.trim_end_matches('+').parse::<u32>() {
-        Ok(minor) if minor < 32 => 40,
-        _ => 50,
-    }
 }

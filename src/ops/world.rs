@@ -20,7 +20,7 @@ enum Extent {
     Focus,
 }
 
-const SOURCES: [(Part, &str, Collection, Extent); 11] = [
+const SOURCES: [(Part, &str, Collection, Extent); 12] = [
     (
         Part::Namespaces,
         "Namespace",
@@ -45,6 +45,7 @@ const SOURCES: [(Part, &str, Collection, Extent); 11] = [
         of::CLAIMS,
         Extent::AllIfPermitted,
     ),
+    (Part::Drivers, "CSIDriver", of::CSI_DRIVERS, Extent::Cluster),
     (Part::Quotas, "ResourceQuota", of::QUOTAS, Extent::Focus),
     (
         Part::LimitRanges,
@@ -171,7 +172,9 @@ impl WorldReader<'_> {
             unseen = Some("you may not list the pods of all namespaces".to_owned());
         }
         let only = if unseen.is_some() { self.focus } else { None };
-        let namespaces = self.rules.map(Rules::namespace_names).unwrap_or_default();
+        let namespaces: Vec<String> = world.inventory.namespaces.keys().cloned().collect();
+        let mut namespaces: Vec<&str> = namespaces.iter().map(String::as_str).collect();
+        namespaces.sort_unstable();
         let walked = pods::walk(self.cluster, only, &namespaces, |pod, json| {
             let metadata = pod.metadata;
             let mut rules = None;

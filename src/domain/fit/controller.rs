@@ -56,6 +56,17 @@ pub struct Controller {
     pub failure: Option<String>,
     /// Its JSON, kept only if it wants pods and has none.
     pub podless: Option<String>,
+    /// Whether a StatefulSet makes its pods without waiting for the earlier ones.
+    pub is_parallel: bool,
+    pub job: JobRules,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct JobRules {
+    pub failed: usize,
+    pub backoff_limit: usize,
+    /// Whether it replaces a pod only once that has ended, and not as soon as it is deleted.
+    pub waits_for_failure: bool,
 }
 
 pub type Controllers = BTreeMap<WorkloadName, Controller>;
@@ -71,8 +82,12 @@ struct ControllerView<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ControllerSpec {
+    pod_management_policy: String,
+    backoff_limit: Option<usize>,
+    pod_replacement_policy: String,
+    pod_failure_policy: Option<IgnoredAny>,
     replicas: Option<i32>,
     suspend: Option<bool>,
     template: Template,
@@ -102,6 +117,7 @@ struct TemplateSpec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ControllerStatus {
+    failed: usize,
     replicas: i32,
     conditions: List<ControllerCondition>,
 }
@@ -137,6 +153,13 @@ impl Controller {
             has_gates: !spec.template.spec.scheduling_gates.is_empty(),
             failure: holding("ReplicaFailure").map(|condition| condition.message.clone()),
             podless: (!is_idle && status.replicas == 0).then(|| json.into()),
+            is_parallel: spec.pod_management_policy == "Parallel",
+            job: JobRules {
+                failed: status.failed,
+                backoff_limit: spec.backoff_limit.unwrap_or(6),
+                waits_for_failure: spec.pod_replacement_policy == "Failed"
+                    || spec.pod_failure_policy.is_some(),
+            },
         };
         let name = WorkloadName::new(kind, &metadata.namespace, &metadata.name);
         Ok((name, controller))

@@ -13,6 +13,7 @@ pub enum Part {
     Quotas,
     LimitRanges,
     AttachLimits,
+    Drivers,
 }
 
 impl Part {
@@ -24,6 +25,7 @@ impl Part {
             ),
             Self::Quotas => Some("no quota is taken to be in the way"),
             Self::AttachLimits => Some("no node is taken to be at its limit of attached volumes"),
+            Self::Drivers => Some("every CSI volume is taken to need attaching"),
             Self::Nodes
             | Self::Pods
             | Self::Namespaces

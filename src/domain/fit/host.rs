@@ -14,6 +14,9 @@ pub struct HostId(pub(super) usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodId(pub(super) usize);
 
+/// Sorts the emptiest first: by its shares of processor and memory, then by its pods. Dead nodes come last.
+pub(super) type Load = (bool, i64, usize);
+
 #[derive(Clone, Debug)]
 pub struct Host {
     pub node: Node,
@@ -84,13 +87,12 @@ impl Host {
         allocatable.saturating_sub(self.requested.get(resource))
     }
 
-    /// Sorts the emptiest first: by its shares of processor and memory, then by its pods.
-    pub(super) fn load(&self) -> (i64, usize) {
+    pub(super) fn load(&self) -> Load {
         let thousandths = |resource| {
             let requested = self.requested.get(resource).saturating_mul(1000);
             requested / self.allocatable.get(resource).max(1)
         };
         let shares = thousandths(CPU).saturating_add(thousandths(MEMORY));
-        (shares, self.pods.len())
+        (!self.node.ready, shares, self.pods.len())
     }
 }

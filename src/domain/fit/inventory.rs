@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::controller::{Controller, Controllers};
 use super::doubt::{Doubt, Part};
 use super::quota::Quota;
+use super::shape::Shape;
 use super::storage::Storage;
 use crate::domain::model::Labels;
 use crate::domain::model::metadata::MetadataView;
@@ -45,6 +46,7 @@ impl Inventory {
             }
             "PersistentVolumeClaim" => self.storage.add_claim(json)?,
             "PersistentVolume" => self.storage.add_volume(json)?,
+            "CSIDriver" => self.storage.add_driver(json)?,
             "CSINode" => self.storage.add_attach_limits(json)?,
             "ResourceQuota" => {
                 let quota = Quota::parse(json)?;
@@ -60,6 +62,22 @@ impl Inventory {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Whether a quota has no room for `pod`, beside all that exists and `more`.
+    pub fn exceeds_quota<'s>(
+        &self,
+        pod: &Shape,
+        more: impl Iterator<Item = &'s Shape> + Clone,
+    ) -> bool {
+        let quotas = self.quotas.get(&pod.namespace).into_iter().flatten();
+        quotas.filter(|quota| quota.covers(pod)).any(|quota| {
+            let mut filled = quota.clone();
+            for other in more.clone().filter(|other| quota.covers(other)) {
+                filled.count(other, 1);
+            }
+            filled.exceeded_by(pod).is_some()
+        })
     }
 
     pub fn lacks(&self, part: Part) -> Option<Doubt> {

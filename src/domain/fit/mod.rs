@@ -30,7 +30,7 @@ pub use doubt::{Doubt, Part};
 pub use filters::{Filter, Sieve};
 pub use host::{Host, HostId, PodId};
 pub use inventory::Inventory;
-pub use landing::{Landing, Refusal, RuledOut};
+pub use landing::{Landing, Refusal, RuledOut, Ruling};
 pub use occupant::Occupant;
 pub use quota::Quota;
 pub use replacement::{Confinement, Replacement};

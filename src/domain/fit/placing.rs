@@ -28,22 +28,31 @@ impl World {
 
     /// Puts `pod` where it lands, in place of `old`. One whose fit is unknown takes its room too.
     pub fn place(&mut self, pod: &Replacement, old: Option<PodId>) -> Landing {
+        self.place_and_find(pod, old).0
+    }
+
+    /// The same, with the new pod if it has a node.
+    pub fn place_and_find(
+        &mut self,
+        pod: &Replacement,
+        old: Option<PodId>,
+    ) -> (Landing, Option<PodId>) {
         let (landing, spot) = self.weigh(pod);
         let Some(Spot { host, victims }) = spot else {
-            return landing;
+            return (landing, None);
         };
         for victim in victims {
             self.remove(victim);
         }
         let old = old.map(|old| self.pod(old).clone()).unwrap_or_default();
-        self.add(Occupant {
+        let new = self.add(Occupant {
             shape: pod.shape.clone(),
             host: Some(host),
             deletion: None,
             unschedulable: None,
             ..old
         });
-        landing
+        (landing, Some(new))
     }
 
     /// Evicts `pods` together, then places their replacements in turn. Gives an answer for each

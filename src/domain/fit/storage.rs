@@ -1,9 +1,9 @@
 //! Claims, their volumes, and how many volumes each node can attach.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec};
-use k8s_openapi::api::storage::v1::CSINode;
+use k8s_openapi::api::storage::v1::{CSIDriver, CSINode};
 
 use super::shape::Shape;
 use crate::domain::model::Labels;
@@ -44,6 +44,8 @@ pub struct Storage {
     volumes: HashMap<String, Volume>,
     /// By node, then driver.
     attach_limits: HashMap<String, HashMap<String, usize>>,
+    /// The drivers that mount with no attaching, as for NFS.
+    unattached: HashSet<String>,
 }
 
 impl Storage {
@@ -105,6 +107,14 @@ impl Storage {
         Ok(())
     }
 
+    pub fn add_driver(&mut self, json: &str) -> serde_json::Result<()> {
+        let object: CSIDriver = serde_json::from_str(json)?;
+        if object.spec.attach_required == Some(false) {
+            self.unattached.extend(object.metadata.name);
+        }
+        Ok(())
+    }
+
     pub fn claim(&self, namespace: &str, name: &str) -> Option<&Claim> {
         self.claims.get(namespace)?.get(name)
     }
@@ -118,7 +128,10 @@ impl Storage {
     pub fn single_node_claim<'p>(&self, pod: &'p Shape) -> Option<&'p str> {
         pod.claims.iter().map(String::as_str).find(|claim| {
             let volume = self.volume_of(&pod.namespace, claim);
-            volume.is_some_and(|volume| volume.disk.is_some() && !volume.is_shared)
+            let disk = volume
+                .filter(|volume| !volume.is_shared)
+                .and_then(|volume| volume.disk.as_ref());
+            disk.is_some_and(|disk| !self.unattached.contains(&disk.driver))
         })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::controller::WorkloadName;
-use super::host::{Host, HostId, PodId};
+use super::host::{Host, HostId, Load, PodId};
 use super::inventory::Inventory;
 use super::occupant::Occupant;
 use crate::domain::model::{Labels, Node};
@@ -20,7 +20,7 @@ pub struct World {
     hosts: Vec<Host>,
     pods: Vec<Occupant>,
     by_name: HashMap<String, HostId>,
-    by_load: BTreeSet<((i64, usize), HostId)>,
+    by_load: BTreeSet<(Load, HostId)>,
     by_namespace: BTreeMap<String, Vec<PodId>>,
     /// Pods with anti-affinity, by each namespace that it names. "" holds those that select namespaces.
     repelling: HashMap<String, Vec<PodId>>,
@@ -142,9 +142,10 @@ impl World {
     }
 
     pub fn edit_node(&mut self, id: HostId, edit: impl FnOnce(&mut Node)) {
-        let node = &mut self.hosts[id.0].node;
-        self.journal.push(Undo::Node(id, Box::new(node.clone())));
-        edit(node);
+        let mut node = self.host(id).node.clone();
+        edit(&mut node);
+        let old = self.swap_node(id, node);
+        self.journal.push(Undo::Node(id, Box::new(old)));
     }
 
     pub fn remove(&mut self, id: PodId) {
@@ -242,8 +243,16 @@ impl World {
                 self.pods[id.0].deletion = None;
                 self.count_in_quotas(id, 1);
             }
-            Undo::Node(id, node) => self.hosts[id.0].node = *node,
+            Undo::Node(id, node) => drop(self.swap_node(id, *node)),
         }
+    }
+
+    fn swap_node(&mut self, id: HostId, node: Node) -> Node {
+        let host = &mut self.hosts[id.0];
+        self.by_load.remove(&(host.load(), id));
+        let old = std::mem::replace(&mut host.node, node);
+        self.by_load.insert((host.load(), id));
+        old
     }
 
     fn occupy(&mut self, id: PodId) {

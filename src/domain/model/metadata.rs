@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::bounded::{List, Pairs, decode, or_default};
 use super::{Labelled, Text};
 
-const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 /// The name that the API server takes from Berth's user agent.
 pub const FIELD_MANAGER: &str = "berth";

@@ -15,6 +15,7 @@ mod pin;
 pub mod pod;
 pub mod schema;
 pub mod selector;
+mod selector_text;
 pub mod status;
 pub mod strict;
 pub mod syntax;

@@ -7,7 +7,7 @@ use super::bounded::{List, or_default};
 use super::effect::NO_SCHEDULE;
 use super::metadata::MetadataView;
 use super::status::StatusView;
-use super::taint::UNSCHEDULABLE;
+use super::taint::{UNREACHABLE, UNSCHEDULABLE};
 use super::{Labelled, Labels, Taint, Toleration, Wait, strict};
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
@@ -78,6 +78,26 @@ impl From<&NodeView<'_>> for Node {
 impl Node {
     pub fn parse(json: &str) -> serde_json::Result<Self> {
         Ok(Self::from(&serde_json::from_str::<NodeView<'_>>(json)?))
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        let [zone, _, older, _] = TOPOLOGY_LABELS;
+        self.labels.label(older).or(self.labels.label(zone))
+    }
+
+    pub fn region(&self) -> Option<&str> {
+        let [_, region, _, older] = TOPOLOGY_LABELS;
+        self.labels.label(older).or(self.labels.label(region))
+    }
+
+    /// As it is once the node lifecycle controller has given up on it.
+    pub fn fall_silent(&mut self) {
+        self.ready = false;
+        self.taints.push(Taint {
+            key: UNREACHABLE.into(),
+            value: String::new(),
+            effect: NO_SCHEDULE.into(),
+        });
     }
 
     pub fn is_control_plane(&self) -> bool {

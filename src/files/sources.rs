@@ -1,4 +1,4 @@
-//! Reading files, folders and standard input.
+//! Finds the files that paths name, and reads one whole.
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -21,7 +21,7 @@ pub fn is_stdin(path: &Path) -> bool {
 }
 
 impl ReadError {
-    fn new(path: &Path, cause: io::Error) -> Self {
+    pub(super) fn new(path: &Path, cause: io::Error) -> Self {
         Self {
             path: path.into(),
             cause,
@@ -30,21 +30,31 @@ impl ReadError {
 }
 
 pub fn read_file(path: &Path) -> Result<SourceFile, ReadError> {
-    let name = if is_stdin(path) {
+    let bytes = open(path)
+        .and_then(read_bytes)
+        .map_err(|cause| ReadError::new(path, cause))?;
+    Ok(SourceFile {
+        name: name(path),
+        bytes,
+    })
+}
+
+pub(super) fn name(path: &Path) -> String {
+    if is_stdin(path) {
         "<stdin>".into()
     } else {
         path.display().to_string()
-    };
-    let bytes = read_bytes(path).map_err(|cause| ReadError::new(path, cause))?;
-    Ok(SourceFile { name, bytes })
+    }
 }
 
-fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let reader: Box<dyn Read> = if is_stdin(path) {
-        Box::new(io::stdin())
-    } else {
-        Box::new(fs::File::open(path)?)
-    };
+pub(super) fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    if is_stdin(path) {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(fs::File::open(path)?))
+}
+
+pub(super) fn read_bytes(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -54,32 +64,39 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Each file once, however often it is named. A folder gives the YAML and JSON files below it.
 pub fn read_all(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
+    find_all(paths)?
+        .iter()
+        .map(|path| read_file(path))
+        .collect()
+}
+
+/// Each file once, however often it is named. A folder gives the YAML and JSON files below it.
+pub(super) fn find_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
     let mut seen = BTreeSet::new();
-    let mut sources = Vec::new();
+    let mut files = Vec::new();
     for path in paths {
         let before = seen.len();
-        visit(path, &mut seen, &mut sources)?;
+        visit(path, &mut seen, &mut files)?;
         if seen.len() == before + 1 && !is_stdin(path) && path.is_dir() {
             let cause = io::Error::other("the folder has no .yaml, .yml or .json file");
             return Err(ReadError::new(path, cause));
         }
     }
-    Ok(sources)
+    Ok(files)
 }
 
 fn visit(
     path: &Path,
     seen: &mut BTreeSet<PathBuf>,
-    sources: &mut Vec<SourceFile>,
+    files: &mut Vec<PathBuf>,
 ) -> Result<(), ReadError> {
     // A pipe from the shell has no canonical path.
     if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
         return Ok(());
     }
     if is_stdin(path) || !path.is_dir() {
-        sources.push(read_file(path)?);
+        files.push(path.into());
         return Ok(());
     }
     let entries = sorted_entries(path).map_err(|cause| ReadError::new(path, cause))?;
@@ -88,16 +105,18 @@ fn visit(
         let hidden = entry
             .file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let wanted = entry.extension().is_some_and(|found| {
-            ["yaml", "yml", "json"]
-                .iter()
-                .any(|e| found.eq_ignore_ascii_case(e))
-        });
-        if !hidden && (wanted || entry.is_dir()) {
-            visit(&entry, seen, sources)?;
+        if !hidden && (has_extension(&entry, &["yaml", "yml", "json"]) || entry.is_dir()) {
+            visit(&entry, seen, files)?;
         }
     }
     Ok(())
+}
+
+pub(super) fn has_extension(path: &Path, known: &[&str]) -> bool {
+    let found = path.extension().unwrap_or_default();
+    known
+        .iter()
+        .any(|extension| found.eq_ignore_ascii_case(extension))
 }
 
 fn sorted_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -1,0 +1,119 @@
+//! The flags of `berth forecast`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::cli::flags;
+use crate::cli::policies::Policies;
+use crate::cli::terminal::Format;
+use crate::domain::forecast::{Choice, Extent, Timing};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Each {
+    Node,
+    Zone,
+    Pool,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A node that dies. All that --node, --zone, --pool and -l name die together (each repeatable)
+    #[arg(long, value_name = "NAME")]
+    node: Vec<String>,
+    /// A zone that dies
+    #[arg(long, value_name = "NAME")]
+    zone: Vec<String>,
+    /// A BerthPool that dies
+    #[arg(long, value_name = "NAME")]
+    pool: Vec<String>,
+    /// Nodes that die, by label
+    #[arg(short = 'l', long, value_parser = labels)]
+    selector: Vec<Choice>,
+    /// With none of those, what to try in turn
+    #[arg(long, value_delimiter = ',', default_value = "node,zone", conflicts_with_all = ["node", "zone", "pool", "selector"])]
+    each: Vec<Each>,
+    /// Show only this namespace's workloads [default: all]
+    #[arg(short, long, value_parser = flags::namespace)]
+    pub namespace: Option<String>,
+    /// Show every namespace, as is the default
+    #[arg(short = 'A', long, conflicts_with = "namespace", hide = true)]
+    all_namespaces: bool,
+    /// A dump from `kubectl get nodes,namespaces,pods,pv,pvc,jobs -A -o json`, instead of the cluster (repeatable)
+    #[arg(short, long, value_name = "FILE|DIR|-")]
+    pub filename: Vec<PathBuf>,
+    #[command(flatten)]
+    pub policies: Policies,
+    /// Exit 1 if a workload is down for longer, for good, or for an unknown time. Jobs and bare pods don't count
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    pub max_outage: Option<Duration>,
+    /// Print the forecast as data
+    #[arg(short, long)]
+    pub output: Option<Format>,
+    /// The cloud deletes the dead Nodes this long after the failure [default: they stay]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    nodes_deleted_after: Option<Duration>,
+    /// As the controller manager's flag [default: 50s, or 40s before Kubernetes 1.32]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    node_monitor_grace_period: Option<Duration>,
+    /// As the controller manager's flag
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = flags::duration)]
+    node_monitor_period: Duration,
+    /// As the controller manager's flag: nodes tainted in a second, in each zone
+    #[arg(long, default_value_t = 0.1, value_name = "RATE", value_parser = rate)]
+    node_eviction_rate: f64,
+}
+
+fn labels(text: &str) -> anyhow::Result<Choice> {
+    Ok(Choice::Labels {
+        text: text.into(),
+        selector: text.parse()?,
+    })
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text
+        .parse()
+        .ok()
+        .filter(|rate| *rate == 0.0 || (1e-6..=1e6).contains(rate));
+    rate.ok_or("expected a number of nodes in a second, such as 0.1")
+}
+
+/// Rounded up.
+pub fn seconds(duration: Duration) -> i64 {
+    duration.as_secs_f64().ceil() as i64
+}
+
+impl Args {
+    pub fn choices(&self) -> Vec<Choice> {
+        let nodes = self.node.iter().cloned().map(Choice::Node);
+        let zones = self.zone.iter().cloned().map(Choice::Zone);
+        let pools = self.pool.iter().cloned().map(Choice::Pool);
+        nodes
+            .chain(zones)
+            .chain(pools)
+            .chain(self.selector.iter().cloned())
+            .collect()
+    }
+
+    pub fn extents(&self) -> impl Iterator<Item = Extent> {
+        let all = [
+            (Each::Node, Extent::Node),
+            (Each::Zone, Extent::Zone),
+            (Each::Pool, Extent::Pool),
+        ];
+        all.into_iter()
+            .filter(|(each, _)| self.each.contains(each))
+            .map(|(_, extent)| extent)
+    }
+
+    pub fn timing(&self, minor: Option<u32>) -> Timing {
+        Timing {
+            node_monitor_grace_period_seconds: self
+                .node_monitor_grace_period
+                .map_or(Timing::default_grace(minor).into(), seconds),
+            node_monitor_period_seconds: seconds(self.node_monitor_period),
+            node_eviction_rate: self.node_eviction_rate,
+            nodes_deleted_after_seconds: self.nodes_deleted_after.map(seconds),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads, forecasts each failure, prints, and applies the gate.
+
+use std::collections::BTreeSet;
+
+use anyhow::ensure;
+use serde::Serialize;
+
+use super::args::{Args, seconds};
+use super::{timeline, view};
+use crate::cli::exit::Finished;
+use crate::cli::flags::Connection;
+use crate::cli::policies;
+use crate::cli::progress::Progress;
+use crate::cli::terminal::complain;
+use crate::domain::forecast::{FailureReport, Forecaster, Scenario, Timing};
+use crate::domain::wording::{counted, listed};
+use crate::files;
+use crate::ops::forecast::Reading;
+use crate::ops::rules;
+
+#[derive(Serialize)]
+struct Output<'a> {
+    assumptions: Assumptions<'a>,
+    failures: &'a [FailureReport],
+    errors: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Assumptions<'a> {
+    #[serde(flatten)]
+    timing: Timing,
+    nodes_added: bool,
+    unread: &'a [String],
+}
+
+pub async fn run(args: &Args, connection: &Connection) -> Finished {
+    let reading = read(args, connection).await?;
+    let scenarios = scenarios(args, &reading)?;
+    let Reading {
+        world,
+        rules,
+        waits,
+        minor,
+        assumptions,
+        errors,
+    } = reading;
+    let timing = args.timing(minor);
+    let mut forecaster = Forecaster::new(world, &rules, timing, waits);
+    let progress = Progress::new(scenarios.len(), "failures");
+    let mut failures = Vec::new();
+    for scenario in &scenarios {
+        let mut failure = forecaster.forecast(scenario);
+        if let Some(only) = &args.namespace {
+            failure
+                .workloads
+                .retain(|workload| workload.namespace == *only);
+        }
+        failures.push(failure);
+        progress.advance();
+    }
+    progress.finish();
+    failures.sort_by_cached_key(FailureReport::rank);
+
+    match args.output {
+        Some(format) => format.print(&Output {
+            assumptions: Assumptions {
+                timing,
+                nodes_added: false,
+                unread: &assumptions,
+            },
+            failures: &failures,
+            errors: &errors,
+        })?,
+        None => view::render(&failures, &timing, &assumptions),
+    }
+    for error in &errors {
+        complain(format_args!("the forecast is incomplete: {error}"));
+    }
+    if let Some(limit) = args.max_outage {
+        check_outages(&failures, seconds(limit))?;
+    }
+    Ok(errors.is_empty())
+}
+
+async fn read(args: &Args, connection: &Connection) -> anyhow::Result<Reading> {
+    args.policies.ensure_one_stdin(&args.filename)?;
+    let preview = args.policies.read_files()?;
+    if !args.filename.is_empty() {
+        let counter = Progress::counter("Reading the dump: {bytes}");
+        let dump = files::read_dump(&args.filename, |bytes| Box::new(counter.wrap_read(bytes)))?;
+        return Ok(Reading::of_dump(dump, preview)?);
+    }
+    let cluster = connection.open().await?;
+    let is_preview = preview.is_some();
+    let rules = match preview {
+        Some(set) => {
+            args.policies.warn_of_replaced(&cluster, &set).await;
+            let install = policies::install_if_any(&cluster).await?;
+            Ok(rules::read(&cluster, set, install, None).await?)
+        }
+        None => rules::installed(&cluster).await,
+    };
+    let counter = Progress::counter("Reading the cluster: {pos} pods");
+    Ok(Reading::of_cluster(&cluster, rules, is_preview, || counter.inc(1)).await?)
+}
+
+fn scenarios(args: &Args, reading: &Reading) -> anyhow::Result<Vec<Scenario>> {
+    let Reading { world, rules, .. } = reading;
+    if let Some(name) = &args.namespace {
+        let exists =
+            world.inventory.namespaces.contains_key(name) || world.pods_in(name).next().is_some();
+        ensure!(exists, "there is no namespace {name}");
+    }
+    let choices = args.choices();
+    if !choices.is_empty() {
+        return Ok(vec![Scenario::of(&choices, world, &rules.set)?]);
+    }
+    let all: Vec<Scenario> = args
+        .extents()
+        .flat_map(|extent| Scenario::each(extent, world, &rules.set))
+        .collect();
+    let nouns: Vec<&str> = args.extents().map(|extent| extent.noun()).collect();
+    ensure!(
+        !all.is_empty(),
+        "there is no {} to try; a zone that is the whole cluster is left out",
+        nouns.join(" or ")
+    );
+    Ok(all)
+}
+
+fn check_outages(failures: &[FailureReport], limit: i64) -> anyhow::Result<()> {
+    let workloads = failures.iter().flat_map(|failure| &failure.workloads);
+    let over: BTreeSet<String> = workloads
+        .filter(|workload| workload.outage().is_some_and(|outage| outage > limit))
+        .map(|workload| format!("{}/{}", workload.namespace, workload.name))
+        .collect();
+    ensure!(
+        over.is_empty(),
+        "{} may be down for longer than {}: {}",
+        counted(over.len(), "workload"),
+        timeline::duration(limit),
+        listed(&over)
+    );
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! `berth forecast`
+
+mod args;
+mod command;
+mod timeline;
+mod view;
+
+pub use args::Args;
+pub use command::run;

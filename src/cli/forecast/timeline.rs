@@ -1,0 +1,80 @@
+//! Draws one workload's outage to scale.
+
+use crate::cli::terminal::{BAD, DIM, GOOD, WARN};
+use crate::domain::forecast::{Outcome, Phases, WorkloadReport};
+
+pub const WIDTH: usize = 60;
+pub const LEGEND: &str = "░ noticing  ▒ taint queue  █ wait  ▓ other delays  ··· no end";
+
+/// As `45s`, `6m08s` or `2h05m`.
+pub fn duration(seconds: i64) -> String {
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, 0, seconds) => format!("{seconds}s"),
+        (0, minutes, 0) => format!("{minutes}m"),
+        (0, minutes, seconds) => format!("{minutes}m{seconds:02}s"),
+        (hours, minutes, _) => format!("{hours}h{minutes:02}m"),
+    }
+}
+
+/// When each phase ends, up to the first that never does.
+fn ends(workload: &WorkloadReport) -> Vec<i64> {
+    let Phases {
+        noticing,
+        queue,
+        wait,
+    } = workload.phases;
+    let last = workload.seconds.map_or(i64::MAX, |seconds| seconds.max);
+    let mut ends = Vec::new();
+    let mut now: i64 = 0;
+    for length in [Some(noticing), queue, wait]
+        .into_iter()
+        .map_while(|length| length)
+    {
+        now = now.saturating_add(length).min(last);
+        ends.push(now);
+    }
+    if workload.seconds.is_some() {
+        ends.push(last);
+    }
+    ends
+}
+
+/// The seconds that the full width stands for, with a little left to show a line that has no end.
+pub fn scale(workloads: &[WorkloadReport]) -> i64 {
+    let reach = |workload: &WorkloadReport| {
+        let end = ends(workload).pop().unwrap_or(0);
+        if workload.seconds.is_some() {
+            end
+        } else {
+            end.saturating_add(end / 10)
+        }
+    };
+    workloads.iter().map(reach).max().unwrap_or(0).max(1)
+}
+
+pub fn draw(workload: &WorkloadReport, scale: i64) -> String {
+    let mut bar = String::new();
+    let mut drawn = 0;
+    for (end, mark) in ends(workload).into_iter().zip(["░", "▒", "█", "▓"]) {
+        let column = (end as f64 / scale as f64 * WIDTH as f64).round() as usize;
+        bar += &mark.repeat(column.saturating_sub(drawn));
+        drawn = drawn.max(column);
+    }
+    let rest = WIDTH.saturating_sub(drawn);
+    match workload.seconds {
+        Some(seconds) => {
+            let tone = if workload.down { WARN } else { GOOD };
+            format!(
+                "{}{} {}–{}",
+                tone.paint(bar),
+                " ".repeat(rest),
+                duration(seconds.min),
+                duration(seconds.max)
+            )
+        }
+        None if workload.outcome == Outcome::Unknown => {
+            DIM.paint(format_args!("{bar}{} unknown", "?".repeat(rest)))
+        }
+        None => BAD.paint(format_args!("{bar}{} never", "·".repeat(rest))),
+    }
+}

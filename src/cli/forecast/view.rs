@@ -1,0 +1,244 @@
+//! A forecast for a person: the verdict, then the worst first, in 80 columns.
+
+use std::collections::BTreeSet;
+
+use super::timeline::{self, duration};
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, Tone, WARN, print, safe, table};
+use crate::domain::forecast::{Extent, FailureReport, Outcome, Timing, WorkloadReport};
+use crate::domain::wording::{clipped, counted};
+
+const COLUMNS: usize = 80;
+const MOST_FAILURES: usize = 6;
+const MOST_WORKLOADS: usize = 10;
+const MOST_WORKLOADS_IN_A_SWEEP: usize = 6;
+
+/// `failures` has the worst first.
+pub fn render(failures: &[FailureReport], timing: &Timing, assumptions: &[String]) {
+    match failures {
+        [] => {}
+        [only] => render_failure(only, MOST_WORKLOADS),
+        [worst, ..] => {
+            render_sweep(failures);
+            render_failure(worst, MOST_WORKLOADS_IN_A_SWEEP);
+        }
+    }
+    let nodes = match timing.nodes_deleted_after_seconds {
+        Some(seconds) => format!("are deleted after {}", duration(seconds)),
+        None => "stay".into(),
+    };
+    print("");
+    paragraph(
+        DIM,
+        "",
+        &format!(
+            "Times run until a new pod has a node, and start-up comes on top. Dead Nodes {nodes}, and none is added."
+        ),
+    );
+    for assumption in assumptions {
+        paragraph(DIM, "- ", &format!("{assumption}."));
+    }
+}
+
+/// Lines after the first hang below `lead`.
+fn paragraph(tone: Tone, lead: &str, text: &str) {
+    let hanging = " ".repeat(lead.len());
+    let options = textwrap::Options::new(COLUMNS)
+        .initial_indent(lead)
+        .subsequent_indent(&hanging)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    for line in textwrap::wrap(&safe(text), options) {
+        print(tone.paint(line));
+    }
+}
+
+fn stays_down(workload: &WorkloadReport) -> bool {
+    workload.outage() == Some(i64::MAX) && workload.outcome != Outcome::Unknown
+}
+
+fn is_unknown(workload: &WorkloadReport) -> bool {
+    workload.outcome == Outcome::Unknown
+}
+
+fn is_down(workload: &WorkloadReport) -> bool {
+    workload.outage().is_some()
+}
+
+fn tone(failures: &[FailureReport]) -> Tone {
+    let workloads = || failures.iter().flat_map(|failure| &failure.workloads);
+    if workloads().any(stays_down) {
+        BAD
+    } else if workloads().any(|workload| is_down(workload) || workload.outcome != Outcome::Replaced)
+    {
+        WARN
+    } else {
+        GOOD
+    }
+}
+
+fn render_sweep(failures: &[FailureReport]) {
+    let with = |wanted: fn(&WorkloadReport) -> bool| {
+        failures
+            .iter()
+            .filter(|failure| failure.count(wanted) > 0)
+            .count()
+    };
+    let extents: BTreeSet<Extent> = failures.iter().map(|failure| failure.kind).collect();
+    let tried: Vec<String> = extents
+        .into_iter()
+        .map(|extent| {
+            counted(
+                failures
+                    .iter()
+                    .filter(|failure| failure.kind == extent)
+                    .count(),
+                extent.noun(),
+            )
+        })
+        .collect();
+    let mut verdict = match (with(is_down), with(stays_down)) {
+        (0, _) => "none takes a workload down".into(),
+        (down, 0) => format!("{down} would take a workload down"),
+        (down, for_good) => {
+            format!("{down} would take a workload down, {for_good} of them for good")
+        }
+    };
+    if with(is_unknown) > 0 {
+        verdict += &format!(", and {} would have an unknown result", with(is_unknown));
+    }
+    paragraph(
+        tone(failures),
+        "",
+        &format!("Of {}, each dying in turn, {verdict}.", tried.join(" and ")),
+    );
+
+    let header = ["IF THIS DIES", "HIT", "DOWN", "FOR GOOD", "LONGEST OUTAGE"];
+    print(format_args!(
+        "\n{}",
+        table(&header, failures.iter().take(MOST_FAILURES).map(cells))
+    ));
+    if failures.len() > MOST_FAILURES {
+        print(DIM.paint(format_args!(
+            "and {} more; --node or --zone shows one",
+            failures.len() - MOST_FAILURES
+        )));
+    }
+    print("");
+}
+
+fn cells(failure: &FailureReport) -> Vec<String> {
+    let longest = match failure.longest_outage() {
+        None => GOOD.paint("none"),
+        Some(_) if failure.count(stays_down) > 0 => BAD.paint("no end"),
+        Some(i64::MAX) => WARN.paint("unknown"),
+        Some(seconds) => WARN.paint(duration(seconds)),
+    };
+    vec![
+        format!(
+            "{} {}",
+            failure.kind.noun(),
+            clipped(&safe(&failure.name), 30)
+        ),
+        failure.workloads.len().to_string(),
+        failure.count(is_down).to_string(),
+        failure.count(stays_down).to_string(),
+        longest,
+    ]
+}
+
+fn render_failure(failure: &FailureReport, most: usize) {
+    paragraph(tone(std::slice::from_ref(failure)), "", &verdict(failure));
+    if let Some(berth) = &failure.berth {
+        paragraph(WARN, "", berth);
+    }
+    let (shown, rest) = failure
+        .workloads
+        .split_at(most.min(failure.workloads.len()));
+    if shown.is_empty() {
+        return;
+    }
+    let scale = timeline::scale(shown);
+    print(format_args!("\n  {}", DIM.paint(timeline::LEGEND)));
+    print(DIM.paint(format_args!(
+        "  0s{:>width$}",
+        duration(scale),
+        width = timeline::WIDTH - 2
+    )));
+    let mut last_fix = None;
+    for workload in shown {
+        paragraph(BOLD, "", &heading(workload));
+        print(format_args!("  {}", timeline::draw(workload, scale)));
+        if workload.outcome != Outcome::Replaced {
+            paragraph(DIM, "  why: ", &workload.cause);
+        }
+        if let Some(fix) = workload
+            .fix
+            .as_ref()
+            .filter(|fix| workload.outcome != Outcome::Replaced || last_fix != Some(*fix))
+        {
+            paragraph(GOOD, "  fix: ", fix);
+            last_fix = Some(fix);
+        }
+    }
+    if !rest.is_empty() {
+        let more = counted(rest.len(), "more workload");
+        print(DIM.paint(format_args!(
+            "and {more}; -n narrows the list, and -o json has it all"
+        )));
+    }
+}
+
+fn verdict(failure: &FailureReport) -> String {
+    let mut subject = format!("{} {}", failure.kind.noun(), failure.name);
+    if failure.kind != Extent::Node {
+        subject += &format!(" ({})", counted(failure.nodes.len(), "node"));
+    }
+    if failure.workloads.is_empty() {
+        return format!("If {subject} dies, no workload loses a pod.");
+    }
+    let mut parts = vec![match failure.count(is_down) {
+        0 => "none down".into(),
+        down => format!("{down} down"),
+    }];
+    let is_short = |workload: &WorkloadReport| {
+        workload.outcome != Outcome::Replaced && !stays_down(workload) && !is_unknown(workload)
+    };
+    for (count, what) in [
+        (failure.count(stays_down), "of them for good"),
+        (failure.count(is_short), "more left short of pods"),
+        (failure.count(is_unknown), "unknown"),
+    ] {
+        if count > 0 {
+            parts.push(format!("{count} {what}"));
+        }
+    }
+    format!(
+        "If {subject} dies, it hits {}: {}.",
+        counted(failure.workloads.len(), "workload"),
+        parts.join(", ")
+    )
+}
+
+fn heading(workload: &WorkloadReport) -> String {
+    let WorkloadReport {
+        kind,
+        namespace,
+        name,
+        pods_lost,
+        ..
+    } = workload;
+    let state = if workload.down { "DOWN" } else { "still up" };
+    let outcome = match workload.outcome {
+        Outcome::Replaced => "replaced",
+        Outcome::NoRoom => "no room",
+        Outcome::NoNode => "no node",
+        Outcome::Refused => "refused",
+        Outcome::NeedsFencing => "needs fencing",
+        Outcome::NeverEvicted => "never evicted",
+        Outcome::NotReplaced => "not replaced",
+        Outcome::Unknown => "unknown",
+    };
+    format!(
+        "{kind} {namespace}/{name}: {state}, loses {pods_lost} of {}, {outcome}",
+        counted(workload.pods, "pod")
+    )
+}

@@ -1,0 +1,193 @@
+//! When a lost pod is evicted, when it is gone, and when its owner makes another.
+
+use super::setback::Setback;
+use super::taint_queue::Halt;
+use super::timing::{Phases, Seconds, Timing};
+use crate::domain::fit::{Occupant, PodId, World};
+use crate::domain::model::Wait;
+
+/// For the controllers and the scheduler to act.
+const REACTION: Seconds = Seconds::between(0, 3);
+/// Kubernetes detaches a volume by force six minutes after the last pod that wanted it has gone.
+const FORCED_DETACH: Seconds = Seconds::between(360, 375);
+/// A quota may be counted again only at its controller's next resync.
+const QUOTA_RESYNC: i64 = 300;
+
+#[derive(Clone, Debug)]
+pub(super) struct Departure {
+    pub id: PodId,
+    pub phases: Phases,
+    pub is_evicted: bool,
+    /// When its replacement is created.
+    pub created: Result<Seconds, Setback>,
+    /// When a volume that it holds is free for another node, if it holds one.
+    pub volume_free: Option<Result<Seconds, Setback>>,
+    pub waits_for_quota: bool,
+}
+
+/// What the pods that are lost with one add to its delay.
+#[derive(Clone, Copy)]
+pub(super) struct Company {
+    /// Of its own workload, itself included.
+    pub siblings: usize,
+    /// Whether its quota is too full for the first replacement, and for the last.
+    pub quota_full: [bool; 2],
+}
+
+impl Departure {
+    pub fn from_dead_node(
+        world: &World,
+        id: PodId,
+        queue: &Result<Seconds, Halt>,
+        wait: Wait,
+        company: Company,
+        timing: &Timing,
+    ) -> Self {
+        let pod = world.pod(id);
+        let evicted = eviction(queue, wait, timing);
+        let collected = timing.pods_collected();
+        // With no grace period the object goes at once, with no word from the kubelet.
+        let gone = evicted
+            .clone()
+            .ok()
+            .filter(|_| pod.shape.grace_seconds == 0)
+            .or(collected);
+        let mut created = evicted.clone().and_then(|evicted| {
+            creation(
+                world,
+                pod,
+                company.siblings,
+                Moments {
+                    evicted,
+                    gone,
+                    ended: collected,
+                },
+            )
+        });
+        let waits_for_quota = company.quota_full[1] && pod.shape.grace_seconds > 0;
+        if waits_for_quota {
+            created = created.map(|created| created + quota_delay(pod, company));
+        }
+        let claim = world.inventory.storage.single_node_claim(&pod.shape);
+        let volume_free = |claim: &str| match gone {
+            Some(gone) => Ok(gone + FORCED_DETACH),
+            None => Err(Setback::VolumeHeld(claim.into())),
+        };
+        Self {
+            id,
+            phases: Phases {
+                noticing: timing.noticing().max,
+                queue: queue.as_ref().ok().map(|queue| queue.max),
+                wait: wait.seconds(),
+            },
+            is_evicted: evicted.is_ok(),
+            created,
+            volume_free: claim.map(volume_free),
+            waits_for_quota,
+        }
+    }
+
+    /// A pod that makes way for the replacement of `preemptor`, which is created `at`.
+    pub fn preempted(world: &World, id: PodId, preemptor: &Self, at: Seconds) -> Self {
+        let pod = world.pod(id);
+        let gone = Some(at + Seconds::between(0, pod.shape.grace_seconds));
+        Self {
+            id,
+            phases: preemptor.phases,
+            is_evicted: true,
+            created: creation(
+                world,
+                pod,
+                1,
+                Moments {
+                    evicted: at,
+                    gone,
+                    ended: gone,
+                },
+            ),
+            volume_free: None,
+            waits_for_quota: false,
+        }
+    }
+}
+
+/// By its taint, or with its Node.
+fn eviction(
+    queue: &Result<Seconds, Halt>,
+    wait: Wait,
+    timing: &Timing,
+) -> Result<Seconds, Setback> {
+    let tainted = queue
+        .clone()
+        .map(|queue| timing.noticing() + queue)
+        .map_err(Setback::NoTaint);
+    let by_taint = tainted.clone().and_then(|tainted| {
+        Ok(tainted + Seconds::exactly(wait.seconds().ok_or(Setback::UnlimitedWait)?))
+    });
+    let (Some(deleted), Some(collected)) =
+        (timing.nodes_deleted_after_seconds, timing.pods_collected())
+    else {
+        return by_taint;
+    };
+    Ok(match (tainted, by_taint) {
+        (Ok(tainted), Ok(by_taint)) if tainted.max <= deleted => by_taint.earlier(collected),
+        // The Node may go before its taint comes.
+        (Ok(tainted), Ok(by_taint)) if tainted.min <= deleted => {
+            by_taint.earlier(collected).or(collected)
+        }
+        _ => collected,
+    })
+}
+
+/// What owners wait for. None if it never comes.
+struct Moments {
+    evicted: Seconds,
+    /// The object no longer exists.
+    gone: Option<Seconds>,
+    /// Its phase is Failed.
+    ended: Option<Seconds>,
+}
+
+fn creation(
+    world: &World,
+    pod: &Occupant,
+    siblings: usize,
+    moments: Moments,
+) -> Result<Seconds, Setback> {
+    if pod.next.is_none() {
+        return Err(Setback::NoController);
+    }
+    let stuck = Setback::OwnerWaits(None);
+    let created = match pod.workload.kind.as_str() {
+        "Deployment" | "ReplicaSet" | "ReplicationController" => moments.evicted,
+        "StatefulSet" => moments.gone.ok_or(stuck)?,
+        "Job" => {
+            let controller = world.inventory.controllers.get(&pod.workload);
+            let job = controller.ok_or(Setback::UnreadJob)?.job;
+            let failures = job.failed.saturating_add(siblings);
+            if failures > job.backoff_limit {
+                return Err(Setback::BackoffLimit);
+            }
+            let start = if job.waits_for_failure {
+                moments.ended.ok_or(stuck)?
+            } else {
+                moments.evicted
+            };
+            start + job_backoff(failures)
+        }
+        _ => return Err(Setback::UnknownOwner),
+    };
+    Ok(created + REACTION)
+}
+
+/// The old pod counts for two grace periods. Its controller's back-off may then double the delay.
+fn quota_delay(pod: &Occupant, company: Company) -> Seconds {
+    let counted = pod.shape.grace_seconds.saturating_mul(2);
+    let longest = counted.saturating_add(QUOTA_RESYNC).saturating_mul(2);
+    Seconds::between(if company.quota_full[0] { counted } else { 0 }, longest)
+}
+
+/// It doubles from 10 s, and runs from when the pod was last ready, so it may be over already.
+fn job_backoff(failures: usize) -> Seconds {
+    Seconds::between(0, (5 << failures.min(7)).min(600))
+}

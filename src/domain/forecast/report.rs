@@ -1,0 +1,99 @@
+//! A forecast, as data.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::scenario::Extent;
+use super::timing::{Phases, Seconds};
+
+/// A workload has the last that any of its lost pods has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Replaced,
+    NoRoom,
+    NoNode,
+    Refused,
+    NeedsFencing,
+    NeverEvicted,
+    NotReplaced,
+    Unknown,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FailureReport {
+    pub kind: Extent,
+    pub name: String,
+    pub nodes: Vec<String>,
+    /// The worst first.
+    pub workloads: Vec<WorkloadReport>,
+    /// What it does to replacements, if every replica of Berth dies.
+    pub berth: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadReport {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub pods: usize,
+    pub pods_lost: usize,
+    pub pods_replaced: usize,
+    /// No ready pod is left.
+    pub down: bool,
+    pub outcome: Outcome,
+    /// From the failure until its first replacement has a node.
+    pub seconds: Option<Seconds>,
+    pub cause: String,
+    pub fix: Option<String>,
+    #[serde(skip)]
+    pub phases: Phases,
+}
+
+impl WorkloadReport {
+    /// How long it is down at the most. None if it isn't, or is a Job or a bare pod, which serve no one.
+    pub fn outage(&self) -> Option<i64> {
+        let counts = self.down && !matches!(self.kind.as_str(), "Job" | "Pod");
+        counts.then(|| self.seconds.map_or(i64::MAX, |seconds| seconds.max))
+    }
+
+    /// Sorts the worst first.
+    pub(super) fn rank(&self) -> impl Ord + use<> {
+        let is_known = self.outcome != Outcome::Unknown;
+        Reverse((
+            self.outage(),
+            self.outcome != Outcome::Replaced,
+            is_known,
+            self.seconds,
+        ))
+    }
+}
+
+impl FailureReport {
+    pub fn count(&self, wanted: impl Fn(&WorkloadReport) -> bool) -> usize {
+        self.workloads
+            .iter()
+            .filter(|workload| wanted(workload))
+            .count()
+    }
+
+    pub fn longest_outage(&self) -> Option<i64> {
+        self.workloads
+            .iter()
+            .filter_map(WorkloadReport::outage)
+            .max()
+    }
+
+    /// Sorts the worst first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        Reverse((
+            self.count(|workload| workload.outage() == Some(i64::MAX)),
+            self.count(|workload| workload.outage().is_some()),
+            self.longest_outage(),
+            self.count(|workload| workload.outcome != Outcome::Replaced),
+            self.workloads.len(),
+        ))
+    }
+}

@@ -1,0 +1,278 @@
+//! The arithmetic of a failure. tests/cluster/forecast holds it to real controllers.
+
+use serde_json::Value;
+
+use super::*;
+use crate::domain::decide::Rules;
+use crate::domain::fixtures::{
+    asking, bound_volume, map, merged, node_object, owned_by, parsed, pod, pod_of, world,
+};
+
+const DEFAULTS: Timing = Timing {
+    node_monitor_grace_period_seconds: 50,
+    node_monitor_period_seconds: 5,
+    node_eviction_rate: 0.1,
+    nodes_deleted_after_seconds: None,
+};
+
+fn node(name: &str, zone: &str, fields: &str) -> Value {
+    merged(
+        node_object(name, fields),
+        &format!("metadata: {{labels: {{topology.kubernetes.io/zone: {zone}}}}}"),
+    )
+}
+
+/// The nodes whose names begin with `a` die.
+fn forecast(objects: &[Value], rules: &Rules, timing: Timing) -> FailureReport {
+    let world = world(objects, rules);
+    let dead = world
+        .hosts()
+        .filter(|(_, host)| host.node.name.starts_with('a'));
+    let scenario = Scenario {
+        extent: Extent::Selection,
+        name: "a".into(),
+        hosts: dead.map(|(id, _)| id).collect(),
+    };
+    Forecaster::new(world, rules, timing, SyncedWaits::default()).forecast(&scenario)
+}
+
+fn brief(workload: &WorkloadReport) -> String {
+    match workload.seconds {
+        Some(Seconds { min, max }) => format!("{:?} {min}-{max}", workload.outcome),
+        None => format!("{:?}", workload.outcome),
+    }
+}
+
+#[test]
+fn the_taint_queue_by_how_much_of_a_zone_is_down() {
+    for (name, dead, alive, has_other_zone, expected) in [
+        ("one node", 1, 4, false, "Replaced 340-368"),
+        ("two of three", 2, 1, false, "Replaced 340-378"),
+        ("half", 3, 3, false, "Replaced 340-388"),
+        ("three of five", 3, 2, true, "NeverEvicted"),
+        ("most of a large zone", 30, 21, false, "Replaced 340-3368"),
+        ("a whole zone", 30, 0, true, "Replaced 340-668"),
+        ("the whole cluster", 2, 0, false, "NeverEvicted"),
+    ] {
+        let mut objects = vec![pod("spec: {nodeName: a0}")];
+        objects.extend((0..dead).map(|index| node(&format!("a{index}"), "one", "")));
+        objects.extend((0..alive).map(|index| node(&format!("b{index}"), "one", "")));
+        objects.extend(has_other_zone.then(|| node("c", "two", "")));
+        assert_eq!(
+            brief(&forecast(&objects, &Rules::default(), DEFAULTS).workloads[0]),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn what_a_lost_pod_waits_for() {
+    let stateful = owned_by("StatefulSet", "db");
+    let claim = "spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}";
+    let disk = |mode: &str| {
+        Vec::from(bound_volume(
+            "data",
+            &format!("accessModes: [{mode}], csi: {{driver: d, volumeHandle: h}}"),
+        ))
+    };
+    let unattached = [
+        disk("ReadWriteOnce"),
+        vec![map(
+            "kind: CSIDriver, metadata: {name: d}, spec: {attachRequired: false}",
+        )],
+    ]
+    .concat();
+    let job = |spec: &str| {
+        vec![map(&format!(
+            "kind: Job, metadata: {{name: j, namespace: shop}}, spec: {{{spec}}}, status: {{failed: 1}}"
+        ))]
+    };
+    let quota = vec![map(
+        "kind: ResourceQuota, metadata: {name: q, namespace: shop}, status: {hard: {pods: '1'}, used: {pods: '1'}}",
+    )];
+    let of_job = owned_by("Job", "j");
+    for (name, fields, others, deleted, expected) in [
+        ("a StatefulSet", &*stateful, vec![], None, "NeedsFencing"),
+        (
+            "its Node is deleted",
+            &stateful,
+            vec![],
+            Some(100),
+            "Replaced 140-183",
+        ),
+        (
+            "the deletion comes before the wait ends",
+            "",
+            vec![],
+            Some(100),
+            "Replaced 140-183",
+        ),
+        ("and after", "", vec![], Some(900), "Replaced 340-368"),
+        ("a disk", claim, disk("ReadWriteOnce"), None, "NeedsFencing"),
+        (
+            "a disk on a deleted Node",
+            claim,
+            disk("ReadWriteOnce"),
+            Some(100),
+            "Replaced 500-555",
+        ),
+        (
+            "a shared volume",
+            claim,
+            disk("ReadWriteMany"),
+            None,
+            "Replaced 340-368",
+        ),
+        (
+            "one that is never attached",
+            claim,
+            unattached,
+            None,
+            "Replaced 340-368",
+        ),
+        (
+            "a Job backs off",
+            &of_job,
+            job(""),
+            None,
+            "Replaced 340-388",
+        ),
+        (
+            "a Job at its limit",
+            &of_job,
+            job("backoffLimit: 1"),
+            None,
+            "NotReplaced",
+        ),
+        (
+            "a Job with a failure policy",
+            &of_job,
+            job("podFailurePolicy: {}"),
+            None,
+            "NeedsFencing",
+        ),
+        ("a Job that was not read", &of_job, vec![], None, "Unknown"),
+        ("a full quota", "", quota, None, "Replaced 400-1088"),
+    ] {
+        let objects = [
+            vec![node("a", "one", ""), node("b", "one", ""), pod(fields)],
+            others,
+        ]
+        .concat();
+        let timing = Timing {
+            nodes_deleted_after_seconds: deleted,
+            ..DEFAULTS
+        };
+        assert_eq!(
+            brief(&forecast(&objects, &Rules::default(), timing).workloads[0]),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn pods_that_compete_for_room_are_all_at_risk() {
+    let mut objects = vec![
+        node("a", "one", ""),
+        node("b", "one", ""),
+        pod_of("tiny", "tiny", "a", ""),
+    ];
+    objects.extend(
+        (0..40)
+            .map(|index| format!("w{index}"))
+            .map(|app| pod_of(&app, &app, "a", &asking("101m"))),
+    );
+    let failure = forecast(&objects, &Rules::default(), DEFAULTS);
+    let (tiny, rest) = failure.workloads.split_last().unwrap();
+    assert_eq!((&*tiny.name, tiny.outcome), ("tiny", Outcome::Replaced));
+    for workload in rest {
+        assert_eq!(workload.outcome, Outcome::NoRoom, "{}", workload.name);
+        assert!(
+            workload.cause.contains("it could be any of"),
+            "{}",
+            workload.cause
+        );
+    }
+}
+
+#[test]
+fn a_small_pod_may_take_a_large_ones_only_node() {
+    let objects = [
+        node("a", "one", ""),
+        node("b", "one", ""),
+        node("c", "one", "status: {allocatable: {cpu: '2'}}"),
+        pod_of("large", "large", "a", &asking("3")),
+        pod_of("small", "small", "a", &asking("2")),
+    ];
+    let failure = forecast(&objects, &Rules::default(), DEFAULTS);
+    let outcomes: Vec<_> = failure
+        .workloads
+        .iter()
+        .map(|workload| (&*workload.name, workload.outcome))
+        .collect();
+    assert_eq!(
+        outcomes,
+        [("large", Outcome::NoRoom), ("small", Outcome::Replaced)]
+    );
+}
+
+#[test]
+fn a_workload_is_down_only_with_no_ready_pod_left() {
+    for (survivor, down) in [("", false), ("status: {conditions: []}", true)] {
+        let objects = [
+            node("a", "one", ""),
+            node("b", "one", ""),
+            pod(""),
+            merged(pod_of("web", "web-2", "b", ""), survivor),
+        ];
+        let web = forecast(&objects, &Rules::default(), DEFAULTS)
+            .workloads
+            .remove(0);
+        assert_eq!(
+            (web.pods, web.pods_lost, web.pods_replaced, web.down),
+            (2, 1, 1, down)
+        );
+    }
+}
+
+#[test]
+fn berths_own_death() {
+    let labels = "metadata: {namespace: berth, labels: {app.kubernetes.io/name: berth, app.kubernetes.io/component: webhook}}";
+    let stuck = "nodeSelector: {kubernetes.io/hostname: a}";
+    for (policy, node_name, spec, expected, said) in [
+        ("Fail", "b", "", "Replaced 340-368", None),
+        ("Ignore", "a", "", "Replaced 340-368", Some("get no pool")),
+        ("Fail", "a", "", "Replaced 340-396", Some("are refused")),
+        ("Fail", "a", stuck, "Refused", Some("none comes back")),
+    ] {
+        let scope = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}";
+        let install = parsed(&format!(
+            "metadata: {{}}, webhooks: [{{name: pods.berth.dev, failurePolicy: {policy}, {scope}}}]"
+        ));
+        let rules = Rules {
+            install: Some(install),
+            ..Rules::default()
+        };
+        let objects = [
+            node("a", "one", ""),
+            node("b", "one", ""),
+            pod(""),
+            merged(pod_of("berth", "berth", node_name, spec), labels),
+        ];
+        let failure = forecast(&objects, &rules, DEFAULTS);
+        let web = failure
+            .workloads
+            .iter()
+            .find(|workload| workload.name == "web");
+        assert_eq!(brief(web.unwrap()), expected, "{policy} {spec}");
+        assert_eq!(failure.berth.is_some(), said.is_some());
+        assert!(
+            failure
+                .berth
+                .unwrap_or_default()
+                .contains(said.unwrap_or_default())
+        );
+    }
+}

@@ -1,0 +1,96 @@
+//! Ranges of time, and the controller manager's settings that shape them.
+
+use std::ops::Add;
+
+use serde::Serialize;
+
+/// How often a kubelet renews its lease.
+const HEARTBEAT: i64 = 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Seconds {
+    pub min: i64,
+    pub max: i64,
+}
+
+impl Seconds {
+    pub const fn between(min: i64, max: i64) -> Self {
+        Self { min, max }
+    }
+
+    pub const fn exactly(seconds: i64) -> Self {
+        Self::between(seconds, seconds)
+    }
+
+    /// When the first of two things happens.
+    pub fn earlier(self, other: Self) -> Self {
+        Self::between(self.min.min(other.min), self.max.min(other.max))
+    }
+
+    /// When both have happened.
+    pub fn later(self, other: Self) -> Self {
+        Self::between(self.min.max(other.min), self.max.max(other.max))
+    }
+
+    /// When it may be either.
+    pub fn or(self, other: Self) -> Self {
+        Self::between(self.min.min(other.min), self.max.max(other.max))
+    }
+}
+
+impl Add for Seconds {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self::between(
+            self.min.saturating_add(other.min),
+            self.max.saturating_add(other.max),
+        )
+    }
+}
+
+/// No API shows these, so they are the user's word or the defaults.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Timing {
+    pub node_monitor_grace_period_seconds: i64,
+    pub node_monitor_period_seconds: i64,
+    pub node_eviction_rate: f64,
+    /// None if the dead Nodes stay.
+    pub nodes_deleted_after_seconds: Option<i64>,
+}
+
+impl Timing {
+    /// The controller manager's default, for a minor version of Kubernetes.
+    pub fn default_grace(minor: Option<u32>) -> u32 {
+        if minor.is_some_and(|minor| minor < 32) {
+            40
+        } else {
+            50
+        }
+    }
+
+    /// The grace runs from the last heartbeat. The monitor takes a turn each to see that heartbeat,
+    /// to mark the node, and to queue its taint.
+    pub fn noticing(&self) -> Seconds {
+        let grace = self.node_monitor_grace_period_seconds;
+        Seconds::between(
+            (grace - HEARTBEAT).max(0),
+            grace + 3 * self.node_monitor_period_seconds,
+        )
+    }
+
+    /// When the pods of a deleted Node are gone: after a quarantine of 40 s, on a loop of 20 s.
+    pub fn pods_collected(&self) -> Option<Seconds> {
+        Some(Seconds::exactly(self.nodes_deleted_after_seconds?) + Seconds::between(40, 80))
+    }
+}
+
+/// The longest that each step before a pod's eviction takes, for drawing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Phases {
+    pub noticing: i64,
+    /// None if it never ends. So too the wait.
+    pub queue: Option<i64>,
+    pub wait: Option<i64>,
+}

@@ -1,0 +1,86 @@
+//! Reads a dump of a cluster: JSON as a stream, and YAML whole.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::de::DeserializeSeed;
+
+use super::sources::{self, ReadError};
+use crate::domain::dump::Dump;
+use crate::domain::dump::stream::Objects;
+use crate::domain::yaml::{self, SourceFile};
+
+const MAX_JSON_BYTES: u64 = 16 << 30;
+
+/// `watch` wraps each file's bytes, to show progress.
+pub fn read_dump(
+    paths: &[PathBuf],
+    watch: impl Fn(Box<dyn Read>) -> Box<dyn Read>,
+) -> Result<Dump, ReadError> {
+    let mut dump = Dump::default();
+    for path in sources::find_all(paths)? {
+        let read = sources::open(&path).and_then(|bytes| read_one(&path, watch(bytes), &mut dump));
+        read.map_err(|cause| ReadError::new(&path, cause))?;
+    }
+    Ok(dump)
+}
+
+fn read_one(path: &Path, bytes: impl Read, dump: &mut Dump) -> io::Result<()> {
+    let decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes);
+    let mut text = BufReader::with_capacity(1 << 16, decoded.take(MAX_JSON_BYTES));
+    let is_json = text.fill_buf()?.trim_ascii_start().starts_with(b"{")
+        && !sources::has_extension(path, &["yaml", "yml"]);
+    if !is_json {
+        return read_yaml(sources::name(path), text, dump);
+    }
+    let result = read_json(&mut text, dump);
+    if text.get_ref().limit() == 0 {
+        return Err(io::Error::other(format!(
+            "it is over {} GiB; split it by namespace",
+            MAX_JSON_BYTES >> 30
+        )));
+    }
+    result
+}
+
+/// Several values may follow each other, as `jq` prints them.
+fn read_json(text: &mut impl BufRead, dump: &mut Dump) -> io::Result<()> {
+    let mut values = serde_json::Deserializer::from_reader(text);
+    while values.end().is_err() {
+        match Objects(dump).deserialize(&mut values) {
+            Ok(()) => {}
+            Err(error) if error.is_eof() => {
+                return Err(io::Error::other(format!(
+                    "it is truncated, at line {}; make the dump again",
+                    error.line()
+                )));
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+fn read_yaml(name: String, text: impl Read, dump: &mut Dump) -> io::Result<()> {
+    let source = SourceFile {
+        name,
+        bytes: sources::read_bytes(text)?,
+    };
+    // kubectl ends a List with its kind, so one that is cut short may still be good YAML.
+    let mut errors = Vec::new();
+    yaml::read_objects(&[source], &mut errors, |document, _| {
+        if document.value.get("items").is_some() {
+            return Err("it is truncated, as its List has no kind; make the dump again".into());
+        }
+        dump.add(document.value.clone())
+            .map_err(|error| error.to_string())
+    });
+    match errors.into_iter().next() {
+        Some(error) => Err(io::Error::other(error)),
+        None => Ok(()),
+    }
+}

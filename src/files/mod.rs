@@ -1,0 +1,7 @@
+//! Reading files, folders and standard input.
+
+mod dump;
+mod sources;
+
+pub use dump::read_dump;
+pub use sources::{ReadError, is_stdin, read_all, read_file};

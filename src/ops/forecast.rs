@@ -1,0 +1,99 @@
+//! Reads what a forecast goes by, from a cluster or from a dump. It changes nothing.
+
+use jiff::Timestamp;
+
+use super::world::WorldReader;
+use crate::cluster::{Cluster, ClusterError};
+use crate::domain::decide::Rules;
+use crate::domain::dump::{Dump, DumpError, DumpedRules};
+use crate::domain::fit::{Part, World};
+use crate::domain::forecast::SyncedWaits;
+use crate::domain::model::pod::PodRef;
+use crate::domain::policy::PolicySet;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ForecastError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error("{0}, so there is nothing to forecast")]
+    NoNodes(String),
+}
+
+pub struct Reading {
+    pub world: World,
+    pub rules: Rules,
+    pub waits: SyncedWaits,
+    /// The minor version of Kubernetes.
+    pub minor: Option<u32>,
+    /// What was taken for granted.
+    pub assumptions: Vec<String>,
+    /// Pods that could not be read, and so are missing from the forecast.
+    pub errors: Vec<String>,
+}
+
+impl Reading {
+    /// `rules` are the cluster's, or why they can't be read. In a preview, pods wait as they would after a `sync`.
+    pub async fn of_cluster(
+        cluster: &Cluster,
+        rules: Result<Rules, String>,
+        is_preview: bool,
+        on_pod: impl Fn(),
+    ) -> Result<Self, ForecastError> {
+        let mut waits = SyncedWaits::default();
+        let reader = WorldReader {
+            cluster,
+            rules: rules.as_ref().map_err(String::as_str),
+            focus: None,
+        };
+        let visit = |pod: PodRef<'_>| {
+            on_pod();
+            if is_preview && let Ok(rules) = &rules {
+                waits.add(pod, rules);
+            }
+        };
+        let (world, unread) = reader.read_visiting(visit).await?;
+        let missing = &world.inventory.missing;
+        if let Some(cause) = missing.get(&Part::Nodes) {
+            return Err(ForecastError::NoNodes(cause.clone()));
+        }
+        let mut errors: Vec<String> = unread.iter().map(ToString::to_string).collect();
+        if errors.is_empty() {
+            errors.extend(missing.get(&Part::Pods).cloned());
+        }
+        Ok(Self {
+            assumptions: world.inventory.assumptions(),
+            minor: cluster.minor().await,
+            rules: rules.unwrap_or_default(),
+            world,
+            waits,
+            errors,
+        })
+    }
+
+    pub fn of_dump(dump: Dump, preview: Option<PolicySet>) -> Result<Self, DumpError> {
+        let is_preview = preview.is_some();
+        let minor = dump.minor;
+        let DumpedRules {
+            rules,
+            are_known,
+            assumption,
+        } = dump.rules(preview)?;
+        let mut waits = SyncedWaits::default();
+        let mut world = dump.into_world(are_known.then_some(&rules), |pod| {
+            if is_preview {
+                waits.add(pod, &rules);
+            }
+        })?;
+        world.let_leave(Timestamp::now());
+        let mut assumptions = world.inventory.assumptions();
+        assumptions.extend(assumption.map(String::from));
+        Ok(Self {
+            world,
+            rules,
+            waits,
+            minor,
+            assumptions,
+            errors: Vec::new(),
+        })
+    }
+}
