@@ -20,7 +20,11 @@ impl Cluster {
     pub const LONG_GRACE: u32 = 600;
 
     pub fn start(grace: u32, values: &str) -> Self {
-        let installed = Plane::start("").with_controllers(grace).with_berth(values);
+        Self::on(Plane::start("").with_controllers(grace), grace, values)
+    }
+
+    pub fn on(plane: Plane, grace: u32, values: &str) -> Self {
+        let installed = plane.with_berth(values);
         Self {
             nodes: Nodes::new(&installed.api, Duration::from_secs(grace.into()) / 8),
             installed,

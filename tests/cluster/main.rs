@@ -18,6 +18,7 @@ mod chart;
 mod doctor;
 mod drain;
 mod enrolment;
+mod forecast;
 mod landing;
 mod operations;
 mod oracle;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     let mut suite = harness::Suite::default();
     // The slowest come first, so that the workers finish together.
     real_node::register(&mut suite);
+    forecast::register(&mut suite);
     sync::register(&mut suite);
     drain::register(&mut suite);
     landing::register(&mut suite);

@@ -6,7 +6,7 @@ use crate::support::objects::each;
 use crate::support::*;
 
 /// Owners come before what they would make again.
-const COLLECTIONS: [&str; 15] = [
+const COLLECTIONS: [&str; 16] = [
     "/apis/berth.dev/v1/berthpolicies",
     "/apis/berth.dev/v1/berthpools",
     "/apis/policy/v1/poddisruptionbudgets",
@@ -16,6 +16,7 @@ const COLLECTIONS: [&str; 15] = [
     "/apis/apps/v1/daemonsets",
     "/apis/batch/v1/cronjobs",
     "/apis/batch/v1/jobs",
+    "/api/v1/replicationcontrollers",
     "/api/v1/pods",
     "/api/v1/resourcequotas",
     "/api/v1/persistentvolumeclaims",

@@ -150,10 +150,12 @@ fn tend(api: &Api, pod: &Value) {
         );
     } else if pod["status"]["phase"] == "Pending" {
         let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now())});
+        let mut conditions = vec![ready];
+        conditions.extend(Some(api::condition(pod, "PodScheduled")).filter(Value::is_object));
         let _ = api.try_call(
             "PATCH",
             &format!("{path}/status"),
-            &json!({"status": {"phase": "Running", "conditions": [ready]}}),
+            &json!({"status": {"phase": "Running", "conditions": conditions}}),
         );
     }
 }

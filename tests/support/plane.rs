@@ -135,10 +135,15 @@ impl Plane {
 
     /// Adds the controller manager and the scheduler. A silent node is noticed after `grace` seconds.
     pub fn with_controllers(self, grace: u32) -> Self {
+        self.with_paced_controllers(grace, 10.0)
+    }
+
+    /// The same, with `rate` nodes tainted in a second.
+    pub fn with_paced_controllers(self, grace: u32, rate: f64) -> Self {
         let common = "--kubeconfig=admin.config --leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=500";
         let manager = format!(
             "{common} --root-ca-file=ca.crt --service-account-private-key-file=tls.key --node-monitor-period=1s \
-             --node-monitor-grace-period={grace}s --node-eviction-rate=10 --flex-volume-plugin-dir=plugins"
+             --node-monitor-grace-period={grace}s --node-eviction-rate={rate} --flex-volume-plugin-dir=plugins"
         );
         self.keep(self.spawn("kube-controller-manager", &manager));
         self.keep(self.spawn("kube-scheduler", common));

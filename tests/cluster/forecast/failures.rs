@@ -1,0 +1,122 @@
+//! Failures of several nodes, and Nodes that are deleted.
+
+use super::kill::Kill;
+use super::*;
+
+pub fn a_zone_at_the_queues_pace(cluster: &Cluster) {
+    namespace(cluster, "zone");
+    let doomed = ["a1", "a2", "a3"];
+    for name in doomed.into_iter().chain(["b1", "c1"]) {
+        add_node(cluster, name, 4, &format!("{ZONE}: {}", &name[..1]));
+    }
+    let three = |name: &str, spec: &str| {
+        workload("Deployment", "zone", name, 3, &format!("spec: {{{spec}}}"))
+    };
+    let mut workloads = vec![
+        three("spread", &spread("spread", ZONE, "")),
+        three(
+            "spread-fixed",
+            &spread("spread-fixed", ZONE, "nodeTaintsPolicy: Honor"),
+        ),
+    ];
+    for node in doomed {
+        let near = format!(
+            "affinity: {{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: [{{weight: 100, \
+             preference: {{matchExpressions: [{{key: {HOST}, operator: In, values: [{node}]}}]}}}}]}}}}"
+        );
+        workloads.push(one("Deployment", "zone", node, &near));
+    }
+    start_all(cluster, &workloads);
+
+    let kill = Kill::begin(cluster, "--zone a");
+    assert_eq!(kill.misses(), [""; 0]);
+    kill.assert_stuck("spread", "noNode");
+    assert_has(
+        text(&kill.of("spread")["fix"]),
+        &["nodeTaintsPolicy: Honor"],
+    );
+    assert_eq!(
+        (
+            &kill.of("spread")["down"],
+            text(&kill.of("spread-fixed")["outcome"])
+        ),
+        (&json!(false), "replaced")
+    );
+    let mut times = doomed.map(|name| kill.times(kill.of(name))[0]);
+    times.sort_unstable();
+    assert!(
+        times[2] - times[0] >= 6,
+        "two turns of 4 s, less the rounding, in {times:?}"
+    );
+}
+
+pub fn a_pool_that_stops_the_queue(cluster: &Cluster) {
+    namespace(cluster, "stop");
+    cluster
+        .api
+        .enact(&pool("most", "nodeSelector: {pool: most}"));
+    add_node(cluster, "last", 4, &format!("pool: most, {ZONE}: a"));
+    start_all(cluster, &[one("Deployment", "stop", "web", "")]);
+    add_node(cluster, "witness", 4, &format!("pool: most, {ZONE}: b"));
+    start_all(
+        cluster,
+        &[one(
+            "Deployment",
+            "stop",
+            "witness",
+            &format!("nodeSelector: {{{ZONE}: b}}"),
+        )],
+    );
+    add_node(cluster, "b2", 4, &format!("{ZONE}: b"));
+    add_node(cluster, "a1", 4, &format!("{ZONE}: a"));
+    // These die beforehand, since a node that is noticed as the queue stops may still get its taint.
+    let early = ["early-1", "early-2", "early-3"];
+    for name in early {
+        add_node(cluster, name, 4, &format!("pool: most, {ZONE}: a"));
+        cluster.nodes.silence(name);
+    }
+    let is_noticed = |taints: &Vec<String>| taints.contains(&"unreachable:NoSchedule".into());
+    until(
+        || early.map(|name| cluster.nodes.taints(name)),
+        |all| all.iter().all(is_noticed),
+    );
+
+    let kill = Kill::begin(cluster, "--pool most");
+    assert_has(
+        text(&kill.of("web")["cause"]),
+        &["4 of the 5 nodes in zone a"],
+    );
+    assert_eq!(kill.of("witness")["outcome"], "replaced");
+    assert_eq!(kill.misses(), [""; 0]);
+    kill.assert_stuck("web", "neverEvicted");
+    assert_eq!(cluster.nodes.taints("last"), ["unreachable:NoSchedule"]);
+}
+
+pub fn deleted_nodes(cluster: &Cluster) {
+    namespace(cluster, "deleted");
+    add_node(cluster, "doomed", 4, &format!("{ZONE}: a"));
+    let workloads = [
+        one("Deployment", "deleted", "plain", ""),
+        one("Deployment", "deleted", "apart", &apart("apart", ZONE)),
+        one(
+            "Deployment",
+            "deleted",
+            "clinging",
+            "tolerations: [{operator: Exists}]",
+        ),
+        one("StatefulSet", "deleted", "db", ""),
+        merged(
+            one("Job", "deleted", "patient", ""),
+            "spec: {podReplacementPolicy: Failed}",
+        ),
+    ];
+    start_all(cluster, &workloads);
+    add_node(cluster, "spare", 4, &format!("{ZONE}: a"));
+
+    let kill = Kill::begin(cluster, "--node doomed --nodes-deleted-after 16s");
+    assert_eq!(each(kill.workloads(), "/outcome"), ["replaced"; 5]);
+    // The cloud's delay is the input here.
+    std::thread::sleep(std::time::Duration::from_secs(16));
+    cluster.api.delete(&nodes::path("doomed"));
+    assert_eq!(kill.misses(), [""; 0]);
+}

@@ -1,0 +1,122 @@
+//! Crowded clusters from seeds. FORECAST_CLUSTERS sets how many.
+
+use std::collections::BTreeMap;
+
+use super::kill::Kill;
+use super::*;
+use crate::support::dice::Dice;
+
+const NODES: usize = 6;
+const WORKLOADS: usize = 14;
+
+pub fn seeded_clusters(cluster: &Cluster) {
+    let clusters = std::env::var("FORECAST_CLUSTERS").map_or(2, |count| count.parse().unwrap());
+    cluster.api.apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: first}, value: 10}");
+    let mut tally: BTreeMap<String, usize> = BTreeMap::new();
+    let mut misses = Vec::new();
+    for seed in 0..clusters {
+        cluster.reset();
+        let mut dice = Dice::new(seed);
+        let namespace = format!("random-{seed}");
+        populate(cluster, &namespace, &mut dice);
+        let kill = Kill::begin(cluster, dice.pick(&["--node n0", "--zone z0", "--zone z1"]));
+        misses.extend(
+            kill.misses()
+                .into_iter()
+                .map(|miss| format!("seed {seed}: {miss}")),
+        );
+        until_settled(cluster, &namespace, &kill);
+        for workload in kill.workloads() {
+            let is_back =
+                kill.times(workload).len() >= workload["podsLost"].as_u64().unwrap() as usize;
+            let is_open = text(&workload["cause"]).contains("could be any of");
+            let said = if is_open {
+                "any of several"
+            } else {
+                text(&workload["outcome"])
+            };
+            let really = if is_back { "came back" } else { "did not" };
+            *tally.entry(format!("{said}, {really}")).or_default() += 1;
+        }
+    }
+    eprintln!("{tally:#?}");
+    assert_eq!(misses, [""; 0]);
+    assert!(tally.contains_key("replaced, came back") && tally.len() > 1);
+}
+
+/// Until the dead nodes' pods are all leaving, and the scheduler has tried each new one.
+fn until_settled(cluster: &Cluster, namespace: &str, kill: &Kill<'_>) {
+    let is_settled = |pod: &Value| {
+        let is_stranded = kill.has_node(&pod["spec"]["nodeName"])
+            && pod["metadata"]["deletionTimestamp"].is_null();
+        !is_stranded && api::condition(pod, "PodScheduled").is_object()
+    };
+    until(
+        || cluster.api.list(&api::pods(namespace)),
+        |pods| pods.iter().all(is_settled),
+    );
+}
+
+fn populate(cluster: &Cluster, name: &str, dice: &mut Dice) {
+    namespace(cluster, name);
+    for index in 0..NODES {
+        let labels = format!(
+            "{ZONE}: z{}, disk: {}",
+            index % 3,
+            dice.pick(&["ssd", "hdd"])
+        );
+        add_node(
+            cluster,
+            &format!("n{index}"),
+            dice.pick(&[2, 3, 4]),
+            &labels,
+        );
+    }
+    for index in 0..WORKLOADS {
+        let app = format!("w{index}");
+        let mut spec = vec![asking(dice.pick(&["100m", "250m", "500m", "1", "1500m"]))];
+        match dice.below(10) {
+            0 => spec.push(apart(&app, HOST)),
+            1 => spec.push(apart(&app, ZONE)),
+            2 => spec.push(spread(&app, ZONE, "")),
+            3 => spec.push(spread(&app, ZONE, "nodeTaintsPolicy: Honor")),
+            4 => spec.push("nodeSelector: {disk: ssd}".into()),
+            5 => spec.push("priorityClassName: first".into()),
+            _ => {}
+        }
+        let kind = if dice.one_in(7) {
+            "StatefulSet"
+        } else {
+            "Deployment"
+        };
+        let fields = format!("spec: {{{}}}", spec.join(", "));
+        let made = cluster.api.create(&workload(
+            kind,
+            name,
+            &app,
+            dice.pick(&[1, 1, 2, 3]),
+            &fields,
+        ));
+        let is_ready = |pod: &Value| api::condition(pod, "Ready")["status"] == "True";
+        let is_stuck =
+            |pod: &Value| api::condition(pod, "PodScheduled")["reason"] == "Unschedulable";
+        let is_up =
+            |pods: &Vec<Value>| pods.len() == made["spec"]["replicas"] && pods.iter().all(is_ready);
+        // One that has no room, or would preempt, is taken away, so that the cluster starts out calm.
+        if !is_up(&until(
+            || cluster.api.pods_of(name, &app),
+            |pods| is_up(pods) || pods.iter().any(is_stuck),
+        )) {
+            cluster.api.delete(&api::path(&made));
+            until(|| cluster.api.pods_of(name, &app), Vec::is_empty);
+        }
+    }
+    let is_calm = |pod: &Value| {
+        api::condition(pod, "Ready")["status"] == "True"
+            && pod["metadata"]["deletionTimestamp"].is_null()
+    };
+    until(
+        || cluster.api.list(&api::pods(name)),
+        |pods| pods.iter().all(is_calm),
+    );
+}
