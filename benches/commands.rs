@@ -55,6 +55,13 @@ pub fn status() {
         let ratios = [(); 3].map(|()| seconds("berth") / seconds(&baseline));
         target("Time, over the baseline's", quantile(&ratios, 0.5), 1.5);
     }
+    let ratios = [(); 3]
+        .map(|()| on(&cluster, "berth forecast").seconds / on(&cluster, "berth status -A").seconds);
+    target(
+        "The whole forecast's time, over that of status",
+        quantile(&ratios, 0.5),
+        2.0,
+    );
 }
 
 pub fn drain() {

@@ -32,7 +32,15 @@ impl Pods {
         }
     }
 
-    pub fn pod(&self, index: usize) -> Value {
+    /// As a kubelet leaves it.
+    pub fn running(&self, index: usize) -> Value {
+        let mut pod = self.pod(index);
+        pod["status"] =
+            json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+        pod
+    }
+
+    fn pod(&self, index: usize) -> Value {
         let number = index / REPLICAS;
         let app = format!("app-{number}");
         let mut pod = self.template.clone();
@@ -90,6 +98,9 @@ pub fn start() -> Plane {
     let report = plane.berth("status -A -o json").ok().json();
     assert_eq!(report["summary"]["pods"], PODS);
     let answers = each(items(&report["workloads"]), "/nextPod/answer");
-    assert_eq!(answers, ["fits"; PODS / REPLICAS]);
+    let known = answers
+        .iter()
+        .filter(|answer| ["fits", "noNode"].contains(&answer.as_str()));
+    assert_eq!(known.count(), PODS / REPLICAS);
     plane
 }

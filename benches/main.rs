@@ -6,6 +6,7 @@ pub mod support;
 mod chain;
 mod commands;
 mod floor;
+mod forecast;
 mod large_cluster;
 mod load;
 mod polling;
@@ -13,12 +14,13 @@ mod requests;
 mod sample;
 mod scaling;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("chain", chain::through_the_api_server),
     ("scaling", scaling::ten_times_as_large),
     ("status", commands::status),
+    ("forecast", forecast::from_dumps),
     ("drain", commands::drain),
 ];
 
