@@ -9,6 +9,7 @@ mod targets;
 mod check;
 mod commands;
 mod explain;
+mod forecast;
 mod fuzzed;
 mod import;
 mod layout;
