@@ -1,15 +1,19 @@
 //! Ctrl-C, for runs that have something to say about what they leave behind.
 
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// From now on Ctrl-C cancels the token, rather than ending the process.
-pub fn on_ctrl_c() -> CancellationToken {
+/// From now on Ctrl-C and SIGTERM cancel the token, rather than ending the process.
+pub fn on_signal() -> CancellationToken {
     let token = CancellationToken::new();
-    let cancel = token.clone();
-    tokio::spawn(async move {
-        if tokio::signal::ctrl_c().await.is_ok() {
-            cancel.cancel();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        if let Ok(mut signals) = signal(kind) {
+            let cancel = token.clone();
+            tokio::spawn(async move {
+                signals.recv().await;
+                cancel.cancel();
+            });
         }
-    });
+    }
     token
 }

@@ -1,10 +1,16 @@
 //! The server's log.
 
 use std::io::IsTerminal;
+use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+use crate::reconcile::live::Live;
+
+const BUFFERED_LINES: usize = 1000;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -12,11 +18,26 @@ pub enum LogFormat {
     Json,
 }
 
-pub fn start(format: LogFormat, level: LevelFilter) {
+/// A thread of its own writes the lines, so that a reader that stalls holds up no pod. Dropping the
+/// result flushes them.
+pub fn start(format: LogFormat, level: LevelFilter, live: &Live) -> WorkerGuard {
+    let (writer, flush) = NonBlockingBuilder::default()
+        .buffered_lines_limit(BUFFERED_LINES)
+        .finish(std::io::stderr());
+    let (dropped, metric) = (
+        writer.error_counter(),
+        live.metrics.log_lines_dropped.clone(),
+    );
+    live.keep_running(async move {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            metric.inc_by((dropped.dropped_lines() as u64).saturating_sub(metric.get()));
+        }
+    });
     // Libraries are left out: their debug lines can hold whole objects.
     let filter = Targets::new().with_target("berth", level);
     let layer = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
+        .with_writer(writer)
         .with_target(false)
         .log_internal_errors(false);
     let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
@@ -27,4 +48,5 @@ pub fn start(format: LogFormat, level: LevelFilter) {
     tracing_subscriber::registry()
         .with(layer.with_filter(filter))
         .init();
+    flush
 }

@@ -102,8 +102,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Finished {
-    logging::start(args.log_format, args.log_level);
     let live = Arc::new(Live::default());
+    let _flush = logging::start(args.log_format, args.log_level, &live);
     let mut replica = None;
     if args.policies.paths.is_empty() {
         let cluster = connection.open().await;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::consent::Consent;
 use super::exit::Finished;
 use super::flags::{self, Connection};
+use super::interrupt;
 use super::policies::Policies;
 use super::progress::Progress;
 use super::reach::{self, Reach};
@@ -158,7 +158,7 @@ fn render(plan: &SyncPlan<'_>, restarts: &[&str]) {
         }
     }
     let pods = counted(plan.mends.len(), "pod");
-    if plan.rows.is_empty() {
+    if plan.rows.is_empty() && plan.mends.is_empty() {
         print("Every pod in scope is in line.");
     } else if restarts.is_empty() {
         print(format_args!("{pods} to change in place."));
@@ -173,8 +173,14 @@ fn render(plan: &SyncPlan<'_>, restarts: &[&str]) {
 async fn carry_out(cluster: &Cluster, plan: &SyncPlan<'_>) -> Finished {
     let progress = Progress::new(plan.mends.len(), "pods");
     let report = |event| show(&progress, plan.mends.len(), event);
-    let cancel = CancellationToken::new();
+    let cancel = interrupt::on_signal();
     let synced = plan.run(cluster, &Control::new(&report, &cancel)).await;
+    if synced.skipped > 0 {
+        bail!(
+            "interrupted, with {} to go; run it again",
+            counted(synced.skipped, "pod")
+        );
+    }
     if let Some(FailedRestart { workload, cause }) = synced.stopped_at {
         let untouched = counted(plan.restarts.len() - synced.restarted - 1, "more workload");
         bail!("stopped at {workload}, with {untouched} to go: {cause}");

@@ -2,7 +2,7 @@
 //! fields that they need.
 
 use kube::api::ListParams;
-use kube::core::ListMeta;
+use kube::core::{ListMeta, PartialObjectMeta};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -12,6 +12,8 @@ use super::{Cluster, ClusterError};
 use crate::domain::model::bounded::or_default;
 
 const PAGE_SIZE: u32 = 500;
+/// A page's token expires when etcd is compacted.
+const MOST_RELISTS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Query<'a> {
@@ -29,6 +31,12 @@ struct Page<'a> {
     metadata: ListMeta,
     #[serde(borrow, default, deserialize_with = "or_default")]
     items: Vec<&'a RawValue>,
+}
+
+fn key(item: &RawValue) -> serde_json::Result<String> {
+    let metadata = from_json::<PartialObjectMeta>(item.get())?.metadata;
+    let [namespace, name] = [metadata.namespace, metadata.name].map(Option::unwrap_or_default);
+    Ok(format!("{namespace}/{name}"))
 }
 
 impl Cluster {
@@ -49,17 +57,36 @@ impl Cluster {
         } else {
             selected.limit(PAGE_SIZE)
         };
+        let mut relists = 0;
+        // The key of the last item handed on. A list comes in the order of its keys.
+        let mut last = String::new();
+        let mut is_catching_up = false;
         loop {
-            let body = self
+            let body = match self
                 .call(|| self.page(&requests, &params, query.metadata_only))
-                .await?;
+                .await
+            {
+                Err(error) if error.code() == Some(410) && relists < MOST_RELISTS => {
+                    relists += 1;
+                    params.continue_token = None;
+                    is_catching_up = true;
+                    continue;
+                }
+                result => result?,
+            };
             let page: Page<'_> = serde_json::from_str(&body)?;
-            for item in page.items {
-                each(item.get())?;
+            for item in &page.items {
+                is_catching_up = is_catching_up && key(item)? <= last;
+                if !is_catching_up {
+                    each(item.get())?;
+                }
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(());
+            }
+            if let Some(item) = page.items.last() {
+                last = last.max(key(item)?);
             }
         }
     }

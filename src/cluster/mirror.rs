@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::Cluster;
@@ -20,6 +21,8 @@ const PAGE_SIZE: u32 = 200;
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const MAX_BACKOFF: Duration = Duration::from_secs(3);
 
+const CALM: Duration = Duration::from_secs(60);
+
 /// By name, or by `namespace/name`.
 pub type Objects<T> = Arc<HashMap<Arc<str>, Arc<T>>>;
 /// None until the first list has come.
@@ -30,10 +33,12 @@ type Parse<T> = fn(&str) -> serde_json::Result<T>;
 pub trait Mirrored: PartialEq + Send + Sync + 'static {}
 impl<T: PartialEq + Send + Sync + 'static> Mirrored for T {}
 
-/// Starts watches, and counts their successes and failures.
+/// Starts watches, and counts their successes and failures. Each stops with its last receiver.
 pub struct Mirrors<'a> {
     pub cluster: &'a Cluster,
     pub metrics: &'a Arc<Metrics>,
+    /// Cancelled if a watch ends while it is wanted.
+    pub broken: &'a CancellationToken,
 }
 
 impl Mirrors<'_> {
@@ -69,15 +74,23 @@ impl Mirrors<'_> {
             .page_size(PAGE_SIZE);
         config.field_selector = name.map(|name| format!("metadata.name={name}"));
         let (sender, receiver) = watch::channel(None);
+        let wanted = sender.clone();
         let follower = Follower {
             sender,
+            is_stale: false,
             relisted: HashMap::new(),
             parse,
             plural: collection.plural,
             metrics: self.metrics.clone(),
         };
         let span = tracing::info_span!("watch", resource = collection.plural, name);
-        tokio::spawn(follower.follow(api, config).instrument(span));
+        let alarm = self.broken.clone().drop_guard();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = follower.follow(api, config).instrument(span) => {}
+                () = wanted.closed() => drop(alarm.disarm()),
+            }
+        });
         receiver
     }
 }
@@ -89,17 +102,37 @@ struct Follower<T> {
     parse: Parse<T>,
     plural: &'static str,
     metrics: Arc<Metrics>,
+    is_stale: bool,
+}
+
+impl<T> Follower<T> {
+    fn set_stale(&mut self, is_stale: bool) {
+        self.metrics
+            .stale_watches
+            .inc_by(i64::from(is_stale) - i64::from(self.is_stale));
+        self.is_stale = is_stale;
+    }
+}
+
+impl<T> Drop for Follower<T> {
+    fn drop(&mut self) {
+        self.set_stale(false);
+    }
 }
 
 impl<T: Mirrored> Follower<T> {
     async fn follow<const M: bool>(mut self, api: kube::Api<Raw<M>>, config: watcher::Config) {
-        let mut events = watcher::watcher(api, config).boxed();
+        let watch = || watcher::watcher(api.clone(), config.clone()).boxed();
+        let mut events = watch();
         let mut failures = 0u32;
+        let mut last_failure = Instant::now();
         while let Some(event) = events.next().await {
             match event {
                 Ok(event) => {
-                    // Init comes before each attempt to list, so it is no sign of success.
-                    if !matches!(event, Event::Init) {
+                    // A list that works is no sign of a watch that does.
+                    if matches!(event, Event::Apply(_) | Event::Delete(_))
+                        || last_failure.elapsed() > CALM
+                    {
                         failures = 0;
                     }
                     self.accept(event);
@@ -108,12 +141,16 @@ impl<T: Mirrored> Follower<T> {
                 Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
                 Err(error) => {
                     self.metrics.called(Activity::Watch, false);
+                    self.set_stale(true);
                     if failures.is_multiple_of(10) {
                         self.complain(&error);
                     }
                     failures = failures.saturating_add(1);
+                    last_failure = Instant::now();
                     let backoff = FIRST_BACKOFF * 2u32.pow(failures.min(8));
                     tokio::time::sleep(backoff.min(MAX_BACKOFF)).await;
+                    // A watch that resumes says nothing, and a list shows that all is current again.
+                    events = watch();
                 }
             }
         }
@@ -142,6 +179,7 @@ impl<T: Mirrored> Follower<T> {
             }
             Event::InitDone => {
                 self.metrics.called(Activity::Watch, true);
+                self.set_stale(false);
                 let whole = std::mem::take(&mut self.relisted);
                 self.sender.send_replace(Some(Arc::new(whole)));
             }

@@ -11,6 +11,7 @@ pub mod nodes;
 pub mod pods;
 mod raw;
 pub mod read;
+pub mod rights;
 pub mod secret;
 pub mod stored;
 

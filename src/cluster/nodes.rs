@@ -8,20 +8,46 @@ use crate::domain::model::node::NodeView;
 use crate::domain::model::{Node, Patch};
 
 /// The kubelet and the controllers write to a node too.
-const TRIES: usize = 8;
-const CONCURRENT_WRITES: usize = 16;
+pub const TRIES: usize = 8;
+pub const CONCURRENT_WRITES: usize = 16;
 
 /// What to change on a node, given how it is now.
 pub type Edits<'a> = &'a (dyn Fn(&NodeView<'_>) -> Patch + Sync);
 
-/// The rules read a node through the same view as in a review.
-async fn get_json(cluster: &Cluster, name: &str) -> Result<String, ClusterError> {
-    let node = cluster.global::<core::Node>().get(name).await?;
-    Ok(serde_json::to_string(&node)?)
+/// A node as it was just read. A write fails if it has changed since.
+pub struct Fresh {
+    pub name: String,
+    /// The rules read a node through the same view as in a review.
+    json: String,
+}
+
+impl Fresh {
+    pub async fn read(cluster: &Cluster, name: &str) -> Result<Self, ClusterError> {
+        let node = cluster.global::<core::Node>().get(name).await?;
+        Ok(Self {
+            name: name.into(),
+            json: serde_json::to_string(&node)?,
+        })
+    }
+
+    /// Says whether anything had to be written.
+    pub async fn write(&self, cluster: &Cluster, edits: Edits<'_>) -> Result<bool, ClusterError> {
+        let view: NodeView<'_> = serde_json::from_str(&self.json)?;
+        let mut patch = edits(&view);
+        if patch.is_empty() {
+            return Ok(false);
+        }
+        patch.guard(&view.metadata.resource_version);
+        cluster
+            .global::<core::Node>()
+            .patch(&self.name, &patch)
+            .await?;
+        Ok(true)
+    }
 }
 
 pub async fn get(cluster: &Cluster, name: &str) -> Result<Node, ClusterError> {
-    Ok(Node::parse(&get_json(cluster, name).await?)?)
+    Ok(Node::parse(&Fresh::read(cluster, name).await?.json)?)
 }
 
 /// Says whether anything had to be written. A node that is gone needs nothing.
@@ -37,15 +63,10 @@ pub async fn edit(cluster: &Cluster, name: &str, edits: Edits<'_>) -> Result<boo
 }
 
 async fn edit_once(cluster: &Cluster, name: &str, edits: Edits<'_>) -> Result<bool, ClusterError> {
-    let json = get_json(cluster, name).await?;
-    let view: NodeView<'_> = serde_json::from_str(&json)?;
-    let mut patch = edits(&view);
-    if patch.is_empty() {
-        return Ok(false);
-    }
-    patch.guard(&view.metadata.resource_version);
-    cluster.global::<core::Node>().patch(name, &patch).await?;
-    Ok(true)
+    Fresh::read(cluster, name)
+        .await?
+        .write(cluster, edits)
+        .await
 }
 
 /// Returns how many had to be written.

@@ -26,8 +26,17 @@ pub struct Resources {
 }
 
 pub async fn resources(cluster: &Cluster) -> Result<Resources, ClusterError> {
+    of_kinds(cluster, &Kind::BOTH).await
+}
+
+/// The valid pools alone.
+pub async fn pools(cluster: &Cluster) -> Result<PolicySet, ClusterError> {
+    Ok(of_kinds(cluster, &[Kind::Pool]).await?.set)
+}
+
+async fn of_kinds(cluster: &Cluster, kinds: &[Kind]) -> Result<Resources, ClusterError> {
     let mut all = Vec::new();
-    for kind in [Kind::Policy, Kind::Pool] {
+    for &kind in kinds {
         let parse = Stored::parser(kind);
         all.extend(
             cluster

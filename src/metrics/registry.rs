@@ -37,6 +37,8 @@ pub struct Metrics {
     pub connections_shed: Counter,
     pub certificate_expiry: Gauge,
     pub ready: Gauge,
+    pub stale_watches: Gauge,
+    pub log_lines_dropped: Counter,
 }
 
 fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -96,6 +98,16 @@ impl Default for Metrics {
                 "When the serving certificate expires",
             ),
             ready: register(r, "ready", "1 while this replica is ready"),
+            stale_watches: register(
+                r,
+                "stale_watches",
+                "Watches that have failed and not yet listed again",
+            ),
+            log_lines_dropped: register(
+                r,
+                "log_lines_dropped",
+                "Log lines lost because nothing read them in time",
+            ),
             registry,
         };
         metrics.start_every_series();

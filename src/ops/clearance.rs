@@ -1,13 +1,14 @@
 //! What a drain and an enrolment share: some pods are to leave some nodes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::evictor::Evictor;
 use super::world::WorldReader;
-use super::{Control, EvictionEvent, Holdup, rules};
+use super::{Control, EvictionEvent, Holdup, RunError, rules};
+use crate::cluster::rights::Right;
 use crate::cluster::{Cluster, ClusterError, pods, read};
 use crate::domain::drain::{
     self, Blocker, EvictionOptions, EvictionPlan, Listed, Resident, Staying,
@@ -15,6 +16,7 @@ use crate::domain::drain::{
 use crate::domain::fit::{WorkloadName, World};
 use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
+use crate::domain::wording::listed;
 
 /// A pod that tolerates a cordon can come back as often as it is evicted.
 const ROUNDS: usize = 3;
@@ -22,6 +24,7 @@ const ROUNDS: usize = 3;
 const RETURN_TIME: Duration = Duration::from_secs(10);
 /// How long the controllers and the scheduler get to deal with the last replacements.
 const SCHEDULING_TIME: Duration = Duration::from_secs(5);
+const PLAN_LIFE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(500);
 
 /// Why a pod that had to leave is still there.
@@ -45,16 +48,30 @@ pub struct Cleared {
     pub timed_out: bool,
 }
 
+impl Cleared {
+    pub(super) fn has_cleared(&self, node: &Node) -> bool {
+        self.remaining.iter().all(|entry| entry.node != node.name)
+    }
+
+    pub(super) fn add(&mut self, later: Self) {
+        self.remaining.extend(later.remaining);
+        self.stranded.extend(later.stranded);
+        self.timed_out |= later.timed_out;
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Clearance<'a> {
     pub cluster: &'a Cluster,
     pub nodes: &'a [Node],
     pub options: &'a EvictionOptions,
     pub must_leave: &'a (dyn Fn(&Resident) -> bool + Sync),
+    /// Changes one of the nodes to be as the replacement pods will find it.
+    pub prepare: &'a (dyn Fn(&mut Node) + Sync),
 }
 
 impl Clearance<'_> {
-    /// `prepare` changes a node to be as the replacement pods will find it.
-    pub async fn plan(&self, prepare: impl Fn(&mut Node)) -> Result<EvictionPlan, ClusterError> {
+    pub async fn plan(&self) -> Result<EvictionPlan, ClusterError> {
         let rules = rules::installed(self.cluster).await;
         let reader = WorldReader {
             cluster: self.cluster,
@@ -64,15 +81,89 @@ impl Clearance<'_> {
         let mut world = reader.read().await?;
         for node in self.nodes {
             if let Some(host) = world.host_named(&node.name) {
-                world.edit_node(host, &prepare);
+                world.edit_node(host, self.prepare);
             }
         }
         let mut plan = self.look(Some(&mut world)).await?;
         plan.assumptions = world.inventory.assumptions();
+        plan.missing_rights = self.missing_rights(&plan).await?;
         Ok(plan)
     }
 
-    async fn look(&self, world: Option<&mut World>) -> Result<EvictionPlan, ClusterError> {
+    /// `plan`, or a new one if it is old, as after a wait for consent. Fails if that has a blocker.
+    pub async fn refreshed(
+        &self,
+        plan: EvictionPlan,
+        made: Instant,
+    ) -> Result<EvictionPlan, RunError> {
+        if made.elapsed() < PLAN_LIFE {
+            return Ok(plan);
+        }
+        let plan = self.plan().await?;
+        match plan.blockers.first() {
+            Some(Listed { pod, reason, .. }) => Err(RunError::Outdated(format!(
+                "{pod} is now blocked, as {reason}"
+            ))),
+            None => Ok(plan),
+        }
+    }
+
+    async fn missing_rights(&self, plan: &EvictionPlan) -> Result<Vec<String>, ClusterError> {
+        let namespaces: BTreeSet<&str> = plan
+            .evict
+            .iter()
+            .map(|pod| pod.namespace.as_str())
+            .collect();
+        let in_each = |right: Right<'static>| {
+            Vec::from_iter(
+                namespaces
+                    .iter()
+                    .map(|namespace| Right { namespace, ..right }),
+            )
+        };
+        let patch = Right::to("patch", "nodes");
+        let evict = Right::to("create", "pods/eviction");
+        let mut needs = vec![
+            (
+                patch,
+                self.nodes
+                    .iter()
+                    .map(|node| Right {
+                        name: &node.name,
+                        ..patch
+                    })
+                    .collect(),
+            ),
+            (evict, in_each(evict)),
+        ];
+        if self.options.delete_after.is_some() {
+            let delete = Right::to("delete", "pods");
+            needs.push((delete, in_each(delete)));
+        }
+        let mut missing = Vec::new();
+        for (everywhere, parts) in needs {
+            if self.cluster.may(everywhere).await? {
+                continue;
+            }
+            let mut places = Vec::new();
+            for part in parts {
+                if !self.cluster.may(part).await? {
+                    places.push([part.namespace, part.name].concat());
+                }
+            }
+            if !places.is_empty() {
+                missing.push(format!(
+                    "{} {} ({})",
+                    everywhere.verb,
+                    everywhere.resource,
+                    listed(places)
+                ));
+            }
+        }
+        Ok(missing)
+    }
+
+    pub async fn look(&self, world: Option<&mut World>) -> Result<EvictionPlan, ClusterError> {
         let keep = |pod: PodRef<'_>| Some(Resident::of(pod)).filter(self.must_leave);
         let (mut pods, daemon_sets, budgets) = tokio::try_join!(
             pods::on_nodes(self.cluster, self.nodes, &self.options.pod_selector, &keep),
@@ -111,6 +202,7 @@ impl Clearance<'_> {
     ) -> Result<Cleared, ClusterError> {
         let evictor = Evictor::new(self.cluster, self.options, control);
         let mut evicted = plan.evict.clone();
+        let mut seen: HashSet<String> = evicted.iter().map(|pod| pod.uid.clone()).collect();
         let mut in_time = true;
         for _ in 0..ROUNDS {
             control.report(EvictionEvent::Round {
@@ -127,6 +219,15 @@ impl Clearance<'_> {
             if !in_time || plan.evict.is_empty() {
                 break;
             }
+            // Pods that came meanwhile are weighed as the first were.
+            plan = self.plan().await?;
+            evicted.extend(
+                plan.evict
+                    .iter()
+                    .filter(|pod| !seen.contains(&pod.uid))
+                    .cloned(),
+            );
+            seen.extend(plan.evict.iter().map(|pod| pod.uid.clone()));
         }
         evicted.retain(|pod| plan.evict.iter().all(|left| left.uid != pod.uid));
         let mut cleared = outcome(plan, &evictor, in_time);

@@ -10,6 +10,8 @@ pub enum RunError {
     Cluster(#[from] ClusterError),
     #[error("cancelled")]
     Cancelled,
+    #[error("it stopped, since the cluster has changed from the plan: {0}; run it again")]
+    Outdated(String),
 }
 
 pub struct Control<'a, Event> {

@@ -10,16 +10,18 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use super::{Control, RunError, rules, status};
 use crate::cluster::collection::ENDPOINT_SLICES;
 use crate::cluster::{Cluster, ClusterError, Query, from_json, handshake, pods, read, secret};
+use crate::domain::decide::Context;
 use crate::domain::diagnose::certificate::{self, Served};
-use crate::domain::diagnose::probe::{self, Reading};
+use crate::domain::diagnose::probe::{self, Expected, Reading};
 use crate::domain::diagnose::{self, Check, namespaces, setup};
 use crate::domain::install::{Install, PODS_ENTRY, SECRET_ANNOTATION, Service, WebhookEntry};
 use crate::domain::model::Labelled;
+use crate::domain::model::pod::PodRef;
 use crate::domain::policy::{Kind, PolicySet};
 
-/// A new namespace gets its service account a moment later.
-const ACCOUNT_TRIES: usize = 20;
-const ACCOUNT_PAUSE: Duration = Duration::from_millis(250);
+/// A new namespace gets its service account a moment later, and a replica hears of an edit a moment later.
+const PROBE_TRIES: usize = 20;
+const PROBE_PAUSE: Duration = Duration::from_millis(250);
 
 /// The plan of a run.
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ impl Examination<'_> {
         let work = async {
             match self {
                 Self::ProbeOnly { namespace } => {
-                    doctor.probe(namespace, None).await;
+                    doctor.probe(namespace, None, None).await;
                 }
                 Self::Whole { namespace } => doctor.examine(namespace).await?,
             }
@@ -166,7 +168,19 @@ impl Doctor<'_> {
         let all = read::namespaces(self.cluster, only).await?;
         self.report(namespaces::judge(&all, only.is_some(), install, set));
         let reached = match namespaces::for_probe(&all, install, set) {
-            Some(namespace) => self.probe(namespace, Some(install)).await,
+            Some(name) => {
+                let namespace = &all[name];
+                let context = Context {
+                    set,
+                    covering: &set.covering(name, &namespace.labels),
+                    cluster_default: install.cluster_default().unwrap_or_default(),
+                    running: false,
+                };
+                // With no policy in the cluster, the webhook may well serve files.
+                let context = set.policies().next().map(|_| context);
+                self.probe(name, Some(install), Some(Expected { namespace, context }))
+                    .await
+            }
             None => false,
         };
         let config = &entry.client_config;
@@ -187,8 +201,13 @@ impl Doctor<'_> {
     }
 
     /// Says whether the API server reached Berth.
-    async fn probe(&mut self, namespace: &str, install: Option<&Install>) -> bool {
-        match try_probe(self.cluster, namespace).await {
+    async fn probe(
+        &mut self,
+        namespace: &str,
+        install: Option<&Install>,
+        expected: Option<Expected<'_>>,
+    ) -> bool {
+        match try_probe(self.cluster, namespace, expected).await {
             Ok(reading) => {
                 self.report(reading.judge(namespace, install));
                 reading.reached
@@ -245,17 +264,26 @@ impl Doctor<'_> {
     }
 }
 
-async fn try_probe(cluster: &Cluster, namespace: &str) -> Result<Reading, ClusterError> {
+async fn try_probe(
+    cluster: &Cluster,
+    namespace: &str,
+    expected: Option<Expected<'_>>,
+) -> Result<Reading, ClusterError> {
     let pod = probe::pod();
-    for _ in 0..ACCOUNT_TRIES {
-        match pods::try_out(cluster, namespace, &pod, |pod, _| Reading::of(pod)).await {
+    let read = |pod: PodRef<'_>, _: &str| match expected {
+        Some(expected) => Reading::against(pod, expected),
+        None => Reading::of(pod),
+    };
+    for _ in 0..PROBE_TRIES {
+        match pods::try_out(cluster, namespace, &pod, read).await {
             Err(error)
                 if error
                     .to_string()
                     .contains("error looking up service account") => {}
+            Ok(reading) if !reading.shortfall.is_empty() => {}
             result => return result,
         }
-        tokio::time::sleep(ACCOUNT_PAUSE).await;
+        tokio::time::sleep(PROBE_PAUSE).await;
     }
-    pods::try_out(cluster, namespace, &pod, |pod, _| Reading::of(pod)).await
+    pods::try_out(cluster, namespace, &pod, read).await
 }

@@ -1,5 +1,7 @@
 //! Cordons nodes, then evicts their pods.
 
+use std::time::Instant;
+
 use super::clearance::{Clearance, Cleared};
 use super::{Control, EvictionEvent, RunError};
 use crate::cluster::{Cluster, ClusterError, nodes};
@@ -10,6 +12,7 @@ pub struct Drain {
     pub nodes: Vec<Node>,
     pub pods: EvictionPlan,
     options: EvictionOptions,
+    made: Instant,
 }
 
 fn clearance<'a>(
@@ -22,6 +25,7 @@ fn clearance<'a>(
         nodes,
         options,
         must_leave: &|_| true,
+        prepare: &Node::cordon,
     }
 }
 
@@ -31,13 +35,12 @@ impl Drain {
         nodes: Vec<Node>,
         options: EvictionOptions,
     ) -> Result<Self, ClusterError> {
-        let pods = clearance(cluster, &nodes, &options)
-            .plan(Node::cordon)
-            .await?;
+        let pods = clearance(cluster, &nodes, &options).plan().await?;
         Ok(Self {
             nodes,
             pods,
             options,
+            made: Instant::now(),
         })
     }
 
@@ -49,14 +52,15 @@ impl Drain {
         control: &Control<'_, EvictionEvent>,
     ) -> Result<Cleared, RunError> {
         let work = async {
+            let clearance = clearance(cluster, &self.nodes, &self.options);
+            let plan = clearance.refreshed(self.pods, self.made).await?;
             // All first, so that no pod hops to the next node to be drained.
             nodes::edit_all(cluster, &self.nodes, &|view| {
                 cordon::cordon(view, cordon::BY_DRAIN)
             })
             .await?;
             control.report(EvictionEvent::Cordoned);
-            let clearance = clearance(cluster, &self.nodes, &self.options);
-            Ok(clearance.run(self.pods, control).await?)
+            Ok(clearance.run(plan, control).await?)
         };
         control.unless_cancelled(work).await
     }

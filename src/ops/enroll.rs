@@ -1,19 +1,25 @@
 //! Gives a pool's nodes the taints that were withheld, evicting first.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
+use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
 use super::clearance::{Clearance, Cleared};
 use super::members::{PoolError, find_pool};
 use super::{Control, EvictionEvent, RunError};
+use crate::cluster::nodes::Fresh;
 use crate::cluster::{Cluster, ClusterError, nodes, pods, read};
 use crate::domain::drain::{EvictionOptions, EvictionPlan, Resident, cordon};
 use crate::domain::enroll::{self, Enrolment, Moment, ShutOut};
 use crate::domain::model::node::NodeView;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Node, Taint, Wait};
+use crate::domain::model::{Node, Taint, Wait, taint};
 use crate::domain::policy::{PolicySet, Pool};
+
+/// For the scheduler to hear of a cordon, and to finish a binding that it had begun.
+const BINDING_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum EnrollError {
@@ -65,6 +71,9 @@ pub struct Enroll<'s> {
     pool: &'s Pool,
     members: Vec<Node>,
     options: EvictionOptions,
+    made: Instant,
+    /// False if the pool is from a file.
+    is_stored: bool,
 }
 
 pub struct Enrolled {
@@ -79,6 +88,7 @@ impl<'s> Enroll<'s> {
         set: &'s PolicySet,
         name: &str,
         options: EvictionOptions,
+        is_stored: bool,
     ) -> Result<Self, EnrollError> {
         let pool = find_pool(set, name)?;
         if pool.spec.enroll.is_none() {
@@ -92,6 +102,8 @@ impl<'s> Enroll<'s> {
             pool,
             members: Vec::new(),
             options,
+            made: Instant::now(),
+            is_stored,
         };
         let moment = Moment::Request {
             pool: name,
@@ -109,8 +121,12 @@ impl<'s> Enroll<'s> {
         }
         plan.shut_out = plan.find_shut_out(cluster).await?;
         let must_leave = |pod: &Resident| plan.must_leave(pod);
-        let enrolled = |node: &mut Node| *node = enroll::plan(node, set, moment).applied_to(node);
-        plan.pods = plan.clearance(cluster, &must_leave).plan(enrolled).await?;
+        let prepare = |node: &mut Node| plan.prepare(node);
+        plan.pods = plan
+            .clearance(cluster, &must_leave, &prepare)
+            .plan()
+            .await?;
+        plan.made = Instant::now();
         plan.pods.stay.clear();
         Ok(plan)
     }
@@ -165,48 +181,96 @@ impl<'s> Enroll<'s> {
         control: &Control<'_, EvictionEvent>,
     ) -> Result<Enrolled, RunError> {
         let plan = std::mem::take(&mut self.pods);
-        self.write(cluster, &self.members, false).await?;
-
-        // A cordon also keeps off the pool's own pods, so it is only for where no taint does the job.
-        let mut open = self.members.clone();
-        open.retain(|node| {
-            plan.evict
-                .iter()
-                .any(|pod| pod.node == node.name && self.could_return(pod))
-        });
-        nodes::edit_all(cluster, &open, &|view| {
-            cordon::cordon(view, cordon::BY_ENROLL)
-        })
-        .await?;
-
         let must_leave = |pod: &Resident| self.must_leave(pod);
-        let pods = self
-            .clearance(cluster, &must_leave)
-            .run(plan, control)
-            .await?;
-
-        let mut clear = self.members.clone();
-        clear.retain(|node| pods.remaining.iter().all(|entry| entry.node != node.name));
-        self.write(cluster, &clear, true).await?;
+        let prepare = |node: &mut Node| self.prepare(node);
+        let clearance = self.clearance(cluster, &must_leave, &prepare);
+        let plan = clearance.refreshed(plan, self.made).await?;
+        self.check_no_more_are_shut_out(cluster).await?;
+        self.write(cluster, &self.members, false).await?;
+        let outcome = self.evict_and_taint(&clearance, plan, control).await;
         let uncordon =
             |view: &NodeView<'_>| cordon::uncordon(view, |by| by == Some(cordon::BY_ENROLL));
         nodes::edit_all(cluster, &self.members, &uncordon).await?;
+        outcome
+    }
+
+    async fn evict_and_taint(
+        &self,
+        clearance: &Clearance<'_>,
+        plan: EvictionPlan,
+        control: &Control<'_, EvictionEvent>,
+    ) -> Result<Enrolled, RunError> {
+        let cluster = clearance.cluster;
+        let cordon = |view: &NodeView<'_>| cordon::cordon(view, cordon::BY_ENROLL);
+        let mut closing = self.members.clone();
+        closing.retain(|node| self.added_to(&node.name).iter().any(Taint::evicts));
+        // A cordon also keeps off the pool's own pods, so it comes this early only where no taint does the job.
+        if plan.evict.iter().any(|pod| self.could_return(pod)) {
+            nodes::edit_all(cluster, &closing, &cordon).await?;
+        }
+        let mut pods = clearance.run(plan, control).await?;
+        closing.retain(|node| pods.has_cleared(node));
+
+        // Nothing may land between the last look and the taint, which would evict it against its budget.
+        if nodes::edit_all(cluster, &closing, &cordon).await? > 0 {
+            tokio::time::sleep(BINDING_TIME).await;
+        }
+        let last = Clearance {
+            nodes: &closing,
+            ..*clearance
+        };
+        let seen = last.look(None).await?;
+        if !seen.evict.is_empty() || !seen.blockers.is_empty() {
+            pods.add(last.run(last.plan().await?, control).await?);
+        }
+        self.check_no_more_are_shut_out(cluster).await?;
+        let mut clear = self.members.clone();
+        clear.retain(|node| pods.has_cleared(node));
+        self.write(cluster, &clear, true).await?;
         Ok(Enrolled {
             nodes: clear.len(),
             pods,
         })
     }
 
+    async fn check_no_more_are_shut_out(&self, cluster: &Cluster) -> Result<(), RunError> {
+        let is_new = |found: &ShutOut| {
+            self.shut_out
+                .iter()
+                .all(|known| known.daemon_set != found.daemon_set)
+        };
+        match self.find_shut_out(cluster).await?.into_iter().find(is_new) {
+            Some(found) => Err(RunError::Outdated(found.to_string())),
+            None => Ok(()),
+        }
+    }
+
     fn clearance<'a>(
         &'a self,
         cluster: &'a Cluster,
         must_leave: &'a (dyn Fn(&Resident) -> bool + Sync),
+        prepare: &'a (dyn Fn(&mut Node) + Sync),
     ) -> Clearance<'a> {
         Clearance {
             cluster,
             nodes: &self.members,
             options: &self.options,
             must_leave,
+            prepare,
+        }
+    }
+
+    fn prepare(&self, node: &mut Node) {
+        let moment = Moment::Request {
+            pool: &self.pool.name,
+            evicted: true,
+        };
+        *node = enroll::plan(node, self.set, moment).applied_to(node);
+        // Its own cordon is lifted at the end.
+        if cordon::cordoned_by(node) == Some(cordon::BY_ENROLL) {
+            node.cordoned = false;
+            node.taints
+                .retain(|taint| taint.key != taint::UNSCHEDULABLE);
         }
     }
 
@@ -236,13 +300,55 @@ impl<'s> Enroll<'s> {
         cluster: &Cluster,
         members: &[Node],
         evicted: bool,
-    ) -> Result<usize, ClusterError> {
+    ) -> Result<(), RunError> {
+        let writes: Vec<_> = members
+            .iter()
+            .map(|node| self.write_one(cluster, &node.name, evicted))
+            .collect();
+        futures::stream::iter(writes)
+            .buffer_unordered(nodes::CONCURRENT_WRITES)
+            .try_collect()
+            .await
+    }
+
+    /// The pool is read after the node, so it is no older than what the node has seen.
+    async fn write_one(
+        &self,
+        cluster: &Cluster,
+        name: &str,
+        evicted: bool,
+    ) -> Result<(), RunError> {
         let moment = Moment::Request {
             pool: &self.pool.name,
             evicted,
         };
-        let edits =
-            |view: &NodeView<'_>| enroll::plan(&Node::from(view), self.set, moment).patch(view);
-        nodes::edit_all(cluster, members, &edits).await
+        let edits = |view: &NodeView<'_>| {
+            let mut enrolment = enroll::plan(&Node::from(view), self.set, moment);
+            // No pod was weighed against a taint that the node has lost since the plan.
+            enrolment
+                .add
+                .retain(|taint| !taint.evicts() || self.added_to(name).contains(taint));
+            enrolment.patch(view)
+        };
+        let mut tries = 1;
+        loop {
+            let node = match Fresh::read(cluster, name).await {
+                Err(error) if error.is_not_found() => return Ok(()),
+                result => result?,
+            };
+            if self.is_stored
+                && read::pools(cluster).await?.pool(&self.pool.name) != Some(self.pool)
+            {
+                return Err(RunError::Outdated(format!(
+                    "the pool {} was edited",
+                    self.pool.name
+                )));
+            }
+            match node.write(cluster, &edits).await {
+                Err(error) if error.is_stale_patch() && tries < nodes::TRIES => tries += 1,
+                Err(error) if !error.is_not_found() => return Err(error.into()),
+                _ => return Ok(()),
+            }
+        }
     }
 }

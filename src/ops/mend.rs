@@ -64,10 +64,14 @@ async fn write(cluster: &Cluster, mend: &Mend) -> Result<(), ClusterError> {
     // The API server assigns owners after it has applied a patch, so this takes a second one.
     let mut tries = 1;
     loop {
+        let mut owners = ownership::restored(before.managed_fields(), now.managed_fields());
+        if mend.owes_ownership {
+            ownership::give_back(&mut owners);
+        }
         let fields = json!({"metadata": {
             "uid": mend.uid,
             "resourceVersion": now.metadata.resource_version,
-            "managedFields": ownership::restored(before.managed_fields(), now.managed_fields()),
+            "managedFields": owners,
         }});
         match pods.merge(&mend.name, &fields).await {
             Ok(_) => return Ok(()),

@@ -103,8 +103,14 @@ impl Restart {
         let tried = pods::try_out(cluster, namespace, &pod, |admitted, json| {
             trial::judge(admitted, json, rules, &self.due)
         });
-        let new = tried.await.map_err(RestartError::Refused)??;
+        let tried = tried.await;
         let pods = world.pods_of(&self.workload);
+        let new = match (tried, trial::stand_in(world, &pods)) {
+            (Ok(judged), _) => judged?,
+            // A quota counts the trial pod on top of the old ones, which a rollout may take away first.
+            (Err(error), Some(next)) if error.to_string().contains("exceeded quota") => next,
+            (Err(error), _) => return Err(RestartError::Refused(error)),
+        };
         Ok(trial::rehearse(
             world,
             &pods,

@@ -70,7 +70,9 @@ pub fn manage(replica: &Replica, settings: CertificateSettings) {
         clock: Clock::new(settings.settle, Instant::now()),
         settings,
     };
-    tokio::spawn(keeper.run(secrets, installs).instrument(span));
+    replica
+        .live
+        .keep_running(keeper.run(secrets, installs).instrument(span));
 }
 
 /// Each step that writes returns false after a failure that is worth a pause.

@@ -1,172 +1,196 @@
 //! Enrols the nodes that the webhook missed, and adds the labels that a kubelet may not set.
+//!
+//! The watches only say which nodes to look at. A write is worked out from the node, read afresh,
+//! and from the pools and DaemonSets, read after it. It fails if the node has changed since. So no
+//! replica can act on an older pool than the node has seen.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
-use futures::StreamExt;
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
+use futures::future::join_all;
 use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::Replica;
-use super::snapshot::{Snapshot, Snapshots};
-use crate::cluster::collection::DAEMON_SETS;
-use crate::cluster::mirror::{Mirror, Objects, change, latest};
-use crate::cluster::{Cluster, ClusterError, nodes};
+use super::backoff::Backoff;
+use super::enrolment_rights::Enrolment;
+use super::snapshot::Snapshots;
+use crate::cluster::mirror::{Mirror, change, latest};
+use crate::cluster::nodes::Fresh;
+use crate::cluster::{Cluster, ClusterError, read};
 use crate::domain::enroll::{self, Moment};
 use crate::domain::model::Node;
-use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::node::NodeView;
-use crate::domain::policy::PolicySet;
 use crate::metrics::Activity;
 
 const PAUSE: Duration = Duration::from_millis(200);
-const RETRY: Duration = Duration::from_secs(3);
-/// Rights change with no event that Berth could watch.
-const RECHECK_REFUSAL: Duration = Duration::from_secs(10);
-const RECHECK_PERMISSION: Duration = Duration::from_secs(60);
-const CONCURRENT_WRITES: usize = 4;
+const RETRY: Duration = Duration::from_secs(1);
+/// After a pass that got nothing done, so that a refusal of every node is not tried on them all.
+const IDLE_PAUSE: Duration = Duration::from_secs(2);
+const NODES_IN_A_PASS: usize = 16;
+/// What was read longer ago, as by a replica that was frozen, is read again.
+const FRESH_FOR: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Default)]
-pub enum Enrolment {
-    /// No pool enrolls, or Berth has yet to find out.
-    #[default]
-    Unknown,
-    NotPermitted,
-    Permitted(Objects<DaemonSet>),
-}
+/// By node, why the API server refuses to have it written.
+pub type Refusals = BTreeMap<String, String>;
 
-impl Enrolment {
-    pub fn permitted(&self) -> Option<bool> {
-        match self {
-            Self::Unknown => None,
-            Self::NotPermitted => Some(false),
-            Self::Permitted(_) => Some(true),
-        }
-    }
-
-    pub fn daemon_sets(&self) -> Vec<&DaemonSet> {
-        match self {
-            Self::Permitted(objects) => objects.values().map(Arc::as_ref).collect(),
-            _ => Vec::new(),
-        }
-    }
+struct Enroller {
+    replica: Replica,
+    backoff: Backoff,
+    refusals: watch::Sender<Refusals>,
 }
 
 pub fn start(
     replica: &Replica,
     snapshots: Snapshots,
     nodes: Mirror<Node>,
-) -> watch::Receiver<Enrolment> {
-    let (sender, enrolment) = watch::channel(Enrolment::Unknown);
-    let rights = follow_rights(replica.clone(), snapshots.clone(), sender);
-    tokio::spawn(rights.instrument(tracing::info_span!("enrolment_rights")));
-    let writes = keep_enrolled(replica.clone(), snapshots, nodes, enrolment.clone());
-    tokio::spawn(writes.instrument(tracing::info_span!("enrolment")));
-    enrolment
-}
-
-fn some_pool_enrolls(snapshot: &Option<Arc<Snapshot>>) -> bool {
-    let Some(snapshot) = snapshot else {
-        return false;
+    enrolment: watch::Receiver<Enrolment>,
+) -> watch::Receiver<Refusals> {
+    let (refusals, receiver) = watch::channel(Refusals::new());
+    let enroller = Enroller {
+        replica: replica.clone(),
+        backoff: Backoff::default(),
+        refusals,
     };
-    snapshot.set.pools().any(|pool| pool.spec.enroll.is_some())
+    let writes = enroller.run(snapshots, nodes, enrolment);
+    replica
+        .live
+        .keep_running(writes.instrument(tracing::info_span!("enrolment")));
+    receiver
 }
 
-async fn may_patch_nodes(cluster: &Cluster) -> Result<bool, ClusterError> {
-    let mut review = SelfSubjectAccessReview::default();
-    review.spec.resource_attributes = Some(ResourceAttributes {
-        verb: Some("patch".into()),
-        resource: Some("nodes".into()),
-        ..ResourceAttributes::default()
-    });
-    let answer = cluster.global().create(&review).await?;
-    Ok(answer.status.is_some_and(|status| status.allowed))
+fn behind(
+    snapshots: &mut Snapshots,
+    nodes: &mut Mirror<Node>,
+    enrolment: &mut watch::Receiver<Enrolment>,
+) -> Vec<String> {
+    let (Some(snapshot), Some(nodes), permitted @ Enrolment::Permitted(_)) =
+        (latest(snapshots), latest(nodes), latest(enrolment))
+    else {
+        return Vec::new();
+    };
+    let daemon_sets = permitted.daemon_sets();
+    let moment = Moment::Watch(&daemon_sets);
+    let due = nodes
+        .values()
+        .filter(|node| enroll::plan(node, &snapshot.set, moment).changes(node));
+    due.map(|node| node.name.clone()).collect()
 }
 
-/// DaemonSets are watched only once Berth may write nodes, since the chart grants the two together.
-async fn follow_rights(
-    replica: Replica,
-    mut snapshots: Snapshots,
-    sender: watch::Sender<Enrolment>,
-) {
-    let mut daemon_sets: Option<Mirror<DaemonSet>> = None;
-    while snapshots.wait_for(some_pool_enrolls).await.is_ok() {
-        match may_patch_nodes(&replica.cluster).await {
-            Ok(true) => {
-                let mirror = daemon_sets
-                    .get_or_insert_with(|| replica.mirrors().all(DAEMON_SETS, DaemonSet::parse));
-                let _ = tokio::time::timeout(RECHECK_PERMISSION, forward(mirror, &sender)).await;
+impl Enroller {
+    async fn run(
+        mut self,
+        mut snapshots: Snapshots,
+        mut nodes: Mirror<Node>,
+        mut enrolment: watch::Receiver<Enrolment>,
+    ) {
+        let mut seen = None;
+        loop {
+            let behind = behind(&mut snapshots, &mut nodes, &mut enrolment);
+            // An edit may be what mends a refusal, and is never held back by it.
+            let pools = snapshots
+                .borrow()
+                .as_ref()
+                .map(|snapshot| Vec::from_iter(snapshot.set.pools().cloned()));
+            if pools != seen {
+                (seen, self.backoff) = (pools, Backoff::default());
             }
-            Ok(false) => {
-                sender.send_replace(Enrolment::NotPermitted);
-                tokio::time::sleep(RECHECK_REFUSAL).await;
+            self.refusals.send_if_modified(|refusals| {
+                let before = refusals.len();
+                refusals.retain(|node, _| behind.contains(node));
+                refusals.len() != before
+            });
+            let now = Instant::now();
+            let due = behind.iter().filter(|name| self.backoff.allows(name, now));
+            let due: Vec<&String> = due.take(NODES_IN_A_PASS).collect();
+            let is_stuck = !self.pass(&due).await && due.len() == NODES_IN_A_PASS;
+            tokio::time::sleep(if is_stuck { IDLE_PAUSE } else { PAUSE }).await;
+            tokio::select! {
+                () = change(&mut snapshots) => {}
+                () = change(&mut nodes) => {}
+                () = change(&mut enrolment) => {}
+                () = tokio::time::sleep(RETRY), if !behind.is_empty() => {}
             }
-            Err(_) => tokio::time::sleep(RETRY).await,
         }
     }
-}
 
-async fn forward(daemon_sets: &mut Mirror<DaemonSet>, sender: &watch::Sender<Enrolment>) {
-    loop {
-        sender.send_replace(latest(daemon_sets).map_or(Enrolment::Unknown, Enrolment::Permitted));
-        change(daemon_sets).await;
-    }
-}
-
-async fn keep_enrolled(
-    replica: Replica,
-    mut snapshots: Snapshots,
-    mut nodes: Mirror<Node>,
-    mut enrolment: watch::Receiver<Enrolment>,
-) {
-    loop {
-        let failed = match (
-            latest(&mut snapshots),
-            latest(&mut nodes),
-            latest(&mut enrolment),
-        ) {
-            (Some(snapshot), Some(nodes), permitted @ Enrolment::Permitted(_)) => {
-                let daemon_sets = permitted.daemon_sets();
-                !write_all(&replica, &nodes, &snapshot.set, Moment::Watch(&daemon_sets)).await
+    /// Says whether any node was written, by this replica or by another that came first.
+    async fn pass(&mut self, names: &[&String]) -> bool {
+        if names.is_empty() {
+            return false;
+        }
+        let results = match write_all(&self.replica.cluster, names).await {
+            Ok(results) => results,
+            Err(error) => {
+                for name in names {
+                    self.backoff.failed(name, Instant::now());
+                }
+                self.replica.count(
+                    Activity::NodeWrite,
+                    "pools and DaemonSets",
+                    Err::<(), _>(error),
+                );
+                return false;
             }
-            _ => false,
         };
-        tokio::time::sleep(PAUSE).await;
-        tokio::select! {
-            () = change(&mut snapshots) => {}
-            () = change(&mut nodes) => {}
-            () = change(&mut enrolment) => {}
-            () = tokio::time::sleep(RETRY), if failed => {}
+        let mut any = false;
+        for (name, result) in names.iter().zip(results) {
+            any |= self.settle(name, result);
         }
+        any
+    }
+
+    fn settle(&mut self, name: &str, result: Result<bool, ClusterError>) -> bool {
+        let is_done = match &result {
+            Ok(written) => *written,
+            Err(error) => error.is_conflict(),
+        };
+        if is_done {
+            self.backoff.forget(name);
+        } else {
+            // That includes a node which needed nothing, since a watch that says otherwise is behind.
+            let failures = self.backoff.failed(name, Instant::now());
+            // A patch for a node that has just changed can be refused too, but only once.
+            if let Err(
+                error @ ClusterError::Status {
+                    code: 400 | 403 | 422 | 500,
+                    ..
+                },
+            ) = &result
+                && failures > 1
+            {
+                let why = error.to_string().replace(&format!("{name:?} "), "");
+                self.refusals.send_if_modified(|refusals| {
+                    refusals.insert(name.into(), why.clone()) != Some(why)
+                });
+            }
+        }
+        if matches!(result, Ok(true)) {
+            tracing::info!(node = name, "enrolment updated");
+        }
+        self.replica.count(Activity::NodeWrite, name, result);
+        is_done
     }
 }
 
-/// Says whether no write needs a retry.
+/// For each node, whether it was written.
 async fn write_all(
-    replica: &Replica,
-    nodes: &Objects<Node>,
-    set: &PolicySet,
-    moment: Moment<'_>,
-) -> bool {
-    let mut writes = Vec::new();
-    for node in nodes.values() {
-        if enroll::plan(node, set, moment).changes(node) {
-            writes.push(write(replica, &node.name, set, moment));
+    cluster: &Cluster,
+    names: &[&String],
+) -> Result<Vec<Result<bool, ClusterError>>, ClusterError> {
+    let nodes = join_all(names.iter().map(|name| Fresh::read(cluster, name))).await;
+    let daemon_sets = read::daemon_sets(cluster).await?;
+    let read_at = Instant::now();
+    let set = read::pools(cluster).await?;
+    let daemon_sets = Vec::from_iter(&daemon_sets);
+    let edits = |view: &NodeView<'_>| {
+        if read_at.elapsed() > FRESH_FOR {
+            return Default::default();
         }
-    }
-    let results: Vec<bool> = futures::stream::iter(writes)
-        .buffer_unordered(CONCURRENT_WRITES)
-        .collect()
-        .await;
-    !results.contains(&false)
-}
-
-async fn write(replica: &Replica, name: &str, set: &PolicySet, moment: Moment<'_>) -> bool {
-    let edits = |view: &NodeView<'_>| enroll::plan(&Node::from(view), set, moment).patch(view);
-    let result = nodes::edit(&replica.cluster, name, &edits).await;
-    if matches!(result, Ok(true)) {
-        tracing::info!(node = name, "enrolment updated");
-    }
-    replica.count(Activity::NodeWrite, name, result)
+        enroll::plan(&Node::from(view), &set, Moment::Watch(&daemon_sets)).patch(view)
+    };
+    let writes = nodes
+        .into_iter()
+        .map(|node| async { node?.write(cluster, &edits).await });
+    Ok(join_all(writes).await)
 }

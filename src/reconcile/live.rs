@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arc_swap::ArcSwapOption;
 use rustls::sign::CertifiedKey;
+use tokio_util::sync::CancellationToken;
 
 use crate::domain::pki::KeyAndChain;
 use crate::domain::policy::PolicySet;
@@ -18,10 +19,21 @@ pub struct Live {
     /// Set when Berth can tell that the API server would refuse its certificate.
     pub distrusted: AtomicBool,
     pub stopping: AtomicBool,
+    /// Cancelled when a task that should never end has ended.
+    pub broken: CancellationToken,
     pub metrics: Arc<Metrics>,
 }
 
 impl Live {
+    /// Runs `task` in the background. If it ends or panics, the replica is broken, and exits.
+    pub fn keep_running(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let alarm = self.broken.clone().drop_guard();
+        tokio::spawn(async move {
+            let _alarm = alarm;
+            task.await;
+        });
+    }
+
     pub fn serve_certificate(&self, pair: KeyAndChain) {
         self.metrics.certificate_expiry.set(pair.lifetime.not_after);
         self.metrics.reloaded(Reloadable::Certificate, true);

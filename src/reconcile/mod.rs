@@ -1,8 +1,10 @@
 //! What a webhook replica keeps up: its snapshot of the policies, its certificate, the enrolment of
 //! nodes, and the resources' status.
 
+mod backoff;
 pub mod certificates;
 mod enroller;
+mod enrolment_rights;
 pub mod live;
 mod namespaces;
 mod replica;

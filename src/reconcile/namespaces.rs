@@ -63,7 +63,7 @@ impl Namespaces {
             reads: Semaphore::new(CONCURRENT_READS),
         });
         let shared = namespaces.clone();
-        tokio::spawn(async move {
+        replica.live.keep_running(async move {
             loop {
                 shared.cache.store(latest(&mut mirror).unwrap_or_default());
                 tokio::time::sleep(PAUSE).await;

@@ -18,6 +18,7 @@ impl Replica {
         Mirrors {
             cluster: &self.cluster,
             metrics: &self.live.metrics,
+            broken: &self.live.broken,
         }
     }
 

@@ -60,7 +60,9 @@ pub fn start(replica: &Replica, namespaces: Arc<Namespaces>) -> Snapshots {
             }
         }
     };
-    tokio::spawn(keep_up.instrument(tracing::info_span!("snapshot")));
+    replica
+        .live
+        .keep_running(keep_up.instrument(tracing::info_span!("snapshot")));
     snapshots
 }
 

@@ -1,8 +1,9 @@
 //! Keeps the status of policies and pools up to date. Every replica does: a write is guarded by
 //! `resourceVersion`, and skipped when nothing differs.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -11,19 +12,20 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::Replica;
-use super::enroller::Enrolment;
+use super::backoff::Backoff;
+use super::enroller::Refusals;
+use super::enrolment_rights::Enrolment;
 use super::snapshot::{Snapshot, Snapshots};
 use crate::cluster::collection::Collection;
 use crate::cluster::mirror::{Mirror, Objects, change, latest};
 use crate::cluster::stored::Content;
 use crate::domain::health::{self, Survey};
 use crate::domain::model::Node;
-use crate::domain::policy::Kind;
+use crate::domain::policy::{Kind, PoolStatus};
 use crate::metrics::Activity;
 
-/// Also bounds how fast two versions that disagree can overwrite each other during an upgrade.
 const PAUSE: Duration = Duration::from_millis(500);
-const RETRY: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(1);
 /// A replica that has just started would wipe the counts that another has written.
 const WAIT_FOR_NODES: Duration = Duration::from_secs(10);
 const CONCURRENT_WRITES: usize = 4;
@@ -31,42 +33,92 @@ const CONCURRENT_WRITES: usize = 4;
 struct StatusWrite {
     kind: Kind,
     name: String,
+    /// What it says, without its times.
+    gist: (i64, PoolStatus),
     patch: Value,
 }
 
-pub fn start(
-    replica: &Replica,
-    snapshots: Snapshots,
-    nodes: Mirror<Node>,
-    enrolment: watch::Receiver<Enrolment>,
-) {
-    let reports = report(replica.clone(), snapshots, nodes, enrolment);
-    tokio::spawn(reports.instrument(tracing::info_span!("status")));
+impl StatusWrite {
+    fn target(&self) -> String {
+        format!("{}/{}", self.kind.plural(), self.name)
+    }
 }
 
-async fn report(
-    replica: Replica,
-    mut snapshots: Snapshots,
-    mut nodes: Mirror<Node>,
-    mut enrolment: watch::Receiver<Enrolment>,
-) {
+pub struct Sources {
+    pub snapshots: Snapshots,
+    pub nodes: Mirror<Node>,
+    pub enrolment: watch::Receiver<Enrolment>,
+    pub refusals: watch::Receiver<Refusals>,
+}
+
+/// Holds back a write that says what this replica last wrote. Either that failed, or another replica
+/// sees things differently, and the two must not take turns without end.
+#[derive(Default)]
+struct Repeats {
+    last: HashMap<String, (i64, PoolStatus)>,
+    backoff: Backoff,
+}
+
+impl Repeats {
+    fn admits(&mut self, write: &StatusWrite) -> bool {
+        let (target, now) = (write.target(), Instant::now());
+        if self.last.get(&target) != Some(&write.gist) {
+            self.backoff.forget(&target);
+            self.last.insert(target, write.gist.clone());
+            return true;
+        }
+        let is_due = self.backoff.allows(&target, now);
+        if is_due {
+            self.backoff.failed(&target, now);
+        }
+        is_due
+    }
+}
+
+pub fn start(replica: &Replica, sources: Sources) {
+    let reports = report(replica.clone(), sources);
+    replica
+        .live
+        .keep_running(reports.instrument(tracing::info_span!("status")));
+}
+
+async fn report(replica: Replica, sources: Sources) {
+    let Sources {
+        mut snapshots,
+        mut nodes,
+        mut enrolment,
+        mut refusals,
+    } = sources;
     let _ = tokio::time::timeout(WAIT_FOR_NODES, nodes.wait_for(Option::is_some)).await;
+    let mut repeats = Repeats::default();
     loop {
-        let due = match latest(&mut snapshots) {
-            Some(snapshot) => writes_due(&snapshot, latest(&mut nodes), &latest(&mut enrolment)),
-            None => Vec::new(),
-        };
-        let results: Vec<bool> = futures::stream::iter(due)
-            .map(|due| write(&replica, due))
-            .buffer_unordered(CONCURRENT_WRITES)
-            .collect()
+        let mut due = Vec::new();
+        let known = (
+            latest(&mut nodes),
+            latest(&mut enrolment),
+            latest(&mut refusals),
+        );
+        if let Some(snapshot) = latest(&mut snapshots) {
+            due = writes_due(&snapshot, known.0, &known.1, &known.2);
+            let names: HashSet<&str> = snapshot.stored().map(|item| item.name.as_str()).collect();
+            repeats.last.retain(|target, _| {
+                target
+                    .split_once('/')
+                    .is_some_and(|(_, name)| names.contains(name))
+            });
+        }
+        let has_work = !due.is_empty();
+        due.retain(|write| repeats.admits(write));
+        futures::stream::iter(due)
+            .for_each_concurrent(CONCURRENT_WRITES, |due| write(&replica, due))
             .await;
         tokio::time::sleep(PAUSE).await;
         tokio::select! {
             () = change(&mut snapshots) => {}
             () = change(&mut nodes) => {}
             () = change(&mut enrolment) => {}
-            () = tokio::time::sleep(RETRY), if results.contains(&false) => {}
+            () = change(&mut refusals) => {}
+            () = tokio::time::sleep(RETRY), if has_work => {}
         }
     }
 }
@@ -75,10 +127,13 @@ fn writes_due(
     snapshot: &Snapshot,
     nodes: Option<Objects<Node>>,
     enrolment: &Enrolment,
+    refusals: &Refusals,
 ) -> Vec<StatusWrite> {
     let survey = nodes.as_ref().map(|nodes| {
         let nodes: Vec<&Node> = nodes.values().map(Arc::as_ref).collect();
-        Survey::take(&snapshot.set, &nodes, &enrolment.daemon_sets())
+        let mut survey = Survey::take(&snapshot.set, &nodes, &enrolment.daemon_sets());
+        survey.add_refusals(&snapshot.set, &nodes, refusals);
+        survey
     });
     let mut due = Vec::new();
     for item in snapshot.stored() {
@@ -87,8 +142,12 @@ fn writes_due(
             Content::Pool(pool) => health::of_pool(pool, survey.as_ref(), enrolment.permitted()),
             Content::Invalid(problem) => health::of_invalid(problem),
         };
-        let Some(status) = health::update(&item.status, wanted, item.generation, Timestamp::now())
-        else {
+        let Some(status) = health::update(
+            &item.status,
+            wanted.clone(),
+            item.generation,
+            Timestamp::now(),
+        ) else {
             continue;
         };
         if let Some(problem) = item.problem() {
@@ -102,15 +161,15 @@ fn writes_due(
         due.push(StatusWrite {
             kind: item.kind,
             name: item.name.clone(),
+gist: (item.generation, wanted),
             patch: json!({"metadata": {"resourceVersion": item.resource_version}, "status": status}),
         });
     }
     due
 }
 
-async fn write(replica: &Replica, due: StatusWrite) -> bool {
+async fn write(replica: &Replica, due: StatusWrite) {
     let resources = replica.cluster.untyped(Collection::of(due.kind), "");
     let result = resources.merge_status(&due.name, &due.patch).await;
-    let target = format!("{}/{}", due.kind.plural(), due.name);
-    replica.count(Activity::StatusWrite, &target, result)
+    replica.count(Activity::StatusWrite, &due.target(), result);
 }

@@ -1,19 +1,30 @@
 //! Probes and metrics, over plain HTTP.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use tokio::runtime::Handle;
 
 use crate::reconcile::live::Live;
 
-pub fn router(live: Arc<Live>) -> Router {
+/// Within the liveness probe's timeout.
+const ANSWER_TIME: Duration = Duration::from_secs(3);
+const STUCK: &str = "the thread that answers reviews is stuck";
+
+/// `requests` is the runtime that answers reviews.
+pub fn router(live: Arc<Live>, requests: Handle) -> Router {
+    let alive = {
+        let requests = requests.clone();
+        move || alive(requests.clone())
+    };
     Router::new()
-        .route("/livez", get(async || "ok\n"))
-        .route("/readyz", get(ready))
+        .route("/livez", get(alive))
+        .route("/readyz", get(move |live| ready(live, requests.clone())))
         .route("/metrics", get(metrics))
         .fallback(async || {
             (
@@ -24,8 +35,27 @@ pub fn router(live: Arc<Live>) -> Router {
         .with_state(live)
 }
 
-async fn ready(State(live): State<Arc<Live>>) -> impl IntoResponse {
-    match live.unready_reason() {
+async fn answers(requests: &Handle) -> bool {
+    matches!(
+        tokio::time::timeout(ANSWER_TIME, requests.spawn(async {})).await,
+        Ok(Ok(()))
+    )
+}
+
+async fn alive(requests: Handle) -> (StatusCode, String) {
+    if answers(&requests).await {
+        return (StatusCode::OK, "ok\n".into());
+    }
+    (StatusCode::SERVICE_UNAVAILABLE, format!("{STUCK}\n"))
+}
+
+async fn ready(State(live): State<Arc<Live>>, requests: Handle) -> (StatusCode, String) {
+    let reason = if answers(&requests).await {
+        live.unready_reason()
+    } else {
+        Some(STUCK)
+    };
+    match reason {
         None => (StatusCode::OK, "ok\n".into()),
         Some(reason) => (
             StatusCode::SERVICE_UNAVAILABLE,
@@ -45,4 +75,27 @@ async fn metrics(State(live): State<Arc<Live>>) -> impl IntoResponse {
         )],
         live.metrics.encode(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stuck_request_thread_fails_both_probes() {
+        let requests = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .build()
+            .unwrap();
+        let handle = requests.handle().clone();
+        assert_eq!(alive(handle.clone()).await.0, StatusCode::OK);
+        let (release, held) = std::sync::mpsc::channel::<()>();
+        requests.spawn(async move { held.recv() });
+        let (alive, ready) =
+            tokio::join!(alive(handle.clone()), ready(State(Arc::default()), handle));
+        assert_eq!(alive.0, StatusCode::SERVICE_UNAVAILABLE);
+        assert!(ready.1.contains(STUCK), "{ready:?}");
+        drop(release);
+        requests.shutdown_background();
+    }
 }

@@ -67,12 +67,20 @@ impl Bound {
         tracing::info!(webhook = %self.webhook.local_addr()?, admin = %self.admin.local_addr()?, max_connections = limits.webhook, "listening");
 
         let metrics = &live.metrics;
-        let connections = Connections::start(
+        let connections = Connections::new(
             limits.webhook,
             metrics.connections.clone(),
             metrics.connections_shed.clone(),
         );
-        let probes = Connections::start(limits.admin, Default::default(), Default::default());
+        let probes = Connections::new(limits.admin, Default::default(), Default::default());
+        live.keep_running(connections.clone().keep_closing_overdue());
+        live.keep_running(probes.clone().keep_closing_overdue());
+        // One thread answers far more than any API server sends, and a second would spend CPU
+        // on waking the other. It is its own, so that no watch or probe delays a pod.
+        let requests = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
         let webhook = Listener {
             router: webhook::router(live.clone(), namespaces, cluster_default),
             tls: Some(tls::acceptor(live.clone())?),
@@ -81,30 +89,32 @@ impl Bound {
             live: live.clone(),
         };
         let admin = Listener {
-            router: admin::router(live.clone()),
+            router: admin::router(live.clone(), requests.handle().clone()),
             tls: None,
             connections: probes,
             neighbours: connections.clone(),
             live: live.clone(),
         };
-        // One thread answers far more than any API server sends, and a second would spend CPU
-        // on waking the other. It is its own, so that no watch or probe delays a pod.
-        let requests = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()?;
         let socket = self.webhook.into_std()?;
         let socket = {
             let _inside = requests.enter();
             TcpListener::from_std(socket)?
         };
-        let accepting = requests.spawn(webhook.accept(socket));
-        tokio::spawn(admin.accept(self.admin));
+        let mut accepting = requests.spawn(webhook.accept(socket));
+        live.keep_running(admin.accept(self.admin));
 
         // Ctrl-C is a person at a terminal, with no endpoints to wait for.
         let delay = tokio::select! {
-            _ = self.terminate.recv() => shutdown_delay,
-            _ = self.interrupt.recv() => Duration::ZERO,
+            _ = self.terminate.recv() => Some(shutdown_delay),
+            _ = self.interrupt.recv() => Some(Duration::ZERO),
+            () = live.broken.cancelled() => None,
+            _ = &mut accepting => None,
+        };
+        let Some(delay) = delay else {
+            requests.shutdown_background();
+            anyhow::bail!(
+                "a background task has ended, so this replica stops rather than serve what may be stale"
+            );
         };
         tracing::info!(
             ?delay,
@@ -121,5 +131,26 @@ impl Bound {
         requests.shutdown_background();
         tracing::info!("stopped");
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_server_stops_when_a_background_task_does() {
+        for panics in [false, true] {
+            let live = Arc::new(Live::default());
+            let any_port = "127.0.0.1:0".parse().unwrap();
+            let bound = Bound::new(any_port, any_port).unwrap();
+            live.keep_running(async move { assert!(!panics) });
+            let serving = bound.serve(live, None, Default::default(), Duration::ZERO);
+            let error = tokio::time::timeout(Duration::from_secs(60), serving)
+                .await
+                .unwrap()
+                .unwrap_err();
+            assert!(error.to_string().contains("a background task has ended"));
+        }
     }
 }

@@ -84,23 +84,22 @@ impl Drop for Listed {
 }
 
 impl Connections {
-    pub fn start(limit: u64, gauge: Gauge, shed: Counter) -> Arc<Self> {
+    pub fn new(limit: u64, gauge: Gauge, shed: Counter) -> Arc<Self> {
         let limit = limit.try_into().unwrap_or(usize::MAX);
-        let connections = Arc::new(Self {
+        Arc::new(Self {
             open: Mutex::default(),
             next_id: AtomicU64::new(0),
             limit,
             gauge,
             shed,
-        });
-        let shared = connections.clone();
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                shared.close_overdue();
-            }
-        });
-        connections
+        })
+    }
+
+    pub async fn keep_closing_overdue(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.close_overdue();
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<u64, OpenConnection>> {

@@ -75,13 +75,13 @@ fn enrol_old_node(cluster: &Cluster) {
     cluster.api.enact(&enrolling_pool("infra", "a", BOTH));
     cluster.berth("pool enroll infra --yes").ok();
     await_reason(cluster, "infra", "Enrolled");
-    assert_eq!(
-        cluster.nodes.taints("old"),
+    until_eq(
+        || cluster.nodes.taints("old"),
         [
             "own:PreferNoSchedule",
             "infra:NoSchedule",
-            "infra:NoExecute"
-        ]
+            "infra:NoExecute",
+        ],
     );
 }
 
@@ -157,13 +157,13 @@ fn existing_nodes_are_enrolled_with_care(cluster: &Cluster) {
     cluster
         .berth("pool enroll infra --yes --shut-out-daemonsets")
         .expect(0, &["Enrolled 1 of 1"]);
-    assert_eq!(
-        cluster.nodes.taints("old"),
+    until_eq(
+        || cluster.nodes.taints("old"),
         [
             "own:PreferNoSchedule",
             "infra:NoSchedule",
-            "infra:NoExecute"
-        ]
+            "infra:NoExecute",
+        ],
     );
     assert_eq!(
         each(&api.running("default", "web", 2), "/spec/nodeName"),
@@ -285,9 +285,9 @@ fn a_control_plane_node_is_given_back(cluster: &Cluster) {
     cluster
         .nodes
         .add(&["master"], "metadata: {labels: {group: wide}}");
-    assert_eq!(
-        cluster.nodes.taints("master"),
-        ["infra:NoSchedule", "infra:NoExecute"]
+    until_eq(
+        || cluster.nodes.taints("master"),
+        ["infra:NoSchedule", "infra:NoExecute"],
     );
     let role = || {
         cluster.api.get(&nodes::path("master"))["metadata"]["labels"]["node-role.kubernetes.io/wide"].clone()

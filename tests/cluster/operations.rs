@@ -115,7 +115,9 @@ fn an_enrolment_returns_its_outcome(cluster: &Cluster) {
     cluster.api.enact(&pool("own", spec));
     let enrolled = on_a_task(cluster, async |client| {
         let set = read::resources(&client).await.unwrap().set;
-        let enroll = Enroll::plan(&client, &set, "own", options()).await.unwrap();
+        let enroll = Enroll::plan(&client, &set, "own", options(), true)
+            .await
+            .unwrap();
         let cancel = CancellationToken::new();
         enroll
             .run(&client, &Control::new(&|_| {}, &cancel))
@@ -123,7 +125,7 @@ fn an_enrolment_returns_its_outcome(cluster: &Cluster) {
             .unwrap()
     });
     assert_eq!(enrolled.nodes, 1);
-    assert_eq!(cluster.nodes.taints("worker"), ["own:NoExecute"]);
+    until_eq(|| cluster.nodes.taints("worker"), ["own:NoExecute"]);
 }
 
 fn the_doctor_sends_each_check(cluster: &Cluster) {

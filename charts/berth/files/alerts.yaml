@@ -49,3 +49,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Berth's calls to the API server fail: {{ $labels.activity }}. Its log has the cause."
+      - alert: BerthWatchStale
+        expr: max(berth_stale_watches) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A Berth replica has lost a watch, and may serve an old policy. Run `berth doctor`.

@@ -56,11 +56,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     if args.consent.is_dry_run() {
         return Ok(true);
     }
+    eviction_plan::refuse_without_rights(&drain.pods)?;
     args.consent.ask(&format!("Drain {nodes}?"))?;
 
     let progress = Progress::new(0, "pods gone");
     let show = |event| eviction::show(&progress, &nodes, event);
-    let cancel = interrupt::on_ctrl_c();
+    let cancel = interrupt::on_signal();
     let cleared = drain
         .run(&cluster, &Control::new(&show, &cancel))
         .await

@@ -38,7 +38,14 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let options = args.flags.options()?;
     let cluster = connection.open().await?;
     let set = args.policies.load(&cluster).await?;
-    let enroll = Enroll::plan(&cluster, &set, &args.pool, options).await?;
+    let enroll = Enroll::plan(
+        &cluster,
+        &set,
+        &args.pool,
+        options,
+        args.policies.paths.is_empty(),
+    )
+    .await?;
 
     if let Some(format) = args.output {
         let pods = eviction_plan::data(&enroll.pods);
@@ -56,12 +63,13 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     if args.consent.is_dry_run() || !enroll.has_work() {
         return Ok(undisputed);
     }
+    eviction_plan::refuse_without_rights(&enroll.pods)?;
     let nodes = counted(enroll.edits.len(), "node");
     args.consent.ask(&format!("Enroll {nodes}?"))?;
 
     let progress = Progress::new(0, "pods gone");
     let show = |event| eviction::show(&progress, &nodes, event);
-    let cancel = interrupt::on_ctrl_c();
+    let cancel = interrupt::on_signal();
     let enrolled = enroll
         .run(&cluster, &Control::new(&show, &cancel))
         .await

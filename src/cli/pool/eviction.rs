@@ -38,7 +38,7 @@ pub fn worded(error: RunError) -> anyhow::Error {
         RunError::Cancelled => {
             anyhow!("interrupted; any cordons stay, so run this again, or `berth pool uncordon`")
         }
-        RunError::Cluster(error) => error.into(),
+        other => other.into(),
     }
 }
 

@@ -36,6 +36,9 @@ pub struct EvictionFlags {
         hide_default_value = true
     )]
     skip_wait_for_delete_timeout: u32,
+    /// Cordon and keep trying although a budget allows no eviction as it stands. No pod is deleted
+    #[arg(long, conflicts_with = "delete_after")]
+    wait_for_budgets: bool,
     /// This long after the start, delete the pods whose eviction is refused, whatever their budgets
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     delete_after: Option<Duration>,
@@ -61,6 +64,7 @@ impl EvictionFlags {
                 self.skip_wait_for_delete_timeout.into(),
             )),
             delete_after: self.delete_after,
+            wait_for_budgets: self.wait_for_budgets,
             timeout,
             parallel: self.parallel.into(),
         })

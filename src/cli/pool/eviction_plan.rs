@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::eviction_flags::overriding;
 use crate::cli::terminal::{BAD, BOLD, DIM, Tone, WARN, print, safe};
-use crate::domain::drain::{EvictionPlan, Listed};
+use crate::domain::drain::{Blocker, EvictionPlan, Listed};
 use crate::domain::wording::{counted, listed};
 
 pub fn data(plan: &EvictionPlan) -> Value {
@@ -29,6 +29,8 @@ pub fn data(plan: &EvictionPlan) -> Value {
         "fitUnknown": entries(&plan.fit_unknown),
         "preempting": entries(&plan.preempting),
         "assumptions": plan.assumptions,
+        "waitsForBudget": entries(&plan.waits_for_budget),
+        "missingRights": plan.missing_rights,
         "mayReturn": entries(&plan.may_return),
     })
 }
@@ -67,9 +69,23 @@ pub fn render(plan: &EvictionPlan) {
     }
     let title = "No cordon keeps their replacements off these nodes";
     section(WARN, title, &plan.may_return, ToString::to_string);
+    section(
+        WARN,
+        "Waiting for a budget to change",
+        &plan.waits_for_budget,
+        ToString::to_string,
+    );
     section(BAD, "Blocked", &plan.blockers, |blocker| {
-        format!("{blocker} ({} overrides)", overriding(blocker))
+        let patient = if matches!(blocker, Blocker::StrictBudget(_)) {
+            "; --wait-for-budgets waits for it to change"
+        } else {
+            ""
+        };
+        format!("{blocker} ({} overrides{patient})", overriding(blocker))
     });
+    for right in &plan.missing_rights {
+        print(BAD.paint(format_args!("You may not {right}")));
+    }
 }
 
 /// A line for each heading, with its pods.
@@ -103,6 +119,15 @@ pub fn refuse_if_blocked(plan: &EvictionPlan) -> anyhow::Result<()> {
         flags.is_empty(),
         "nothing was changed, because of {blockers}; to override, pass {}",
         listed(flags)
+    );
+    Ok(())
+}
+
+pub fn refuse_without_rights(plan: &EvictionPlan) -> anyhow::Result<()> {
+    ensure!(
+        plan.missing_rights.is_empty(),
+        "nothing was changed, because you may not {}",
+        plan.missing_rights.join(", nor ")
     );
     Ok(())
 }

@@ -23,11 +23,12 @@ pub fn amend<'a>(decision: &Decision<'a>) -> Amendment<'a> {
         .filter(|slot| !slot.kept)
         .map(|slot| slot.entry.clone())
         .collect();
+    // PodTolerationRestriction drops the covered one of a pair, and the API server then refuses the update.
     slots.retain(|slot| {
         slot.origin.is_some()
             || !leftovers
                 .iter()
-                .any(|leftover| leftover.covers(&slot.entry))
+                .any(|leftover| leftover.covers(&slot.entry) || slot.entry.covers(leftover))
     });
     for slot in &mut slots {
         slot.kept = true;

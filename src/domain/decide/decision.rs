@@ -35,6 +35,20 @@ impl<'a> Decision<'a> {
         }
     }
 
+    pub(super) fn has_room_for_stamp(&self) -> bool {
+        /// Below this there is room for any stamp that a valid policy gives, so none need be encoded.
+        const ROOMY: usize = 128 * 1024;
+        let metadata = self.draft.pod.metadata;
+        let used: usize = metadata
+            .annotations
+            .iter()
+            .map(|(key, raw)| key.len() + raw.get().len())
+            .sum();
+        used < ROOMY
+            || self.stamp.is_empty()
+            || metadata.has_room_for(super::stamp::ANNOTATION, &self.stamp.encode())
+    }
+
     pub fn is_refused(&self) -> bool {
         self.notes.iter().any(|note| note.reason == Reason::Denied)
     }

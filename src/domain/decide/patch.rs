@@ -19,8 +19,14 @@ pub fn of_draft(draft: &Draft<'_>, stamp: Option<&str>) -> Patch {
     selector(&mut patch, draft);
     preferences(&mut patch, draft);
     let metadata = draft.pod.metadata;
-    if stamp.is_some() && metadata.annotation(stamp::ANNOTATION).as_deref() != stamp {
-        patch.annotate(metadata.annotations.is_present(), stamp::ANNOTATION, stamp);
+    // With no room for the stamp the changes still stand, or padding would be a way round a policy.
+    let fitting = stamp.filter(|stamp| metadata.has_room_for(stamp::ANNOTATION, stamp));
+    if stamp.is_some() && metadata.annotation(stamp::ANNOTATION).as_deref() != fitting {
+        patch.annotate(
+            metadata.annotations.is_present(),
+            stamp::ANNOTATION,
+            fitting,
+        );
     }
     patch
 }

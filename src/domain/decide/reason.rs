@@ -52,6 +52,7 @@ reasons! {
     MissingPool { label: "missing_pool", warns: true },
     SkipIgnored { label: "skip_ignored", warns: true },
     UnknownSkip { label: "unknown_skip", warns: true },
+    NoRoomForStamp { label: "no_room_for_stamp", warns: true },
     Audit { label: "audit", warns: true },
     WaitRestored { label: "wait_restored", warns: true },
 }

@@ -2,7 +2,7 @@
 
 use super::audit::audit;
 use super::exemption::exemption;
-use super::{Decision, Stamp, failover, placement, skip};
+use super::{Decision, Reason, Stamp, failover, placement, skip};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{ClusterDefault, Failure};
 use crate::domain::policy::{Mode, Policy, PolicySet, Resolution, Subject};
@@ -97,6 +97,9 @@ fn carry_out<'a>(
     }
     if decision.is_refused() {
         decision.abandon(stamp);
+    } else if !decision.has_room_for_stamp() {
+        let message = "the pod's annotations leave no room for Berth's stamp, so its changes will pass for the author's";
+        decision.note(Reason::NoRoomForStamp, message);
     }
     decision
 }

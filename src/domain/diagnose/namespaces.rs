@@ -102,6 +102,7 @@ pub fn for_probe<'n>(
             (
                 namespace.terminating,
                 set.covering(name, &namespace.labels).is_empty(),
+                namespace.sets_a_wait(),
             )
         })
         .map(|(name, _)| name.as_str())

@@ -35,7 +35,10 @@ pub fn pools(
                 NAME,
                 format!("pool {name} has no ready node, so pods that require it stay Pending"),
             ),
-            count => Check::ok(NAME, format!("pool {name} has {}", counted(count, "node"))),
+            count => match survey.why_unusable(name) {
+                Some(why) => Check::failed(NAME, why),
+                None => Check::ok(NAME, format!("pool {name} has {}", counted(count, "node"))),
+            },
         });
         if pool.spec.enroll.is_some() && enrolment_is_off {
             let fix = "set the chart's enroll.enabled";

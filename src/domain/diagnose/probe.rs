@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::Check;
 use crate::domain::decide::stamp::{ANNOTATION, Was};
-use crate::domain::decide::{Scheduling, Stamp};
+use crate::domain::decide::{Context, Scheduling, Stamp, decide};
 use crate::domain::install::Install;
 use crate::domain::model::ClusterDefault;
 use crate::domain::model::PerFailure;
+use crate::domain::model::namespace::{DEFAULT_TOLERATIONS, Namespace};
 use crate::domain::model::pod::PodRef;
 
 /// Berth rewrites any stamp that a new pod brings, so this one comes back only if it is not called.
@@ -40,6 +41,18 @@ pub struct Reading {
     given: String,
     /// The seconds that the API server gave it first, if it gave any.
     cluster_default: Option<ClusterDefault>,
+    /// Whether those may be its namespace's instead.
+    has_namespace_default: bool,
+    /// What the cluster's policies would still change.
+    pub shortfall: Vec<String>,
+}
+
+/// What the probe should meet.
+#[derive(Clone, Copy)]
+pub struct Expected<'a> {
+    pub namespace: &'a Namespace,
+    /// None if the policies could not be read.
+    pub context: Option<Context<'a>>,
 }
 
 impl Reading {
@@ -50,13 +63,34 @@ impl Reading {
             reached: text.is_some_and(|text| text != STALE_STAMP),
             given: given(admitted, &stamp),
             cluster_default: cluster_default(admitted, &stamp),
+            has_namespace_default: false,
+            shortfall: Vec::new(),
         }
+    }
+
+    pub fn against(admitted: PodRef<'_>, expected: Expected<'_>) -> Self {
+        let mut reading = Self::of(admitted);
+        reading.has_namespace_default = expected.namespace.sets_a_wait();
+        if let Some(context) = expected.context.filter(|_| reading.reached) {
+            let decision = decide(admitted, context);
+            let due = decision.draft.scheduling();
+            reading.shortfall = Scheduling::of(admitted.spec).changes_to(&due);
+        }
+        reading
     }
 
     pub fn judge(&self, namespace: &str, install: Option<&Install>) -> Vec<Check> {
         let pod = format!("a dry-run pod in {namespace}");
         let mut checks = Vec::new();
-        if self.reached {
+        if !self.shortfall.is_empty() {
+            let hint =
+                "a replica may be cut off from the API server; look for failed watches in its log";
+            let message = format!(
+                "{pod} went through Berth, but today's policy would {}; {hint}",
+                self.shortfall.join(" and ")
+            );
+            checks.push(Check::failed("probe", message));
+        } else if self.reached {
             checks.push(Check::ok(
                 "probe",
                 format!("{pod} went through Berth: {}", self.given),
@@ -69,7 +103,11 @@ impl Reading {
                 format!("{pod} came back unchanged; {hint}"),
             ));
         }
-        if let Some(install) = install
+        if self.has_namespace_default {
+            let cause =
+                format!("{namespace} gives its pods a wait of its own, in {DEFAULT_TOLERATIONS}");
+            checks.push(Check::not_made("cluster default", cause));
+        } else if let Some(install) = install
             && let Some(real) = self.cluster_default
         {
             checks.push(judge_default(install, real));

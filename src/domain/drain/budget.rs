@@ -1,6 +1,7 @@
 //! PodDisruptionBudgets, as the Eviction API reads them.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::Resident;
@@ -16,8 +17,9 @@ pub struct Budget {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct BudgetMetadata {
+    owner_references: Vec<IgnoredAny>,
     namespace: String,
     name: String,
     generation: i64,
@@ -45,6 +47,10 @@ struct BudgetStatus {
 impl Budget {
     pub fn name(&self) -> String {
         format!("{}/{}", self.metadata.namespace, self.metadata.name)
+    }
+
+    pub fn has_owner(&self) -> bool {
+        !self.metadata.owner_references.is_empty()
     }
 
     pub fn guards(&self, pod: &Resident) -> bool {

@@ -15,6 +15,7 @@ pub struct EvictionOptions {
     /// A pod this long past its deletion time counts as gone.
     pub skip_wait: Option<Duration>,
     pub delete_after: Option<Duration>,
+    pub wait_for_budgets: bool,
     pub timeout: Option<Duration>,
     pub parallel: usize,
 }

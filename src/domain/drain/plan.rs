@@ -36,6 +36,10 @@ pub struct EvictionPlan {
     pub fit_unknown: Vec<Listed<String>>,
     /// Those whose replacements fit only by preempting other pods.
     pub preempting: Vec<Listed<String>>,
+    /// Those that can go only once their budget, or its pods, have changed.
+    pub waits_for_budget: Vec<Listed<String>>,
+    /// What the run would need, and the user may not do.
+    pub missing_rights: Vec<String>,
     /// What the model took for granted.
     pub assumptions: Vec<String>,
     /// All that there were when the plan was made.
@@ -90,8 +94,20 @@ impl EvictionPlan {
             blockers.extend(losses(&pod, options));
             self.foresee(&pod, &guards);
         }
-        if options.delete_after.is_none() {
-            blockers.extend(budget_blocker(&pod, &guards));
+        match budget_blocker(&pod, &guards).filter(|_| options.delete_after.is_none()) {
+            Some(Blocker::StrictBudget(name)) if guards.iter().any(|budget| budget.has_owner()) => {
+                let why = format!(
+                    "budget {name} allows no eviction now, but its operator may act on the cordon"
+                );
+                self.waits_for_budget.push(Listed::new(&pod, why));
+            }
+            Some(Blocker::StrictBudget(name)) if options.wait_for_budgets => {
+                self.waits_for_budget.push(Listed::new(
+                    &pod,
+                    format!("budget {name} allows no eviction now"),
+                ));
+            }
+            blocker => blockers.extend(blocker),
         }
         if blockers.is_empty() {
             self.evict.push(pod);

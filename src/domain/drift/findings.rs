@@ -109,6 +109,7 @@ fn remedy(row: &WorkloadRow) -> String {
         (true, _) if row.runs_where_it_should => {
             "it already runs where it should, and its next rollout"
         }
+        (true, _) if row.cannot_land() => "once its next pod can land, a restart",
         (true, "Deployment" | "StatefulSet") => "`berth sync --restart`",
         (true, _) => "creating it again",
     };

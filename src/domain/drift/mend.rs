@@ -1,8 +1,8 @@
 //! A change to one running pod, guarded by the version that it was worked out from.
 
-use crate::domain::decide::{Rules, amend};
+use crate::domain::decide::{Rules, amend, decide};
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Node, Patch, Wait};
+use crate::domain::model::{Failure, Node, Patch, Wait};
 
 #[derive(Debug)]
 pub struct Mend {
@@ -11,6 +11,8 @@ pub struct Mend {
     pub uid: String,
     pub patch: Patch,
     pub server_side_applied: bool,
+    /// Whether an earlier run left Berth as the owner of tolerations that the author had sent.
+    pub owes_ownership: bool,
     /// The node on which its eviction is already counting down, at the old value.
     pub counting_down_on: Option<String>,
 }
@@ -23,13 +25,20 @@ impl Mend {
         }
         rules.afresh(pod, |decision, covering| {
             let mut amendment = amend(decision);
-            if covering.is_none() || amendment.patch.is_empty() {
+            let metadata = pod.metadata;
+            let server_side_applied = metadata
+                .managed_fields
+                .iter()
+                .any(|manager| manager.operation == "Apply");
+            let was_cut_short = server_side_applied && metadata.berth_owns_tolerations();
+            let is_repair = amendment.patch.is_empty();
+            if covering.is_none() || (is_repair && !was_cut_short) {
                 return None;
             }
-            let metadata = pod.metadata;
             amendment.patch.guard(&metadata.resource_version);
             let counts_down = |node: &&Node| {
-                pod.spec.node_name == node.name.as_str()
+                !is_repair
+                    && pod.spec.node_name == node.name.as_str()
                     && node.evicts_after(&pod.spec.tolerations) != Wait::Forever
                     && node.evicts_after(&amendment.tolerations) != Wait::Forever
             };
@@ -37,10 +46,8 @@ impl Mend {
                 namespace: metadata.namespace.to_string(),
                 name: metadata.name.to_string(),
                 uid: metadata.uid.to_string(),
-                server_side_applied: metadata
-                    .managed_fields
-                    .iter()
-                    .any(|manager| manager.operation == "Apply"),
+                server_side_applied,
+                owes_ownership: was_cut_short && has_authors_tolerations(pod, rules),
                 counting_down_on: nodes.iter().find(counts_down).map(|node| node.name.clone()),
                 patch: amendment.patch,
             })
@@ -50,4 +57,18 @@ impl Mend {
     pub fn title(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
+}
+
+/// Whether, without Berth's values, it has any but the API server's two.
+fn has_authors_tolerations(pod: PodRef<'_>, rules: &Rules) -> bool {
+    let defaults = Failure::BOTH.map(|failure| {
+        failure
+            .toleration()
+            .with_seconds(Some(rules.cluster_default.seconds(failure)))
+    });
+    let decision = decide(pod, rules.context(&[], true));
+    let own = decision.draft.scheduling();
+    own.tolerations
+        .iter()
+        .any(|toleration| !defaults.contains(toleration))
 }

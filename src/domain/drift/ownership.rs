@@ -12,17 +12,38 @@ pub fn restored(
 ) -> Vec<ManagedFieldsEntry> {
     let owners: Vec<_> = before
         .iter()
-        .filter(|entry| owns_tolerations(entry))
+        .filter(|entry| owns_tolerations(entry) && !is_berths(entry))
         .cloned()
         .collect();
     let mut restored = owners.clone();
     for entry in now {
-        let is_berths = entry.manager.as_deref() == Some(FIELD_MANAGER);
-        if !is_berths && !owners.iter().any(|owner| same_manager(owner, entry)) {
+        if !is_berths(entry) && !owners.iter().any(|owner| same_manager(owner, entry)) {
             restored.push(entry.clone());
         }
     }
     restored
+}
+
+/// Makes the author of a server-side apply the owner again, where there is no `before` to go by.
+pub fn give_back(entries: &mut [ManagedFieldsEntry]) {
+    let author = entries
+        .iter_mut()
+        .find(|entry| entry.operation.as_deref() == Some("Apply") && entry.subresource.is_none());
+    let spec = author.and_then(|entry| {
+        entry
+            .fields_v1
+            .as_mut()?
+            .0
+            .get_mut("f:spec")?
+            .as_object_mut()
+    });
+    if let Some(spec) = spec {
+        spec.insert("f:tolerations".into(), serde_json::json!({}));
+    }
+}
+
+fn is_berths(entry: &ManagedFieldsEntry) -> bool {
+    entry.manager.as_deref() == Some(FIELD_MANAGER)
 }
 
 fn owns_tolerations(entry: &ManagedFieldsEntry) -> bool {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Destination, Objection, PendingPod};
 use crate::domain::decide::{Rules, amend};
-use crate::domain::fit::{Landing, PodId, Replacement, Strategy, World};
+use crate::domain::fit::{Landing, Part, PodId, Replacement, Strategy, World};
 use crate::domain::manifest::Workload;
 use crate::domain::model::pod::PodRef;
 
@@ -51,6 +51,16 @@ pub fn judge(
             Replacement::admitted(json).map_err(|error| Objection::Unreadable(error.to_string()))
         }
     })
+}
+
+/// The model's own next pod, if the model can weigh it against the quotas.
+pub fn stand_in(world: &World, pods: &[PodId]) -> Option<Replacement> {
+    let next = world.pod(*pods.first()?).next.as_deref()?;
+    world
+        .inventory
+        .lacks(Part::Quotas)
+        .is_none()
+        .then(|| next.clone())
 }
 
 /// Plays the rollout through. If it is to go ahead, its pods keep their new room in `world`, and

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::domain::model::Node;
+use super::record;
+use crate::domain::model::{Node, Taint};
 use crate::domain::policy::Pool;
 
 pub fn enrolls(pool: &Pool, node: &Node) -> bool {
@@ -18,6 +19,14 @@ pub fn is_member(pool: &Pool, node: &Node) -> bool {
         || enrolls(pool, node)
 }
 
+fn takes_its_pods(pool: &Pool, node: &Node) -> bool {
+    let added = record::of(node).remove(&pool.name).unwrap_or_default();
+    let is_old = |taint: &Taint| {
+        taint.repels() && node.taints.contains(taint) && !pool.spec.taints.contains(taint)
+    };
+    pool.spec.node_selector.all_on(&node.labels) && !added.taints.iter().any(is_old)
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Census {
     pub nodes: usize,
@@ -25,6 +34,9 @@ pub struct Census {
     pub cordoned: usize,
     /// Members that lack one or more of the pool's taints.
     pub untainted: usize,
+    /// Ready members that have the pool's labels, and no taint that it has dropped.
+    #[serde(skip)]
+    pub usable: usize,
 }
 
 impl Census {
@@ -34,6 +46,7 @@ impl Census {
             census.nodes += 1;
             if node.ready {
                 census.ready += 1;
+                census.usable += usize::from(takes_its_pods(pool, node));
             }
             if node.cordoned {
                 census.cordoned += 1;

@@ -6,6 +6,7 @@ use super::record::{self, Record};
 use super::{enrolls, kubelet};
 
 use crate::domain::model::daemon_set::DaemonSet;
+use crate::domain::model::effect::NO_SCHEDULE;
 use crate::domain::model::node::NodeView;
 use crate::domain::model::{Labelled, Node, Patch, Taint};
 use crate::domain::policy::{PolicySet, Pool};
@@ -19,6 +20,12 @@ pub enum Moment<'a> {
     Watch(&'a [&'a DaemonSet]),
     /// `berth pool enroll` for one pool, before and after it has evicted the pods that must leave.
     Request { pool: &'a str, evicted: bool },
+}
+
+impl Moment<'_> {
+    fn concerns(&self, name: &str) -> bool {
+        !matches!(self, Self::Request { pool, .. } if *pool != name)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,15 +71,10 @@ pub fn plan(node: &Node, set: &PolicySet, moment: Moment<'_>) -> Enrolment {
     };
     match moment {
         _ if node.is_control_plane() => plan.take_back_all(node),
-        Moment::Watch(_) | Moment::Request { .. } => plan.drop_unwanted(node, set, &pools),
+        Moment::Watch(_) | Moment::Request { .. } => plan.drop_unwanted(node, set, &pools, moment),
         Moment::Registration => {}
     }
-    for pool in &pools {
-        if let Moment::Request { pool: asked, .. } = moment
-            && asked != pool.name
-        {
-            continue;
-        }
+    for pool in pools.iter().filter(|pool| moment.concerns(&pool.name)) {
         plan.label(node, pool, &pools, moment);
         plan.taint(node, pool, &pools, moment);
     }
@@ -103,9 +105,13 @@ impl Enrolment {
     }
 
     /// Labels stay, since a pod that selects one would fail when its kubelet next restarts.
-    fn drop_unwanted(&mut self, node: &Node, set: &PolicySet, pools: &[&Pool]) {
+    fn drop_unwanted(&mut self, node: &Node, set: &PolicySet, pools: &[&Pool], moment: Moment<'_>) {
         let mut released = Vec::new();
-        for (name, added) in &mut self.record {
+        for (name, added) in self
+            .record
+            .iter_mut()
+            .filter(|(name, _)| moment.concerns(name))
+        {
             // A pool that is gone, or no longer has `enroll`, never writes to a node.
             let Some(pool) = set.pool(name).filter(|pool| pool.spec.enroll.is_some()) else {
                 continue;
@@ -148,7 +154,7 @@ impl Enrolment {
             } else if let Some(own) = differs(own) {
                 self.conflicts.push(Unwritten::new(
                     pool,
-                    format!("the node has {key}={own}, not {key}={value}"),
+                    format!("the node has {key}={own}, not {key}={value}, and Berth changes no label; if no running pod selects the old one, run `kubectl label node NODE --overwrite {key}={value}`"),
                 ));
             } else if own.is_none()
                 && self.labels.iter().all(|planned| planned.key != key)
@@ -165,6 +171,7 @@ impl Enrolment {
     }
 
     fn taint(&mut self, node: &Node, pool: &Pool, pools: &[&Pool], moment: Moment<'_>) {
+        let mut withheld = Vec::new();
         for taint in &pool.spec.taints {
             let opposes = |other: &&Taint| other.shares_slot(taint) && *other != taint;
             let rival = pools
@@ -189,16 +196,46 @@ impl Enrolment {
             } else if let Some(harm) = harm(taint, node, moment) {
                 self.withheld
                     .push(Unwritten::new(pool, format!("{taint} would {harm}")));
+                withheld.push(taint);
             } else {
                 self.add.push(taint.clone());
                 self.record_taint(pool, taint.clone());
             }
         }
+        if withheld.iter().any(|taint| !self.has_stand_in(node, taint)) {
+            self.keep_predecessors(node, pool);
+        }
+    }
+
+    /// Whether a NoSchedule taint keeps the same pods off. Beside that, an old NoExecute taint would
+    /// shut out only the pool's own new pods.
+    fn has_stand_in(&self, node: &Node, taint: &Taint) -> bool {
+        let twin = Taint {
+            effect: NO_SCHEDULE.into(),
+            ..taint.clone()
+        };
+        self.add.contains(&twin) || (node.taints.contains(&twin) && !self.remove.contains(&twin))
+    }
+
+    /// While a new taint is withheld, the pool's old ones are all that keeps strangers off.
+    fn keep_predecessors(&mut self, node: &Node, pool: &Pool) {
+        let earlier = record::of(node).remove(&pool.name).unwrap_or_default();
+        for taint in earlier.taints {
+            let is_replaced = self.add.iter().any(|new| new.shares_slot(&taint));
+            if taint.repels() && self.remove.contains(&taint) && !is_replaced {
+                self.remove.retain(|other| *other != taint);
+                self.withheld.push(Unwritten::new(
+                    pool,
+                    format!("{taint} stays meanwhile, and keeps the pool's new pods off"),
+                ));
+                self.record_taint(pool, taint);
+            }
+        }
     }
 
     pub fn changes(&self, node: &Node) -> bool {
-        !(self.labels.is_empty() && self.add.is_empty() && self.remove.is_empty())
-            || self.record != record::of(node)
+        let has_edits = !(self.labels.is_empty() && self.add.is_empty() && self.remove.is_empty());
+        has_edits || !record::same(&self.record, &record::of(node))
     }
 
     /// The node's labels and taints as they will be.

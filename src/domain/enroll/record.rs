@@ -41,6 +41,16 @@ pub fn of(node: &Node) -> Record {
     Record::new()
 }
 
+/// Whatever the order of their taints.
+pub fn same(a: &Record, b: &Record) -> bool {
+    let sorted = |record: &Record| {
+        let mut record = record.clone();
+        record.values_mut().for_each(|added| added.taints.sort());
+        record
+    };
+    a == b || sorted(a) == sorted(b)
+}
+
 pub fn encode(record: &Record) -> Option<String> {
     let mut pools = record.clone();
     pools.retain(|_, added| *added != Added::default());

@@ -144,3 +144,65 @@ fn an_edit_removes_only_berths_taints_and_a_deletion_none() {
         json!({"group": "g", "tier": "a", "z": "z"})
     );
 }
+
+#[test]
+fn an_old_taint_stays_until_another_keeps_strangers_off() {
+    let with = |effects: &[&str], value: &str| {
+        let taints: Vec<String> = effects
+            .iter()
+            .map(|effect| format!("{{key: k, value: {value}, effect: {effect}}}"))
+            .collect();
+        let spec = format!(
+            "nodeSelector: {{tier: a}}, enroll: {{matchLabels: {{group: g}}}}, taints: [{}]",
+            taints.join(", ")
+        );
+        pools(&[("infra", &spec)])
+    };
+    let both = ["NoSchedule", "NoExecute"];
+    let old = with(&both, "old");
+    let network = DaemonSet {
+        tolerations: old
+            .pool("infra")
+            .unwrap()
+            .spec
+            .taints
+            .iter()
+            .map(|taint| taint.toleration())
+            .collect(),
+        ..DaemonSet::default()
+    };
+    for (name, effects, daemon_sets, expected) in [
+        (
+            "a DaemonSet needs the old value",
+            &both[..],
+            &[&network][..],
+            "k=old:NoSchedule k=old:NoExecute",
+        ),
+        ("only NoExecute", &both[1..], &[], "k=old:NoExecute"),
+        (
+            "the new NoSchedule does the job",
+            &both[..],
+            &[],
+            "k=new:NoSchedule",
+        ),
+    ] {
+        let mut node = bare();
+        enrolled(&mut node, &with(effects, "old"), Moment::Registration);
+        let new = with(effects, "new");
+        enrolled(&mut node, &new, Moment::Watch(daemon_sets));
+        assert_eq!(taints(&node).join(" "), expected, "{name}");
+        enrolled(
+            &mut node,
+            &new,
+            Moment::Request {
+                pool: "infra",
+                evicted: true,
+            },
+        );
+        assert_eq!(
+            taints(&node),
+            Vec::from_iter(effects.iter().map(|effect| format!("k=new:{effect}"))),
+            "{name}"
+        );
+    }
+}

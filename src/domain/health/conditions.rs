@@ -87,6 +87,9 @@ fn pools_available(
             format!("the pool {down} has no ready node, so pods that require it stay Pending");
         return condition(KIND, false, "NoReadyNodes", &message);
     }
+    if let Some(message) = pools.iter().find_map(|name| survey?.why_unusable(name)) {
+        return condition(KIND, false, "NoUsableNodes", &message);
+    }
     condition(
         KIND,
         true,
@@ -146,7 +149,10 @@ fn enrolled(pool: &str, survey: &Survey<'_>) -> Condition {
     if !withheld.is_empty() {
         withheld.push(format!("run `berth pool enroll {pool}`"));
     }
-    if !conflicts.is_empty() {
+    let refusals = survey.refusals(pool);
+    if !refusals.is_empty() {
+        condition(KIND, false, "WriteRefused", &refusals.join("; "))
+    } else if !conflicts.is_empty() {
         condition(
             KIND,
             false,

@@ -33,6 +33,7 @@ pub struct Survey<'a> {
     censuses: BTreeMap<&'a str, Census>,
     withheld: Remarks<'a>,
     conflicts: Remarks<'a>,
+    refusals: Remarks<'a>,
     /// Pools with a node that the watch has yet to write to.
     behind: BTreeSet<&'a str>,
 }
@@ -56,6 +57,48 @@ impl<'a> Survey<'a> {
             survey.conflicts.add(&node.name, plan.conflicts);
         }
         survey
+    }
+
+    /// `refusals` says, by node, why the API server won't have it written.
+    pub fn add_refusals(
+        &mut self,
+        set: &PolicySet,
+        nodes: &[&'a Node],
+        refusals: &BTreeMap<String, String>,
+    ) {
+        for node in nodes {
+            if let Some(why) = refusals.get(&node.name) {
+                let pools = set.pools().filter(|pool| enroll::enrolls(pool, node));
+                let unwritten = pools.map(|pool| Unwritten {
+                    pool: pool.name.clone(),
+                    why: why.clone(),
+                });
+                self.refusals.add(&node.name, unwritten.collect());
+            }
+        }
+    }
+
+    pub fn refusals(&self, pool: &str) -> Vec<String> {
+        self.refusals.sentences(pool)
+    }
+
+    /// Why the pool's pods can't use any of its ready nodes, if they can't.
+    pub fn why_unusable(&self, pool: &str) -> Option<String> {
+        self.census(pool)
+            .filter(|census| census.ready > 0 && census.usable == 0)?;
+        let mut causes = [
+            self.refusals(pool),
+            self.conflicts(pool),
+            self.withheld(pool),
+        ]
+        .concat();
+        if !self.withheld(pool).is_empty() || causes.is_empty() {
+            causes.push(format!("run `berth pool enroll {pool}`"));
+        }
+        Some(format!(
+            "no node of the pool {pool} has its present labels and taints, so pods that require it stay Pending; {}",
+            causes.join("; ")
+        ))
     }
 
     pub fn census(&self, pool: &str) -> Option<Census> {

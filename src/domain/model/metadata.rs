@@ -9,6 +9,8 @@ use super::{Labelled, Text};
 
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
+const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
 /// The name that the API server takes from Berth's user agent.
 pub const FIELD_MANAGER: &str = "berth";
 
@@ -70,6 +72,21 @@ impl<'a> MetadataView<'a> {
             .map(|(_, value)| decode(Some(value)))
     }
 
+    /// Whether the API server would take the annotations with `key` set to `value`.
+    pub fn has_room_for(&self, key: &str, value: &str) -> bool {
+        let total = |size: fn(&'a RawValue) -> usize| {
+            let others = self.annotations.iter().filter(|(name, _)| **name != *key);
+            others
+                .map(|(name, raw)| name.len() + size(raw))
+                .sum::<usize>()
+                + key.len()
+                + value.len()
+        };
+        // A value is no longer than its encoding, which costs nothing to measure.
+        total(|raw| raw.get().len()) <= MAX_ANNOTATION_BYTES
+            || total(|raw| decode::<Text<'_>>(Some(raw)).len()) <= MAX_ANNOTATION_BYTES
+    }
+
     pub fn controller(&self) -> Option<&Owner<'a>> {
         self.owner_references
             .iter()
@@ -116,6 +133,12 @@ impl<'a> MetadataView<'a> {
         self.managed_fields
             .iter()
             .any(|m| m.fields.spec.unschedulable.is_some() && m.manager != FIELD_MANAGER)
+    }
+
+    /// As after a `sync` that was killed between its two writes.
+    pub fn berth_owns_tolerations(&self) -> bool {
+        let mut managers = self.managed_fields.iter();
+        managers.any(|m| m.manager == FIELD_MANAGER && m.fields.spec.tolerations.is_some())
     }
 
     /// Managed fields are worked out before admission, so they show what the client itself sent.

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::Labels;
+use super::{Failure, Labelled, Labels, Toleration};
 
 /// PodNodeSelector's.
 pub const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
@@ -16,6 +16,22 @@ pub struct Namespace {
     pub labels: Labels,
     pub annotations: Labels,
     pub terminating: bool,
+}
+
+impl Namespace {
+    /// Whether its default tolerations say how long a pod stays on a failed node.
+    pub fn sets_a_wait(&self) -> bool {
+        let text = self
+            .annotations
+            .label(DEFAULT_TOLERATIONS)
+            .unwrap_or_default();
+        let defaults: Vec<Toleration<'_>> = serde_json::from_str(text).unwrap_or_default();
+        defaults.iter().any(|entry| {
+            Failure::BOTH
+                .iter()
+                .any(|failure| failure.tolerated_by(entry))
+        })
+    }
 }
 
 impl From<ObjectMeta> for Namespace {

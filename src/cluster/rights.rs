@@ -1,0 +1,47 @@
+//! What the API server lets this user do.
+
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
+
+use super::{Cluster, ClusterError};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Right<'a> {
+    pub verb: &'static str,
+    /// Of the core group, as `pods` or `pods/eviction`.
+    pub resource: &'static str,
+    /// Empty for all.
+    pub namespace: &'a str,
+    /// Empty for all.
+    pub name: &'a str,
+}
+
+impl Right<'_> {
+    pub const fn to(verb: &'static str, resource: &'static str) -> Self {
+        Self {
+            verb,
+            resource,
+            namespace: "",
+            name: "",
+        }
+    }
+}
+
+impl Cluster {
+    pub async fn may(&self, right: Right<'_>) -> Result<bool, ClusterError> {
+        let (resource, subresource) = right
+            .resource
+            .split_once('/')
+            .unwrap_or((right.resource, ""));
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = Some(ResourceAttributes {
+            verb: Some(right.verb.into()),
+            resource: Some(resource.into()),
+            subresource: Some(subresource.into()),
+            namespace: Some(right.namespace.into()),
+            name: Some(right.name.into()),
+            ..ResourceAttributes::default()
+        });
+        let answer = self.global().create(&review).await?;
+        Ok(answer.status.is_some_and(|status| status.allowed))
+    }
+}

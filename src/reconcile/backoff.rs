@@ -1,0 +1,63 @@
+//! Ever longer pauses for each thing that keeps failing.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+const FIRST: Duration = Duration::from_secs(1);
+const LONGEST: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Backoff(HashMap<String, Streak>);
+
+struct Streak {
+    failures: u32,
+    until: Instant,
+}
+
+impl Backoff {
+    /// Returns how many times in a row it has failed.
+    pub fn failed(&mut self, key: &str, now: Instant) -> u32 {
+        // What has not failed for a while starts afresh.
+        self.0.retain(|_, streak| now < streak.until + LONGEST * 2);
+        let earlier = self.0.get(key).map_or(0, |streak| streak.failures);
+        let pause = (FIRST * 2u32.pow(earlier.min(6))).min(LONGEST);
+        let failures = earlier.saturating_add(1);
+        self.0.insert(
+            key.into(),
+            Streak {
+                failures,
+                until: now + pause,
+            },
+        );
+        failures
+    }
+
+    pub fn forget(&mut self, key: &str) {
+        self.0.remove(key);
+    }
+
+    pub fn allows(&self, key: &str, now: Instant) -> bool {
+        self.0.get(key).is_none_or(|streak| now >= streak.until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_double_up_to_a_minute_and_then_start_afresh() {
+        let mut backoff = Backoff::default();
+        let mut now = Instant::now();
+        for seconds in [1, 2, 4, 8, 16, 32, 60, 60] {
+            backoff.failed("a", now);
+            now += Duration::from_secs(seconds);
+            assert!(
+                !backoff.allows("a", now - Duration::from_millis(1)) && backoff.allows("a", now),
+                "{seconds}"
+            );
+            assert!(backoff.allows("b", now));
+        }
+        assert_eq!(backoff.failed("a", now + Duration::from_secs(120)), 1);
+    }
+}
