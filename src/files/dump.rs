@@ -35,7 +35,7 @@ fn read_one(path: &Path, bytes: impl Read, dump: &mut Dump) -> io::Result<()> {
     let is_json = text.fill_buf()?.trim_ascii_start().starts_with(b"{")
         && !sources::has_extension(path, &["yaml", "yml"]);
     if !is_json {
-        return read_yaml(sources::name(path), text, dump);
+        return read_yaml(text, dump);
     }
     let result = read_json(&mut text, dump);
     if text.get_ref().limit() == 0 {
@@ -65,9 +65,9 @@ fn read_json(text: &mut impl BufRead, dump: &mut Dump) -> io::Result<()> {
     Ok(())
 }
 
-fn read_yaml(name: String, text: impl Read, dump: &mut Dump) -> io::Result<()> {
+fn read_yaml(text: impl Read, dump: &mut Dump) -> io::Result<()> {
     let source = SourceFile {
-        name,
+        name: "line".into(),
         bytes: sources::read_bytes(text)?,
     };
     // kubectl ends a List with its kind, so one that is cut short may still be good YAML.
@@ -80,7 +80,7 @@ fn read_yaml(name: String, text: impl Read, dump: &mut Dump) -> io::Result<()> {
             .map_err(|error| error.to_string())
     });
     match errors.into_iter().next() {
-        Some(error) => Err(io::Error::other(error)),
+        Some(error) => Err(io::Error::other(error.replacen("line:", "line ", 1))),
         None => Ok(()),
     }
 }

@@ -39,7 +39,7 @@ pub fn read_file(path: &Path) -> Result<SourceFile, ReadError> {
     })
 }
 
-pub(super) fn name(path: &Path) -> String {
+fn name(path: &Path) -> String {
     if is_stdin(path) {
         "<stdin>".into()
     } else {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::world::WorldReader;
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{Cluster, ClusterError, pods};
 use crate::domain::decide::Rules;
 use crate::domain::dump::{Dump, DumpError, DumpedRules};
 use crate::domain::fit::{Part, World};
@@ -33,17 +33,20 @@ pub struct Reading {
 
 impl Reading {
     /// `rules` are the cluster's, or why they can't be read. In a preview, pods wait as they would after a `sync`.
+    /// A user who may not list all pods gets those of `own_namespace`.
     pub async fn of_cluster(
         cluster: &Cluster,
         rules: Result<Rules, String>,
         is_preview: bool,
+        own_namespace: &str,
         on_pod: impl Fn(),
     ) -> Result<Self, ForecastError> {
         let mut waits = SyncedWaits::default();
+        let focus = (!pods::may_list_all(cluster).await?).then_some(own_namespace);
         let reader = WorldReader {
             cluster,
             rules: rules.as_ref().map_err(String::as_str),
-            focus: None,
+            focus,
         };
         let visit = |pod: PodRef<'_>| {
             on_pod();

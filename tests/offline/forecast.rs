@@ -173,6 +173,10 @@ fn a_bad_dump_is_named_as_such() {
             "apiVersion: v1\nitems:\n- {apiVersion: v1, kind: Node, metadata: {name: a}}\n".into(),
             "it is truncated",
         ),
+        (
+            objects::merged(json.parse().unwrap(), "metadata: {continue: abc}").to_string(),
+            "more pages follow",
+        ),
         (without("Node"), "the dump has no nodes"),
         (String::new(), "the dump has no nodes"),
         (without("Pod"), "the dump has no pods"),

@@ -12,6 +12,7 @@ use crate::cli::flags::Connection;
 use crate::cli::policies;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::complain;
+use crate::domain::fit::Part;
 use crate::domain::forecast::{FailureReport, Forecaster, Scenario, Timing};
 use crate::domain::wording::{counted, listed};
 use crate::files;
@@ -32,6 +33,7 @@ struct Assumptions<'a> {
     timing: Timing,
     nodes_added: bool,
     unread: &'a [String],
+    already_down: &'a [String],
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
@@ -62,17 +64,28 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     progress.finish();
     failures.sort_by_cached_key(FailureReport::rank);
 
+    let mut down = forecaster.already_down();
+    down.retain(|name| {
+        args.namespace
+            .as_ref()
+            .is_none_or(|only| name.namespace == *only)
+    });
+    let already_down: Vec<String> = down.iter().map(ToString::to_string).collect();
     match args.output {
         Some(format) => format.print(&Output {
             assumptions: Assumptions {
                 timing,
                 nodes_added: false,
                 unread: &assumptions,
+                already_down: &already_down,
             },
             failures: &failures,
             errors: &errors,
         })?,
-        None => view::render(&failures, &timing, &assumptions),
+        None => {
+            view::render_caveats(&errors, &already_down);
+            view::render(&failures, &timing, &assumptions);
+        }
     }
     for error in &errors {
         complain(format_args!("the forecast is incomplete: {error}"));
@@ -102,15 +115,20 @@ async fn read(args: &Args, connection: &Connection) -> anyhow::Result<Reading> {
         None => rules::installed(&cluster).await,
     };
     let counter = Progress::counter("Reading the cluster: {pos} pods");
-    Ok(Reading::of_cluster(&cluster, rules, is_preview, || counter.inc(1)).await?)
+    let own = args
+        .namespace
+        .as_deref()
+        .unwrap_or(cluster.default_namespace());
+    Ok(Reading::of_cluster(&cluster, rules, is_preview, own, || counter.inc(1)).await?)
 }
 
 fn scenarios(args: &Args, reading: &Reading) -> anyhow::Result<Vec<Scenario>> {
     let Reading { world, rules, .. } = reading;
     if let Some(name) = &args.namespace {
+        let is_unseen = world.inventory.lacks(Part::Namespaces).is_some();
         let exists =
             world.inventory.namespaces.contains_key(name) || world.pods_in(name).next().is_some();
-        ensure!(exists, "there is no namespace {name}");
+        ensure!(exists || is_unseen, "there is no namespace {name}");
     }
     let choices = args.choices();
     if !choices.is_empty() {
@@ -123,7 +141,7 @@ fn scenarios(args: &Args, reading: &Reading) -> anyhow::Result<Vec<Scenario>> {
     let nouns: Vec<&str> = args.extents().map(|extent| extent.noun()).collect();
     ensure!(
         !all.is_empty(),
-        "there is no {} to try; a zone that is the whole cluster is left out",
+        "there is no {} to try that has a ready node, and is less than the whole cluster",
         nouns.join(" or ")
     );
     Ok(all)

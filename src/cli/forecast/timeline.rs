@@ -49,14 +49,23 @@ pub fn scale(workloads: &[WorkloadReport]) -> i64 {
             end.saturating_add(end / 10)
         }
     };
-    workloads.iter().map(reach).max().unwrap_or(0).max(1)
+    // A slow workload that stays up must not squeeze the outages.
+    let outages = workloads
+        .iter()
+        .filter(|workload| workload.down)
+        .map(reach)
+        .max();
+    outages
+        .or(workloads.iter().map(reach).max())
+        .unwrap_or(0)
+        .max(1)
 }
 
 pub fn draw(workload: &WorkloadReport, scale: i64) -> String {
     let mut bar = String::new();
     let mut drawn = 0;
     for (end, mark) in ends(workload).into_iter().zip(["░", "▒", "█", "▓"]) {
-        let column = (end as f64 / scale as f64 * WIDTH as f64).round() as usize;
+        let column = (end.min(scale) as f64 / scale as f64 * WIDTH as f64).round() as usize;
         bar += &mark.repeat(column.saturating_sub(drawn));
         drawn = drawn.max(column);
     }

@@ -5,12 +5,30 @@ use std::collections::BTreeSet;
 use super::timeline::{self, duration};
 use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, Tone, WARN, print, safe, table};
 use crate::domain::forecast::{Extent, FailureReport, Outcome, Timing, WorkloadReport};
-use crate::domain::wording::{clipped, counted};
+use crate::domain::wording::{clipped, counted, listed};
 
 const COLUMNS: usize = 80;
 const MOST_FAILURES: usize = 6;
 const MOST_WORKLOADS: usize = 10;
-const MOST_WORKLOADS_IN_A_SWEEP: usize = 6;
+const MOST_WORKLOADS_IN_A_SWEEP: usize = 5;
+
+/// They come before the verdict, which they undermine.
+pub fn render_caveats(errors: &[String], already_down: &[String]) {
+    if let Some(error) = errors.first() {
+        paragraph(
+            BAD,
+            "",
+            &format!("This covers only the pods that could be read: {error}."),
+        );
+    }
+    if !already_down.is_empty() {
+        paragraph(
+            WARN,
+            "",
+            &format!("Down already, with no failure: {}.", listed(already_down)),
+        );
+    }
+}
 
 /// `failures` has the worst first.
 pub fn render(failures: &[FailureReport], timing: &Timing, assumptions: &[String]) {
@@ -98,6 +116,9 @@ fn render_sweep(failures: &[FailureReport]) {
     let mut verdict = match (with(is_down), with(stays_down)) {
         (0, _) => "none takes a workload down".into(),
         (down, 0) => format!("{down} would take a workload down"),
+        (down, for_good) if down == for_good => {
+            format!("{down} would take a workload down for good")
+        }
         (down, for_good) => {
             format!("{down} would take a workload down, {for_good} of them for good")
         }
@@ -111,15 +132,16 @@ fn render_sweep(failures: &[FailureReport]) {
         &format!("Of {}, each dying in turn, {verdict}.", tried.join(" and ")),
     );
 
-    let header = ["IF THIS DIES", "HIT", "DOWN", "FOR GOOD", "LONGEST OUTAGE"];
-    print(format_args!(
-        "\n{}",
-        table(&header, failures.iter().take(MOST_FAILURES).map(cells))
-    ));
-    if failures.len() > MOST_FAILURES {
+    let hits = failures.partition_point(|failure| !failure.workloads.is_empty());
+    if hits > 0 {
+        let header = ["IF THIS DIES", "HIT", "DOWN", "FOR GOOD", "LONGEST OUTAGE"];
+        let rows = failures.iter().take(hits.min(MOST_FAILURES)).map(cells);
+        print(format_args!("\n{}", table(&header, rows)));
+    }
+    if hits > MOST_FAILURES {
         print(DIM.paint(format_args!(
             "and {} more; --node or --zone shows one",
-            failures.len() - MOST_FAILURES
+            hits - MOST_FAILURES
         )));
     }
     print("");
@@ -167,13 +189,13 @@ fn render_failure(failure: &FailureReport, most: usize) {
     for workload in shown {
         paragraph(BOLD, "", &heading(workload));
         print(format_args!("  {}", timeline::draw(workload, scale)));
-        if workload.outcome != Outcome::Replaced {
+        if !workload.is_routine {
             paragraph(DIM, "  why: ", &workload.cause);
         }
         if let Some(fix) = workload
             .fix
             .as_ref()
-            .filter(|fix| workload.outcome != Outcome::Replaced || last_fix != Some(*fix))
+            .filter(|fix| !workload.is_routine || last_fix != Some(*fix))
         {
             paragraph(GOOD, "  fix: ", fix);
             last_fix = Some(fix);
@@ -204,7 +226,7 @@ fn verdict(failure: &FailureReport) -> String {
     };
     for (count, what) in [
         (failure.count(stays_down), "of them for good"),
-        (failure.count(is_short), "more left short of pods"),
+        (failure.count(is_short), "left short of pods"),
         (failure.count(is_unknown), "unknown"),
     ] {
         if count > 0 {

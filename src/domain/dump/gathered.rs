@@ -52,6 +52,8 @@ pub enum DumpError {
         "the dump has no {0}; make one with `kubectl get nodes,namespaces,pods,pv,pvc,jobs -A -o json`"
     )]
     Lacks(&'static str),
+    #[error("the dump is truncated: its {0} says that more pages follow")]
+    OnePage(String),
     #[error(transparent)]
     Install(#[from] InstallError),
 }
@@ -80,6 +82,8 @@ pub struct Dump {
     install: Option<Install>,
     /// The namespaces in which Berth has changed a pod.
     stamped: BTreeSet<String>,
+    /// The kinds of list whose last page so far is not the last.
+    unfinished: BTreeSet<String>,
     /// The minor version of the newest kubelet, which the control plane is at least.
     pub minor: Option<u32>,
 }
@@ -117,6 +121,15 @@ impl Dump {
             .map_err(|cause| DumpError::of(&title, &cause))?;
         self.kinds.insert(kind);
         Ok(())
+    }
+
+    /// `list` is all but the items.
+    pub(super) fn end_list(&mut self, list: &Value) {
+        let kind = clipped(list["kind"].as_str().unwrap_or("List"), 60).into_owned();
+        match list["metadata"]["continue"].as_str() {
+            None | Some("") => self.unfinished.remove(&kind),
+            Some(_) => self.unfinished.insert(kind),
+        };
     }
 
     fn take(&mut self, kind: &str, title: &str, object: &mut Value) -> serde_json::Result<()> {
@@ -204,6 +217,9 @@ impl Dump {
         rules: Option<&Rules>,
         mut visit: impl FnMut(PodRef<'_>),
     ) -> Result<World, DumpError> {
+        if let Some(kind) = self.unfinished.pop_first() {
+            return Err(DumpError::OnePage(kind));
+        }
         if self.hosts.is_empty() {
             return Err(DumpError::Lacks("nodes"));
         }

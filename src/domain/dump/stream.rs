@@ -45,7 +45,9 @@ impl<'de> Visitor<'de> for Objects<'_> {
                 head.insert(key, map.next_value()?);
             }
         }
-        if !is_list {
+        if is_list {
+            self.0.end_list(&head.into());
+        } else {
             self.0.add(head.into()).map_err(de::Error::custom)?;
         }
         Ok(())

@@ -27,6 +27,7 @@ pub struct Occupant {
     pub ready: bool,
     /// The scheduler's words, if it has found no node for it.
     pub unschedulable: Option<Box<str>>,
+    pub(super) started: Option<Timestamp>,
     /// When its grace period ends, if it is being deleted.
     pub deletion: Option<Timestamp>,
     /// Its node, or the one that the scheduler is clearing for it.
@@ -83,6 +84,7 @@ impl Occupant {
             next: None,
             belongs_to_node: pod.is_daemon() || metadata.is_mirror(),
             ready: status.is_ready(),
+            started: view.status.start_time.parse().ok(),
             unschedulable: status.unschedulable().map(Box::from),
             deletion: metadata.deletion_timestamp.parse().ok(),
             node_name: node_name.into(),

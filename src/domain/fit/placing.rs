@@ -23,21 +23,23 @@ struct Spot {
 
 impl World {
     pub fn ask(&self, pod: &Replacement) -> Landing {
-        self.weigh(pod).0
+        self.weigh(pod, 0).0
     }
 
     /// Puts `pod` where it lands, in place of `old`. One whose fit is unknown takes its room too.
     pub fn place(&mut self, pod: &Replacement, old: Option<PodId>) -> Landing {
-        self.place_and_find(pod, old).0
+        self.place_and_find(pod, old, 0).0
     }
 
-    /// The same, with the new pod if it has a node.
+    /// The same, with the new pod if it has a node. It passes over so many emptier nodes if it can,
+    /// as the scheduler's scores may.
     pub fn place_and_find(
         &mut self,
         pod: &Replacement,
         old: Option<PodId>,
+        passed_over: usize,
     ) -> (Landing, Option<PodId>) {
-        let (landing, spot) = self.weigh(pod);
+        let (landing, spot) = self.weigh(pod, passed_over);
         let Some(Spot { host, victims }) = spot else {
             return (landing, None);
         };
@@ -50,6 +52,7 @@ impl World {
             host: Some(host),
             deletion: None,
             unschedulable: None,
+            started: None,
             ..old
         });
         (landing, Some(new))
@@ -128,7 +131,7 @@ impl World {
         sorted
     }
 
-    fn weigh(&self, pod: &Replacement) -> (Landing, Option<Spot>) {
+    fn weigh(&self, pod: &Replacement, passed_over: usize) -> (Landing, Option<Spot>) {
         let objection = admission::objection(&self.inventory, pod);
         if let Some(refused @ Landing::Refused(_)) = objection {
             return (refused, None);
@@ -139,7 +142,7 @@ impl World {
             return (Landing::Unknown(doubt), None);
         }
         let sieve = Sieve::prepare(self, shape);
-        let Some(spot) = self.find_spot(&sieve, shape) else {
+        let Some(spot) = self.find_spot(&sieve, shape, passed_over) else {
             return (self.no(&sieve, pod), None);
         };
         let landing = match (objection, self.doubt(shape)) {
@@ -150,9 +153,11 @@ impl World {
         (landing, Some(spot))
     }
 
-    fn find_spot(&self, sieve: &Sieve<'_>, pod: &Shape) -> Option<Spot> {
-        let mut hosts = self.emptiest_first();
-        let (host, victims) = match hosts.find(|host| sieve.obstacle(*host, &[]).is_none()) {
+    fn find_spot(&self, sieve: &Sieve<'_>, pod: &Shape, passed_over: usize) -> Option<Spot> {
+        let open = self
+            .emptiest_first()
+            .filter(|host| sieve.obstacle(*host, &[]).is_none());
+        let (host, victims) = match open.take(passed_over + 1).last() {
             Some(host) => (host, Vec::new()),
             None => preemption::best(self, sieve, pod)?,
         };
@@ -186,7 +191,7 @@ impl World {
         if let Some(confinement) = &pod.confinement {
             let free = confinement.lifted_from(&pod.shape);
             if self
-                .find_spot(&Sieve::prepare(self, &free), &free)
+                .find_spot(&Sieve::prepare(self, &free), &free, 0)
                 .is_some()
             {
                 ruled_out.confinement = Some(confinement.clone());

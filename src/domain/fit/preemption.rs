@@ -22,7 +22,8 @@ pub fn victims(world: &World, sieve: &Sieve<'_>, pod: &Shape, host: HostId) -> O
         return None;
     }
     // All are taken off, and then the most important are put back for as long as it still fits.
-    lower.sort_by_key(|id| (Reverse(rank(id)), *id));
+    let started = |id: &PodId| world.pod(*id).started.unwrap_or(jiff::Timestamp::MAX);
+    lower.sort_by_key(|id| (Reverse(rank(id)), started(id), *id));
     let mut victims = lower.clone();
     for spared in lower {
         let mut fewer = victims.clone();

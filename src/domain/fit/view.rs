@@ -109,6 +109,7 @@ pub(super) struct ClaimSource<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct Status<'a> {
     pub nominated_node_name: Text<'a>,
+    pub start_time: Text<'a>,
     pub container_statuses: List<ContainerStatus<'a>>,
     pub init_container_statuses: List<ContainerStatus<'a>>,
 }

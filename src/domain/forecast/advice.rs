@@ -31,7 +31,7 @@ pub(super) fn of(
     };
     if let Some(preemptor) = toll.example.preempted_for {
         cause = format!(
-            "it is preempted for {}; {cause}",
+            "it is preempted for {}, unless the scheduler picks another victim; {cause}",
             world.pod(preemptor).workload
         );
     }
@@ -57,7 +57,7 @@ fn of_delay(toll: &Toll, down: bool) -> (String, Option<String>) {
     } else if departure.volume_free.is_some() {
         (
             "its volume is detached six minutes after its pod has gone".into(),
-            FENCE,
+            "use ReadWriteMany storage, or taint the dead node node.kubernetes.io/out-of-service:NoExecute",
         )
     } else if departure.waits_for_quota {
         (
@@ -114,6 +114,10 @@ fn of_setback(setback: &Setback, pod: &Occupant, missing: usize) -> (String, Str
             "it tolerates a dead node with no time limit",
             "put a toleration of node.kubernetes.io/unreachable with tolerationSeconds first in its list",
         ),
+        Setback::NoTaint(halt @ Halt::RateIsZero) => (
+            &of_halt(halt),
+            "raise the controller manager's node eviction rate",
+        ),
         Setback::NoTaint(halt) => (
             &of_halt(halt),
             &format!("keep more of the zone's nodes out of one failure, or {FENCE}"),
@@ -161,6 +165,9 @@ fn landing_fix(landing: &Landing, pod: &Occupant, missing: usize) -> String {
         (Landing::NoRoom(ruled_out) | Landing::NoNode(ruled_out), Some(next)) => {
             match ruled_out.nodes.last() {
                 // The last is what the nearest misses failed.
+                Some(nearest) if nearest.filter.is_about_room() => {
+                    filter_fix(nearest, next, missing) + &narrowing(&ruled_out.nodes)
+                }
                 Some(nearest) => filter_fix(nearest, next, missing),
                 None => "add a node".into(),
             }
@@ -179,6 +186,21 @@ fn landing_fix(landing: &Landing, pod: &Occupant, missing: usize) -> String {
             "give the forecast what it could not read, or try this failure on a test cluster".into()
         }
     }
+}
+
+/// Room is of use only on the nodes that its other rules leave.
+fn narrowing(rulings: &[Ruling]) -> String {
+    let condition = |Ruling { filter, about, .. }: &Ruling| match filter {
+        Filter::VolumeAffinity | Filter::VolumeZone => {
+            Some(format!(", on a node that can reach its volume {about}"))
+        }
+        Filter::Spread => Some(format!(", in a {about} that its spread allows")),
+        Filter::PodAffinity | Filter::AntiAffinity | Filter::OthersAntiAffinity => {
+            Some(format!(", in a {about} that affinity allows"))
+        }
+        _ => None,
+    };
+    rulings.iter().find_map(condition).unwrap_or_default()
 }
 
 fn filter_fix(ruling: &Ruling, next: &Replacement, missing: usize) -> String {

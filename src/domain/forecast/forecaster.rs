@@ -19,7 +19,7 @@ use crate::domain::model::Node;
 
 /// Shuffles are tried on a failure of up to so many pods, where chance has the most say.
 const MOST_PODS_TO_SHUFFLE: usize = 500;
-const SHUFFLES: u8 = 6;
+const SHUFFLES: u8 = 14;
 /// In a larger cluster, they are tried only once two plays have differed.
 const SMALL_CLUSTER: usize = 50;
 
@@ -98,6 +98,18 @@ impl<'a> Forecaster<'a> {
         }
     }
 
+    /// The workloads that have no ready pod as it is. Jobs and bare pods don't count.
+    pub fn already_down(&self) -> Vec<&WorkloadName> {
+        let down = self
+            .workloads
+            .iter()
+            .filter(|(_, strength)| strength.ready == 0);
+        let mut names: Vec<&WorkloadName> = down.map(|(name, _)| &**name).collect();
+        names.retain(|name| !matches!(name.kind.as_str(), "Job" | "Pod" | "DaemonSet"));
+        names.sort();
+        names
+    }
+
     fn departures(&self, dead: &[HostId]) -> Vec<Departure> {
         let world = &self.world;
         let delays = self
@@ -151,6 +163,7 @@ impl<'a> Forecaster<'a> {
             .filter(|id| serves(&self.world, **id))
             .count();
         let down = ready_lost >= strength.ready;
+        let departure = &toll.example.departure;
         let (cause, fix) = advice::of(&self.world, toll, down, contested);
         WorkloadReport {
             kind: name.kind.clone(),
@@ -164,7 +177,11 @@ impl<'a> Forecaster<'a> {
             seconds: toll.first,
             cause,
             fix,
-            phases: toll.example.departure.phases,
+            phases: departure.phases,
+            is_routine: toll.outcome() == Outcome::Replaced
+                && toll.example.preempted_for.is_none()
+                && departure.volume_free.is_none()
+                && !departure.waits_for_quota,
         }
     }
 }

@@ -20,7 +20,12 @@ const MOST_RIVALS: usize = 16;
 pub(super) enum Order {
     LargestFirst,
     SmallestFirst,
+    /// Each also takes any of the three emptiest nodes.
     Shuffled(u8),
+}
+
+fn dice(seed: u8, pod: PodId) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((seed, pod))
 }
 
 #[derive(Clone, Debug)]
@@ -36,6 +41,7 @@ pub(super) struct Fate {
 
 struct Play<'w> {
     world: &'w mut World,
+    order: Order,
     fates: BTreeMap<PodId, Fate>,
     /// The lost pod that each new one stands for.
     origins: BTreeMap<PodId, PodId>,
@@ -53,6 +59,7 @@ pub(super) fn play(
     world.supposing(|world| {
         let mut play = Play {
             world,
+            order,
             fates: BTreeMap::new(),
             origins: BTreeMap::new(),
             waiting: Vec::new(),
@@ -68,14 +75,14 @@ pub(super) fn play(
             .into_iter()
             .partition(|(time, _)| time.min < deleted);
         for (time, wave) in before {
-            play.place_wave(&wave, time, order);
+            play.place_wave(&wave, time);
         }
         if let Some(collected) = timing.pods_collected() {
             play.delete_nodes(dead);
-            play.place_wave(&[], Seconds::exactly(deleted).or(collected), order);
+            play.place_wave(&[], Seconds::exactly(deleted).or(collected));
         }
         for (time, wave) in after {
-            play.place_wave(&wave, time, order);
+            play.place_wave(&wave, time);
         }
         play.try_rivals_first();
         play.fates.into_values().collect()
@@ -116,6 +123,13 @@ impl Play<'_> {
         );
     }
 
+    fn passed_over(&self, id: PodId) -> usize {
+        match self.order {
+            Order::Shuffled(seed) => (dice(seed, id) % 3) as usize,
+            Order::LargestFirst | Order::SmallestFirst => 0,
+        }
+    }
+
     fn evict(&mut self, id: PodId) {
         match self.world.pod(id).shape.grace_seconds {
             0 => self.world.remove(id),
@@ -134,17 +148,15 @@ impl Play<'_> {
         }
     }
 
-    fn place_wave(&mut self, wave: &[PodId], time: Seconds, order: Order) {
+    fn place_wave(&mut self, wave: &[PodId], time: Seconds) {
         for id in wave {
             self.evict(*id);
         }
         let mut ordered = self.world.in_order_of_placing(wave);
-        match order {
+        match self.order {
             Order::LargestFirst => {}
             Order::SmallestFirst => ordered.reverse(),
-            Order::Shuffled(seed) => ordered.sort_by_cached_key(|id| {
-                BuildHasherDefault::<DefaultHasher>::default().hash_one((seed, id))
-            }),
+            Order::Shuffled(seed) => ordered.sort_by_cached_key(|id| dice(seed, *id)),
         }
         self.place_each(ordered, None);
         // One pod's arrival may be what another's affinity or spread waits for.
@@ -173,7 +185,9 @@ impl Play<'_> {
             }
             let (landing, new) = match refusals.get(&Arc::as_ptr(&next)) {
                 Some(landing) => (landing.clone(), None),
-                None => self.world.place_and_find(&next, Some(id)),
+                None => self
+                    .world
+                    .place_and_find(&next, Some(id), self.passed_over(id)),
             };
             self.origins.extend(new.map(|new| (new, id)));
             any_placed |= new.is_some();

@@ -50,6 +50,9 @@ pub struct WorkloadReport {
     pub fix: Option<String>,
     #[serde(skip)]
     pub phases: Phases,
+    /// Whether its wait is all that there is to say.
+    #[serde(skip)]
+    pub is_routine: bool,
 }
 
 impl WorkloadReport {

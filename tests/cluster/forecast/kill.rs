@@ -116,7 +116,10 @@ impl<'c> Kill<'c> {
             (Some(first), Some(min), Some(max)) => (min..=max).contains(first),
             _ => true,
         };
-        (times.len() < promised || !is_in_time).then(|| format!("{workload} took {times:?}"))
+        (times.len() < promised || !is_in_time).then(|| {
+            let said = each(&self.new_pods(workload), "/status/conditions/0/message");
+            format!("{workload} took {times:?}; the scheduler says {said:?}")
+        })
     }
 
     /// Waits for the sign that it is stuck in the way that was forecast.

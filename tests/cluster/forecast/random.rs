@@ -1,4 +1,4 @@
-//! Crowded clusters from seeds. FORECAST_CLUSTERS sets how many.
+//! Crowded clusters from seeds. FORECAST_CLUSTERS sets how many, and FORECAST_SEED the first.
 
 use std::collections::BTreeMap;
 
@@ -11,10 +11,11 @@ const WORKLOADS: usize = 14;
 
 pub fn seeded_clusters(cluster: &Cluster) {
     let clusters = std::env::var("FORECAST_CLUSTERS").map_or(2, |count| count.parse().unwrap());
+    let first: u64 = std::env::var("FORECAST_SEED").map_or(0, |seed| seed.parse().unwrap());
     cluster.api.apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: first}, value: 10}");
     let mut tally: BTreeMap<String, usize> = BTreeMap::new();
     let mut misses = Vec::new();
-    for seed in 0..clusters {
+    for seed in first..first + clusters {
         cluster.reset();
         let mut dice = Dice::new(seed);
         let namespace = format!("random-{seed}");

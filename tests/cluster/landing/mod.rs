@@ -19,6 +19,7 @@ pub fn register(suite: &mut Suite) {
         .scenario(restarting::workloads_compete_for_room)
         .scenario(restarting::a_pending_stateful_pod_and_the_way_back)
         .scenario(restarting::a_missing_pool)
+        .scenario(restarting::a_full_quota_stops_only_a_surge)
         .scenario(restarting::one_that_would_move_nothing)
         .scenario(restarting::an_operator_undoes_it)
         .scenario(draining::pods_with_nowhere_to_go_are_named)

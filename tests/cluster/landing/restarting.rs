@@ -166,3 +166,27 @@ pub fn an_operator_undoes_it(cluster: &Cluster) {
         &["it left 1 pod that the policy would place otherwise"],
     );
 }
+
+pub fn a_full_quota_stops_only_a_surge(cluster: &Cluster) {
+    cluster.api.namespace("full", "");
+    for name in ["surging", "stepping"] {
+        start(cluster, "Deployment", "full", name, 1, "");
+    }
+    let no_surge = "spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}";
+    cluster.api.patch(
+        "/apis/apps/v1/namespaces/full/deployments/stepping",
+        no_surge,
+    );
+    cluster.api.apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: full}, spec: {hard: {pods: '2'}}}");
+    until(
+        || cluster.api.get("/api/v1/namespaces/full/resourcequotas/q"),
+        |quota| quota["status"]["used"]["pods"] == "2",
+    );
+    govern(cluster, "full", IN_POOL);
+    let said = [
+        "Restarted Deployment full/stepping",
+        "full/surging is not restarted",
+        "exceed pods in quota q",
+    ];
+    restart(cluster, "full", "").expect(1, &said);
+}

@@ -55,6 +55,7 @@ struct Score {
     /// Nodes that were open to a pod which the same filter kept off another.
     decided_for: BTreeMap<String, usize>,
     preemptions: usize,
+    futile_preemptions: usize,
     disagreements: Vec<String>,
 }
 
@@ -117,7 +118,12 @@ fn compare_on(plane: &Plane, seed: u64, score: &mut Score) {
         if matches!(landing, Landing::Unknown(_)) {
             continue;
         }
-        let (ours, theirs) = (verdict(&world, &next), extender.verdict(name));
+        let (ours, mut theirs) = (verdict(&world, &next), extender.verdict(name));
+        let offered = theirs.victims.len();
+        theirs
+            .victims
+            .retain(|node, victims| !is_futile(&world, &next, node, victims));
+        score.futile_preemptions += usize::from(theirs.victims.len() < offered);
         let has_a_place = !theirs.nodes.is_empty() || !theirs.victims.is_empty();
         if ours != theirs || landing.is_no() == has_a_place {
             let message = &tried["message"];
@@ -170,6 +176,33 @@ fn verdict(world: &World, pod: &Replacement) -> Verdict {
         }
     }
     verdict
+}
+
+/// When it weighs a preemption, the scheduler gives credit for victims that it never counted: one
+/// with a claim of the same name in another namespace, and for a spread one that is terminating, or
+/// any under an empty selector. With them gone, the pod would still not fit.
+fn is_futile(world: &World, pod: &Replacement, node: &str, uids: &BTreeSet<String>) -> bool {
+    let (ids, victims): (Vec<_>, Vec<_>) = world
+        .pods()
+        .filter(|(_, other)| uids.contains(&other.uid))
+        .unzip();
+    let shape = &pod.shape;
+    let obstacle = Sieve::prepare(world, shape).obstacle(world.host_named(node).unwrap(), &ids);
+    match obstacle.map(|obstacle| (obstacle.filter, obstacle.about)) {
+        Some((Filter::ClaimInUse, claim)) => victims.iter().any(|victim| {
+            victim.shape.namespace != shape.namespace
+                && victim.shape.claims.iter().any(|name| name == claim)
+        }),
+        Some((Filter::Spread, _)) => {
+            let mut selectors = shape
+                .spread
+                .iter()
+                .filter_map(|rule| rule.label_selector.as_ref());
+            selectors.any(|selector| selector.is_empty())
+                || victims.iter().any(|victim| victim.deletion.is_some())
+        }
+        _ => false,
+    }
 }
 
 fn count_deciders(world: &World, pod: &Value, score: &mut Score) {
