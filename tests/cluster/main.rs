@@ -28,6 +28,7 @@ mod resources;
 mod restart;
 mod scheduling;
 mod sync;
+mod underneath;
 mod updates;
 
 use std::process::ExitCode;
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
     // The slowest come first, so that the workers finish together.
     real_node::register(&mut suite);
     forecast::register(&mut suite);
+    underneath::register(&mut suite);
     sync::register(&mut suite);
     drain::register(&mut suite);
     landing::register(&mut suite);

@@ -11,6 +11,7 @@ mod commands;
 mod explain;
 mod forecast;
 mod fuzzed;
+mod health;
 mod import;
 mod layout;
 mod overload;

@@ -100,6 +100,60 @@ impl Api {
         self.try_call(method, path, body).unwrap()
     }
 
+    /// Hands on each event's type and object while `is_wanted`, and starts again after a break.
+    pub fn watch(
+        &self,
+        path: &str,
+        is_wanted: impl Fn() -> bool,
+        mut each: impl FnMut(&str, Value),
+    ) {
+        let mut once = || {
+            let mut connection = self.endpoint.connect()?;
+            connection.send(&self.request(
+                "GET",
+                &format!("{path}?watch=1&resourceVersion=0"),
+                JSON,
+                &Value::Null,
+            ))?;
+            let (is_open, mut pending) = (connection.head()?.code == 200, Vec::new());
+            while is_open && let (Some(chunk), true) = (connection.chunk()?, is_wanted()) {
+                pending.extend(chunk);
+                while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
+                    let mut event: Value =
+                        serde_json::from_slice(&pending.drain(..=end).collect::<Vec<_>>())?;
+                    let object = event["object"].take();
+                    each(text(&event["type"]), object);
+                }
+            }
+            Ok::<_, io::Error>(())
+        };
+        while is_wanted() {
+            let _ = once();
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+    }
+
+    /// Keeps `state` up to date from a watch, for as long as it is held.
+    pub fn follow<S: Send + 'static>(
+        &self,
+        path: &'static str,
+        state: &Arc<Mutex<S>>,
+        each: fn(&mut S, &str, &Value),
+    ) {
+        let (api, state) = (self.clone(), Arc::downgrade(state));
+        std::thread::spawn(move || {
+            api.watch(
+                path,
+                || state.strong_count() > 0,
+                |kind, object| {
+                    if let Some(state) = state.upgrade() {
+                        each(&mut state.lock().unwrap(), kind, &object);
+                    }
+                },
+            );
+        });
+    }
+
     /// Null if it doesn't exist.
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {

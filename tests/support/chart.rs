@@ -67,6 +67,11 @@ impl Plane {
 
     /// Only one replica can be behind the Service.
     pub fn replica(&self, behind_service: bool, flags: &str) -> Server {
+        self.replica_of(BERTH, behind_service, flags)
+    }
+
+    /// The same, from any build of Berth.
+    pub fn replica_of(&self, program: &str, behind_service: bool, flags: &str) -> Server {
         let deployment = self
             .api
             .get("/apis/apps/v1/namespaces/berth/deployments/berth");
@@ -84,7 +89,7 @@ impl Plane {
         );
         let command = self.command(
             "berth",
-            BERTH,
+            program,
             &format!("{} {listen} {flags}", args.join(" ")),
         );
         Server::start(command, tempfile::tempdir().unwrap())

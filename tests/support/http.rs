@@ -13,7 +13,7 @@ impl<T: Read + Write + Send> Stream for T {}
 #[derive(Clone)]
 pub struct Endpoint {
     pub address: SocketAddr,
-    tls: Option<(Arc<rustls::ClientConfig>, &'static str)>,
+    pub tls: Option<(Arc<rustls::ClientConfig>, &'static str)>,
 }
 
 pub struct Connection(BufReader<Box<dyn Stream>>);

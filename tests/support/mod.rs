@@ -10,6 +10,7 @@ pub mod nodes;
 pub mod objects;
 pub mod plane;
 pub mod process;
+pub mod relay;
 pub mod samples;
 pub mod server;
 

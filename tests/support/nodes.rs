@@ -108,36 +108,23 @@ fn follow_pods(api: &Api, alive: &Weak<Alive>) {
                 .for_each(|pod| tend(&api, &pod))
         });
     }
-    let watch = || {
-        let mut connection = api.endpoint.connect()?;
-        connection.send(&api.request(
-            "GET",
-            "/api/v1/pods?watch=1&resourceVersion=0",
-            "application/json",
-            &Value::Null,
-        ))?;
-        let (is_open, mut pending) = (connection.head()?.code == 200, Vec::new());
-        while is_open && let (Some(chunk), Some(alive)) = (connection.chunk()?, alive.upgrade()) {
-            pending.extend(chunk);
-            while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
-                let mut event: Value =
-                    serde_json::from_slice(&pending.drain(..=end).collect::<Vec<_>>())?;
-                if event["type"] != "DELETED"
-                    && alive
-                        .lock()
-                        .unwrap()
-                        .contains(text(&event["object"]["spec"]["nodeName"]))
-                {
-                    let _ = sender.send(event["object"].take());
-                }
-            }
-        }
-        Ok::<_, std::io::Error>(())
+    let is_ours = |pod: &Value| {
+        alive.upgrade().is_some_and(|alive| {
+            alive
+                .lock()
+                .unwrap()
+                .contains(text(&pod["spec"]["nodeName"]))
+        })
     };
-    while alive.strong_count() > 0 {
-        let _ = watch();
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    api.watch(
+        "/api/v1/pods",
+        || alive.strong_count() > 0,
+        |kind, pod| {
+            if kind != "DELETED" && is_ours(&pod) {
+                let _ = sender.send(pod);
+            }
+        },
+    );
 }
 
 fn tend(api: &Api, pod: &Value) {
