@@ -27,6 +27,7 @@ mod real_node;
 mod resources;
 mod restart;
 mod scheduling;
+mod soak;
 mod sync;
 mod underneath;
 mod updates;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
     // The slowest come first, so that the workers finish together.
     real_node::register(&mut suite);
     forecast::register(&mut suite);
+    soak::register(&mut suite);
     underneath::register(&mut suite);
     sync::register(&mut suite);
     drain::register(&mut suite);

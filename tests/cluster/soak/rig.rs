@@ -1,0 +1,229 @@
+//! The cluster of a soak: eight nodes in a pool that enrolls, three workers, and two replicas that
+//! each reach the API server through a relay.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use super::witness::Witness;
+use crate::support::nodes::Nodes;
+use crate::support::objects::*;
+use crate::support::plane::Plane;
+use crate::support::process::{BERTH, Process};
+use crate::support::relay::{Fault, Relay};
+use crate::support::server::Server;
+use crate::support::*;
+
+/// A member that someone else has cordoned.
+pub const HELD: &str = "member-0";
+pub const NAMESPACE: &str = "apps";
+pub const APPS: [(&str, usize); 4] = [("guarded", 3), ("single", 1), ("pooled", 2), ("large", 2)];
+const GRACE: u32 = 20;
+const WINDOW: Duration = Duration::from_secs(10);
+/// In a window: so many at rest, and for each change that calls for writes, one to each node from each replica.
+const WRITES_AT_REST: usize = 30;
+const WRITES_FOR_A_CHANGE: usize = 24;
+
+pub struct Rig {
+    pub replicas: [Option<Server>; 2],
+    pub relays: [Relay; 2],
+    pub nodes: Nodes,
+    pub members: Vec<String>,
+    /// Makes names and values that were never used.
+    pub serial: usize,
+    pub changes: Vec<Instant>,
+    program: String,
+    witness: Arc<Mutex<Witness>>,
+    pub plane: Plane,
+}
+
+impl Rig {
+    pub fn start() -> Self {
+        let plane = Plane::start("").with_controllers(GRACE);
+        plane.install_chart("enroll: {enabled: true}, timeoutSeconds: 1");
+        let mut rig = Self {
+            replicas: [None, None],
+            relays: [(); 2].map(|()| Relay::start(&plane, "berth")),
+            nodes: Nodes::new(&plane.api, Duration::from_secs(2)),
+            members: Vec::new(),
+            serial: 0,
+            changes: Vec::new(),
+            program: std::env::var("SOAK_PROGRAM").unwrap_or(BERTH.into()),
+            witness: Arc::default(),
+            plane,
+        };
+        rig.populate();
+        rig.plane
+            .api
+            .follow("/api/v1/nodes", &rig.witness, Witness::see_node);
+        rig.plane.api.follow(
+            "/api/v1/namespaces/apps/pods",
+            &rig.witness,
+            Witness::see_pod,
+        );
+        rig
+    }
+
+    fn populate(&mut self) {
+        self.plane.api.namespace("probe", "");
+        self.plane.api.namespace(NAMESPACE, "");
+        self.heal();
+        for replica in self.replicas.iter().flatten() {
+            until(
+                || replica.admin.get("/readyz").unwrap(),
+                |reply| reply.code == 200,
+            );
+        }
+        self.plane.await_webhook();
+        self.nodes.add(
+            &["worker-0", "worker-1", "worker-2"],
+            "status: {allocatable: {cpu: '3'}}",
+        );
+        for _ in 0..8 {
+            self.add_member();
+        }
+        self.set_pool(&["NoSchedule"]);
+        self.set_wait(120);
+        let api = &self.plane.api;
+        api.create(&workload(
+            "DaemonSet",
+            NAMESPACE,
+            "network",
+            1,
+            "spec: {tolerations: [{key: pool, operator: Exists}]}",
+        ));
+        self.witness().daemons.insert("network".into());
+        for (app, count) in APPS {
+            let cpu = if app == "large" { "2" } else { "250m" };
+            api.create(&workload(
+                "Deployment",
+                NAMESPACE,
+                app,
+                count,
+                &format!("spec: {{{}}}", asking(cpu)),
+            ));
+            api.running(NAMESPACE, app, count);
+        }
+        api.apply(&budget(NAMESPACE, "guarded", "guarded", "minAvailable: 2"));
+    }
+
+    pub fn witness(&self) -> MutexGuard<'_, Witness> {
+        self.witness.lock().unwrap()
+    }
+
+    pub fn harm(&self) -> Vec<String> {
+        self.witness().harm.iter().cloned().collect()
+    }
+
+    pub fn add_member(&mut self) -> String {
+        let name = format!("member-{}", self.serial);
+        self.serial += 1;
+        let fields = format!(
+            "metadata: {{labels: {{group: members, own: label}}}}, status: {{allocatable: {{cpu: '3'}}}}, \
+             spec: {{unschedulable: {}, taints: [{{key: own, effect: PreferNoSchedule}}]}}",
+            name == HELD
+        );
+        self.nodes.add(&[&name], &fields);
+        self.members.push(name.clone());
+        self.changes.push(Instant::now());
+        name
+    }
+
+    /// Gives its taints a new value.
+    pub fn set_pool(&mut self, effects: &[&str]) {
+        self.serial += 1;
+        let value = format!("v{}", self.serial);
+        self.witness().wanted = effects
+            .iter()
+            .map(|effect| format!("pool={value}:{effect}"))
+            .collect();
+        let taints: Vec<String> = effects
+            .iter()
+            .map(|effect| format!("{{key: pool, value: {value}, effect: {effect}}}"))
+            .collect();
+        let spec = format!(
+            "nodeSelector: {{pool: main}}, enroll: {{matchLabels: {{group: members}}}}, taints: [{}]",
+            taints.join(", ")
+        );
+        self.plane.api.apply(&pool("main", &spec));
+        self.changes.push(Instant::now());
+    }
+
+    pub fn set_wait(&self, seconds: usize) {
+        let spec = format!(
+            "defaults: {{unreachableSeconds: {seconds}}}, components: [{{name: pooled, pool: main}}]"
+        );
+        self.plane.api.apply(&policy("main", &spec));
+    }
+
+    pub fn command(&self, line: &str) -> Process {
+        Process::start(
+            &mut self.plane.command("admin", &self.program, line),
+            self.plane.folder.path(),
+        )
+    }
+
+    /// Ends every fault.
+    pub fn heal(&mut self) {
+        for (index, replica) in self.replicas.iter_mut().enumerate() {
+            let relay = &self.relays[index];
+            relay.set(Fault::None);
+            let start = || {
+                self.plane
+                    .replica_of(&self.program, index == 0, &relay.flag)
+            };
+            replica
+                .get_or_insert_with(start)
+                .process
+                .signal(Signal::CONT);
+        }
+    }
+
+    fn writes(&self, since: Instant) -> usize {
+        self.relays
+            .iter()
+            .map(|relay| relay.count(since, &["PATCH "]))
+            .sum()
+    }
+
+    /// Returns those of the last window.
+    pub fn check_the_rate_of_writes(&self) -> usize {
+        let writes = self.writes(Instant::now() - WINDOW);
+        let changes = self
+            .changes
+            .iter()
+            .filter(|at| at.elapsed() < WINDOW + Duration::from_secs(5))
+            .count();
+        if writes > WRITES_AT_REST + WRITES_FOR_A_CHANGE * changes {
+            self.witness().harm.insert(format!(
+                "{writes} writes in {WINDOW:?}, for {changes} changes"
+            ));
+        }
+        writes
+    }
+
+    pub fn settle(&mut self) {
+        self.heal();
+        self.plane.await_webhook();
+        for line in [
+            "pool uncordon -l kubernetes.io/hostname --yes",
+            "pool enroll main --yes --timeout 60s",
+            "sync -A --yes",
+        ] {
+            let mut command = self.command(line);
+            assert_eq!(command.exit_code(), Some(0), "{line}: {}", command.log());
+        }
+        let pool = || {
+            api::condition(
+                &self.plane.api.get("/apis/berth.dev/v1/berthpools/main"),
+                "Enrolled",
+            )
+        };
+        until(pool, |enrolled| enrolled["status"] == "True");
+        until(
+            || self.writes(Instant::now() - WINDOW),
+            |writes| *writes == 0,
+        );
+    }
+}

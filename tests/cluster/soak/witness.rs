@@ -1,0 +1,70 @@
+//! Watches nodes and pods, and notes what must never happen to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::support::objects::brief;
+use crate::support::*;
+
+#[derive(Default)]
+pub struct Witness {
+    pub harm: BTreeSet<String>,
+    /// The pool's taints. No value is ever used again, so one that is here has been wanted all along.
+    pub wanted: Vec<String>,
+    /// Nodes that the soak has killed, whose pods it deletes itself.
+    pub dead: BTreeSet<String>,
+    /// The DaemonSets that exist.
+    pub daemons: BTreeSet<String>,
+    nodes: BTreeMap<String, Value>,
+}
+
+fn version(object: &Value) -> u64 {
+    text(&object["metadata"]["resourceVersion"])
+        .parse()
+        .unwrap_or(0)
+}
+
+impl Witness {
+    pub fn see_node(&mut self, _: &str, node: &Value) {
+        let name = text(&node["metadata"]["name"]);
+        let old = self.nodes.get(name).cloned().unwrap_or_default();
+        if version(node) <= version(&old) {
+            return;
+        }
+        let taints = brief(&node["spec"]["taints"]);
+        for taint in brief(&old["spec"]["taints"]) {
+            if !taints.contains(&taint)
+                && (self.wanted.contains(&taint) || taint.starts_with("own"))
+            {
+                self.harm.insert(format!("{name} lost the taint {taint}"));
+            }
+        }
+        for (key, value) in old["metadata"]["labels"].as_object().into_iter().flatten() {
+            if node["metadata"]["labels"][key] != *value {
+                self.harm.insert(format!("{name} lost the label {key}"));
+            }
+        }
+        if name == super::rig::HELD && node["spec"]["unschedulable"] != true {
+            self.harm
+                .insert(format!("{name} lost a cordon that was not Berth's"));
+        }
+        self.nodes.insert(name.into(), node.clone());
+    }
+
+    pub fn see_pod(&mut self, _: &str, pod: &Value) {
+        let metadata = &pod["metadata"];
+        let node = text(&pod["spec"]["nodeName"]);
+        if metadata["deletionTimestamp"].is_null() || node.is_empty() || self.dead.contains(node) {
+            return;
+        }
+        let (name, app) = (text(&metadata["name"]), text(&metadata["labels"]["app"]));
+        let disruption = api::condition(pod, "DisruptionTarget");
+        let harm = match text(&disruption["reason"]) {
+            _ if self.daemons.contains(app) => "is a daemon pod, and was removed",
+            "DeletionByTaintManager" => "was evicted by a taint, whatever its budget",
+            // Only an eviction asks the budget.
+            "" if app == "guarded" => "was deleted, whatever its budget",
+            _ => return,
+        };
+        self.harm.insert(format!("{name} on {node} {harm}"));
+    }
+}
