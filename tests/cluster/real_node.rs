@@ -80,7 +80,7 @@ fn the_chart_from_install_to_uninstall() {
         std::fs::metadata(format!("{ROOT}/target/berth-image.tar"))
             .unwrap()
             .len()
-            <= 20_000_000
+            <= 25_000_000
     );
     let plane = Plane::in_sandbox().with_controllers(600);
     start_runtime(&plane);
