@@ -7,10 +7,12 @@
 pub mod cli;
 #[doc(hidden)]
 pub mod cluster;
+mod controller;
 #[doc(hidden)]
 pub mod domain;
 mod files;
-mod metrics;
+#[doc(hidden)]
+pub mod metrics;
 #[doc(hidden)]
 pub mod ops;
 mod reconcile;

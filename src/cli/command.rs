@@ -7,7 +7,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::exit::{Finished, Usage};
 use super::flags::Connection;
 use super::terminal::{self, complain};
-use super::{check, crds, doctor, explain, forecast, import, pool, serve, status, sync};
+use super::{
+    check, controller, crds, doctor, explain, forecast, import, pool, serve, status, sync,
+};
 
 /// Decides where Kubernetes pods run, and how long they wait on a failed node
 #[derive(Parser)]
@@ -26,6 +28,8 @@ struct Cli {
 enum Command {
     /// Run the webhook
     Serve(serve::Args),
+    /// Keep pools' states, sync running pods and forecast failures, unattended
+    Controller(controller::Args),
     /// Validate BerthPolicy and BerthPool files
     Check(check::Args),
     /// Show what each workload's pods would get, and why
@@ -80,6 +84,7 @@ async fn run(
 ) -> Finished {
     match command {
         Command::Serve(args) => serve::run(args, &connection).await,
+        Command::Controller(args) => controller::run(&args, &connection).await,
         Command::Check(args) => check::run(&args),
         Command::Explain(args) => explain::run(&args, &connection).await,
         Command::Doctor(args) => doctor::run(&args, &connection).await,

@@ -4,6 +4,7 @@
 mod check;
 mod command;
 mod consent;
+mod controller;
 mod crds;
 mod doctor;
 mod exit;

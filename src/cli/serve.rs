@@ -96,7 +96,7 @@ enum ScopeFlag {
     OptOut,
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let parsed = text.replacen("localhost:", "127.0.0.1:", 1).parse();
     parsed.map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8443 or [::]:8443")
 }

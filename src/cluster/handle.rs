@@ -89,6 +89,20 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
             .await
     }
 
+    /// Takes over the fields that it names, and gives up those of `manager` that it leaves out.
+    pub async fn apply_status(
+        &self,
+        name: &str,
+        manager: &str,
+        object: &Value,
+    ) -> Result<K, ClusterError> {
+        let patch = kube::api::Patch::Apply(object);
+        let params = PatchParams::apply(manager).force();
+        self.cluster
+            .call(|| self.api.patch_status(name, &params, &patch))
+            .await
+    }
+
     /// A server-side apply that is not forced, so it fails with 409 where another manager differs.
     pub async fn apply(&self, name: &str, manager: &str, object: &K) -> Result<K, ClusterError> {
         let patch = kube::api::Patch::Apply(object);

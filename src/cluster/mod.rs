@@ -3,8 +3,10 @@
 mod client;
 pub mod collection;
 mod error;
+pub mod events;
 mod handle;
 pub mod handshake;
+pub mod lease;
 mod list;
 pub mod mirror;
 pub mod nodes;

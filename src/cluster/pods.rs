@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
+use futures::StreamExt;
 use futures::future::try_join_all;
+use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::Value;
 
+use super::client::WATCH_SECONDS;
 use super::collection::PODS;
+use super::raw::Raw;
 use super::{Cluster, ClusterError, Query};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Node, Pod};
@@ -31,6 +35,23 @@ impl Unread {
         match self {
             Self::Namespace(namespace) => namespace == name,
             Self::Pod { namespace, .. } => namespace == name,
+        }
+    }
+}
+
+/// Visits every pod, and then each as it changes, keeping none.
+pub async fn follow(cluster: &Cluster, mut visit: impl FnMut(PodRef<'_>)) {
+    let api = PODS.api::<Raw>(&cluster.client, "");
+    let config = watcher::Config::default().timeout(WATCH_SECONDS);
+    let mut events = watcher::watcher(api, config)
+        .default_backoff()
+        .applied_objects()
+        .boxed();
+    while let Some(event) = events.next().await {
+        match event {
+            // A pod that can't be read is named by the sync of its namespace.
+            Ok(pod) => drop(view(pod.json(), &mut visit)),
+            Err(error) => tracing::warn!(resource = "pods", "watch failed, retrying: {error}"),
         }
     }
 }

@@ -29,6 +29,12 @@ pub async fn resources(cluster: &Cluster) -> Result<Resources, ClusterError> {
     of_kinds(cluster, &Kind::BOTH).await
 }
 
+pub async fn stored(cluster: &Cluster, kind: Kind) -> Result<Vec<Stored>, ClusterError> {
+    cluster
+        .list(Collection::of(kind), Query::default(), Stored::parser(kind))
+        .await
+}
+
 /// The valid pools alone.
 pub async fn pools(cluster: &Cluster) -> Result<PolicySet, ClusterError> {
     Ok(of_kinds(cluster, &[Kind::Pool]).await?.set)
@@ -37,12 +43,7 @@ pub async fn pools(cluster: &Cluster) -> Result<PolicySet, ClusterError> {
 async fn of_kinds(cluster: &Cluster, kinds: &[Kind]) -> Result<Resources, ClusterError> {
     let mut all = Vec::new();
     for &kind in kinds {
-        let parse = Stored::parser(kind);
-        all.extend(
-            cluster
-                .list(Collection::of(kind), Query::default(), parse)
-                .await?,
-        );
+        all.extend(stored(cluster, kind).await?);
     }
     let mut invalid = Vec::new();
     for item in &all {

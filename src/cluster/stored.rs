@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::domain::policy::{
     API_VERSION, BerthResource, Kind, Policy, PolicySet, Pool, PoolStatus, Severity, read_object,
@@ -21,6 +21,7 @@ pub enum Content {
 pub struct Stored {
     pub kind: Kind,
     pub name: String,
+    pub uid: String,
     pub resource_version: String,
     pub generation: i64,
     pub status: PoolStatus,
@@ -51,6 +52,7 @@ impl Stored {
         Ok(Self {
             kind,
             name: metadata["name"].as_str().unwrap_or_default().into(),
+            uid: metadata["uid"].as_str().unwrap_or_default().into(),
             resource_version: metadata["resourceVersion"]
                 .as_str()
                 .unwrap_or_default()
@@ -67,6 +69,23 @@ impl Stored {
                 _ => Content::Invalid(errors.join("; ")),
             },
         })
+    }
+
+    pub fn pool(&self) -> Option<&Pool> {
+        match &self.content {
+            Content::Pool(pool) => Some(pool),
+            _ => None,
+        }
+    }
+
+    /// For a server-side apply of `status`, which fails if the resource has changed.
+    pub fn with_status(&self, status: &PoolStatus) -> Value {
+        let mut status = json!(status);
+        if let Some(fields) = status.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        let metadata = json!({"name": self.name, "resourceVersion": self.resource_version});
+        json!({"apiVersion": API_VERSION, "kind": self.kind.name(), "metadata": metadata, "status": status})
     }
 
     pub fn problem(&self) -> Option<&str> {

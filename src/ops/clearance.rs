@@ -11,7 +11,7 @@ use super::{Control, EvictionEvent, Holdup, RunError, rules};
 use crate::cluster::rights::Right;
 use crate::cluster::{Cluster, ClusterError, pods, read};
 use crate::domain::drain::{
-    self, Blocker, EvictionOptions, EvictionPlan, Listed, Resident, Staying,
+    self, Blocker, Cause, EvictionOptions, EvictionPlan, Listed, Resident, Staying,
 };
 use crate::domain::fit::{WorkloadName, World};
 use crate::domain::model::Node;
@@ -36,6 +36,7 @@ pub enum Remaining {
     NotReached,
     /// It came after the plan was made.
     Blocked(Blocker),
+    Waiting(Cause),
 }
 
 #[derive(Debug, Default)]
@@ -71,7 +72,8 @@ pub(super) struct Clearance<'a> {
 }
 
 impl Clearance<'_> {
-    pub async fn plan(&self) -> Result<EvictionPlan, ClusterError> {
+    /// With the nodes prepared.
+    pub async fn world(&self) -> Result<World, ClusterError> {
         let rules = rules::installed(self.cluster).await;
         let reader = WorldReader {
             cluster: self.cluster,
@@ -84,6 +86,11 @@ impl Clearance<'_> {
                 world.edit_node(host, self.prepare);
             }
         }
+        Ok(world)
+    }
+
+    pub async fn plan(&self) -> Result<EvictionPlan, ClusterError> {
+        let mut world = self.world().await?;
         let mut plan = self.look(Some(&mut world)).await?;
         plan.assumptions = world.inventory.assumptions();
         plan.missing_rights = self.missing_rights(&plan).await?;
@@ -140,6 +147,10 @@ impl Clearance<'_> {
             let delete = Right::to("delete", "pods");
             needs.push((delete, in_each(delete)));
         }
+        if self.options.surge {
+            let let_go = Right::to("patch", "pods");
+            needs.push((let_go, in_each(let_go)));
+        }
         let mut missing = Vec::new();
         for (everywhere, parts) in needs {
             if self.cluster.may(everywhere).await? {
@@ -171,7 +182,7 @@ impl Clearance<'_> {
             read::budgets(self.cluster),
         )?;
         if let Some(world) = world {
-            drain::foresee(&mut pods, world);
+            world.supposing(|world| drain::foresee(&mut pods, world));
         }
         let daemon_sets: HashSet<String> = daemon_sets.into_iter().map(|set| set.name).collect();
         Ok(EvictionPlan::make(
@@ -236,7 +247,7 @@ impl Clearance<'_> {
     }
 
     /// Looks at what the scheduler has made of the replacements.
-    async fn stranded(&self, evicted: &[Resident]) -> Result<Vec<String>, ClusterError> {
+    pub async fn stranded(&self, evicted: &[Resident]) -> Result<Vec<String>, ClusterError> {
         let workloads: HashSet<&WorkloadName> = evicted.iter().map(|pod| &pod.workload).collect();
         let keep = |pod: PodRef<'_>| {
             let workload = WorkloadName::of_pod(pod.metadata);

@@ -14,10 +14,11 @@ use crate::domain::decide::Context;
 use crate::domain::diagnose::certificate::{self, Served};
 use crate::domain::diagnose::probe::{self, Expected, Reading};
 use crate::domain::diagnose::{self, Check, namespaces, setup};
+use crate::domain::health::drained;
 use crate::domain::install::{Install, PODS_ENTRY, SECRET_ANNOTATION, Service, WebhookEntry};
 use crate::domain::model::Labelled;
 use crate::domain::model::pod::PodRef;
-use crate::domain::policy::{Kind, PolicySet};
+use crate::domain::policy::{Kind, PolicySet, Pool};
 
 /// A new namespace gets its service account a moment later, and a replica hears of an edit a moment later.
 const PROBE_TRIES: usize = 20;
@@ -106,6 +107,19 @@ impl Doctor<'_> {
                 &nodes,
                 &daemon_sets,
             ));
+        }
+        for item in read::stored(self.cluster, Kind::Pool)
+            .await
+            .unwrap_or_default()
+        {
+            if item.pool().is_some_and(Pool::holds_nodes)
+                && !drained::is_attended(&item.status, item.generation)
+            {
+                self.report([Check::failed(
+                    "pools",
+                    format!("pool {}: {}", item.name, drained::NO_CONTROLLER_MESSAGE),
+                )]);
+            }
         }
         if let Some(install) = installs.into_iter().next() {
             self.workloads(set, install, namespace).await;

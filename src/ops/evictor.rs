@@ -206,29 +206,14 @@ impl<'a> Evictor<'a> {
     }
 
     async fn evict_or_delete(&self, pod: &Resident) -> Result<(), ClusterError> {
-        let pods = self.cluster.within::<core::Pod>(&pod.namespace);
-        let params = DeleteParams {
-            grace_period_seconds: self.options.grace_seconds,
-            preconditions: Some(Preconditions {
-                uid: Some(pod.uid.clone()),
-                resource_version: None,
-            }),
-            ..DeleteParams::default()
-        };
-        let Err(error) = pods.evict(&pod.name, &params).await else {
-            return Ok(());
-        };
-        let is_refused = error.code().is_some() && !error.is_not_found();
         let is_late = self
             .options
             .delete_after
             .is_some_and(|limit| self.started.elapsed() >= limit);
-        if !is_refused || !is_late {
-            return Err(error);
+        if evict(self.cluster, pod, self.options, is_late).await? == Removal::Deleted {
+            self.control
+                .report(EvictionEvent::Deleted { pod: pod.title() });
         }
-        pods.delete(&pod.name, &params).await?;
-        self.control
-            .report(EvictionEvent::Deleted { pod: pod.title() });
         Ok(())
     }
 
@@ -265,7 +250,44 @@ impl<'a> Evictor<'a> {
     }
 }
 
-fn holdup(error: &ClusterError, pod: &Resident, budgets: &[Budget]) -> Holdup {
+#[derive(PartialEq)]
+pub(super) enum Removal {
+    Evicted,
+    Deleted,
+}
+
+pub(super) fn by_uid(pod: &Resident, options: &EvictionOptions) -> DeleteParams {
+    DeleteParams {
+        grace_period_seconds: options.grace_seconds,
+        preconditions: Some(Preconditions {
+            uid: Some(pod.uid.clone()),
+            resource_version: None,
+        }),
+        ..DeleteParams::default()
+    }
+}
+
+/// If it `is_late`, a pod whose eviction is refused is deleted.
+pub(super) async fn evict(
+    cluster: &Cluster,
+    pod: &Resident,
+    options: &EvictionOptions,
+    is_late: bool,
+) -> Result<Removal, ClusterError> {
+    let pods = cluster.within::<core::Pod>(&pod.namespace);
+    let params = by_uid(pod, options);
+    let Err(error) = pods.evict(&pod.name, &params).await else {
+        return Ok(Removal::Evicted);
+    };
+    let is_refused = error.code().is_some() && !error.is_not_found();
+    if !is_refused || !is_late {
+        return Err(error);
+    }
+    pods.delete(&pod.name, &params).await?;
+    Ok(Removal::Deleted)
+}
+
+pub(super) fn holdup(error: &ClusterError, pod: &Resident, budgets: &[Budget]) -> Holdup {
     match error {
         ClusterError::Status {
             code: 429,

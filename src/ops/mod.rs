@@ -11,11 +11,15 @@ pub mod explain;
 pub mod forecast;
 pub mod members;
 mod mend;
+pub mod pass;
 pub mod restart;
 pub mod rules;
 pub mod status;
+pub mod steward;
+mod surge;
 pub mod sync;
 pub mod uncordon;
+mod withheld;
 pub mod world;
 
 pub use control::{Control, RunError};

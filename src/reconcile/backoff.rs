@@ -7,7 +7,7 @@ const FIRST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(super) struct Backoff(HashMap<String, Streak>);
+pub struct Backoff(HashMap<String, Streak>);
 
 struct Streak {
     failures: u32,

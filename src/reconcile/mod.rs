@@ -1,7 +1,7 @@
 //! What a webhook replica keeps up: its snapshot of the policies, its certificate, the enrolment of
 //! nodes, and the resources' status.
 
-mod backoff;
+pub mod backoff;
 pub mod certificates;
 mod enroller;
 mod enrolment_rights;
@@ -11,6 +11,7 @@ mod replica;
 mod snapshot;
 mod start;
 mod status;
+mod unattended;
 
 pub use namespaces::Namespaces;
 pub use replica::Replica;

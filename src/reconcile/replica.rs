@@ -14,7 +14,7 @@ pub struct Replica {
 }
 
 impl Replica {
-    pub(super) fn mirrors(&self) -> Mirrors<'_> {
+    pub fn mirrors(&self) -> Mirrors<'_> {
         Mirrors {
             cluster: &self.cluster,
             metrics: &self.live.metrics,

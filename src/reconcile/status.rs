@@ -16,12 +16,13 @@ use super::backoff::Backoff;
 use super::enroller::Refusals;
 use super::enrolment_rights::Enrolment;
 use super::snapshot::{Snapshot, Snapshots};
+use super::unattended::Unattended;
 use crate::cluster::collection::Collection;
 use crate::cluster::mirror::{Mirror, Objects, change, latest};
 use crate::cluster::stored::Content;
-use crate::domain::health::{self, Survey};
+use crate::domain::health::{self, Survey, drained};
 use crate::domain::model::Node;
-use crate::domain::policy::{Kind, PoolStatus};
+use crate::domain::policy::{Condition, Kind, PoolStatus};
 use crate::metrics::Activity;
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -36,6 +37,8 @@ struct StatusWrite {
     /// What it says, without its times.
     gist: (i64, PoolStatus),
     patch: Value,
+    /// An apply can't remove what an older replica wrote, so that takes a merge.
+    is_merge: bool,
 }
 
 impl StatusWrite {
@@ -91,6 +94,7 @@ async fn report(replica: Replica, sources: Sources) {
     } = sources;
     let _ = tokio::time::timeout(WAIT_FOR_NODES, nodes.wait_for(Option::is_some)).await;
     let mut repeats = Repeats::default();
+    let mut unattended = Unattended::default();
     loop {
         let mut due = Vec::new();
         let known = (
@@ -99,7 +103,13 @@ async fn report(replica: Replica, sources: Sources) {
             latest(&mut refusals),
         );
         if let Some(snapshot) = latest(&mut snapshots) {
-            due = writes_due(&snapshot, known.0, &known.1, &known.2);
+            due = writes_due(
+                &snapshot,
+                known.0,
+                &known.1,
+                &known.2,
+                &unattended.overdue(&snapshot),
+            );
             let names: HashSet<&str> = snapshot.stored().map(|item| item.name.as_str()).collect();
             repeats.last.retain(|target, _| {
                 target
@@ -107,7 +117,7 @@ async fn report(replica: Replica, sources: Sources) {
                     .is_some_and(|(_, name)| names.contains(name))
             });
         }
-        let has_work = !due.is_empty();
+        let has_work = !due.is_empty() || unattended.is_waiting();
         due.retain(|write| repeats.admits(write));
         futures::stream::iter(due)
             .for_each_concurrent(CONCURRENT_WRITES, |due| write(&replica, due))
@@ -128,6 +138,7 @@ fn writes_due(
     nodes: Option<Objects<Node>>,
     enrolment: &Enrolment,
     refusals: &Refusals,
+    unattended: &[String],
 ) -> Vec<StatusWrite> {
     let survey = nodes.as_ref().map(|nodes| {
         let nodes: Vec<&Node> = nodes.values().map(Arc::as_ref).collect();
@@ -137,17 +148,18 @@ fn writes_due(
     });
     let mut due = Vec::new();
     for item in snapshot.stored() {
-        let wanted = match &item.content {
+        let mut wanted = match &item.content {
             Content::Policy(policy) => health::of_policy(policy, &snapshot.set, survey.as_ref()),
             Content::Pool(pool) => health::of_pool(pool, survey.as_ref(), enrolment.permitted()),
             Content::Invalid(problem) => health::of_invalid(problem),
         };
-        let Some(status) = health::update(
-            &item.status,
-            wanted.clone(),
-            item.generation,
-            Timestamp::now(),
-        ) else {
+        let (own, controllers) = drained::split(&item.status);
+        if item.kind == Kind::Pool && unattended.contains(&item.name) {
+            wanted.common.conditions.push(drained::no_controller());
+        }
+        let Some(mut status) =
+            health::update(&own, wanted.clone(), item.generation, Timestamp::now())
+        else {
             continue;
         };
         if let Some(problem) = item.problem() {
@@ -158,11 +170,33 @@ fn writes_due(
                 "left out as invalid"
             );
         }
+        let is_kept = |old: &Condition| {
+            status
+                .common
+                .conditions
+                .iter()
+                .any(|new| new.kind == old.kind)
+        };
+        let is_merge = !own.common.conditions.iter().all(is_kept)
+            || (own.nodes.is_some() && status.nodes.is_none());
+        let patch = if is_merge {
+            status.common.conditions.extend(
+                controllers
+                    .common
+                    .conditions
+                    .into_iter()
+                    .filter(|_| drained::find(&wanted).is_none()),
+            );
+            json!({"metadata": {"resourceVersion": item.resource_version}, "status": status})
+        } else {
+            item.with_status(&status)
+        };
         due.push(StatusWrite {
             kind: item.kind,
             name: item.name.clone(),
-gist: (item.generation, wanted),
-            patch: json!({"metadata": {"resourceVersion": item.resource_version}, "status": status}),
+            gist: (item.generation, wanted),
+            patch,
+            is_merge,
         });
     }
     due
@@ -170,6 +204,12 @@ gist: (item.generation, wanted),
 
 async fn write(replica: &Replica, due: StatusWrite) {
     let resources = replica.cluster.untyped(Collection::of(due.kind), "");
-    let result = resources.merge_status(&due.name, &due.patch).await;
+    let result = if due.is_merge {
+        resources.merge_status(&due.name, &due.patch).await
+    } else {
+        resources
+            .apply_status(&due.name, "berth-webhook", &due.patch)
+            .await
+    };
     replica.count(Activity::StatusWrite, &due.target(), result);
 }

@@ -11,7 +11,8 @@ use crate::cli::exit::Finished;
 use crate::cli::flags::Connection;
 use crate::cli::interrupt;
 use crate::cli::progress::Progress;
-use crate::cli::terminal::{BOLD, Format, print, safe, say};
+use crate::cli::terminal::{BOLD, Format, WARN, print, safe, say};
+use crate::domain::policy::WhenNoRoom;
 use crate::domain::wording::{counted, listed};
 use crate::ops::Control;
 use crate::ops::drain::Drain;
@@ -27,6 +28,17 @@ pub struct Args {
     /// Only the pods with these labels
     #[arg(long, value_name = "SELECTOR")]
     pod_selector: Option<String>,
+    /// Give a Deployment's last ready pod its replacement first, so that two copies run for a while
+    #[arg(long)]
+    surge: bool,
+    /// What to do with a pod whose replacement would have no place
+    #[arg(
+        long,
+        default_value = "Evict",
+        ignore_case = true,
+        value_name = "ACTION"
+    )]
+    when_no_room: NoRoomFlag,
     #[command(flatten)]
     consent: Consent,
     /// Print the plan as data
@@ -36,21 +48,43 @@ pub struct Args {
     flags: EvictionFlags,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "PascalCase")]
+enum NoRoomFlag {
+    Evict,
+    Wait,
+}
+
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let mut options = args.flags.options()?;
     options.ignore_daemon_sets = args.ignore_daemonsets;
     options.pod_selector = args.pod_selector.clone().unwrap_or_default();
+    options.surge = args.surge;
+    options.when_no_room = match args.when_no_room {
+        NoRoomFlag::Evict => WhenNoRoom::Evict,
+        NoRoomFlag::Wait => WhenNoRoom::Wait,
+    };
     let cluster = connection.open().await?;
     let drain = Drain::plan(&cluster, args.members.read(&cluster).await?, options).await?;
 
     let names: Vec<&str> = drain.nodes.iter().map(|node| node.name.as_str()).collect();
     let nodes = counted(names.len(), "node");
     if let Some(format) = args.output {
-        format.print(&json!({"nodes": names, "pods": eviction_plan::data(&drain.pods)}))?;
+        format.print(&json!({"nodes": names, "pods": eviction_plan::data(&drain.pods), "surge": drain.surges.surged, "noSurge": eviction_plan::entries(&drain.surges.not_surged)}))?;
     } else {
         print(BOLD.paint(format_args!("Cordon {nodes}")));
         print(format_args!("  {}", safe(listed(&names))));
         eviction_plan::render(&drain.pods);
+        if !drain.surges.surged.is_empty() {
+            print(BOLD.paint("Replaced first"));
+            print(format_args!("  {}", safe(listed(&drain.surges.surged))));
+        }
+        eviction_plan::section(
+            WARN,
+            "No surge, so evicted as any other",
+            &drain.surges.not_surged,
+            ToString::to_string,
+        );
     }
     eviction_plan::refuse_if_blocked(&drain.pods)?;
     if args.consent.is_dry_run() {

@@ -59,6 +59,7 @@ pub fn report(cleared: &Cleared, timeout: Duration) {
                 "it keeps coming back, as a pod does that tolerates a cordon or has a nodeName"
             }
             Remaining::NotReached => "its turn had not come",
+            Remaining::Waiting(cause) => &cause.to_string(),
             Remaining::Blocked(blocker) => &blocker.to_string(),
         };
         complain(format_args!("{pod} remains on {node}: {why}"));

@@ -67,6 +67,7 @@ impl EvictionFlags {
             wait_for_budgets: self.wait_for_budgets,
             timeout,
             parallel: self.parallel.into(),
+            ..EvictionOptions::default()
         })
     }
 }

@@ -35,7 +35,7 @@ pub fn data(plan: &EvictionPlan) -> Value {
     })
 }
 
-fn entries(list: &[Listed<impl Display>]) -> Vec<Value> {
+pub fn entries(list: &[Listed<impl Display>]) -> Vec<Value> {
     list.iter()
         .map(|entry| json!({"pod": entry.pod, "node": entry.node, "reason": entry.reason.to_string()}))
         .collect()
@@ -99,7 +99,7 @@ fn groups(pods: impl Iterator<Item = (String, String)>) {
     }
 }
 
-fn section<R>(tone: Tone, title: &str, entries: &[Listed<R>], worded: impl Fn(&R) -> String) {
+pub fn section<R>(tone: Tone, title: &str, entries: &[Listed<R>], worded: impl Fn(&R) -> String) {
     if !entries.is_empty() {
         print(tone.paint(title));
     }

@@ -25,6 +25,11 @@ pub struct Args {
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let cluster = connection.open().await?;
     let uncordon = Uncordon::plan(args.members.read(&cluster).await?, args.all);
+    if let Some((node, pool)) = uncordon.held(&cluster).await {
+        anyhow::bail!(
+            "nothing was changed, because the state of pool {pool} holds {node}; set that to Active"
+        );
+    }
     for node in &uncordon.lift {
         print(format_args!("uncordon {}", safe(&node.name)));
     }

@@ -53,6 +53,11 @@ impl Budget {
         !self.metadata.owner_references.is_empty()
     }
 
+    /// Whether one more ready pod would let one go.
+    pub fn is_met(&self) -> bool {
+        self.status.current_healthy >= self.status.desired_healthy
+    }
+
     pub fn guards(&self, pod: &Resident) -> bool {
         pod.is_under_budgets()
             && self.metadata.namespace == pod.namespace

@@ -8,6 +8,7 @@ use crate::domain::model::{Labelled, Node};
 pub const ANNOTATION: &str = "berth.dev/cordoned";
 pub const BY_DRAIN: &str = "drain";
 pub const BY_ENROLL: &str = "enroll";
+pub const BY_STATE: &str = "state";
 
 /// The command that cordoned `node`, if Berth did. The annotation alone won't do: it outlives a
 /// `kubectl uncordon`, after which someone else may cordon the node for a reason of their own.

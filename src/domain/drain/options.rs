@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::domain::policy::{DrainSettings, WhenNoRoom};
+
 #[derive(Clone, Debug, Default)]
 pub struct EvictionOptions {
     pub ignore_daemon_sets: bool,
@@ -18,6 +20,31 @@ pub struct EvictionOptions {
     pub wait_for_budgets: bool,
     pub timeout: Option<Duration>,
     pub parallel: usize,
+    pub surge: bool,
+    pub when_no_room: WhenNoRoom,
+}
+
+impl From<&DrainSettings> for EvictionOptions {
+    fn from(settings: &DrainSettings) -> Self {
+        let duration = |seconds: u32| Duration::from_secs(seconds.into());
+        let unless_zero = |seconds: u32| (seconds > 0).then(|| duration(seconds));
+        Self {
+            ignore_daemon_sets: true,
+            delete_empty_dir: settings.delete_empty_dir_data == Some(true),
+            force: settings.force == Some(true),
+            pod_selector: String::new(),
+            grace_seconds: settings.grace_period_seconds,
+            skip_wait: settings
+                .skip_wait_for_delete_timeout_seconds
+                .and_then(unless_zero),
+            delete_after: settings.delete_after_seconds.map(duration),
+            wait_for_budgets: true,
+            timeout: unless_zero(settings.timeout_seconds.unwrap_or(900)),
+            parallel: settings.parallel.unwrap_or(5).into(),
+            surge: settings.surge == Some(true),
+            when_no_room: settings.when_no_room.unwrap_or(WhenNoRoom::Wait),
+        }
+    }
 }
 
 impl EvictionOptions {

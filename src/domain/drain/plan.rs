@@ -17,6 +17,14 @@ pub struct Listed<Reason> {
 }
 
 impl<Reason> Listed<Reason> {
+    pub fn map<Other>(self, change: impl FnOnce(Reason) -> Other) -> Listed<Other> {
+        Listed {
+            pod: self.pod,
+            node: self.node,
+            reason: change(self.reason),
+        }
+    }
+
     pub fn new(pod: &Resident, reason: Reason) -> Self {
         Self {
             pod: pod.title(),
@@ -101,7 +109,10 @@ impl EvictionPlan {
                 );
                 self.waits_for_budget.push(Listed::new(&pod, why));
             }
-            Some(Blocker::StrictBudget(name)) if options.wait_for_budgets => {
+            Some(Blocker::StrictBudget(name))
+                if options.wait_for_budgets
+                    || (options.surge && pod.workload.kind == "Deployment") =>
+            {
                 self.waits_for_budget.push(Listed::new(
                     &pod,
                     format!("budget {name} allows no eviction now"),

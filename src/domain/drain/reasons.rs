@@ -51,3 +51,43 @@ impl fmt::Display for Blocker {
         }
     }
 }
+
+/// Why a pod that must leave is still there after a pass. What needs a person comes first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Blocked(String),
+    NoRoom(String),
+    HeldUp(String),
+    Surging,
+    Queued,
+    Leaving,
+}
+
+impl Cause {
+    pub fn is_under_way(&self) -> bool {
+        matches!(self, Self::Surging | Self::Leaving)
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Blocked(why) | Self::HeldUp(why) => write!(f, "{why}"),
+            Self::NoRoom(landing) => write!(f, "its replacement {landing}"),
+            Self::Surging => write!(f, "its replacement is not ready yet"),
+            Self::Queued => write!(f, "its turn has not come"),
+            Self::Leaving => write!(f, "it is Terminating"),
+        }
+    }
+}
+
+impl Blocker {
+    /// The field of a pool that overrides it.
+    pub fn field(&self) -> &'static str {
+        match self {
+            Self::EmptyDir => "drain.deleteEmptyDirData",
+            Self::StrictBudget(_) | Self::SeveralBudgets(_) => "drain.deleteAfterSeconds",
+            _ => "drain.force",
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::surge_record::{self, SurgeRecord};
 use crate::domain::fit::{Landing, WorkloadName};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Labels, Toleration, taint};
@@ -20,6 +21,7 @@ pub struct Resident {
     pub is_daemon: bool,
     /// Its DaemonSet, if that is Kubernetes' own kind, as `namespace/name`.
     pub daemon_set: Option<String>,
+    pub surge: Option<SurgeRecord>,
     pub mirror: bool,
     pub empty_dir: bool,
     pub pending: bool,
@@ -54,6 +56,9 @@ impl Resident {
             daemon_set: daemon_set.map(|owner| format!("{}/{}", metadata.namespace, owner.name)),
             workload: WorkloadName::of_pod(metadata),
             is_daemon: pod.is_daemon(),
+            surge: metadata
+                .annotation(surge_record::ANNOTATION)
+                .and_then(|text| SurgeRecord::parse(&text)),
             mirror: metadata.is_mirror(),
             empty_dir: pod.spec.has_empty_dir(),
             pending: status.phase == "Pending",
@@ -70,6 +75,13 @@ impl Resident {
 
     pub fn tolerates_cordon(&self) -> bool {
         taint::tolerates_cordon(&self.tolerations)
+    }
+
+    /// Whether it has been let go, and waits for its replacement.
+    pub fn is_surged(&self) -> bool {
+        self.surge
+            .as_ref()
+            .is_some_and(|record| record.undone.is_none())
     }
 
     pub fn has_nowhere_to_go(&self) -> bool {

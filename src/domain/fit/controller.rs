@@ -59,6 +59,9 @@ pub struct Controller {
     /// Whether a StatefulSet makes its pods without waiting for the earlier ones.
     pub is_parallel: bool,
     pub job: JobRules,
+    pub generation: i64,
+    /// Whether a Deployment lets one more pod run than it wants.
+    pub may_surge: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +88,7 @@ struct ControllerView<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct ControllerSpec {
     pod_management_policy: String,
+    strategy: serde_json::Value,
     backoff_limit: Option<usize>,
     pod_replacement_policy: String,
     pod_failure_policy: Option<IgnoredAny>,
@@ -147,12 +151,15 @@ impl Controller {
             || spec.suspend == Some(true)
             || holding("Complete").or(holding("Failed")).is_some()
             || !metadata.deletion_timestamp.is_empty();
+        let surge = &spec.strategy["rollingUpdate"]["maxSurge"];
         let controller = Self {
             labels: spec.template.metadata.labels,
             node_name: spec.template.spec.node_name,
             has_gates: !spec.template.spec.scheduling_gates.is_empty(),
             failure: holding("ReplicaFailure").map(|condition| condition.message.clone()),
             podless: (!is_idle && status.replicas == 0).then(|| json.into()),
+            generation: metadata.generation.unwrap_or(0),
+            may_surge: spec.strategy["type"] != "Recreate" && *surge != 0 && *surge != "0%",
             is_parallel: spec.pod_management_policy == "Parallel",
             job: JobRules {
                 failed: status.failed,

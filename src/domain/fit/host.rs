@@ -23,6 +23,8 @@ pub struct Host {
     pub allocatable: Amounts,
     /// When it got the first of its NoExecute taints that has a time.
     pub tainted_at: Option<Timestamp>,
+    /// The unique name of each volume that is attached to it.
+    pub attached: Vec<String>,
     pub(super) requested: Amounts,
     pub(super) pods: Vec<PodId>,
 }
@@ -50,9 +52,15 @@ struct TaintTime {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Allocatable {
+    volumes_attached: Vec<Attachment>,
     allocatable: Amounts,
+}
+
+#[derive(Deserialize)]
+struct Attachment {
+    name: String,
 }
 
 impl Host {
@@ -69,6 +77,12 @@ impl Host {
             node: Node::parse(json)?,
             allocatable: view.status.allocatable,
             tainted_at,
+            attached: view
+                .status
+                .volumes_attached
+                .into_iter()
+                .map(|volume| volume.name)
+                .collect(),
             requested: Amounts::default(),
             pods: Vec::new(),
         })

@@ -99,6 +99,28 @@ impl World {
         )
     }
 
+    /// The pods that are on their way out of a live node, those that count as gone included.
+    pub fn leaving(&self) -> impl Iterator<Item = &Occupant> {
+        let is_live = |host: HostId| self.host(host).node.ready;
+        self.pods
+            .iter()
+            .filter(move |pod| pod.deletion.is_some() && pod.host.is_some_and(is_live))
+    }
+
+    /// Whether a volume is attached to the node that none of its pods uses.
+    pub fn has_spare_attachment(&self, host: HostId) -> bool {
+        let mut handles = Vec::new();
+        for pod in self.host(host).pods.iter().map(|id| &self.pod(*id).shape) {
+            let volumes = pod
+                .claims
+                .iter()
+                .filter_map(|claim| self.inventory.storage.volume_of(&pod.namespace, claim));
+            handles.extend(volumes.filter_map(|volume| Some(&volume.disk.as_ref()?.handle)));
+        }
+        let mut attached = self.host(host).attached.iter();
+        attached.any(|name| !handles.iter().any(|handle| name.ends_with(*handle)))
+    }
+
     /// The pods that are not being deleted.
     pub fn by_workload(&self) -> BTreeMap<Arc<WorkloadName>, Vec<PodId>> {
         let mut workloads: BTreeMap<_, Vec<PodId>> = BTreeMap::new();

@@ -61,6 +61,15 @@ pub struct Timing {
 }
 
 impl Timing {
+    pub fn defaults(minor: Option<u32>) -> Self {
+        Self {
+            node_monitor_grace_period_seconds: Self::default_grace(minor).into(),
+            node_monitor_period_seconds: 5,
+            node_eviction_rate: 0.1,
+            nodes_deleted_after_seconds: None,
+        }
+    }
+
     /// The controller manager's default, for a minor version of Kubernetes.
     pub fn default_grace(minor: Option<u32>) -> u32 {
         if minor.is_some_and(|minor| minor < 32) {

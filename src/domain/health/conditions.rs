@@ -10,7 +10,7 @@ use crate::domain::policy::{
 };
 use crate::domain::wording::{clipped, counted, listed};
 
-fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condition {
+pub(super) fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Condition {
     Condition {
         kind: kind.into(),
         status: if holds { "True" } else { "False" }.into(),
@@ -126,6 +126,7 @@ pub fn of_pool(
         ready: census.map(|census| census.ready),
         cordoned: census.map(|census| census.cordoned),
         untainted: census.map(|census| census.untainted),
+        pods_remaining: None,
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the status of each policy and pool should say.
 
 mod conditions;
+pub mod drained;
 mod survey;
 
 pub use conditions::{of_invalid, of_policy, of_pool, update};

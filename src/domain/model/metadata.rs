@@ -23,6 +23,7 @@ pub struct MetadataView<'a> {
     pub uid: Text<'a>,
     pub resource_version: Text<'a>,
     pub deletion_timestamp: Text<'a>,
+    pub generation: Option<i64>,
     pub labels: Pairs<'a>,
     /// Left encoded: most are never read, and some are large.
     pub annotations: Pairs<'a, &'a RawValue>,

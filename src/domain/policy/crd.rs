@@ -84,6 +84,8 @@ fn columns(kind: Kind) -> Vec<Value> {
             column("Nodes-Ready", "integer", ".status.ready"),
             column("Cordoned", "integer", ".status.cordoned"),
             column("Untainted", "integer", ".status.untainted"),
+            column("State", "string", ".spec.state"),
+            column("Pods-Left", "integer", ".status.podsRemaining"),
         ],
     };
     columns.push(column(

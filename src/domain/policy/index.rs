@@ -74,6 +74,14 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// Whether its state keeps its nodes cordoned.
+    pub fn holds_nodes(&self) -> bool {
+        matches!(
+            self.spec.state,
+            Some(super::PoolState::Cordoned | super::PoolState::Drained)
+        )
+    }
+
     pub fn new(name: String, spec: PoolSpec) -> Self {
         let tolerations = spec.taints.iter().map(Taint::toleration).collect();
         Self {

@@ -10,6 +10,7 @@ mod resolve;
 mod resources;
 mod rules;
 mod shape;
+mod state;
 mod status;
 
 pub use diagnostic::Diagnostic;
@@ -19,4 +20,5 @@ pub use object::{BerthResource, read_object};
 pub use problem::{Problem, Severity};
 pub use resolve::{Origin, Resolution, Subject, WantedPlacement, WantedWait};
 pub use resources::*;
+pub use state::{DrainSettings, PoolState, WhenNoRoom};
 pub use status::{Condition, PoolStatus, ResourceStatus};

@@ -1,5 +1,6 @@
 //! The resources as users write them. The doc comments become the CRDs' descriptions.
 
+use super::state::{DrainSettings, PoolState};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +59,12 @@ pub struct PoolSpec {
     /// Selects nodes that Berth gives the pool's labels and taints. Without it, Berth writes to no node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enroll: Option<Selector>,
+    /// Active (the default), Cordoned or Drained. Berth's controller keeps the pool's nodes so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<PoolState>,
+    /// How pods leave under the state Drained.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain: Option<DrainSettings>,
 }
 
 const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.tolerations)";

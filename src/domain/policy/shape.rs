@@ -31,6 +31,7 @@ pub fn conform(
         (Some("object"), Value::Object(map)) => Some(object(map, schema, path, problems)),
         (Some("array"), Value::Array(items)) => Some(array(items, schema, path, problems)),
         (Some("string"), Value::String(text)) => word(text, schema, path, problems),
+        (Some("boolean"), Value::Bool(_)) => Some(value.clone()),
         (None, Value::String(text)) if text == "Unchanged" => Some(value.clone()),
         (Some("integer") | None, Value::Number(number))
             if !number.is_f64() || number.as_f64() > Some(1e15) =>
@@ -50,6 +51,7 @@ fn expected(schema: &Value) -> &'static str {
         Some("object") => "a map",
         Some("array") => "a list",
         Some("string") => "a string",
+        Some("boolean") => "true or false",
         Some(_) => "a whole number",
         None => "a whole number of seconds, or `Unchanged`",
     }
@@ -67,6 +69,7 @@ fn type_fix(value: &Value, schema: &Value) -> String {
         (Some("string"), Value::Null) => "for an empty value, write \"\"",
         (Some("string"), Value::Bool(_) | Value::Number(_)) => "put it in quotes",
         (Some("string"), _) => "give one value",
+        (Some("boolean"), _) => "write true or false, with no quotes",
         (Some(_), _) => "write digits only, with no quotes or unit",
         (None, _) => "write the seconds as digits only, with no quotes or unit",
     };

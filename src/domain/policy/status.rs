@@ -26,6 +26,9 @@ pub struct PoolStatus {
     pub cordoned: Option<usize>,
     /// Members that lack one or more of the pool's taints.
     pub untainted: Option<usize>,
+    /// Under the state Drained, the pods that have yet to leave.
+    #[serde(rename = "podsRemaining", skip_serializing_if = "Option::is_none")]
+    pub pods_remaining: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

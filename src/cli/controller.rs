@@ -1,0 +1,90 @@
+//! `berth controller`
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tracing::level_filters::LevelFilter;
+
+use super::exit::Finished;
+use super::flags::Connection;
+use super::logging::{self, LogFormat};
+use super::{interrupt, serve};
+use crate::cluster::events::Events;
+use crate::cluster::lease::Candidate;
+use crate::controller::{self, Job, Shift};
+use crate::metrics::ControllerMetrics;
+use crate::reconcile::Replica;
+use crate::reconcile::live::Live;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum JobFlag {
+    Drain,
+    Sync,
+    Forecast,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The jobs to run
+    #[arg(long, value_delimiter = ',', default_value = "drain,sync,forecast")]
+    jobs: Vec<JobFlag>,
+    /// The address for plain HTTP: /livez, /readyz and /metrics
+    #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDRESS", value_parser = serve::address)]
+    admin_listen: SocketAddr,
+    /// The Lease that says which controller acts, in Berth's own namespace
+    #[arg(long, default_value = "berth-controller", value_name = "NAME")]
+    lease: String,
+    /// The most pods that the sync job changes in a second
+    #[arg(long, default_value_t = 20, value_name = "PODS", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    sync_rate: u32,
+    /// The format of the log, which goes to stderr
+    #[arg(long, default_value = "text")]
+    log_format: LogFormat,
+    /// error, warn, info or debug
+    #[arg(long, default_value = "info", value_name = "LEVEL")]
+    log_level: LevelFilter,
+}
+
+pub async fn run(args: &Args, connection: &Connection) -> Finished {
+    let live = Arc::new(Live::default());
+    let _flush = logging::start(args.log_format, args.log_level, &live);
+    let stop = interrupt::on_signal();
+    let cluster = connection.open().await?;
+    let listener = TcpListener::bind(args.admin_listen).await;
+    let listener = listener.with_context(|| {
+        format!(
+            "can't listen on {} (change it with --admin-listen)",
+            args.admin_listen
+        )
+    })?;
+    tracing::info!(admin = %listener.local_addr()?, "listening");
+    let metrics = Arc::new(ControllerMetrics::new(&live.metrics));
+    live.keep_running(controller::serve_admin(listener, metrics.clone()));
+
+    let host = std::env::var("HOSTNAME").unwrap_or_default();
+    let identity = format!("{host}-{:x}", jiff::Timestamp::now().as_nanosecond());
+    let shift = Shift {
+        events: Events::start(&cluster),
+        replica: Replica { cluster, live },
+        candidate: Candidate {
+            lease: args.lease.clone(),
+            identity,
+        },
+        metrics,
+        sync_rate: args.sync_rate,
+    };
+    let all = [
+        (JobFlag::Drain, Job::Drain),
+        (JobFlag::Sync, Job::Sync),
+        (JobFlag::Forecast, Job::Forecast),
+    ];
+    let jobs: Vec<Job> = all
+        .into_iter()
+        .filter(|(flag, _)| args.jobs.contains(flag))
+        .map(|(_, job)| job)
+        .collect();
+    controller::run(&shift, &jobs, &stop).await?;
+    Ok(true)
+}
