@@ -52,6 +52,26 @@ sync:
   # Pods changed a second.
   rate: 20
 
+controller:
+  # Runs `berth controller` under a service account of its own, with only the rights of the jobs that are on.
+  enabled: false
+  jobs:
+    # Keeps each pool's `state`. It may cordon and taint nodes, and evict, edit and delete pods.
+    drain: true
+    # Keeps running pods in line, at sync.rate. It may edit pods.
+    sync: true
+    # Turns a forecast into metrics. It only reads.
+    forecast: true
+  # One acts at a time. A second takes over within 15 s if the first one's node dies.
+  replicas: 1
+  # A drain or a forecast holds a model of every pod. See docs/performance.md.
+  resources:
+    requests:
+      cpu: 20m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+
 replicas: 2
 ports:
   # A private GKE cluster's firewall lets the control plane reach only 443 and 10250.

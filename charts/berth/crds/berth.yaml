@@ -489,6 +489,12 @@ spec:
     - name: Untainted
       type: integer
       jsonPath: .status.untainted
+    - name: State
+      type: string
+      jsonPath: .spec.state
+    - name: Pods-Left
+      type: integer
+      jsonPath: .status.podsRemaining
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -603,6 +609,57 @@ spec:
                     description: Requirements that must all hold.
                     maxItems: 16
                 description: Selects nodes that Berth gives the pool's labels and taints. Without it, Berth writes to no node.
+              state:
+                type: string
+                enum:
+                - Active
+                - Cordoned
+                - Drained
+                description: Active (the default), Cordoned or Drained. Berth's controller keeps the pool's nodes so.
+              drain:
+                type: object
+                properties:
+                  timeoutSeconds:
+                    type: integer
+                    minimum: 0
+                    description: After so long the drain reports TimedOut, and keeps trying. The default is 900, and 0 is never.
+                    maximum: 31536000
+                  deleteAfterSeconds:
+                    type: integer
+                    minimum: 0
+                    description: So long after a node's cordon, pods whose eviction is refused are deleted, whatever their budgets.
+                    maximum: 31536000
+                  deleteEmptyDirData:
+                    type: boolean
+                    description: Evict pods with an emptyDir volume, whose data is then lost.
+                  force:
+                    type: boolean
+                    description: Evict pods that no controller would replace.
+                  gracePeriodSeconds:
+                    type: integer
+                    minimum: 0
+                    description: Seconds that each pod gets to stop. The default is each pod's own.
+                    maximum: 31536000
+                  skipWaitForDeleteTimeoutSeconds:
+                    type: integer
+                    minimum: 0
+                    description: A pod this long past its deletion time counts as gone, as on a dead node.
+                    maximum: 31536000
+                  parallel:
+                    type: integer
+                    minimum: 1
+                    maximum: 10000
+                    description: How many nodes to empty at a time. The default is 5.
+                  surge:
+                    type: boolean
+                    description: Give a Deployment's last ready pod its replacement before it is evicted.
+                  whenNoRoom:
+                    type: string
+                    enum:
+                    - Wait
+                    - Evict
+                    description: Wait (the default) leaves a pod whose replacement would have no place. Evict suits an autoscaler.
+                description: How pods leave under the state Drained.
             description: "A set of nodes: the labels that find them, and the taints that keep other pods off them."
             required:
             - nodeSelector
@@ -660,4 +717,8 @@ spec:
                 type: integer
                 minimum: 0
                 description: Members that lack one or more of the pool's taints.
+              podsRemaining:
+                type: integer
+                minimum: 0
+                description: Under the state Drained, the pods that have yet to leave.
             description: What Berth has seen of the pool and its nodes.

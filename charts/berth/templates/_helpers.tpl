@@ -52,6 +52,43 @@ metadata:
 {{- if $enrolls }}true{{ end -}}
 {{- end -}}
 
+{{/*
+The controller's jobs that are on, with commas. Values that are newer than the first release are read with
+a default, here and elsewhere, because an upgrade with --reuse-values doesn't see values.yaml.
+*/}}
+{{- define "berth.jobs" -}}
+{{- $controller := .Values.controller | default dict -}}
+{{- $on := list -}}
+{{- range list "drain" "sync" "forecast" -}}
+{{- if and $controller.enabled (dig "jobs" . true $controller) }}{{ $on = append $on . }}{{ end -}}
+{{- end -}}
+{{- join "," $on -}}
+{{- end -}}
+
+{{- define "berth.listenHost" -}}
+{{- ternary "[::]" "0.0.0.0" (or .Values.ipv6 (has "IPv6" .Values.service.ipFamilies)) -}}
+{{- end -}}
+
+{{- define "berth.probes" -}}
+readinessProbe:
+  httpGet: {path: /readyz, port: admin}
+  periodSeconds: 2
+  timeoutSeconds: 2
+livenessProbe:
+  httpGet: {path: /livez, port: admin}
+  periodSeconds: 10
+  timeoutSeconds: 5
+{{- end -}}
+
+{{- define "berth.ipFamilies" -}}
+{{- with .Values.service.ipFamilyPolicy }}
+ipFamilyPolicy: {{ . }}
+{{- end }}
+{{- with .Values.service.ipFamilies }}
+ipFamilies: {{ toJson . }}
+{{- end }}
+{{- end -}}
+
 {{- define "berth.secretName" -}}
 {{- if eq .Values.certificates.mode "Secret" -}}
 {{- required "certificates.mode Secret needs certificates.secretName" .Values.certificates.secretName -}}
@@ -101,8 +138,6 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-resources:
-  {{- toYaml .Values.resources | nindent 2 }}
 {{- end -}}
 
 {{- define "berth.clusterDefault" -}}

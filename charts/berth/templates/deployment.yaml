@@ -4,7 +4,7 @@
 {{- if eq (int .Values.ports.webhook) (int .Values.ports.admin) }}
 {{- fail "ports.webhook and ports.admin must differ" }}
 {{- end }}
-{{- $host := ternary "[::]" "0.0.0.0" (or .Values.ipv6 (has "IPv6" .Values.service.ipFamilies)) }}
+{{- $host := include "berth.listenHost" . }}
 {{- $selfManaged := eq .Values.certificates.mode "SelfManaged" -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -50,6 +50,7 @@ spec:
         {{- end }}
       containers:
         - {{ include "berth.container" . | indent 10 | trim }}
+          resources: {{ toJson .Values.resources }}
           args:
             - serve
             - --listen={{ $host }}:{{ .Values.ports.webhook }}
@@ -71,14 +72,7 @@ spec:
           ports:
             - {name: webhook, containerPort: {{ .Values.ports.webhook }}}
             - {name: admin, containerPort: {{ .Values.ports.admin }}}
-          readinessProbe:
-            httpGet: {path: /readyz, port: admin}
-            periodSeconds: 2
-            timeoutSeconds: 2
-          livenessProbe:
-            httpGet: {path: /livez, port: admin}
-            periodSeconds: 10
-            timeoutSeconds: 5
+          {{- include "berth.probes" . | nindent 10 }}
           {{- if not $selfManaged }}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}

@@ -20,6 +20,9 @@ metadata:
   {{- merge (include "berth.metadata" (list $ "") | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
 spec:
   {{- $.Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- if include "berth.jobs" $ }}
+  {{- ($.Files.Get "files/controller-alerts.yaml" | fromYaml).groups | toYaml | nindent 4 }}
+  {{- end }}
 {{- end }}{{ end }}
 {{- with .Values.metrics.dashboard }}{{ if .enabled }}
 ---

@@ -1,6 +1,7 @@
 {{- range $kind, $specs := dict "BerthPool" .Values.pools "BerthPolicy" .Values.policies }}
 {{- range $name, $spec := $specs }}
 {{- if not (kindIs "invalid" $spec) }}
+{{- if eq $kind "BerthPool" }}{{ include "berth.checkPool" (dict "root" $ "name" $name "spec" $spec) }}{{ end }}
 ---
 apiVersion: berth.dev/v1
 kind: {{ $kind }}

@@ -3,12 +3,7 @@ kind: Service
 metadata:
   {{- include "berth.metadata" (list . "") | nindent 2 }}
 spec:
-  {{- with .Values.service.ipFamilyPolicy }}
-  ipFamilyPolicy: {{ . }}
-  {{- end }}
-  {{- with .Values.service.ipFamilies }}
-  ipFamilies: {{ toJson . }}
-  {{- end }}
+  {{- include "berth.ipFamilies" . | nindent 2 }}
   selector:
     {{- include "berth.selectorLabels" . | nindent 4 }}
   ports:

@@ -29,5 +29,6 @@ spec:
           {{- include "berth.podSpec" . | nindent 10 }}
           containers:
             - {{ include "berth.container" . | indent 14 | trim }}
+              resources: {{ toJson .Values.resources }}
               args: [sync, --all-namespaces, --yes, --rate={{ .Values.sync.rate }}]
 {{- end }}

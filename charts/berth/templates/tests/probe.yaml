@@ -34,4 +34,5 @@ spec:
   {{- include "berth.podSpec" . | nindent 2 }}
   containers:
     - {{ include "berth.container" . | indent 6 | trim }}
+      resources: {{ toJson .Values.resources }}
       args: [doctor, --probe-only, --namespace={{ $namespace }}]

@@ -1,0 +1,27 @@
+groups:
+  - name: berth-controller
+    rules:
+      - alert: BerthControllerHasNoLeader
+        expr: absent(berth_controller_leader == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No Berth controller holds the Lease, so none of its jobs runs. Look at its pods.
+      - alert: BerthDrainStuck
+        expr: max(berth_pools_stuck) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A pool's drain won't finish by itself. `kubectl describe berthpools` says what it waits for.
+      - alert: BerthJobFailing
+        expr: sum by (job_name) (increase(berth_job_failures_total[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "The controller's {{ $labels.job_name }} job keeps failing. Its log has the cause."
+      - alert: BerthFailureNotSurvivable
+        expr: max by (extent) (berth_forecast_unsurvivable) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The death of one {{ $labels.extent }} would leave a workload down for good. Run `berth forecast`."

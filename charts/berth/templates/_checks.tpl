@@ -1,0 +1,23 @@
+{{/* Fails if the live CRD lacks a field, since Helm may then prune it for good. `helm template` sees no CRD. */}}
+{{- define "berth.requireField" -}}
+{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (printf "%s.berth.dev" .plural) -}}
+{{- $schema := toJson (first .spec.versions).schema.openAPIV3Schema.properties.spec -}}
+{{- if not (contains (printf "%q:" $.field) $schema) -}}
+{{- fail (printf "%s sets %s, which the cluster's CRD lacks. First run: berth crds | kubectl apply --server-side --force-conflicts -f -" $.value $.field) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes the root, and the pool's name and spec. */}}
+{{- define "berth.checkPool" -}}
+{{- $value := printf "pools.%s" .name -}}
+{{- $jobs := include "berth.jobs" .root | splitList "," -}}
+{{- if and (has .spec.state (list "Cordoned" "Drained")) (not (has "drain" $jobs)) -}}
+{{- fail (printf "%s is %s, which needs controller.enabled and controller.jobs.drain" $value .spec.state) -}}
+{{- end -}}
+{{- range $field := list "state" "drain" -}}
+{{- if hasKey $.spec $field -}}
+{{- include "berth.requireField" (dict "plural" "berthpools" "field" $field "value" $value) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,46 @@
+{{- $jobs := include "berth.jobs" . | splitList "," | compact }}
+{{- if $jobs -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "berth.metadata" (list . "-controller") | nindent 2 }}
+---
+{{ include "berth.grant" (dict "root" . "suffix" "-controller" "in" .Release.Namespace) }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "berth.name" . }}-controller]
+    verbs: [get, patch]
+---
+{{ include "berth.grant" (dict "root" . "suffix" "-controller") }}
+rules:
+  - {apiGroups: [berth.dev], resources: [berthpolicies, berthpools], verbs: [list, watch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  {{- if without $jobs "forecast" }}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  {{- end }}
+  {{- if without $jobs "sync" }}
+  # The model of where pods can go.
+  - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims, resourcequotas, limitranges], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes, csidrivers], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
+  {{- end }}
+  {{- if has "drain" $jobs }}
+  - {apiGroups: [berth.dev], resources: [berthpools/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get]}
+  {{- end }}
+  {{- if has "sync" $jobs }}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, watch, patch]}
+  {{- end }}
+{{- end }}
