@@ -65,14 +65,16 @@ pub fn status() {
 }
 
 pub fn drain() {
-    let plane = Plane::start("");
-    plane.api.namespace("apps", "");
+    let plane = Plane::start("--disable-admission-plugins=TaintNodesByCondition");
+    plane.install_chart("controller: {enabled: true}");
+    plane.api.namespace("apps", "labels: null");
     let nodes = Nodes::new(&plane.api, Duration::from_secs(60));
     let names: Vec<String> = (0..100).map(|index| format!("node-{index}")).collect();
     names
         .iter()
         .for_each(|name| nodes.join(name, "metadata: {labels: {pool: old}}"));
-    let [ours, theirs] = ["berth pool drain --yes", "kubectl drain"].map(|line| {
+    (0..20).for_each(|index| nodes.join(&format!("new-{index}"), ""));
+    let seconds_to = |empty: &dyn Fn() -> f64| {
         in_parallel(3_000, |index| {
             plane.api.create(&pod(
                 "apps",
@@ -89,14 +91,32 @@ pub fn drain() {
             },
             0,
         );
-        let usage = on(&plane, &format!("{line} -l pool=old --force"));
+        let seconds = empty();
         assert!(plane.api.list("/api/v1/pods").is_empty());
         plane.berth("pool uncordon -l pool=old --all --yes").ok();
-        usage
+        seconds
+    };
+    let command = seconds_to(&|| on(&plane, "berth pool drain --yes -l pool=old --force").seconds);
+    let declared = seconds_to(&|| {
+        let _controller = plane.controller("--jobs drain").leading();
+        let started = Instant::now();
+        plane.api.apply(&pool(
+            "old",
+            "nodeSelector: {pool: old}, state: Drained, drain: {force: true}",
+        ));
+        plane.await_reason("old", "Drained", "Drained", &[]);
+        plane.api.delete("/apis/berth.dev/v1/berthpools/old");
+        started.elapsed().as_secs_f64()
     });
+    figure("state: Drained", format!("{declared:.2} s"));
     target(
-        "Time for 100 nodes with 3,000 pods, over kubectl's",
-        ours.seconds / theirs.seconds,
-        1.0,
+        "A declared drain's time, over the command's",
+        declared / command,
+        1.5,
     );
+    // It takes ten minutes.
+    if std::env::var_os("BENCH_KUBECTL_DRAIN").is_some() {
+        let kubectl = seconds_to(&|| on(&plane, "kubectl drain -l pool=old --force").seconds);
+        target("The command's time, over kubectl's", command / kubectl, 1.0);
+    }
 }

@@ -5,6 +5,7 @@ pub mod support;
 
 mod chain;
 mod commands;
+mod controller;
 mod floor;
 mod forecast;
 mod large_cluster;
@@ -14,7 +15,7 @@ mod requests;
 mod sample;
 mod scaling;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("chain", chain::through_the_api_server),
@@ -22,6 +23,7 @@ const PARTS: [(&str, fn()); 7] = [
     ("status", commands::status),
     ("forecast", forecast::from_dumps),
     ("drain", commands::drain),
+    ("controller", controller::at_rest),
 ];
 
 fn main() {

@@ -1,5 +1,7 @@
 //! The chart as Helm renders it, and its alerts and dashboard against the real metrics.
 
+use berth::metrics::{ControllerMetrics, Metrics};
+
 use crate::harness::Suite;
 use crate::support::objects::*;
 use crate::support::plane::Plane;
@@ -37,7 +39,7 @@ fn rendered(values: &str, kind: &str) -> Value {
         .unwrap()
 }
 
-const MONITORING: &str = "metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}";
+const MONITORING: &str = "metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}, controller: {enabled: true}";
 const WEBHOOKS: &str = "MutatingWebhookConfiguration";
 
 fn the_options_render_the_same_each_time() {
@@ -118,7 +120,7 @@ fn the_options_pass_the_api_server_at_the_restricted_level(plane: &Plane) {
         "berth",
         "labels: {pod-security.kubernetes.io/warn: restricted}",
     );
-    let values = "openshift: true, scope: OptOut, aks: true, enroll: {enabled: true}, sync: {schedule: '@hourly'}, \
+    let values = "openshift: true, scope: OptOut, aks: true, enroll: {enabled: true}, sync: {schedule: '@hourly'}, controller: {enabled: true}, \
         metrics: {dashboard: {enabled: true}}, tolerations: [{key: a, operator: Exists}], policies: {default: null}";
     for values in ["policies: {default: null}", values] {
         plane.api.delete("/api/v1/namespaces/berth/pods");
@@ -160,16 +162,21 @@ fn queries() -> Vec<String> {
         .iter()
         .flat_map(|panel| items(&panel["targets"]));
     let queries: Vec<String> = targets
-        .chain(items(&rules["groups"][0]["rules"]))
+        .chain(
+            items(&rules["groups"])
+                .iter()
+                .flat_map(|group| items(&group["rules"])),
+        )
         .map(|entry| text(&entry["expr"]).to_owned())
         .collect();
-    assert!(queries.len() > 15);
+    assert!(queries.len() > 25);
     queries
 }
 
 fn the_series_of_the_alerts_and_dashboard_exist() {
     let server = Server::with_policies(&policy("a", "defaults: {notReadySeconds: 1}"), "");
-    let metrics = server.admin.get("/metrics").unwrap().body;
+    let metrics = server.admin.get("/metrics").unwrap().body
+        + &ControllerMetrics::new(&Metrics::default()).encode();
     for query in queries() {
         let words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
         let name = words

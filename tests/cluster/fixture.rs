@@ -3,9 +3,10 @@
 use std::ops::Deref;
 use std::time::Duration;
 
+use crate::support::Value;
 use crate::support::chart::Installed;
 use crate::support::nodes::Nodes;
-use crate::support::objects::{INFRA, INFRA_NODE, pool};
+use crate::support::objects::{INFRA, INFRA_NODE, pool, workload};
 use crate::support::plane::Plane;
 
 /// Berth, the controllers and the scheduler, with nodes for them to work on.
@@ -34,6 +35,26 @@ impl Cluster {
     pub fn reset(&self) {
         self.nodes.silence_all();
         self.installed.reset();
+    }
+
+    /// Makes a workload, and waits until its pods run. `spec` is for their template.
+    #[track_caller]
+    pub fn launch(
+        &self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+        count: usize,
+        spec: &str,
+    ) -> Vec<Value> {
+        self.api.create(&workload(
+            kind,
+            namespace,
+            name,
+            count,
+            &format!("spec: {{{spec}}}"),
+        ));
+        self.api.running(namespace, name, count)
     }
 
     /// Leaves a plain node `worker`, and a node `infra` in a pool of that name.

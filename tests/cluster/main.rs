@@ -15,6 +15,7 @@ mod reset;
 mod admission;
 mod certificates;
 mod chart;
+mod controller;
 mod doctor;
 mod drain;
 mod enrolment;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
     real_node::register(&mut suite);
     forecast::register(&mut suite);
     soak::register(&mut suite);
+    controller::register(&mut suite);
     underneath::register(&mut suite);
     sync::register(&mut suite);
     drain::register(&mut suite);

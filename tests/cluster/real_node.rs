@@ -14,6 +14,7 @@ use crate::support::*;
 pub fn register(suite: &mut Suite) {
     suite.standalone(the_chart_from_install_to_uninstall);
     suite.standalone(a_kubelet_joins_already_tainted);
+    suite.standalone(the_controller_drains_its_own_node);
 }
 
 const REPLICAS: &str =
@@ -262,4 +263,44 @@ fn a_kubelet_joins_already_tainted() {
         &cluster.berth("pool kubelet-args infra").ok().stdout,
     );
     assert_eq!(pool_taints(&node).len(), 2);
+}
+
+fn the_controller_drains_its_own_node() {
+    if !in_sandbox() {
+        return;
+    }
+    let plane = Plane::in_sandbox().with_controllers(600);
+    start_runtime(&plane);
+    start_proxy(&plane);
+    plane.keep(start_kubelet(&plane, "--node-labels=pool=old"));
+    plane.helm("install berth charts/berth -n berth --create-namespace --wait --timeout 3m --set controller.enabled=true,certificates.settle=1s", "").ok();
+    plane.api.namespace("apps", "");
+    plane
+        .api
+        .create(&workload("Deployment", "apps", "web", 1, ""));
+    let readiness = readiness::Readiness::watch(&plane.api, &[("web", 1)]);
+    let spare = nodes::Nodes::new(&plane.api, Duration::from_secs(10));
+    spare.add(&["spare"], "metadata: {labels: {kubernetes.io/os: linux}}");
+
+    plane.api.apply(&pool(
+        "old",
+        "nodeSelector: {pool: old}, state: Drained, drain: {surge: true}",
+    ));
+    let on_the_node = || {
+        plane
+            .api
+            .list("/api/v1/pods?fieldSelector=spec.nodeName%3Dreal")
+    };
+    until(on_the_node, |pods| {
+        pods.iter()
+            .all(|pod| pod["metadata"]["labels"]["app.kubernetes.io/component"] != "controller")
+    });
+    assert_eq!(
+        plane.api.running("apps", "web", 1)[0]["spec"]["nodeName"],
+        "spare"
+    );
+    // No container runs on the spare node, so this stands in for the controller's next pod.
+    let _next = plane.another_controller("");
+    plane.await_reason("old", "Drained", "Drained", &[]);
+    assert_eq!((on_the_node().len(), readiness.fewest("web")), (0, 1));
 }

@@ -231,8 +231,7 @@ impl Api {
         self.apply(manifests);
         for object in documents(manifests) {
             let is_seen = |stored: &Value| {
-                stored["status"]["conditions"][0]["observedGeneration"]
-                    == stored["metadata"]["generation"]
+                condition(stored, "Ready")["observedGeneration"] == stored["metadata"]["generation"]
             };
             until(|| self.get(&path(&object)), is_seen);
         }

@@ -114,7 +114,12 @@ impl Plane {
     /// Whether Berth's account may do `action`, which is worded as for `kubectl auth can-i`.
     #[track_caller]
     pub fn berth_may(&self, action: &str) -> bool {
-        let line = format!("auth can-i {action} --as system:serviceaccount:berth:berth");
+        self.account_may("berth", action)
+    }
+
+    #[track_caller]
+    pub fn account_may(&self, account: &str, action: &str) -> bool {
+        let line = format!("auth can-i {action} --as system:serviceaccount:berth:{account}");
         let ran = self.kubectl(&line, "");
         // kubectl also exits with 1 when it couldn't ask.
         match (ran.code, ran.stdout.split_whitespace().next()) {
@@ -122,6 +127,27 @@ impl Plane {
             (1, Some("no")) => false,
             _ => panic!("no answer to {action}: {ran:?}"),
         }
+    }
+
+    /// Gives a resource a field that Berth doesn't know, as a rollback leaves it.
+    pub fn make_invalid(&self, plural: &str, name: &str) {
+        let crd =
+            format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.berth.dev");
+        let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/newer";
+        self.api.patch(
+            &crd,
+            &format!("[{{op: add, path: {field}, value: {{type: string}}}}]"),
+        );
+        let path = format!("/apis/berth.dev/v1/{plural}/{name}");
+        until(
+            || self.api.patch(&path, "spec: {newer: a}"),
+            |stored| stored["spec"]["newer"] == "a",
+        );
+    }
+
+    pub fn restore_crds(&self) {
+        self.kubectl("replace -f charts/berth/crds/berth.yaml", "")
+            .ok();
     }
 
     /// Berth rewrites a stamp that a new pod brings, whatever the policies.

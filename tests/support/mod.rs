@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod chart;
+pub mod controller;
 pub mod dice;
 pub mod generate;
 pub mod http;
@@ -10,6 +11,7 @@ pub mod nodes;
 pub mod objects;
 pub mod plane;
 pub mod process;
+pub mod readiness;
 pub mod relay;
 pub mod samples;
 pub mod server;

@@ -75,6 +75,16 @@ impl Nodes {
         self.alive.lock().unwrap().remove(name);
     }
 
+    /// The pods that came to it while it was silent now start, or stop.
+    pub fn revive(&self, name: &str) {
+        self.alive.lock().unwrap().insert(name.into());
+        for pod in self.api.list(&format!(
+            "/api/v1/pods?fieldSelector=spec.nodeName%3D{name}"
+        )) {
+            tend(&self.api, &pod);
+        }
+    }
+
     pub fn silence_all(&self) {
         self.alive.lock().unwrap().clear();
     }

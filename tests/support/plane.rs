@@ -15,7 +15,12 @@ use super::server::issue;
 use super::{Value, json, until};
 
 /// Each token, and the user and group that it stands for.
-const USERS: [(&str, &str, &str); 5] = [
+const USERS: [(&str, &str, &str); 6] = [
+    (
+        "controller",
+        "system:serviceaccount:berth:berth-controller",
+        "system:serviceaccounts",
+    ),
     ("admin", "admin", "system:masters"),
     (
         "berth",
@@ -74,7 +79,11 @@ impl Plane {
         std::fs::write(at("tokens"), tokens.concat()).unwrap();
         for (token, ..) in USERS {
             let cluster = json!({"server": format!("https://{host}:6443"), "certificate-authority": at("ca.crt")});
-            let namespace = if token == "berth" { "berth" } else { "default" };
+            let namespace = if ["berth", "controller"].contains(&token) {
+                "berth"
+            } else {
+                "default"
+            };
             let config = json!({
                 "apiVersion": "v1", "kind": "Config", "current-context": "test",
                 "clusters": [{"name": "test", "cluster": cluster}],

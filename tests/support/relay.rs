@@ -23,6 +23,8 @@ pub enum Fault {
     Drop,
     /// The next request for a later page is told that its token has expired.
     ExpirePage,
+    /// The next write is carried out, but its answer is lost and the fault becomes `Drop`.
+    DropAfterWrite,
 }
 
 /// Each with its request line.
@@ -77,6 +79,19 @@ impl Relay {
         self.fault.send_replace(fault);
     }
 
+    pub fn fault(&self) -> Fault {
+        *self.fault.borrow()
+    }
+
+    pub fn writes(&self, since: Instant) -> Vec<String> {
+        let calls = self.calls.lock().unwrap();
+        calls
+            .iter()
+            .filter(|(at, line)| *at >= since && is_write(line))
+            .map(|(_, line)| line.clone())
+            .collect()
+    }
+
     /// How many request lines since then have all of `parts`.
     pub fn count(&self, since: Instant, parts: &[&str]) -> usize {
         let calls = self.calls.lock().unwrap();
@@ -85,6 +100,14 @@ impl Relay {
             .filter(|(at, line)| *at >= since && parts.iter().all(|part| line.contains(part)))
             .count()
     }
+}
+
+/// A Lease's renewal, an Event and a question about rights don't count.
+fn is_write(line: &str) -> bool {
+    !line.starts_with("GET")
+        && !["/leases", "/events", "/selfsubject"]
+            .iter()
+            .any(|path| line.contains(path))
 }
 
 fn refusal(code: u16, reason: &str) -> String {
@@ -151,6 +174,7 @@ async fn pass_on(
             }
             read = server.read(&mut down), if !is_silent => match read? {
                 0 => return Ok(()),
+                _ if fault == Fault::DropAfterWrite && is_write(&line) => drop(faults.send_replace(Fault::Drop)),
                 length => client.write_all(&down[..length]).await?,
             },
         }

@@ -106,6 +106,18 @@ pub fn resources() -> Vec<(bool, String)> {
         (true, "nodeSelector: {node-restriction.kubernetes.io/a: b}"),
         (false, ""),
         (false, "nodeSelector: {}"),
+        (true, "nodeSelector: {a: b}, state: Active, drain: {}"),
+        (
+            true,
+            "nodeSelector: {a: b}, state: Drained, drain: {surge: true, whenNoRoom: Evict, timeoutSeconds: 0, parallel: 1}",
+        ),
+        (false, "nodeSelector: {a: b}, state: drained"),
+        (false, "nodeSelector: {a: b}, drain: {parallel: 0}"),
+        (false, "nodeSelector: {a: b}, drain: {surge: 'true'}"),
+        (
+            false,
+            "nodeSelector: {a: b}, drain: {gracePeriodSeconds: -1}",
+        ),
         (false, "nodeSelector: {a: b}, enroll: {}"),
         (false, "nodeSelector: {a: b}, taints: [{key: a}]"),
         (

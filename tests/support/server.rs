@@ -73,20 +73,7 @@ impl Server {
     /// Runs in `folder`, and trusts the ca.crt there.
     pub fn start(mut command: Command, folder: TempDir) -> Self {
         let process = Process::start(command.current_dir(folder.path()), folder.path());
-        let log = process.await_log("max_connections");
-        let line = log
-            .lines()
-            .find(|line| line.contains("max_connections"))
-            .unwrap();
-        let address = |name: &str| match serde_json::from_str::<Value>(line) {
-            Ok(fields) => text(&fields[name]).parse().unwrap(),
-            Err(_) => line
-                .split(' ')
-                .find_map(|word| word.strip_prefix(&format!("{name}=")))
-                .unwrap()
-                .parse()
-                .unwrap(),
-        };
+        let address = |name: &str| logged_address(&process, name);
         let ca = std::fs::read_to_string(folder.path().join("ca.crt")).unwrap_or_default();
         Self {
             webhook: Endpoint::tls(address("webhook"), &ca),
@@ -134,15 +121,7 @@ impl Server {
     /// The sum of the series whose lines begin with `prefix`.
     #[track_caller]
     pub fn metric(&self, prefix: &str) -> f64 {
-        let body = self.admin.get("/metrics").unwrap().body;
-        let values = body
-            .lines()
-            .filter(|line| line.starts_with(prefix))
-            .map(|line| line.rsplit(' ').next().unwrap());
-        values
-            .map(|value| value.parse::<f64>().unwrap())
-            .reduce(|a, b| a + b)
-            .unwrap_or_else(|| panic!("no {prefix}"))
+        metric(&self.admin, prefix)
     }
 }
 
@@ -158,4 +137,28 @@ pub fn raise_file_limit() {
         },
     )
     .unwrap();
+}
+
+/// Waits for the line that says where `process` listens.
+pub fn logged_address(process: &Process, name: &str) -> std::net::SocketAddr {
+    let find = |line: &str| match serde_json::from_str::<Value>(line) {
+        Ok(fields) => text(&fields[name]).parse().ok(),
+        Err(_) => line
+            .split(' ')
+            .find_map(|word| word.strip_prefix(&format!("{name}="))?.parse().ok()),
+    };
+    until(|| process.log().lines().find_map(find), Option::is_some).unwrap()
+}
+
+#[track_caller]
+pub fn metric(admin: &Endpoint, prefix: &str) -> f64 {
+    let body = admin.get("/metrics").unwrap().body;
+    let values = body
+        .lines()
+        .filter(|line| line.starts_with(prefix))
+        .map(|line| line.rsplit(' ').next().unwrap());
+    values
+        .map(|value| value.parse::<f64>().unwrap())
+        .reduce(|a, b| a + b)
+        .unwrap_or_else(|| panic!("no {prefix}"))
 }

@@ -26,7 +26,7 @@ pub fn pinned_pods_run(cluster: &Cluster) {
         ),
         ("field", required(BY_FIELD)),
     ] {
-        let running = start(cluster, "Job", "pinned", name, 1, &pin).remove(0);
+        let running = cluster.launch("Job", "pinned", name, 1, &pin).remove(0);
         assert_eq!(running["spec"]["nodeName"], "w1");
         let manifest = pod("pinned", name, &format!("spec: {{{pin}}}")).to_string();
         cluster

@@ -18,16 +18,14 @@ pub fn pods_with_nowhere_to_go_are_named(cluster: &Cluster) {
     cluster
         .api
         .apply(&volume("nowhere", "data", &local_to("w1")));
-    start(
-        cluster,
+    cluster.launch(
         "Deployment",
         "nowhere",
         "pair",
         2,
         &apart("pair", "kubernetes.io/hostname"),
     );
-    start(
-        cluster,
+    cluster.launch(
         "Deployment",
         "nowhere",
         "filler",
@@ -38,23 +36,9 @@ pub fn pods_with_nowhere_to_go_are_named(cluster: &Cluster) {
         ),
     );
     on_w1(cluster, || {
-        start(
-            cluster,
-            "StatefulSet",
-            "nowhere",
-            "db",
-            1,
-            &mounting("data"),
-        );
-        start(
-            cluster,
-            "Deployment",
-            "nowhere",
-            "heavy",
-            2,
-            &asking("1500m"),
-        );
-        start(cluster, "Deployment", "nowhere", "light", 1, "");
+        cluster.launch("StatefulSet", "nowhere", "db", 1, &mounting("data"));
+        cluster.launch("Deployment", "nowhere", "heavy", 2, &asking("1500m"));
+        cluster.launch("Deployment", "nowhere", "light", 1, "");
     });
     let plan = cluster
         .berth("pool drain -l pool=old --dry-run -o json")
@@ -89,8 +73,7 @@ pub fn pods_with_nowhere_to_go_are_named(cluster: &Cluster) {
 pub fn a_refused_replacement_blocks(cluster: &Cluster) {
     cluster.api.namespace("older", "");
     on_w1(cluster, || {
-        start(
-            cluster,
+        cluster.launch(
             "Deployment",
             "older",
             "web",

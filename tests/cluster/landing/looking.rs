@@ -9,15 +9,14 @@ pub fn a_next_pod_with_no_node(cluster: &Cluster) {
         &nodes::path("w1"),
         "metadata: {labels: {kubernetes.io/os: windows}}",
     );
-    start(
-        cluster,
+    cluster.launch(
         "Deployment",
         "next",
         "iis",
         1,
         "nodeSelector: {kubernetes.io/os: windows}",
     );
-    start(cluster, "Deployment", "next", "web", 1, "");
+    cluster.launch("Deployment", "next", "web", 1, "");
     let spec = "components: [{name: iis, pool: infra}, {name: web, nodeSelector: {disk: sdd}}]";
     let file = cluster.write("next.yaml", &(pool("infra", INFRA) + &policy("next", spec)));
     let said = [
@@ -103,7 +102,7 @@ pub fn a_pool_with_no_ready_node(cluster: &Cluster) {
         "down",
         "defaults: {pool: infra, notReadySeconds: 600}",
     );
-    start(cluster, "Deployment", "down", "web", 1, "");
+    cluster.launch("Deployment", "down", "web", 1, "");
     let now = format!("{:.0}", jiff::Timestamp::now());
     let not_ready = format!(
         "status: {{conditions: [{{type: Ready, status: 'False', lastHeartbeatTime: '{now}'}}]}}"
@@ -135,8 +134,8 @@ pub fn a_pool_with_no_ready_node(cluster: &Cluster) {
 pub fn with_few_rights(cluster: &Cluster) {
     cluster.api.namespace("few", "");
     cluster.api.apply(&volume("few", "data", &local_to("w1")));
-    start(cluster, "Deployment", "few", "db", 1, &mounting("data"));
-    start(cluster, "Deployment", "few", "web", 1, "");
+    cluster.launch("Deployment", "few", "db", 1, &mounting("data"));
+    cluster.launch("Deployment", "few", "web", 1, "");
     let file = cluster.write(
         "few.yaml",
         &policy("few", "defaults: {notReadySeconds: 60}"),

@@ -47,21 +47,6 @@ fn reset(cluster: &Cluster) {
     cluster.api.enact(&pool("infra", INFRA));
 }
 
-fn start(
-    cluster: &Cluster,
-    kind: &str,
-    namespace: &str,
-    name: &str,
-    count: usize,
-    spec: &str,
-) -> Vec<Value> {
-    let fields = format!("spec: {{{spec}}}");
-    cluster
-        .api
-        .create(&workload(kind, namespace, name, count, &fields));
-    cluster.api.running(namespace, name, count)
-}
-
 fn govern(cluster: &Cluster, namespace: &str, spec: &str) {
     cluster.api.enact(&policy(
         namespace,

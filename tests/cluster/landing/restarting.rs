@@ -18,13 +18,13 @@ pub fn a_volume_or_a_size_that_holds_a_pod(cluster: &Cluster) {
         "spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}",
     ));
     cluster.api.running("held", "ledger", 1);
-    start(cluster, "StatefulSet", "held", "big", 1, &asking("3"));
+    cluster.launch("StatefulSet", "held", "big", 1, &asking("3"));
     cluster.api.apply(&volume(
         "held",
         "disk",
         "csi: {driver: disks.example.com, volumeHandle: one}",
     ));
-    start(cluster, "Deployment", "held", "wiki", 1, &mounting("disk"));
+    cluster.launch("Deployment", "held", "wiki", 1, &mounting("disk"));
     let before = uids(cluster, "held");
     govern(cluster, "held", IN_POOL);
     let said = [
@@ -45,7 +45,7 @@ pub fn a_volume_or_a_size_that_holds_a_pod(cluster: &Cluster) {
 pub fn workloads_compete_for_room(cluster: &Cluster) {
     cluster.api.namespace("compete", "");
     for name in ["first", "second"] {
-        start(cluster, "Deployment", "compete", name, 1, &asking("1500m"));
+        cluster.launch("Deployment", "compete", name, 1, &asking("1500m"));
     }
     govern(cluster, "compete", IN_POOL);
     cluster
@@ -63,22 +63,8 @@ pub fn workloads_compete_for_room(cluster: &Cluster) {
     );
 
     // Unplaced, it could go back to a worker, were there room there for its surge pod.
-    start(
-        cluster,
-        "Deployment",
-        "default",
-        "filler",
-        2,
-        &asking("2500m"),
-    );
-    start(
-        cluster,
-        "Deployment",
-        "default",
-        "last",
-        1,
-        &asking("1500m"),
-    );
+    cluster.launch("Deployment", "default", "filler", 2, &asking("2500m"));
+    cluster.launch("Deployment", "default", "last", 1, &asking("1500m"));
     govern(
         cluster,
         "compete",
@@ -92,7 +78,7 @@ pub fn workloads_compete_for_room(cluster: &Cluster) {
 
 pub fn a_pending_stateful_pod_and_the_way_back(cluster: &Cluster) {
     cluster.api.namespace("back", "");
-    start(cluster, "StatefulSet", "back", "big", 1, &asking("3"));
+    cluster.launch("StatefulSet", "back", "big", 1, &asking("3"));
     govern(cluster, "back", IN_POOL);
     let way_back = ["Insufficient cpu", "kubectl delete pod -n back big-0"];
     restart(cluster, "back", "--force --timeout 4s").expect(1, &way_back);
@@ -111,7 +97,7 @@ pub fn a_pending_stateful_pod_and_the_way_back(cluster: &Cluster) {
 pub fn a_missing_pool(cluster: &Cluster) {
     cluster.api.namespace("misspelt", "");
     govern(cluster, "misspelt", IN_POOL);
-    start(cluster, "Deployment", "misspelt", "web", 1, "");
+    cluster.launch("Deployment", "misspelt", "web", 1, "");
     let before = uids(cluster, "misspelt");
     govern(cluster, "misspelt", "defaults: {pool: inrfa}");
     restart(cluster, "misspelt", "").expect(1, &["nothing was changed", "the pool inrfa"]);
@@ -122,7 +108,7 @@ pub fn a_missing_pool(cluster: &Cluster) {
 
 pub fn one_that_would_move_nothing(cluster: &Cluster) {
     cluster.api.namespace("vain", "");
-    let leader = start(cluster, "Deployment", "vain", "db", 1, "").remove(0);
+    let leader = cluster.launch("Deployment", "vain", "db", 1, "").remove(0);
     cluster
         .api
         .patch(&api::path(&leader), "metadata: {labels: {role: leader}}");
@@ -131,7 +117,7 @@ pub fn one_that_would_move_nothing(cluster: &Cluster) {
         .patch(&nodes::path("w2"), "metadata: {labels: {disk: ssd}}");
     let on_w2 = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
         {nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: Exists}]}]}}}";
-    start(cluster, "Deployment", "vain", "cache", 1, on_w2);
+    cluster.launch("Deployment", "vain", "cache", 1, on_w2);
     let before = uids(cluster, "vain");
     let components = "components: [{name: leader, match: [{matchLabels: {role: leader}}], pool: infra}, \
         {name: cache, nodeSelector: {disk: ssd}}]";
@@ -147,7 +133,7 @@ pub fn one_that_would_move_nothing(cluster: &Cluster) {
 
 pub fn an_operator_undoes_it(cluster: &Cluster) {
     cluster.api.namespace("undone", "");
-    start(cluster, "Deployment", "undone", "web", 1, "");
+    cluster.launch("Deployment", "undone", "web", 1, "");
     // The new pod never starts, so the old one is still there when the template is put back.
     cluster.nodes.silence("infra");
     govern(cluster, "undone", IN_POOL);
@@ -170,7 +156,7 @@ pub fn an_operator_undoes_it(cluster: &Cluster) {
 pub fn a_full_quota_stops_only_a_surge(cluster: &Cluster) {
     cluster.api.namespace("full", "");
     for name in ["surging", "stepping"] {
-        start(cluster, "Deployment", "full", name, 1, "");
+        cluster.launch("Deployment", "full", name, 1, "");
     }
     let no_surge = "spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}";
     cluster.api.patch(

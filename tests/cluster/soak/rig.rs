@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 
 use super::witness::Witness;
+use crate::support::controller::Controller;
 use crate::support::nodes::Nodes;
 use crate::support::objects::*;
 use crate::support::plane::Plane;
@@ -28,6 +29,7 @@ const WRITES_FOR_A_CHANGE: usize = 24;
 pub struct Rig {
     pub replicas: [Option<Server>; 2],
     pub relays: [Relay; 2],
+    pub controller: Option<Controller>,
     pub nodes: Nodes,
     pub members: Vec<String>,
     /// Makes names and values that were never used.
@@ -41,9 +43,12 @@ pub struct Rig {
 impl Rig {
     pub fn start() -> Self {
         let plane = Plane::start("").with_controllers(GRACE);
-        plane.install_chart("enroll: {enabled: true}, timeoutSeconds: 1");
+        plane.install_chart(
+            "enroll: {enabled: true}, timeoutSeconds: 1, controller: {enabled: true}",
+        );
         let mut rig = Self {
             replicas: [None, None],
+            controller: None,
             relays: [(); 2].map(|()| Relay::start(&plane, "berth")),
             nodes: Nodes::new(&plane.api, Duration::from_secs(2)),
             members: Vec::new(),
@@ -150,6 +155,15 @@ impl Rig {
         self.changes.push(Instant::now());
     }
 
+    /// The pool `retiring` is one worker.
+    pub fn declare(&mut self, worker: usize, state: &str) {
+        let spec = format!(
+            "nodeSelector: {{kubernetes.io/hostname: worker-{worker}}}, state: {state}, drain: {{surge: true, timeoutSeconds: 20}}"
+        );
+        self.plane.api.apply(&pool("retiring", &spec));
+        self.changes.push(Instant::now());
+    }
+
     pub fn set_wait(&self, seconds: usize) {
         let spec = format!(
             "defaults: {{unreachableSeconds: {seconds}}}, components: [{{name: pooled, pool: main}}]"
@@ -166,6 +180,10 @@ impl Rig {
 
     /// Ends every fault.
     pub fn heal(&mut self) {
+        self.controller
+            .get_or_insert_with(|| self.plane.controller("--jobs drain,sync"))
+            .process
+            .signal(Signal::CONT);
         for (index, replica) in self.replicas.iter_mut().enumerate() {
             let relay = &self.relays[index];
             relay.set(Fault::None);
@@ -206,6 +224,12 @@ impl Rig {
     pub fn settle(&mut self) {
         self.heal();
         self.plane.await_webhook();
+        self.declare(0, "Active");
+        let annotated = |path| json!(self.plane.api.list(path)).to_string();
+        until(
+            || annotated("/api/v1/nodes").contains("berth.dev/held"),
+            |is_held| !is_held,
+        );
         for line in [
             "pool uncordon -l kubernetes.io/hostname --yes",
             "pool enroll main --yes --timeout 60s",
@@ -221,6 +245,17 @@ impl Rig {
             )
         };
         until(pool, |enrolled| enrolled["status"] == "True");
+        let owners = || {
+            each(
+                &self.plane.api.list(&api::pods(NAMESPACE)),
+                "/metadata/ownerReferences/0/kind",
+            )
+        };
+        until(owners, |kinds| {
+            kinds
+                .iter()
+                .all(|kind| kind == "ReplicaSet" || kind == "DaemonSet")
+        });
         until(
             || self.writes(Instant::now() - WINDOW),
             |writes| *writes == 0,

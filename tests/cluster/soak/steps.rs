@@ -17,7 +17,11 @@ const BEHIND_ITS_BACK: (&str, Action) =
     ("edit the pool behind a replica's back:", edit_behind_a_back);
 
 /// The more often one is listed, the more often it is taken.
-const STEPS: [(&str, Action); 18] = [
+const STEPS: [(&str, Action); 22] = [
+    ("declare:", declare),
+    ("declare:", declare),
+    ("declare:", declare),
+    ("the controller:", stop_the_controller),
     BEHIND_ITS_BACK,
     ("edit the pool:", edit_the_pool),
     ("edit the pool:", edit_the_pool),
@@ -90,6 +94,25 @@ fn edit_behind_a_back(rig: &mut Rig, dice: &mut Dice) -> String {
     let enrolled = finish(rig, "pool enroll main --yes --timeout 8s");
     sleep(Duration::from_secs(5));
     format!("replica {index}; {enrolled}")
+}
+
+fn declare(rig: &mut Rig, dice: &mut Dice) -> String {
+    let (worker, state) = (
+        dice.below(3),
+        dice.pick(&["Drained", "Drained", "Cordoned", "Active"]),
+    );
+    rig.declare(worker, state);
+    linger(dice, 2500);
+    format!("worker-{worker} is {state}")
+}
+
+fn stop_the_controller(rig: &mut Rig, dice: &mut Dice) -> String {
+    if let (Some(controller), true) = (&rig.controller, dice.one_in(2)) {
+        controller.process.signal(Signal::STOP);
+        return "frozen".into();
+    }
+    rig.controller = None;
+    "killed".into()
 }
 
 fn edit_the_policy(rig: &mut Rig, dice: &mut Dice) -> String {
@@ -194,6 +217,7 @@ fn kill_a_command(rig: &mut Rig, dice: &mut Dice) -> String {
         "pool enroll main --yes",
         "sync -A --yes",
         "pool drain -l kubernetes.io/hostname=worker-0 --yes",
+        "pool drain -l kubernetes.io/hostname=worker-1 --yes --surge",
     ]);
     let _killed_when_dropped = rig.command(line);
     linger(dice, 800);

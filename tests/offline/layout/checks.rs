@@ -7,7 +7,7 @@ use super::tree::{File, Tree};
 /// From the top. A module may use those of its own row and below.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
-    &["server"],
+    &["server", "controller"],
     &["reconcile"],
     &["ops"],
     &["cluster"],

@@ -1,0 +1,70 @@
+//! Controllers that die, compete, and lose their Lease.
+
+use super::*;
+use crate::support::controller::LEASE;
+use crate::support::relay::{Fault, Relay};
+
+pub fn killed_after_every_write(cluster: &Cluster) {
+    cluster.api.namespace("killed", "");
+    let apps = [("single", 1), ("pair", 2)];
+    for (app, count) in apps {
+        cluster.launch("Deployment", "killed", app, count, "");
+    }
+    add_node(cluster, "new-1", 4);
+    let readiness = Readiness::watch(&cluster.api, &apps);
+    let relay = Relay::start(cluster, "controller");
+    let lives_until = |is_done: &dyn Fn() -> bool| {
+        for lives in 0..40 {
+            if is_done() {
+                return lives;
+            }
+            relay.set(Fault::DropAfterWrite);
+            let _killed_when_dropped = cluster.controller(&format!("--jobs drain {}", relay.flag));
+            until(
+                || relay.fault() == Fault::Drop || is_done(),
+                |is_over| *is_over,
+            );
+        }
+        panic!("it never finished: {}", cluster.api.get(OLD)["status"]);
+    };
+    declare(cluster, "state: Drained, drain: {surge: true}");
+    let lives = lives_until(&|| cluster.pool_condition("old", "Drained")["status"] == "True");
+    assert!(lives >= 4, "{lives}");
+    for (app, count) in apps {
+        whole(cluster, "killed", app, count);
+        assert!(readiness.fewest(app) >= 1, "{app}");
+    }
+    declare(cluster, "state: Active");
+    lives_until(&|| !cluster.nodes.is_cordoned("old-1"));
+}
+
+pub fn only_the_lease_holder_acts(cluster: &Cluster) {
+    add_node(cluster, "new-1", 4);
+    let first = cluster.controller("").leading();
+    let second = cluster.another_controller("");
+    declare(cluster, "state: Cordoned");
+    await_drained(cluster, "Cordoned", &[]);
+    assert_eq!(second.metric("berth_controller_leader"), 0.0);
+    first.stop();
+    let second = second.leading();
+
+    let steal = || {
+        let now = format!("{:.6}", jiff::Timestamp::now());
+        cluster.api.patch(
+            LEASE,
+            &format!("spec: {{holderIdentity: thief, renewTime: '{now}'}}"),
+        );
+    };
+    steal();
+    declare(cluster, "state: Drained");
+    let reason_while_stolen = || {
+        steal();
+        cluster.pool_condition("old", "Drained")["reason"].take()
+    };
+    until_eq(reason_while_stolen, "NoController");
+    assert_eq!(second.metric("berth_controller_leader"), 0.0);
+    cluster
+        .berth("doctor")
+        .expect(1, &["pool old: no controller"]);
+    await_drained(cluster, "Drained", &[]);
+}

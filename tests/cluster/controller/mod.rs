@@ -1,0 +1,101 @@
+//! `berth controller`, under exactly the chart's rights. The pool `old` starts with the node `old-1`.
+
+mod jobs;
+mod leading;
+mod room;
+mod states;
+mod surging;
+
+use crate::fixture::Cluster;
+use crate::harness::Suite;
+use crate::support::objects::*;
+use crate::support::readiness::Readiness;
+use crate::support::*;
+
+const OLD: &str = "/apis/berth.dev/v1/berthpools/old";
+
+pub fn register(suite: &mut Suite) {
+    let start = || {
+        Cluster::start(
+            Cluster::LONG_GRACE,
+            "controller: {enabled: true}, enroll: {enabled: true}",
+        )
+    };
+    suite
+        .shared_with_reset(start, reset)
+        .scenario(states::a_crowded_pool_is_drained)
+        .scenario(states::only_its_own_cordons_are_lifted)
+        .scenario(states::the_last_nodes_stay_open)
+        .scenario(states::a_pod_that_keeps_returning_blocks)
+        .scenario(states::the_example_replaces_a_pool)
+        .scenario(room::a_pod_that_left_holds_its_room)
+        .scenario(room::a_small_pod_leaves_a_big_one_its_node)
+        .scenario(room::no_bystander_is_preempted)
+        .scenario(room::only_the_volumes_of_those_that_left_count)
+        .scenario(jobs::a_missed_pod_is_mended)
+        .scenario(jobs::the_forecast_becomes_metrics)
+        .scenario(jobs::a_withheld_taint_is_added);
+    suite
+        .shared_with_reset(start, reset)
+        .scenario(surging::the_command_passes_budgets_that_never_allow)
+        .scenario(surging::some_never_surge)
+        .scenario(surging::the_deployment_changes_midway)
+        .scenario(surging::back_to_active_undoes_it)
+        .scenario(surging::an_old_replica_set_at_zero_is_not_given_its_pod)
+        .scenario(leading::killed_after_every_write)
+        .scenario(leading::only_the_lease_holder_acts);
+    suite
+        .fresh(|| plane::Plane::start(""))
+        .scenario(jobs::each_job_brings_only_its_rights);
+    suite.standalone(jobs::argo_cd_reads_the_conditions);
+}
+
+fn reset(cluster: &Cluster) {
+    cluster.reset();
+    add_node(cluster, "old-1", 16);
+    declare(cluster, "");
+}
+
+/// Its pool is the start of its name.
+fn add_node(cluster: &Cluster, name: &str, cores: u32) {
+    let (pool, _) = name.split_once('-').unwrap();
+    cluster.nodes.add(
+        &[name],
+        &format!(
+            "metadata: {{labels: {{pool: {pool}}}}}, status: {{allocatable: {{cpu: '{cores}'}}}}"
+        ),
+    );
+}
+
+fn declare(cluster: &Cluster, fields: &str) {
+    cluster.api.enact(&pool(
+        "old",
+        &format!("nodeSelector: {{pool: old}}, {fields}"),
+    ));
+}
+
+#[track_caller]
+fn await_drained(cluster: &Cluster, reason: &str, parts: &[&str]) -> Value {
+    cluster.await_reason("old", "Drained", reason, parts)
+}
+
+/// The apps of a namespace's pods that are on the old nodes.
+fn left_behind(cluster: &Cluster, namespace: &str) -> Vec<String> {
+    let mut pods = cluster.api.list(&api::pods(namespace));
+    pods.retain(|pod| text(&pod["spec"]["nodeName"]).starts_with("old"));
+    each(&pods, "/metadata/labels/app")
+}
+
+/// Waits until a Deployment has `count` ready pods, and checks that a ReplicaSet has each.
+#[track_caller]
+fn whole(cluster: &Cluster, namespace: &str, app: &str, count: usize) -> Vec<Value> {
+    let pods = cluster.api.running(namespace, app, count);
+    for pod in &pods {
+        assert_eq!(
+            each(items(&pod["metadata"]["ownerReferences"]), "/kind"),
+            ["ReplicaSet"]
+        );
+        assert!(pod["metadata"]["labels"]["pod-template-hash"].is_string());
+    }
+    pods
+}
