@@ -6,6 +6,7 @@ use berth::domain::admission::{self, Operation, PodReview, Review, Verdict};
 use berth::domain::decide::{self, Context, Stamp};
 use berth::domain::import::Import;
 use berth::domain::manifest::{self, Manifests};
+use berth::domain::model::labels::NamedLabels;
 use berth::domain::model::{Labels, Pod};
 use berth::domain::policy::{self, PolicySet};
 use berth::domain::yaml::SourceFile;
@@ -47,6 +48,7 @@ fn in_context<R>(set: &PolicySet, run: impl FnOnce(Context<'_>) -> R) -> R {
     run(Context {
         set,
         covering: &covering,
+        namespace: NamedLabels::new("mesh", None),
         cluster_default: Default::default(),
         running: false,
     })

@@ -60,6 +60,8 @@ controller:
     drain: true
     # Keeps running pods in line, at sync.rate. It may edit pods.
     sync: true
+    # Keeps pools with `reservedFor` reserved. It may write two ValidatingAdmissionPolicies, which can refuse any write.
+    reserve: true
     # Turns a forecast into metrics. It only reads.
     forecast: true
   # One acts at a time. A second takes over within 15 s if the first one's node dies.

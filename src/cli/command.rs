@@ -28,7 +28,7 @@ struct Cli {
 enum Command {
     /// Run the webhook
     Serve(serve::Args),
-    /// Keep pools' states, sync running pods and forecast failures, unattended
+    /// Keep pools' states and reservations, sync running pods and forecast failures, unattended
     Controller(controller::Args),
     /// Validate BerthPolicy and BerthPool files
     Check(check::Args),

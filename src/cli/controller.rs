@@ -22,13 +22,18 @@ use crate::reconcile::live::Live;
 enum JobFlag {
     Drain,
     Sync,
+    Reserve,
     Forecast,
 }
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The jobs to run
-    #[arg(long, value_delimiter = ',', default_value = "drain,sync,forecast")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "drain,sync,reserve,forecast"
+    )]
     jobs: Vec<JobFlag>,
     /// The address for plain HTTP: /livez, /readyz and /metrics
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDRESS", value_parser = serve::address)]
@@ -36,6 +41,9 @@ pub struct Args {
     /// The Lease that says which controller acts, in Berth's own namespace
     #[arg(long, default_value = "berth-controller", value_name = "NAME")]
     lease: String,
+    /// The ClusterRole that owns the reserved pools' admission policies, which are named after it
+    #[arg(long, default_value = "berth-reserve", value_name = "NAME")]
+    reserve_role: String,
     /// The most pods that the sync job changes in a second
     #[arg(long, default_value_t = 20, value_name = "PODS", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     sync_rate: u32,
@@ -74,10 +82,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         },
         metrics,
         sync_rate: args.sync_rate,
+        reserve_role: args.reserve_role.clone(),
     };
     let all = [
         (JobFlag::Drain, Job::Drain),
         (JobFlag::Sync, Job::Sync),
+        (JobFlag::Reserve, Job::Reserve),
         (JobFlag::Forecast, Job::Forecast),
     ];
     let jobs: Vec<Job> = all

@@ -18,9 +18,10 @@ use crate::domain::install::Install;
 use crate::domain::manifest::{self, ExplainError, Explanation, KINDS, Manifests, Workload};
 use crate::domain::model::{ClusterDefault, Labels, syntax};
 use crate::domain::policy::PolicySet;
+use crate::domain::reserve::Grants;
 use crate::domain::wording::listed;
 use crate::files;
-use crate::ops::explain::{Outlook, UnreadRuntimeClass, fill_in};
+use crate::ops::explain::{Outlook, UnreadRuntimeClass, fill_in, grants};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").required(true))]
@@ -67,11 +68,21 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         Some(cluster) => Some(Outlook::read(cluster, &rules, &manifests).await?),
         None => None,
     };
+    let (reservations, grants) = match (&outlook, &cluster) {
+        (Some(outlook), Some(cluster)) => (
+            outlook.reservations().clone(),
+            grants(cluster, &rules).await?,
+        ),
+        _ => (rules.reservations(None), Grants::default()),
+    };
     let mut explanations = Vec::new();
     let mut errors = manifests.errors.clone();
     for workload in &manifests.workloads {
         match explain(args, &rules, &manifests, workload) {
             Ok(mut explanation) => {
+                if !is_running(args, workload) {
+                    explanation.face(&reservations, &grants);
+                }
                 if let Some(outlook) = &mut outlook {
                     explanation.next_pod =
                         outlook.next_pod(workload, &explanation, !args.objects.is_empty());
@@ -137,9 +148,17 @@ fn explain(
 ) -> Result<Explanation, ExplainError> {
     let covering = rules.covering(&workload.namespace);
     let in_scope = covering.is_some() || rules.install.is_none();
-    let running = !args.objects.is_empty() && workload.kind == "Pod";
-    let context = rules.context(covering.as_deref().unwrap_or_default(), running);
+    let running = is_running(args, workload);
+    let context = rules.context(
+        &workload.namespace,
+        covering.as_deref().unwrap_or_default(),
+        running,
+    );
     manifest::explain(workload, manifests, context, in_scope)
+}
+
+fn is_running(args: &Args, workload: &Workload) -> bool {
+    !args.objects.is_empty() && workload.kind == "Pod"
 }
 
 /// Says what else the user could pass, where the input left something open.

@@ -33,6 +33,16 @@ pub const WEBHOOK_CONFIGURATIONS: Collection = Collection::new(
     "admissionregistration.k8s.io/v1",
     "mutatingwebhookconfigurations",
 );
+pub const ADMISSION_POLICIES: Collection = Collection::new(
+    "admissionregistration.k8s.io/v1",
+    "validatingadmissionpolicies",
+);
+pub const ADMISSION_BINDINGS: Collection = Collection::new(
+    "admissionregistration.k8s.io/v1",
+    "validatingadmissionpolicybindings",
+);
+pub const CLUSTER_ROLES: Collection =
+    Collection::new("rbac.authorization.k8s.io/v1", "clusterroles");
 
 impl Collection {
     pub const fn new(api_version: &'static str, plural: &'static str) -> Self {

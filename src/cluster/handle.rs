@@ -103,6 +103,20 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
             .await
     }
 
+    /// Makes the object, or takes over the fields that it names.
+    pub async fn impose(
+        &self,
+        name: &str,
+        manager: &str,
+        object: &Value,
+    ) -> Result<K, ClusterError> {
+        let patch = kube::api::Patch::Apply(object);
+        let params = PatchParams::apply(manager).force();
+        self.cluster
+            .call(|| self.api.patch(name, &params, &patch))
+            .await
+    }
+
     /// A server-side apply that is not forced, so it fails with 409 where another manager differs.
     pub async fn apply(&self, name: &str, manager: &str, object: &K) -> Result<K, ClusterError> {
         let patch = kube::api::Patch::Apply(object);

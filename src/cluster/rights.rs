@@ -3,6 +3,7 @@
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 
 use super::{Cluster, ClusterError};
+use crate::domain::policy::{GROUP, Kind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Right<'a> {
@@ -32,15 +33,32 @@ impl Cluster {
             .resource
             .split_once('/')
             .unwrap_or((right.resource, ""));
-        let mut review = SelfSubjectAccessReview::default();
-        review.spec.resource_attributes = Some(ResourceAttributes {
+        self.review(ResourceAttributes {
             verb: Some(right.verb.into()),
             resource: Some(resource.into()),
             subresource: Some(subresource.into()),
             namespace: Some(right.namespace.into()),
             name: Some(right.name.into()),
             ..ResourceAttributes::default()
-        });
+        })
+        .await
+    }
+
+    /// Whether a reservation lets this user's own pods into `pool`, or with "" into all.
+    pub async fn may_use(&self, pool: &str) -> Result<bool, ClusterError> {
+        self.review(ResourceAttributes {
+            verb: Some("use".into()),
+            group: Some(GROUP.into()),
+            resource: Some(Kind::Pool.plural().into()),
+            name: Some(pool.into()),
+            ..ResourceAttributes::default()
+        })
+        .await
+    }
+
+    async fn review(&self, attributes: ResourceAttributes) -> Result<bool, ClusterError> {
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = Some(attributes);
         let answer = self.global().create(&review).await?;
         Ok(answer.status.is_some_and(|status| status.allowed))
     }

@@ -9,7 +9,7 @@ use crate::cluster::mirror::{change, latest};
 use crate::cluster::stored::Stored;
 use crate::domain::drain::hold;
 use crate::domain::enroll::Census;
-use crate::domain::health::drained;
+use crate::domain::health::Duty;
 use crate::domain::model::Node;
 use crate::domain::policy::Kind;
 use crate::ops::pass::Deed;
@@ -26,7 +26,7 @@ fn has_work(pools: &[&Stored], nodes: &[&Node]) -> bool {
         item.pool().is_some_and(|pool| {
             let lacks_taints = pool.spec.enroll.is_some()
                 && Census::take(pool, nodes.iter().copied()).untainted > 0;
-            pool.holds_nodes() || lacks_taints || drained::find(&item.status).is_some()
+            pool.holds_nodes() || lacks_taints || Duty::Drain.find(&item.status).is_some()
         })
     };
     pools.iter().any(wants_attention) || nodes.iter().any(|node| !hold::of(node).is_empty())

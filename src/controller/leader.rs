@@ -7,7 +7,7 @@ use futures::future::select_all;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, Shift, drain_job, forecast_job, sync_job};
+use super::{Job, Shift, drain_job, forecast_job, reserve_job, sync_job};
 
 const RETRY: Duration = Duration::from_secs(3);
 
@@ -42,6 +42,7 @@ async fn take_turns(shift: &Shift, jobs: &[Job], leads: &mut watch::Receiver<boo
         let running = jobs.iter().map(|job| match job {
             Job::Drain => drain_job::run(shift).boxed_local(),
             Job::Sync => sync_job::run(shift).boxed_local(),
+            Job::Reserve => reserve_job::run(shift).boxed_local(),
             Job::Forecast => forecast_job::run(shift).boxed_local(),
         });
         tokio::select! {

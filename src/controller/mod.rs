@@ -4,6 +4,7 @@ mod admin;
 mod drain_job;
 mod forecast_job;
 mod leader;
+mod reserve_job;
 mod shift;
 mod sync_job;
 

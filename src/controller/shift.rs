@@ -12,6 +12,7 @@ use crate::reconcile::Replica;
 pub enum Job {
     Drain,
     Sync,
+    Reserve,
     Forecast,
 }
 
@@ -22,6 +23,8 @@ pub struct Shift {
     pub metrics: Arc<ControllerMetrics>,
     /// The most pods that the sync job changes in a second.
     pub sync_rate: u32,
+    /// The ClusterRole that owns the admission policies, and that they are named after.
+    pub reserve_role: String,
 }
 
 impl Shift {

@@ -110,6 +110,7 @@ pub fn world(objects: &[Value], rules: &Rules) -> World {
         }
     }
     let mut world = World::new(hosts, inventory);
+    world.take_reservations(rules);
     for json in pods {
         if let Some(pod) =
             Occupant::parse(&json, &world.inventory.controllers, Some(rules)).unwrap()

@@ -114,9 +114,13 @@ impl Install {
         self.webhooks.iter().any(|entry| entry.name == NODES_ENTRY)
     }
 
+    pub fn excluded_prefix(&self) -> Option<&str> {
+        self.metadata.annotations.label(EXCLUDED_PREFIX_ANNOTATION)
+    }
+
     pub fn includes(&self, namespace: &Labels) -> bool {
         if let Some(name) = namespace.label(NAMESPACE_NAME)
-            && let Some(prefix) = self.metadata.annotations.label(EXCLUDED_PREFIX_ANNOTATION)
+            && let Some(prefix) = self.excluded_prefix()
             && name.starts_with(prefix)
         {
             return false;

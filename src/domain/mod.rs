@@ -12,7 +12,7 @@
 //!                |                        (where a pod can go)                   |         |
 //!                +------------------+--------------+             +---------------+         |
 //!                                   |                            |                         |
-//! rules                          decide                       enroll                       |
+//! rules                          decide > reserve >           enroll                       |
 //!                           (what a pod gets)           (what a node gets)                 |
 //!                                   |                            |                         |
 //!                                   +--------------+-------------+-------------------------+
@@ -45,5 +45,6 @@ pub mod manifest;
 pub mod model;
 pub mod pki;
 pub mod policy;
+pub mod reserve;
 pub mod wording;
 pub mod yaml;

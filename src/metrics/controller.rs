@@ -78,7 +78,7 @@ impl ControllerMetrics {
             ),
             registry,
         };
-        for job in ["drain", "sync", "forecast"] {
+        for job in ["drain", "sync", "reserve", "forecast"] {
             metrics.failures.get_or_create_owned(&[("job_name", job)]);
         }
         metrics.stand_down();

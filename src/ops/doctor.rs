@@ -7,18 +7,18 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-use super::{Control, RunError, rules, status};
+use super::{Control, RunError, reserve, rules, status};
 use crate::cluster::collection::ENDPOINT_SLICES;
 use crate::cluster::{Cluster, ClusterError, Query, from_json, handshake, pods, read, secret};
 use crate::domain::decide::Context;
 use crate::domain::diagnose::certificate::{self, Served};
 use crate::domain::diagnose::probe::{self, Expected, Reading};
 use crate::domain::diagnose::{self, Check, namespaces, setup};
-use crate::domain::health::drained;
 use crate::domain::install::{Install, PODS_ENTRY, SECRET_ANNOTATION, Service, WebhookEntry};
 use crate::domain::model::Labelled;
+use crate::domain::model::labels::NamedLabels;
 use crate::domain::model::pod::PodRef;
-use crate::domain::policy::{Kind, PolicySet, Pool};
+use crate::domain::policy::{Kind, PolicySet};
 
 /// A new namespace gets its service account a moment later, and a replica hears of an edit a moment later.
 const PROBE_TRIES: usize = 20;
@@ -108,23 +108,29 @@ impl Doctor<'_> {
                 &daemon_sets,
             ));
         }
-        for item in read::stored(self.cluster, Kind::Pool)
-            .await
-            .unwrap_or_default()
-        {
-            if item.pool().is_some_and(Pool::holds_nodes)
-                && !drained::is_attended(&item.status, item.generation)
-            {
-                self.report([Check::failed(
-                    "pools",
-                    format!("pool {}: {}", item.name, drained::NO_CONTROLLER_MESSAGE),
-                )]);
-            }
-        }
+        self.duties(&set).await;
         if let Some(install) = installs.into_iter().next() {
             self.workloads(set, install, namespace).await;
         }
         Ok(())
+    }
+
+    /// What the pools ask of the controller. A condition may outlive it, so reservations are looked up.
+    async fn duties(&mut self, set: &PolicySet) {
+        for item in read::stored(self.cluster, Kind::Pool)
+            .await
+            .unwrap_or_default()
+        {
+            if let Some(pool) = item.pool() {
+                self.report(diagnose::duties(pool, &item.status, item.generation));
+            }
+        }
+        if !set.reserved_pools().is_empty() {
+            let found = reserve::in_force(self.cluster).await;
+            if let Some(records) = self.unless_failed("reservations", found) {
+                self.report(diagnose::reservations(set, &records));
+            }
+        }
     }
 
     async fn workloads(&mut self, set: PolicySet, install: Install, only: Option<&str>) {
@@ -187,6 +193,7 @@ impl Doctor<'_> {
                 let context = Context {
                     set,
                     covering: &set.covering(name, &namespace.labels),
+                    namespace: NamedLabels::new(name, Some(&namespace.labels)),
                     cluster_default: install.cluster_default().unwrap_or_default(),
                     running: false,
                 };

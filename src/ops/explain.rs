@@ -7,6 +7,7 @@ use crate::cluster::{Cluster, ClusterError, read};
 use crate::domain::decide::Rules;
 use crate::domain::fit::{Landing, WorkloadName, World};
 use crate::domain::manifest::{Explanation, Manifests, Workload};
+use crate::domain::reserve::{Grants, Reservations};
 
 pub struct UnreadRuntimeClass {
     pub name: String,
@@ -49,6 +50,19 @@ pub async fn fill_in(
     Ok(unread)
 }
 
+/// The reserved pools that this user may put a bare pod in.
+pub async fn grants(cluster: &Cluster, rules: &Rules) -> Result<Grants, ClusterError> {
+    let mut grants = Grants::default();
+    let reserved = rules.set.reserved_pools();
+    grants.all = !reserved.is_empty() && cluster.may_use("").await?;
+    for pool in reserved {
+        if grants.all || cluster.may_use(&pool.name).await? {
+            grants.pools.insert(pool.name.clone());
+        }
+    }
+    Ok(grants)
+}
+
 /// The cluster that the workloads' pods would land in.
 pub struct Outlook(World);
 
@@ -70,6 +84,10 @@ impl Outlook {
             focus,
         };
         Ok(Self(reader.read().await?))
+    }
+
+    pub fn reservations(&self) -> &Reservations {
+        &self.0.reservations
     }
 
     /// A stored workload is judged by its running pods if it has any, since they have their

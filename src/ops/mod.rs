@@ -2,6 +2,7 @@
 //! and returns an outcome. A run is `Send` and can be cancelled. None knows a terminal or a flag.
 
 pub mod clearance;
+mod conditions;
 mod control;
 pub mod doctor;
 pub mod drain;
@@ -12,6 +13,7 @@ pub mod forecast;
 pub mod members;
 mod mend;
 pub mod pass;
+pub mod reserve;
 pub mod restart;
 pub mod rules;
 pub mod status;

@@ -48,6 +48,7 @@ pub async fn report(
     drift::foresee(&mut tally, &mut world);
     let mut findings = drift::node_findings(&world, only, Timestamp::now());
     findings.extend(drift::findings(&tally, only));
+    findings.extend(drift::trespassers(&world, only));
     let workloads = tally.into_rows();
     let detection_seconds = Timing::default_grace(cluster.minor().await);
     let summary = StatusSummary {

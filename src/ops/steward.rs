@@ -5,18 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::Timestamp;
 
 use super::pass::{self, Deed, Pass};
-use super::withheld;
-use crate::cluster::collection::Collection;
+use super::{conditions, withheld};
 use crate::cluster::stored::{self, Stored};
 use crate::cluster::{Cluster, ClusterError, nodes, read};
 use crate::domain::drain::hold::{self, Wishes};
 use crate::domain::drain::{Cause, EvictionOptions, Resident};
 use crate::domain::enroll::{enrolls, is_member};
-use crate::domain::health::{self, drained};
+use crate::domain::health::{Duty, drained};
 use crate::domain::model::Node;
 use crate::domain::policy::{Kind, Pool, PoolState, PoolStatus};
-
-pub const FIELD_MANAGER: &str = "berth-controller";
 
 #[derive(Default)]
 pub struct Round {
@@ -197,7 +194,7 @@ async fn drain(
     if holds.len() < members.len() {
         // One has just joined, and the next round cordons it.
         round.is_busy = true;
-        return Ok(drained::split(&item.status).1);
+        return Ok(Duty::Drain.part_of(&item.status));
     }
     let mut evictions: BTreeMap<String, usize> = BTreeMap::new();
     for (workload, count) in holds.values().flat_map(|hold| &hold.evictions) {
@@ -220,7 +217,9 @@ async fn drain(
         evictions: &evictions,
         generation: item.generation,
     };
-    let was_drained = drained::find(&item.status).is_some_and(|found| found.status == "True");
+    let was_drained = Duty::Drain
+        .find(&item.status)
+        .is_some_and(|found| found.status == "True");
     if was_drained && pass.is_clear().await? {
         return Ok(drained::of_drain(&[], &[], false));
     }
@@ -269,30 +268,21 @@ async fn report(
     round: &mut Round,
 ) -> Result<(), ClusterError> {
     let Declared { item, pool, .. } = one;
-    let (_, current) = drained::split(&item.status);
-    if let Some(condition) = drained::find(&wanted).filter(|condition| {
+
+    if let Some(condition) = Duty::Drain.find(&wanted).filter(|condition| {
         condition.status == "False" && pool.spec.state == Some(PoolState::Drained)
     }) {
         round.draining += 1;
         round.stuck += usize::from(condition.reason != "InProgress");
         round.pods_remaining += wanted.pods_remaining.unwrap_or(0);
     }
-    let Some(status) = health::update(&current, wanted, item.generation, Timestamp::now()) else {
-        return Ok(());
-    };
-    // The condition says which generation it is about, so the webhook's writes need not fail it.
-    let mut object = item.with_status(&status);
-    object["metadata"] = serde_json::json!({"name": item.name, "uid": item.uid});
-    cluster
-        .untyped(Collection::of(Kind::Pool), "")
-        .apply_status(&item.name, FIELD_MANAGER, &object)
-        .await?;
-    if let Some(new) = drained::find(&status)
-        .filter(|new| drained::find(&current).is_none_or(|old| old.reason != new.reason))
-    {
-        round
-            .pools
-            .push([&item.name, &item.uid, &new.reason, &new.message].map(String::clone));
-    }
+    let old = Duty::Drain.find(&item.status);
+    let news = Duty::Drain
+        .find(&wanted)
+        .filter(|new| old.is_none_or(|old| old.reason != new.reason));
+    let news =
+        news.map(|new| [&item.name, &item.uid, &new.reason, &new.message].map(String::clone));
+    conditions::write(cluster, item, Duty::Drain, wanted).await?;
+    round.pools.extend(news);
     Ok(())
 }

@@ -125,7 +125,11 @@ impl WorldReader<'_> {
                 Vec::new()
             }
         };
-        Ok(World::new(hosts, inventory))
+        let mut world = World::new(hosts, inventory);
+        if let Ok(rules) = self.rules {
+            world.take_reservations(rules);
+        }
+        Ok(world)
     }
 
     async fn list(

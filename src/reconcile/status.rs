@@ -20,7 +20,7 @@ use super::unattended::Unattended;
 use crate::cluster::collection::Collection;
 use crate::cluster::mirror::{Mirror, Objects, change, latest};
 use crate::cluster::stored::Content;
-use crate::domain::health::{self, Survey, drained};
+use crate::domain::health::{self, Duty, Survey};
 use crate::domain::model::Node;
 use crate::domain::policy::{Condition, Kind, PoolStatus};
 use crate::metrics::Activity;
@@ -138,7 +138,7 @@ fn writes_due(
     nodes: Option<Objects<Node>>,
     enrolment: &Enrolment,
     refusals: &Refusals,
-    unattended: &[String],
+    unattended: &[(String, Duty)],
 ) -> Vec<StatusWrite> {
     let survey = nodes.as_ref().map(|nodes| {
         let nodes: Vec<&Node> = nodes.values().map(Arc::as_ref).collect();
@@ -153,9 +153,14 @@ fn writes_due(
             Content::Pool(pool) => health::of_pool(pool, survey.as_ref(), enrolment.permitted()),
             Content::Invalid(problem) => health::of_invalid(problem),
         };
-        let (own, controllers) = drained::split(&item.status);
-        if item.kind == Kind::Pool && unattended.contains(&item.name) {
-            wanted.common.conditions.push(drained::no_controller());
+        let (own, mut controllers) = health::split(&item.status);
+        for (_, duty) in unattended
+            .iter()
+            .filter(|(name, _)| item.kind == Kind::Pool && *name == item.name)
+        {
+            let complaint = duty.no_controller();
+            controllers.retain(|condition| condition.kind != complaint.kind);
+            wanted.common.conditions.push(complaint);
         }
         let Some(mut status) =
             health::update(&own, wanted.clone(), item.generation, Timestamp::now())
@@ -180,13 +185,7 @@ fn writes_due(
         let is_merge = !own.common.conditions.iter().all(is_kept)
             || (own.nodes.is_some() && status.nodes.is_none());
         let patch = if is_merge {
-            status.common.conditions.extend(
-                controllers
-                    .common
-                    .conditions
-                    .into_iter()
-                    .filter(|_| drained::find(&wanted).is_none()),
-            );
+            status.common.conditions.extend(controllers);
             json!({"metadata": {"resourceVersion": item.resource_version}, "status": status})
         } else {
             item.with_status(&status)

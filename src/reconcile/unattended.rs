@@ -1,37 +1,37 @@
-//! Finds the pools whose state no controller keeps, by how long they go without a report.
+//! Finds the pools whose state or reservation no controller keeps, by how long they go without a report.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::snapshot::Snapshot;
-use crate::domain::health::drained;
-use crate::domain::policy::Pool;
+use crate::domain::health::Duty;
 
 /// Longer than it takes another controller to get the Lease.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// By pool, since when its present generation has gone without one.
 #[derive(Default)]
-pub(super) struct Unattended(HashMap<(String, i64), Instant>);
+pub(super) struct Unattended(HashMap<(String, Duty, i64), Instant>);
 
 impl Unattended {
-    pub fn overdue(&mut self, snapshot: &Snapshot) -> Vec<String> {
+    pub fn overdue(&mut self, snapshot: &Snapshot) -> Vec<(String, Duty)> {
         let earlier = std::mem::take(&mut self.0);
         let mut overdue = Vec::new();
-        for item in snapshot
-            .stored()
-            .filter(|item| item.pool().is_some_and(Pool::holds_nodes))
-        {
-            let key = (item.name.clone(), item.generation);
-            let since = earlier.get(&key).copied().unwrap_or_else(Instant::now);
-            if drained::is_attended(&item.status, item.generation) {
-                continue;
-            }
-            if !drained::is_given_up(&item.status) {
-                self.0.insert(key, since);
-            }
-            if drained::is_given_up(&item.status) || since.elapsed() > PATIENCE {
-                overdue.push(item.name.clone());
+        for item in snapshot.stored() {
+            for duty in Duty::BOTH {
+                let is_asked = item.pool().is_some_and(|pool| duty.is_asked_by(pool));
+                if !is_asked || duty.is_attended(&item.status, item.generation) {
+                    continue;
+                }
+                let key = (item.name.clone(), duty, item.generation);
+                let since = earlier.get(&key).copied().unwrap_or_else(Instant::now);
+                let is_given_up = duty.is_given_up(&item.status);
+                if !is_given_up {
+                    self.0.insert(key, since);
+                }
+                if is_given_up || since.elapsed() > PATIENCE {
+                    overdue.push((item.name.clone(), duty));
+                }
             }
         }
         overdue

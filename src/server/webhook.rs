@@ -15,8 +15,8 @@ use super::listener::Arrival;
 use super::rejected::Rejected;
 use crate::domain::admission::{self, Operation, PodReview, Review, Verdict};
 use crate::domain::decide::Context;
-use crate::domain::model::ClusterDefault;
-use crate::domain::model::Labels;
+use crate::domain::model::labels::NamedLabels;
+use crate::domain::model::{ClusterDefault, Labels};
 use crate::domain::wording::{clipped, printable};
 use crate::metrics::{Call, Rejection};
 use crate::reconcile::Namespaces;
@@ -145,10 +145,12 @@ impl Webhook {
             }
             _ => None,
         };
-        let covering = set.covering(namespace, labels.as_deref().unwrap_or(&Labels::default()));
+        let namespace = NamedLabels::new(namespace, labels.as_deref());
+        let covering = set.covering(namespace.name, namespace.labels);
         let context = Context {
             set: &set,
             covering: &covering,
+            namespace,
             cluster_default: self.cluster_default,
             running: false,
         };

@@ -137,6 +137,23 @@ spec:
                     minimum: 0
                     maximum: 31536000
                     description: Seconds that a pod stays on a node that has gone silent, or Unchanged.
+                  authorSeconds:
+                    type: object
+                    properties:
+                      min:
+                        type: integer
+                        description: The shortest wait that an author may choose.
+                        minimum: 0
+                        maximum: 31536000
+                      max:
+                        type: integer
+                        description: The longest wait that an author may choose. An unlimited wait exceeds it.
+                        minimum: 0
+                        maximum: 31536000
+                    x-kubernetes-validations:
+                    - rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                      message: min must not be above max
+                    description: The waits that a pod's author may choose instead. Only one outside them is a conflict.
                   pool:
                     type: string
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
@@ -323,6 +340,23 @@ spec:
                       pattern: ^Unchanged$
                       minimum: 0
                       maximum: 31536000
+                    authorSeconds:
+                      description: The waits that a pod's author may choose instead. Only one outside them is a conflict.
+                      type: object
+                      properties:
+                        min:
+                          description: The shortest wait that an author may choose.
+                          type: integer
+                          minimum: 0
+                          maximum: 31536000
+                        max:
+                          description: The longest wait that an author may choose. An unlimited wait exceeds it.
+                          type: integer
+                          minimum: 0
+                          maximum: 31536000
+                      x-kubernetes-validations:
+                      - rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                        message: min must not be above max
                     pool:
                       description: The BerthPool to run in. An empty string opts out of a pool set further on.
                       type: string
@@ -660,6 +694,79 @@ spec:
                     - Evict
                     description: Wait (the default) leaves a pod whose replacement would have no place. Evict suits an autoscaler.
                 description: How pods leave under the state Drained.
+              reservedFor:
+                type: object
+                properties:
+                  namespaces:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      maxLength: 63
+                    description: The namespaces whose pods may enter the pool.
+                    minItems: 1
+                  namespaceSelector:
+                    type: object
+                    properties:
+                      matchLabels:
+                        type: object
+                        maxProperties: 32
+                        additionalProperties:
+                          type: string
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxLength: 63
+                        x-kubernetes-validations:
+                        - rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.matches('^[^/]{0,253}(/.*)?$'))
+                          message: each key must be a valid label key
+                        description: Labels that must all be present, with these values.
+                      matchExpressions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label's key.
+                              type: string
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              maxLength: 317
+                              allOf:
+                              - pattern: ^[^/]{0,253}(/.*)?$
+                            operator:
+                              description: How the label relates to the values.
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            values:
+                              description: The values for In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                maxLength: 63
+                          required:
+                          - key
+                          - operator
+                          x-kubernetes-validations:
+                          - rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                        description: Requirements that must all hold.
+                        maxItems: 16
+                    description: Chooses such namespaces by label. With namespaces too, either one admits.
+                  mode:
+                    type: string
+                    enum:
+                    - Enforce
+                    - Audit
+                    description: Enforce (the default) refuses other pods that could enter. Audit only warns of them.
+                x-kubernetes-validations:
+                - rule: has(self.namespaces) || has(self.namespaceSelector)
+                  message: set namespaces or namespaceSelector
+                - rule: "!has(self.namespaceSelector) || (has(self.namespaceSelector.matchLabels) && size(self.namespaceSelector.matchLabels) > 0) || (has(self.namespaceSelector.matchExpressions) && size(self.namespaceSelector.matchExpressions) > 0)"
+                  message: namespaceSelector must not be empty
+                description: Keeps the pods of all other namespaces out of the pool. It needs Berth's controller.
             description: "A set of nodes: the labels that find them, and the taints that keep other pods off them."
             required:
             - nodeSelector
@@ -668,6 +775,8 @@ spec:
               message: enroll must not be empty
             - rule: "!has(self.enroll) || self.nodeSelector.all(k, !k.matches('(^|[.])node-restriction[.]kubernetes[.]io/') && !(k in [\"node-role.kubernetes.io/control-plane\", \"node-role.kubernetes.io/master\"]))"
               message: a pool with enroll must not hand out a node-restriction.kubernetes.io label or a control-plane role
+            - rule: "!has(self.reservedFor) || (has(self.taints) && self.taints.exists(t, t.effect != 'PreferNoSchedule'))"
+              message: a pool with reservedFor needs a NoSchedule or NoExecute taint
           status:
             type: object
             properties:

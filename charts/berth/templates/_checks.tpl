@@ -15,9 +15,19 @@
 {{- if and (has .spec.state (list "Cordoned" "Drained")) (not (has "drain" $jobs)) -}}
 {{- fail (printf "%s is %s, which needs controller.enabled and controller.jobs.drain" $value .spec.state) -}}
 {{- end -}}
-{{- range $field := list "state" "drain" -}}
+{{- if and .spec.reservedFor (not (has "reserve" $jobs)) -}}
+{{- fail (printf "%s has reservedFor, which needs controller.enabled and controller.jobs.reserve" $value) -}}
+{{- end -}}
+{{- range $field := list "state" "drain" "reservedFor" -}}
 {{- if hasKey $.spec $field -}}
 {{- include "berth.requireField" (dict "plural" "berthpools" "field" $field "value" $value) -}}
 {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes the policy's name and spec. */}}
+{{- define "berth.checkPolicy" -}}
+{{- if contains "\"authorSeconds\":" (toJson .spec) -}}
+{{- include "berth.requireField" (dict "plural" "berthpolicies" "field" "authorSeconds" "value" (printf "policies.%s" .name)) -}}
 {{- end -}}
 {{- end -}}

@@ -25,7 +25,7 @@ labels:
   {{- include "berth.labels" $root | nindent 2 }}
 {{- end -}}
 
-{{/* A role and its binding to the service account of the same name. `in` is a namespace, for a Role. */}}
+{{/* A role and its binding to the service account of the same suffix, or of `account`. `in` is a namespace, for a Role. */}}
 {{- define "berth.grant" -}}
 {{- $name := printf "%s%s" (include "berth.name" .root) (.suffix | default "") -}}
 {{- $kind := ternary "Role" "ClusterRole" (hasKey . "in") -}}
@@ -38,7 +38,7 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .root.Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "berth.name" .root }}{{ .account | default .suffix | default "" }}, namespace: {{ .root.Release.Namespace | quote }}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -59,7 +59,7 @@ a default, here and elsewhere, because an upgrade with --reuse-values doesn't se
 {{- define "berth.jobs" -}}
 {{- $controller := .Values.controller | default dict -}}
 {{- $on := list -}}
-{{- range list "drain" "sync" "forecast" -}}
+{{- range list "drain" "sync" "reserve" "forecast" -}}
 {{- if and $controller.enabled (dig "jobs" . true $controller) }}{{ $on = append $on . }}{{ end -}}
 {{- end -}}
 {{- join "," $on -}}

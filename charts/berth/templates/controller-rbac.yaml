@@ -29,8 +29,10 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   {{- end }}
-  {{- if has "drain" $jobs }}
+  {{- if without $jobs "sync" "forecast" }}
   - {apiGroups: [berth.dev], resources: [berthpools/status], verbs: [patch]}
+  {{- end }}
+  {{- if has "drain" $jobs }}
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -43,4 +45,16 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, watch, patch]}
   {{- end }}
+{{- if has "reserve" $jobs }}
+{{- $role := printf "%s-reserve" (include "berth.name" .) }}
+---
+# It owns the admission policies, so they go when the job does.
+{{ include "berth.grant" (dict "root" . "suffix" "-reserve" "account" "-controller") }}
+rules:
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [{{ $role }}], verbs: [get]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [{{ $role }}-enforce, {{ $role }}-audit]
+    verbs: [get, list, watch, create, patch, delete]
+{{- end }}
 {{- end }}

@@ -33,6 +33,7 @@ spec:
             - --jobs={{ $jobs }}
             - --admin-listen={{ include "berth.listenHost" . }}:{{ .Values.ports.admin }}
             - --lease={{ $name }}
+            - --reserve-role={{ include "berth.name" . }}-reserve
             - --sync-rate={{ .Values.sync.rate }}
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}

@@ -1,7 +1,7 @@
 {{- range $kind, $specs := dict "BerthPool" .Values.pools "BerthPolicy" .Values.policies }}
 {{- range $name, $spec := $specs }}
 {{- if not (kindIs "invalid" $spec) }}
-{{- if eq $kind "BerthPool" }}{{ include "berth.checkPool" (dict "root" $ "name" $name "spec" $spec) }}{{ end }}
+{{- include (printf "berth.check%s" (trimPrefix "Berth" $kind)) (dict "root" $ "name" $name "spec" $spec) }}
 ---
 apiVersion: berth.dev/v1
 kind: {{ $kind }}

@@ -5,6 +5,7 @@ use crate::domain::model::Patch;
 use crate::domain::model::pod::PodRef;
 use crate::domain::policy::{OnConflict, Resolution};
 
+#[derive(Clone)]
 pub struct Decision<'a> {
     pub draft: Draft<'a>,
     pub stamp: Stamp,

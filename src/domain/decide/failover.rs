@@ -23,7 +23,7 @@ pub(super) fn apply(
         decision.note(Reason::Unchanged, message);
         return;
     };
-    let record = |was, default| {
+    let record = |seconds, was, default| {
         Some(WaitRecord {
             policy: origin.policy.into(),
             seconds,
@@ -38,7 +38,7 @@ pub(super) fn apply(
         decision
             .draft
             .tolerate(failure.toleration().with_seconds(Some(seconds)), None);
-        *decision.stamp.wait_mut(failure) = record(None, false);
+        *decision.stamp.wait_mut(failure) = record(seconds, None, false);
         return;
     };
     let own_wait = Wait::from_seconds(first.seconds);
@@ -46,13 +46,30 @@ pub(super) fn apply(
         return;
     }
     let default = is_cluster_default(&decision.draft, index, failure, cluster);
+    let bounds = wanted.bounds;
+    let is_bounded = !default && !first.is_wildcard() && !bounds.is_empty();
+    let seconds = match bounds.passed_by(own_wait) {
+        _ if !is_bounded => seconds,
+        Some(nearer_end) => nearer_end,
+        None => {
+            let name = failure.name();
+            let message = format!(
+                "{origin} lets authors choose {bounds}, so the pod's own {name} wait stands"
+            );
+            decision.note(Reason::WithinBounds, message);
+            return;
+        }
+    };
     if default || (on_conflict == OnConflict::Override && !first.is_wildcard()) {
         let was = decision.draft.tolerations[index]
             .entry
             .seconds
             .replace(seconds);
-        *decision.stamp.wait_mut(failure) =
-            record(Some(was.map_or(Was::Unlimited, Was::Seconds)), default);
+        *decision.stamp.wait_mut(failure) = record(
+            seconds,
+            Some(was.map_or(Was::Unlimited, Was::Seconds)),
+            default,
+        );
         return;
     }
     // An entry put ahead of a wildcard would be covered by it. PodTolerationRestriction prunes such
@@ -66,10 +83,14 @@ pub(super) fn apply(
         Some(own) => format!("tolerationSeconds {own}"),
         None => "no tolerationSeconds, so it never leaves".into(),
     };
-    let conflict = format!(
-        "{origin} sets {} to {seconds}, but the pod's {what} entry in spec.tolerations has {own}",
-        failure.setting()
-    );
+    let setting = failure.setting();
+    let rule = if is_bounded {
+        format!("lets authors choose {bounds} for {setting}")
+    } else {
+        format!("sets {setting} to {seconds}")
+    };
+    let conflict =
+        format!("{origin} {rule}, but the pod's {what} entry in spec.tolerations has {own}");
     decision.conflict(on_conflict, reason, &conflict, "the pod's value stands");
 }
 

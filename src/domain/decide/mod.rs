@@ -12,6 +12,7 @@ mod failover;
 mod patch;
 mod placement;
 mod reason;
+mod reserved;
 mod rules;
 mod scheduling;
 mod skip;

@@ -9,7 +9,7 @@ use crate::domain::model::{Labels, Pin, Toleration, toleration};
 use crate::domain::policy::{OnConflict, Origin, PolicySet, Strength, WantedPlacement};
 use crate::domain::wording::clipped;
 
-const UNDONE: &str = "placement is left undone";
+pub(super) const UNDONE: &str = "placement is left undone";
 
 /// A placement with its pool looked up.
 pub struct Target<'a> {

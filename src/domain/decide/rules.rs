@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Context, Decision, decide};
 use crate::domain::install::Install;
+use crate::domain::model::labels::NamedLabels;
 use crate::domain::model::pod::PodRef;
-use crate::domain::model::{ClusterDefault, Labels};
+use crate::domain::model::{ClusterDefault, Labels, Node};
 use crate::domain::policy::{Policy, PolicySet};
+use crate::domain::reserve::{Exclusions, Reservations};
 
 #[derive(Default)]
 pub struct Rules {
@@ -64,20 +66,44 @@ impl Rules {
         read: impl FnOnce(&Decision<'_>, Option<&[&Policy]>) -> R,
     ) -> R {
         let covering = self.covering(&pod.metadata.namespace);
-        let context = self.context(covering.as_deref().unwrap_or_default(), true);
+        let context = self.context(
+            &pod.metadata.namespace,
+            covering.as_deref().unwrap_or_default(),
+            true,
+        );
         read(&decide(pod, context), covering.as_deref())
     }
 
     /// Hands `read` what the webhook would decide if `pod` were created now.
     pub fn on_creation<R>(&self, pod: PodRef<'_>, read: impl FnOnce(&Decision<'_>) -> R) -> R {
         let covering = self.covering(&pod.metadata.namespace).unwrap_or_default();
-        read(&decide(pod, self.context(&covering, false)))
+        read(&decide(
+            pod,
+            self.context(&pod.metadata.namespace, &covering, false),
+        ))
     }
 
-    pub fn context<'a>(&'a self, covering: &'a [&'a Policy], running: bool) -> Context<'a> {
+    /// `nodes` is None if they can't be read.
+    pub fn reservations(&self, nodes: Option<&[&Node]>) -> Reservations {
+        let exclusions = Exclusions::of(self.install.as_ref());
+        Reservations::new(
+            self.set.reserved_pools(),
+            exclusions,
+            &self.namespaces,
+            nodes,
+        )
+    }
+
+    pub fn context<'a>(
+        &'a self,
+        namespace: &'a str,
+        covering: &'a [&'a Policy],
+        running: bool,
+    ) -> Context<'a> {
         Context {
             set: &self.set,
             covering,
+            namespace: NamedLabels::new(namespace, self.namespaces.get(namespace)),
             cluster_default: self.cluster_default,
             running,
         }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::domain::model::affinity::{NodeAffinity, Preference};
 use crate::domain::model::pod::PodSpecView;
 use crate::domain::model::{Failure, Labelled, Labels, PerFailure, Toleration, Wait};
+use crate::domain::reserve::Entrant;
 use crate::domain::wording::listed;
 
 #[derive(Clone, Debug)]
@@ -23,6 +24,15 @@ impl<'a> Scheduling<'a> {
             node_selector: Labels::from(&spec.node_selector),
             preferences: spec.preferences().iter().collect(),
             affinity: spec.node_affinity(),
+        }
+    }
+
+    pub fn entrant<'s>(&'s self, node_name: &'s str) -> Entrant<'s> {
+        Entrant {
+            node_name,
+            tolerations: &self.tolerations,
+            node_selector: &self.node_selector,
+            affinity: self.affinity,
         }
     }
 

@@ -2,7 +2,8 @@
 
 use super::audit::audit;
 use super::exemption::exemption;
-use super::{Decision, Reason, Stamp, failover, placement, skip};
+use super::{Decision, Reason, Stamp, failover, reserved, skip};
+use crate::domain::model::labels::NamedLabels;
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{ClusterDefault, Failure};
 use crate::domain::policy::{Mode, Policy, PolicySet, Resolution, Subject};
@@ -16,6 +17,7 @@ pub struct Context<'a> {
     pub set: &'a PolicySet,
     /// The policies that cover the pod's namespace, in the order of search.
     pub covering: &'a [&'a Policy],
+    pub namespace: NamedLabels<'a>,
     pub cluster_default: ClusterDefault,
     /// Whether the pod already exists, so that its `nodeName` may be the scheduler's.
     pub running: bool,
@@ -92,7 +94,7 @@ fn carry_out<'a>(
                 wanted.on_conflict,
             );
         if !skipped && !skip::honour_daemon(&mut decision, wanted.on_conflict) {
-            placement::apply(&mut decision, wanted, context.set);
+            reserved::place(&mut decision, wanted, context.set, context.namespace);
         }
     }
     if decision.is_refused() {

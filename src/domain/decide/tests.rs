@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Reason::*;
 use super::{Context, Reason, Scheduling, decide};
+use crate::domain::model::labels::NamedLabels;
 use crate::domain::model::{ClusterDefault, Failure, Labels, Pod};
 use crate::domain::policy::OnConflict::{self, Deny, Keep, Override};
 use crate::domain::policy::{self, PolicySet};
@@ -505,6 +506,7 @@ fn admit(row: &Row) -> (String, Vec<Reason>) {
     let context = Context {
         set: &set,
         covering: &set.covering("shop", &Labels::default()),
+        namespace: NamedLabels::new("shop", None),
         cluster_default: ClusterDefault::default(),
         running: false,
     };

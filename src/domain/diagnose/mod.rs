@@ -3,6 +3,7 @@
 mod annotations;
 pub mod certificate;
 mod check;
+mod controller;
 pub mod namespaces;
 mod pools;
 pub mod probe;
@@ -10,6 +11,7 @@ pub mod setup;
 mod workloads;
 
 pub use check::{Check, Grade};
+pub use controller::{duties, reservations};
 pub use pools::pools;
 pub use workloads::workloads;
 

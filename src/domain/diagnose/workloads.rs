@@ -3,6 +3,7 @@
 use super::Check;
 use crate::domain::drift::{Standing, WorkloadRow};
 use crate::domain::fit::Landing;
+use crate::domain::policy::Mode;
 use crate::domain::wording::counted;
 
 const NAME: &str = "workloads";
@@ -24,6 +25,16 @@ pub fn workloads(rows: &[WorkloadRow]) -> Vec<Check> {
             Landing::Unknown(doubt) => doubts.push(doubt),
             _ if landing.is_berths_doing() => checks.push(Check::failed(NAME, message)),
             _ => checks.push(Check::warning(NAME, message)),
+        }
+    }
+    for row in rows {
+        if let Some(bar) = row.bars.iter().find(|bar| bar.mode == Mode::Audit) {
+            let message = format!(
+                "{}: under Enforce its next pod would be kept out: {}",
+                row.title(),
+                bar.message
+            );
+            checks.push(Check::warning(NAME, message));
         }
     }
     if checks.len() > MOST_NAMED {

@@ -79,6 +79,7 @@ fn of_row(row: &WorkloadRow) -> Vec<Finding> {
                 "refused",
                 format!("its next pod would be refused: {}", note.message),
             ),
+            Reason::ReservedPool => report("reserved", note.message.clone()),
             Reason::Audit => report("audit", note.message.clone()),
             Reason::MissingPool => report("missingPool", note.message.clone()),
             _ => {}

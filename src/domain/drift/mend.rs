@@ -66,7 +66,7 @@ fn has_authors_tolerations(pod: PodRef<'_>, rules: &Rules) -> bool {
             .toleration()
             .with_seconds(Some(rules.cluster_default.seconds(failure)))
     });
-    let decision = decide(pod, rules.context(&[], true));
+    let decision = decide(pod, rules.context(&pod.metadata.namespace, &[], true));
     let own = decision.draft.scheduling();
     own.tolerations
         .iter()

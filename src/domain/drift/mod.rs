@@ -11,6 +11,7 @@ pub mod ownership;
 pub mod rollout;
 mod row;
 mod tally;
+mod trespassers;
 pub mod trial;
 
 pub use finding::{FENCE, Finding};
@@ -21,6 +22,7 @@ pub use objection::{Objection, PendingPod};
 pub use outlook::foresee;
 pub use row::{Destination, Standing, WorkloadRow};
 pub use tally::Tally;
+pub use trespassers::trespassers;
 
 #[cfg(test)]
 mod tests;

@@ -15,6 +15,9 @@ pub fn foresee(tally: &mut Tally<'_>, world: &mut World) {
     for (name, row) in &mut tally.rows {
         let pods = pods_of(name);
         row.next_pod = world.next_pod(pods);
+        if let Some(next) = pods.iter().find_map(|id| world.pod(*id).next.as_ref()) {
+            row.bar(world.bars(&next.shape, None));
+        }
         row.runs_where_it_should = world.run_where_they_should(pods);
         let controller = world.inventory.controllers.get(name);
         if let Some(failure) = controller.and_then(|controller| controller.failure.clone())
@@ -53,7 +56,11 @@ fn podless_row(
     let workload = Workload::from_object(&object, &name.namespace, "").ok()??;
     let covering = rules.covering(&name.namespace);
     let in_scope = covering.is_some();
-    let context = rules.context(covering.as_deref().unwrap_or_default(), false);
+    let context = rules.context(
+        &name.namespace,
+        covering.as_deref().unwrap_or_default(),
+        false,
+    );
     let explained = manifest::explain(&workload, &Manifests::default(), context, in_scope).ok()?;
 
     // Berth's own refusal may be out of date, and the rules say whether it holds.
@@ -61,14 +68,16 @@ fn podless_row(
         .failure
         .clone()
         .filter(|failure| !failure.contains(PODS_ENTRY));
-    let landing = match (world.ask(&explained.replacement(&workload)?), reported) {
+    let next = explained.replacement(&workload)?;
+    let bars = world.bars(&next.shape, None);
+    let landing = match (world.ask(&next), reported) {
         (refused @ Landing::Refused(_), _) => refused,
         (_, Some(failure)) => Landing::Refused(Refusal::Reported(failure)),
         (landing, None) => landing,
     };
     let mut row = WorkloadRow::new(name.clone());
     row.state = match landing {
-        _ if !landing.is_no() => return None,
+        _ if !landing.is_no() && bars.is_empty() => return None,
         _ if !in_scope => Standing::OutOfScope,
         Landing::Refused(_) => Standing::Refused,
         _ => Standing::InSync,
@@ -78,5 +87,6 @@ fn podless_row(
     row.unreachable_seconds = explained.unreachable.result.after;
     row.pool = explained.placement.result.pool;
     row.next_pod = Some(landing);
+    row.bar(bars);
     Some(row)
 }

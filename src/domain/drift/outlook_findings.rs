@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, Standing, Tally, WorkloadRow};
+use super::{Finding, Tally, WorkloadRow};
+use crate::domain::decide::Reason;
 use crate::domain::fit::Landing;
+use crate::domain::policy::Mode;
 use crate::domain::wording::{counted, listed};
 
 pub(super) fn of(tally: &Tally<'_>) -> Vec<Finding> {
@@ -47,7 +49,16 @@ fn of_row(row: &WorkloadRow) -> Vec<Finding> {
         );
     }
     // The notes of its pods give that refusal.
-    let is_denied = row.state == Standing::Refused && row.pods > 0;
+    let is_denied = row.notes.iter().any(|note| note.reason == Reason::Denied);
+    for bar in row.bars.iter().filter(|bar| bar.mode == Mode::Audit) {
+        report(
+            "reserved",
+            format!(
+                "under Enforce its next pod would be kept out: {}",
+                bar.message
+            ),
+        );
+    }
     if let Some(landing) = row
         .next_pod
         .as_ref()

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::domain::decide::{Decision, Note};
 use crate::domain::fit::{Landing, WorkloadName};
 use crate::domain::model::{Labels, Wait};
+use crate::domain::reserve::Bar;
 
 /// How a pod stands to the policy. A workload has the last standing that any of its pods has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -54,6 +55,9 @@ pub struct WorkloadRow {
     /// The worst answer once all of its pods move, after those of the workloads before it.
     #[serde(skip)]
     pub all_moved: Option<Landing>,
+    /// The reservations that stand against its next pod, under either mode.
+    #[serde(skip)]
+    pub bars: Vec<Bar>,
     /// Whether a restart would move none of its pods.
     #[serde(skip)]
     pub runs_where_it_should: bool,
@@ -101,9 +105,18 @@ impl WorkloadRow {
             next_pod: None,
             why_pending: String::new(),
             all_moved: None,
+            bars: Vec::new(),
             runs_where_it_should: false,
             due: Destination::default(),
         }
+    }
+
+    pub(super) fn bar(&mut self, bars: Vec<Bar>) {
+        if bars.iter().any(Bar::refuses) {
+            self.state = Standing::Refused;
+            self.in_sync = false;
+        }
+        self.bars = bars;
     }
 
     pub fn longest_wait(&self) -> Wait {

@@ -234,6 +234,9 @@ impl Dump {
             }
         }
         let mut world = World::new(self.hosts.into_values().collect(), self.inventory);
+        if let Some(rules) = rules {
+            world.take_reservations(rules);
+        }
         for (title, json) in self.pods {
             let mut take_in = || {
                 visit(serde_json::from_str::<Pod<'_>>(&json)?.parts()?);

@@ -4,12 +4,43 @@ use super::doubt::{Doubt, Part};
 use super::inventory::Inventory;
 use super::landing::{Landing, Refusal};
 use super::replacement::Replacement;
+use super::shape::Shape;
+use super::world::World;
+use crate::domain::decide::Rules;
+use crate::domain::model::Node;
+use crate::domain::reserve::{Bar, Entrant};
+
+impl World {
+    pub fn take_reservations(&mut self, rules: &Rules) {
+        let nodes: Vec<&Node> = self.hosts().map(|(_, host)| &host.node).collect();
+        let are_known = self.inventory.lacks(Part::Nodes).is_none();
+        self.reservations = rules.reservations(are_known.then_some(&nodes));
+    }
+
+    /// The reservations that stand against `pod`, were it on `node_name` or had it named that.
+    pub fn bars(&self, pod: &Shape, node_name: Option<&str>) -> Vec<Bar> {
+        let entrant = Entrant {
+            node_name: node_name.or(pod.node_name.as_deref()).unwrap_or_default(),
+            tolerations: &pod.tolerations,
+            node_selector: &pod.node_selector,
+            affinity: pod.node_affinity.as_ref(),
+        };
+        self.reservations.bars(&pod.namespace, entrant)
+    }
+}
 
 /// None if it would be admitted.
-pub(super) fn objection(inventory: &Inventory, pod: &Replacement) -> Option<Landing> {
+pub(super) fn objection(world: &World, pod: &Replacement) -> Option<Landing> {
     if let Some(denial) = &pod.denial {
         return Some(Landing::Refused(Refusal::Denied(denial.clone())));
     }
+    if let Some(bar) = world.bars(&pod.shape, None).into_iter().find(Bar::refuses) {
+        return Some(Landing::Refused(Refusal::Reserved(bar.message)));
+    }
+    over_quota(&world.inventory, pod)
+}
+
+fn over_quota(inventory: &Inventory, pod: &Replacement) -> Option<Landing> {
     let pod = &pod.shape;
     let quotas = inventory.quotas.get(&pod.namespace)?;
     for quota in quotas.iter().filter(|quota| quota.covers(pod)) {

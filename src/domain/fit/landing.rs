@@ -51,6 +51,8 @@ pub struct Ruling {
 pub enum Refusal {
     #[error("{0}")]
     Denied(String),
+    #[error("{0}")]
+    Reserved(String),
     #[error("it would exceed {resource} in quota {quota}")]
     OverQuota { quota: String, resource: String },
     #[error("quota {quota} needs {resource} on every container")]
@@ -99,7 +101,7 @@ impl Landing {
     pub fn is_berths_doing(&self) -> bool {
         match self {
             Self::NoRoom(ruled_out) | Self::NoNode(ruled_out) => ruled_out.confinement.is_some(),
-            Self::Refused(refusal) => matches!(refusal, Refusal::Denied(_)),
+            Self::Refused(refusal) => matches!(refusal, Refusal::Denied(_) | Refusal::Reserved(_)),
             Self::Fits { .. } | Self::Unknown(_) => false,
         }
     }

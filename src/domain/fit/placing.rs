@@ -132,7 +132,7 @@ impl World {
     }
 
     fn weigh(&self, pod: &Replacement, passed_over: usize) -> (Landing, Option<Spot>) {
-        let objection = admission::objection(&self.inventory, pod);
+        let objection = admission::objection(self, pod);
         if let Some(refused @ Landing::Refused(_)) = objection {
             return (refused, None);
         }

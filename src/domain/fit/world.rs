@@ -10,6 +10,7 @@ use super::host::{Host, HostId, Load, PodId};
 use super::inventory::Inventory;
 use super::occupant::Occupant;
 use crate::domain::model::{Labels, Node};
+use crate::domain::reserve::Reservations;
 
 /// A pod further than this from its deletion time is slow to stop, or stuck, and holds its room.
 const SOON: SignedDuration = SignedDuration::from_secs(60);
@@ -17,6 +18,7 @@ const SOON: SignedDuration = SignedDuration::from_secs(60);
 #[derive(Clone)]
 pub struct World {
     pub inventory: Inventory,
+    pub reservations: Reservations,
     hosts: Vec<Host>,
     pods: Vec<Occupant>,
     by_name: HashMap<String, HostId>,
@@ -45,6 +47,7 @@ impl World {
         }
         Self {
             inventory,
+            reservations: Reservations::default(),
             hosts,
             pods: Vec::new(),
             by_name,

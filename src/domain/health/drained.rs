@@ -1,73 +1,17 @@
-//! The condition `Drained`. It is the controller's, and the webhook writes it only to say that there is none.
+//! The condition `Drained`.
 
 use std::collections::BTreeMap;
 
-use super::conditions::condition;
+use super::Duty;
 use crate::domain::drain::{Cause, Listed};
-use crate::domain::policy::{Condition, PoolStatus};
+use crate::domain::policy::PoolStatus;
 use crate::domain::wording::listed;
 
-pub const KIND: &str = "Drained";
-const NO_CONTROLLER: &str = "NoController";
-pub const NO_CONTROLLER_MESSAGE: &str =
-    "no controller keeps this pool's state; set the chart's controller.enabled, with the job drain";
-
-pub fn find(status: &PoolStatus) -> Option<&Condition> {
-    status
-        .common
-        .conditions
-        .iter()
-        .find(|condition| condition.kind == KIND)
-}
-
-fn is_the_controllers(condition: &Condition) -> bool {
-    condition.kind == KIND && condition.reason != NO_CONTROLLER
-}
-
-/// The webhook's part of a status, and the controller's.
-pub fn split(status: &PoolStatus) -> (PoolStatus, PoolStatus) {
-    let (mut webhooks, mut controllers) = (status.clone(), PoolStatus::default());
-    controllers.pods_remaining = webhooks.pods_remaining.take();
-    let conditions = &mut webhooks.common.conditions;
-    controllers
-        .common
-        .conditions
-        .extend(conditions.extract_if(.., |condition| is_the_controllers(condition)));
-    // The API server keeps them in the order of their first writing.
-    conditions.sort_by_key(|condition| {
-        (
-            condition.kind != "Ready",
-            condition.kind == KIND,
-            condition.kind == "Enrolled",
-        )
-    });
-    (webhooks, controllers)
-}
-
-/// Whether a controller has reported on this generation of the pool.
-pub fn is_attended(status: &PoolStatus, generation: i64) -> bool {
-    find(status)
-        .is_some_and(|found| is_the_controllers(found) && found.observed_generation >= generation)
-}
-
-pub fn is_given_up(status: &PoolStatus) -> bool {
-    find(status).is_some_and(|found| found.reason == NO_CONTROLLER)
-}
-
-pub fn no_controller() -> Condition {
-    condition(KIND, false, NO_CONTROLLER, NO_CONTROLLER_MESSAGE)
-}
-
 fn status(holds: bool, reason: &str, message: &str, pods_remaining: Option<usize>) -> PoolStatus {
-    let mut status = PoolStatus {
+    PoolStatus {
         pods_remaining,
-        ..PoolStatus::default()
-    };
-    status
-        .common
-        .conditions
-        .push(condition(KIND, holds, reason, message));
-    status
+        ..Duty::Drain.status(holds, reason, message)
+    }
 }
 
 pub fn only_cordoned() -> PoolStatus {

@@ -2,9 +2,12 @@
 
 mod conditions;
 pub mod drained;
+mod duty;
+pub mod reserved;
 mod survey;
 
 pub use conditions::{of_invalid, of_policy, of_pool, update};
+pub use duty::{Duty, split};
 pub use survey::Survey;
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use crate::domain::fit::{Landing, Replacement};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Failure, PatchError, Pod, Wait};
 use crate::domain::policy::{Origin, Strength};
+use crate::domain::reserve::{Grants, Reservations, Sender};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +31,32 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// Adds what the API server would say of the pod once Berth has changed it.
+    pub fn face(&mut self, reservations: &Reservations, grants: &Grants) {
+        if reservations.is_empty() || self.refused.is_some() {
+            return;
+        }
+        let text = self.pod.to_string();
+        let view: Pod<'_> = serde_json::from_str(&text).unwrap_or_default();
+        let Some(pod) = view.whole() else { return };
+        let scheduling = Scheduling::of(pod.spec);
+        let bars = reservations.bars(&self.namespace, scheduling.entrant(&pod.spec.node_name));
+        for bar in Sender::of(pod.metadata, grants).remaining(pod.metadata, &bars) {
+            let message = &bar.message;
+            let note = if bar.refuses() {
+                self.refused.get_or_insert(message.clone());
+                self.changed = false;
+                Reason::Denied.note(message)
+            } else if bar.is_sure {
+                Reason::ReservedPool.note(format!("under Enforce it would be refused: {message}"))
+            } else {
+                Reason::ReservedPool
+                    .note(format!("if the node that it names is a member: {message}"))
+            };
+            self.notes.push(note);
+        }
+    }
+
     /// The pod as the scheduler would get it. None if it belongs to a node, or can't be read.
     pub fn replacement(&self, workload: &Workload) -> Option<Replacement> {
         if self

@@ -69,7 +69,7 @@ impl Preference {
 
 impl NodeAffinity {
     /// The required terms that some node could meet.
-    pub(super) fn usable_terms(&self) -> impl Iterator<Item = &Term> {
+    pub fn usable_terms(&self) -> impl Iterator<Item = &Term> {
         let required = self.required.iter();
         required
             .flat_map(|required| &required.node_selector_terms)

@@ -1,6 +1,7 @@
 //! Owned label sets.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -34,6 +35,33 @@ impl Labels {
     /// These labels as the API server would hold them on the namespace `name`.
     pub fn of_namespace(&self, name: &str) -> Self {
         self.iter().chain([(NAMESPACE_NAME, name)]).collect()
+    }
+}
+
+/// A namespace, whose labels need not hold its name.
+#[derive(Clone, Copy)]
+pub struct NamedLabels<'a> {
+    pub name: &'a str,
+    pub labels: &'a Labels,
+}
+
+impl<'a> NamedLabels<'a> {
+    pub fn new(name: &'a str, labels: Option<&'a Labels>) -> Self {
+        static NONE: LazyLock<Labels> = LazyLock::new(Labels::default);
+        Self {
+            name,
+            labels: labels.unwrap_or(&NONE),
+        }
+    }
+}
+
+impl Labelled for NamedLabels<'_> {
+    fn label(&self, key: &str) -> Option<&str> {
+        if key == NAMESPACE_NAME {
+            Some(self.name)
+        } else {
+            self.labels.label(key)
+        }
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{
-    BerthResource, Diagnostic, Kind, Policy, PolicySet, Pool, Problem, Severity, read_object,
+    BerthResource, Diagnostic, Kind, Policy, PolicySet, Pool, Problem, ReservedFor, Severity,
+    read_object,
 };
 use crate::domain::model::syntax;
-use crate::domain::wording::nearest;
+use crate::domain::wording::{listed, nearest};
 use crate::domain::yaml::{self, Document, Path, SourceFile, Span};
 
 #[derive(Debug, Default)]
@@ -43,13 +44,37 @@ impl Checked {
     }
 }
 
+/// A use of a pool that is reserved, or not yet seen.
+struct PoolUse {
+    pool: String,
+    policy: Arc<Policy>,
+    /// What it will be if the pool never comes.
+    finding: Diagnostic,
+}
+
+impl PoolUse {
+    /// The policy's namespaces that `pool` keeps out, as far as their names tell.
+    fn strangers(&self, pool: &Pool) -> Vec<&String> {
+        let Some(ReservedFor {
+            namespaces: Some(admitted),
+            namespace_selector: None,
+            ..
+        }) = &pool.spec.reserved_for
+        else {
+            return Vec::new();
+        };
+        let named = self.policy.spec.namespaces.iter().flatten();
+        named.filter(|name| !admitted.contains(name)).collect()
+    }
+}
+
 #[derive(Default)]
 struct Reader {
     checked: Checked,
     /// Where each resource was first defined.
     defined: BTreeMap<(Kind, String), String>,
-    /// Each use of a pool not yet seen, as the finding that it will be if the pool never comes.
-    awaited_pools: Vec<(String, Diagnostic)>,
+    awaited_pools: Vec<PoolUse>,
+    reserved: BTreeMap<String, Arc<Pool>>,
     /// A file that could not be parsed may hold the missing pool.
     incomplete: bool,
 }
@@ -122,12 +147,17 @@ impl Reader {
             None => {}
             Some(BerthResource::Pool(pool)) => {
                 self.define(located, Kind::Pool, &pool.name);
-                self.checked.pools.push(Arc::new(pool));
+                let pool = Arc::new(pool);
+                if pool.spec.reserved_for.is_some() {
+                    self.reserved.insert(pool.name.clone(), pool.clone());
+                }
+                self.checked.pools.push(pool);
             }
             Some(BerthResource::Policy(policy)) => {
+                let policy = Arc::new(policy);
                 self.await_pools(located, &policy);
                 self.define(located, Kind::Policy, &policy.name);
-                self.checked.policies.push(Arc::new(policy));
+                self.checked.policies.push(policy);
             }
         }
     }
@@ -150,11 +180,17 @@ impl Reader {
         }
     }
 
-    fn await_pools(&mut self, located: &Located<'_>, policy: &Policy) {
+    fn await_pools(&mut self, located: &Located<'_>, policy: &Arc<Policy>) {
         for (path, pool) in pool_uses(policy) {
-            if !self.defined.contains_key(&(Kind::Pool, pool.into())) {
+            if !self.defined.contains_key(&(Kind::Pool, pool.into()))
+                || self.reserved.contains_key(pool)
+            {
                 let finding = located.at_path(&path, false, format!("unknown pool {pool:?}"), "");
-                self.awaited_pools.push((pool.into(), finding));
+                self.awaited_pools.push(PoolUse {
+                    pool: pool.into(),
+                    policy: policy.clone(),
+                    finding,
+                });
             }
         }
     }
@@ -177,7 +213,22 @@ impl Reader {
     }
 
     fn finish(mut self) -> Checked {
-        for (pool, mut finding) in self.awaited_pools {
+        for used in self.awaited_pools {
+            let reserved = self.reserved.get(&used.pool);
+            let strangers = listed(reserved.into_iter().flat_map(|pool| used.strangers(pool)));
+            let PoolUse {
+                pool, mut finding, ..
+            } = used;
+            if !strangers.is_empty() {
+                finding.severity = Severity::Warning;
+                finding.message = format!(
+                    "the pool {pool} is not reserved for {strangers}, whose pods won't be placed there"
+                );
+                finding.fix =
+                    "add them to the pool's `reservedFor.namespaces`, or narrow this policy".into();
+                self.checked.findings.push(finding);
+                continue;
+            }
             if self.incomplete || self.defined.contains_key(&(Kind::Pool, pool.clone())) {
                 continue;
             }

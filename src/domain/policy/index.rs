@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{PolicySpec, PoolSpec};
-use crate::domain::model::labels::NAMESPACE_NAME;
-use crate::domain::model::{Labelled, Labels, Taint, Toleration};
+use super::{Mode, PolicySpec, PoolSpec};
+use crate::domain::model::labels::{NAMESPACE_NAME, NamedLabels};
+use crate::domain::model::{Labels, Taint, Toleration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -82,6 +82,27 @@ impl Pool {
         )
     }
 
+    /// None unless it is reserved.
+    pub fn reservation_mode(&self) -> Option<Mode> {
+        Some(self.spec.reserved_for.as_ref()?.mode)
+    }
+
+    pub fn is_closed_to(&self, namespace: NamedLabels<'_>) -> bool {
+        let reserved = self.spec.reserved_for.as_ref();
+        reserved.is_some_and(|reserved| !reserved.admits(namespace))
+    }
+
+    fn needs_namespace_labels(&self) -> bool {
+        let selectors = self
+            .spec
+            .reserved_for
+            .iter()
+            .flat_map(|reserved| &reserved.namespace_selector);
+        selectors
+            .flat_map(|selector| selector.keys())
+            .any(|key| key != NAMESPACE_NAME)
+    }
+
     pub fn new(name: String, spec: PoolSpec) -> Self {
         let tolerations = spec.taints.iter().map(Taint::toleration).collect();
         Self {
@@ -103,6 +124,7 @@ pub struct PolicySet {
     /// In the order of search.
     policies: Vec<Arc<Policy>>,
     pools: BTreeMap<String, Arc<Pool>>,
+    reserved: Vec<Arc<Pool>>,
     by_label: HashMap<String, KeyIndex>,
     unanchored: Vec<usize>,
     needs_namespace_labels: bool,
@@ -127,6 +149,16 @@ impl PolicySet {
                 .any(|policy| policy.needs_namespace_labels()),
             ..Self::default()
         };
+        let reserved = set
+            .pools
+            .values()
+            .filter(|pool| pool.spec.reserved_for.is_some());
+        set.reserved = reserved.cloned().collect();
+        set.needs_namespace_labels |= set
+            .reserved
+            .iter()
+            .any(|pool| pool.needs_namespace_labels());
+
         let mut uses: HashMap<Anchor<'_>, usize> = HashMap::new();
         for anchor in policies.iter().flat_map(|policy| policy.anchors()) {
             *uses.entry(anchor).or_default() += 1;
@@ -165,6 +197,10 @@ impl PolicySet {
 
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
         self.pools.values().map(|pool| &**pool)
+    }
+
+    pub fn reserved_pools(&self) -> &[Arc<Pool>] {
+        &self.reserved
     }
 
     pub fn pool(&self, name: &str) -> Option<&Pool> {
@@ -213,25 +249,10 @@ impl PolicySet {
         }
         found.sort_unstable();
         found.dedup();
-        let namespace = Named { name, labels };
+        let namespace = NamedLabels { name, labels };
         let candidates = found.into_iter().map(|position| &*self.policies[position]);
         candidates
             .filter(|policy| policy.spec.namespace_selector.matches(&namespace))
             .collect()
-    }
-}
-
-struct Named<'a> {
-    name: &'a str,
-    labels: &'a Labels,
-}
-
-impl Labelled for Named<'_> {
-    fn label(&self, key: &str) -> Option<&str> {
-        if key == NAMESPACE_NAME {
-            Some(self.name)
-        } else {
-            self.labels.label(key)
-        }
     }
 }

@@ -3,6 +3,7 @@
 pub mod crd;
 mod diagnostic;
 mod files;
+mod guardrails;
 mod index;
 mod object;
 mod problem;
@@ -15,6 +16,7 @@ mod status;
 
 pub use diagnostic::Diagnostic;
 pub use files::{Checked, check};
+pub use guardrails::{Bounds, Mode, ReservedFor};
 pub use index::{Policy, PolicySet, Pool};
 pub use object::{BerthResource, read_object};
 pub use problem::{Problem, Severity};

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::fmt;
 
-use super::{Component, Matcher, OnConflict, Policy, Seconds, Settings, Strength};
+use super::{Bounds, Component, Matcher, OnConflict, Policy, Seconds, Settings, Strength};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Failure, Labelled, Labels, PerFailure, Text, Toleration};
 
@@ -89,6 +89,7 @@ impl fmt::Display for Origin<'_> {
 pub struct WantedWait<'a> {
     pub origin: Origin<'a>,
     pub seconds: Seconds,
+    pub bounds: Bounds,
     pub on_conflict: OnConflict,
 }
 
@@ -198,6 +199,7 @@ fn wait<'a>(places: &[Place<'a>], failure: Failure) -> Option<WantedWait<'a>> {
         Some(WantedWait {
             origin: place.origin,
             seconds: place.settings.seconds(failure)?,
+            bounds: first(places, |s| s.author_seconds).unwrap_or_default(),
             on_conflict: first(places, |s| s.on_conflict.failover).unwrap_or_default(),
         })
     })

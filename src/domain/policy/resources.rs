@@ -1,9 +1,10 @@
 //! The resources as users write them. The doc comments become the CRDs' descriptions.
 
-use super::state::{DrainSettings, PoolState};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use super::guardrails::{Bounds, Mode, ReservedFor};
+use super::state::{DrainSettings, PoolState};
 use crate::domain::model::effect::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::selector::Selector;
@@ -47,6 +48,9 @@ impl Kind {
 }, {
     "rule": format!("!has(self.enroll) || self.nodeSelector.all(k, !k.matches('(^|[.])node-restriction[.]kubernetes[.]io/') && !(k in {CONTROL_PLANE_LABELS:?}))"),
     "message": "a pool with enroll must not hand out a node-restriction.kubernetes.io label or a control-plane role",
+}, {
+    "rule": "!has(self.reservedFor) || (has(self.taints) && self.taints.exists(t, t.effect != 'PreferNoSchedule'))",
+    "message": "a pool with reservedFor needs a NoSchedule or NoExecute taint",
 }]))]
 pub struct PoolSpec {
     /// The labels of the pool's nodes. Pods placed in the pool select them.
@@ -65,6 +69,9 @@ pub struct PoolSpec {
     /// How pods leave under the state Drained.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainSettings>,
+    /// Keeps the pods of all other namespaces out of the pool. It needs Berth's controller.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserved_for: Option<ReservedFor>,
 }
 
 const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.tolerations)";
@@ -106,13 +113,6 @@ pub struct PolicySpec {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Mode {
-    #[default]
-    Enforce,
-    Audit,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -160,6 +160,9 @@ pub struct Settings {
     #[schemars(schema_with = "seconds_schema")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreachable_seconds: Option<Seconds>,
+    /// The waits that a pod's author may choose instead. Only one outside them is a conflict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author_seconds: Option<Bounds>,
     /// The BerthPool to run in. An empty string opts out of a pool set further on.
     #[schemars(with = "Option<schema::ObjectNameOrEmpty>")]
     #[serde(skip_serializing_if = "Option::is_none")]

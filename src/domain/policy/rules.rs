@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::problem::Problems;
-use super::{Matcher, PolicySpec, PoolSpec, Settings};
+use super::{Bounds, Matcher, PolicySpec, PoolSpec, ReservedFor, Settings};
 use crate::domain::model::effect::NO_EXECUTE;
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::syntax::{self, Validity};
@@ -137,6 +137,35 @@ pub fn pool(spec: &PoolSpec, problems: &mut Problems) {
     taints(&spec.taints, &root.key("taints"), problems);
     if let Some(enroll) = &spec.enroll {
         enrolment(enroll, &spec.node_selector, &root, problems);
+    }
+    if let Some(reserved) = &spec.reserved_for {
+        let path = root.key("reservedFor");
+        reservation(reserved, &path, problems);
+        if !spec.taints.iter().any(Taint::repels) && problems.was_read_whole(&root.key("taints")) {
+            let message = "without a NoSchedule or NoExecute taint, every pod in the cluster could enter, and would be refused";
+            problems.bad_key(&path, message, "add one under `taints`");
+        }
+    }
+}
+
+fn reservation(reserved: &ReservedFor, path: &Path, problems: &mut Problems) {
+    names(
+        reserved.namespaces.as_deref(),
+        NAMESPACE,
+        &path.key("namespaces"),
+        problems,
+    );
+    if let Some(chosen) = &reserved.namespace_selector {
+        selector(chosen, &path.key("namespaceSelector"), problems);
+        if chosen.is_empty() {
+            refuse_empty(&path.key("namespaceSelector"), problems);
+        }
+    } else if reserved.namespaces.is_none() && problems.was_read_whole(path) {
+        problems.error(
+            path,
+            "this admits no namespace",
+            "set `namespaces` or `namespaceSelector`",
+        );
     }
 }
 
@@ -289,6 +318,18 @@ fn owner_kind_fix(kind: &str) -> Option<String> {
 }
 
 fn settings(settings: &Settings, path: &Path, problems: &mut Problems) {
+    if let Some(Bounds {
+        min: Some(min),
+        max: Some(max),
+    }) = settings.author_seconds
+        && min > max
+    {
+        problems.error(
+            &path.key("authorSeconds"),
+            format!("min {min} is above max {max}"),
+            "swap them, or leave one out",
+        );
+    }
     if let Some(pool) = settings.pool_name() {
         spelled(pool, POOL, &path.key("pool"), problems);
     }

@@ -1,0 +1,51 @@
+//! Berth never gives a pod what a reservation would then refuse it for.
+
+use super::placement::{self, UNDONE};
+use super::{Decision, Reason};
+use crate::domain::model::labels::NamedLabels;
+use crate::domain::policy::{Mode, OnConflict, PolicySet, WantedPlacement};
+use crate::domain::reserve::Bar;
+
+pub(super) fn place<'a>(
+    decision: &mut Decision<'a>,
+    wanted: WantedPlacement<'a>,
+    set: &'a PolicySet,
+    namespace: NamedLabels<'_>,
+) {
+    // Only its node decides on a pod that names one.
+    if set.reserved_pools().is_empty() || decision.bound {
+        return placement::apply(decision, wanted, set);
+    }
+    let before = decision.clone();
+    placement::apply(decision, wanted, set);
+    let Some(bar) = new_bar(&before, decision, set, namespace) else {
+        return;
+    };
+    *decision = before;
+    let message = format!(
+        "{} would let the pod into the pool {}, which is reserved for other namespaces",
+        wanted.origin, bar.pool
+    );
+    let on_conflict = if bar.is_sure {
+        wanted.on_conflict
+    } else {
+        OnConflict::Keep
+    };
+    decision.conflict(on_conflict, Reason::ReservedPool, &message, UNDONE);
+}
+
+fn new_bar(
+    before: &Decision<'_>,
+    after: &Decision<'_>,
+    set: &PolicySet,
+    namespace: NamedLabels<'_>,
+) -> Option<Bar> {
+    let (before, after) = (before.draft.scheduling(), after.draft.scheduling());
+    set.reserved_pools()
+        .iter()
+        .filter(|pool| {
+            pool.reservation_mode() == Some(Mode::Enforce) && pool.is_closed_to(namespace)
+        })
+        .filter(|pool| before.entrant("").bar(pool, None).is_none())
+        .find_map(|pool| after.entrant("").bar(pool, None))
+}

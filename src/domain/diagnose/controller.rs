@@ -1,0 +1,39 @@
+//! Whether the controller does what the pools ask of it.
+
+use super::Check;
+use crate::domain::health::Duty;
+use crate::domain::policy::{PolicySet, Pool, PoolStatus};
+use crate::domain::reserve::ReservationRecord;
+
+pub fn duties(pool: &Pool, status: &PoolStatus, generation: i64) -> Vec<Check> {
+    let asked = Duty::BOTH.into_iter().filter(|duty| duty.is_asked_by(pool));
+    asked
+        .filter(|duty| !duty.is_attended(status, generation))
+        .map(|duty| {
+            Check::failed(
+                "pools",
+                format!("pool {}: {}", pool.name, duty.no_controller().message),
+            )
+        })
+        .collect()
+}
+
+/// `records` are those of the admission policies that are bound.
+pub fn reservations(set: &PolicySet, records: &[ReservationRecord]) -> Vec<Check> {
+    const NAME: &str = "reservations";
+    let mut checks = Vec::new();
+    for pool in set.reserved_pools() {
+        let name = &pool.name;
+        let mut specs = records.iter().filter_map(|record| record.pools.get(name));
+        let is_current = specs.any(|spec| {
+            spec.reserved_for == pool.spec.reserved_for && spec.taints == pool.spec.taints
+        });
+        checks.push(if is_current {
+            let mode = pool.reservation_mode().unwrap_or_default();
+            Check::ok(NAME, format!("pool {name} is in the admission policy for {mode:?}"))
+        } else {
+            Check::failed(NAME, format!("no admission policy has the present reservation of pool {name}; see its condition Reserved, and whether the job reserve is on"))
+        });
+    }
+    checks
+}

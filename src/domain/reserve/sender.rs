@@ -1,0 +1,59 @@
+//! Who sends a pod. Owners can be forged, so only the sender can get a pod past a reservation.
+
+use std::collections::BTreeSet;
+
+use super::Bar;
+use crate::domain::model::metadata::MetadataView;
+use crate::domain::policy::Mode;
+
+/// The pools on which a user has the verb `use`.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    pub all: bool,
+    pub pools: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Sender {
+    Kubelet,
+    DaemonSetController,
+    User(Grants),
+}
+
+impl Sender {
+    /// Who sends such a pod in the ordinary way. `grants` are those of the user at hand.
+    pub fn of(pod: &MetadataView<'_>, grants: &Grants) -> Self {
+        if pod.is_mirror() {
+            Self::Kubelet
+        } else if pod.has_daemon_set() {
+            Self::DaemonSetController
+        } else {
+            Self::User(grants.clone())
+        }
+    }
+
+    /// Those of `bars` that this sender doesn't lift. The two modes are two policies, judged apart.
+    pub fn remaining(&self, pod: &MetadataView<'_>, bars: &[Bar]) -> Vec<Bar> {
+        let mut remaining = Vec::new();
+        for mode in [Mode::Enforce, Mode::Audit] {
+            let of_mode: Vec<&Bar> = bars.iter().filter(|bar| bar.mode == mode).collect();
+            if !self.lifts(pod, &of_mode) {
+                remaining.extend(of_mode.into_iter().cloned());
+            }
+        }
+        remaining
+    }
+
+    fn lifts(&self, pod: &MetadataView<'_>, bars: &[&Bar]) -> bool {
+        match self {
+            Self::Kubelet => pod.is_mirror(),
+            Self::DaemonSetController => pod.has_daemon_set(),
+            // Some clusters' controllers run as administrators, who have every verb.
+            Self::User(_) if pod.controller().is_some() && !pod.has_daemon_set() => false,
+            Self::User(grants) => match bars {
+                [only] => grants.all || grants.pools.contains(&only.pool),
+                _ => grants.all,
+            },
+        }
+    }
+}
