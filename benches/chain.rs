@@ -1,7 +1,5 @@
 //! The time that a pod's creation gains through a real API server.
 
-use std::time::Instant;
-
 use crate::sample::{self, one_policy};
 use crate::support::objects::*;
 use crate::support::plane::Plane;
@@ -101,16 +99,7 @@ pub fn through_the_api_server() {
         .iter()
         .for_each(|(name, _)| until_eq(|| placement(name), wanted.clone()));
 
-    let pods = WAYS.map(|(name, _)| sample::pod(name));
-    let mut times = pods.each_ref().map(|_| Vec::new());
-    for round in 0..PODS {
-        for turn in (0..pods.len()).map(|offset| (round + offset) % pods.len()) {
-            let path = api::pods(text(&pods[turn]["metadata"]["namespace"]));
-            let started = Instant::now();
-            assert_eq!(api.call("POST", &path, &pods[turn]).code, 201);
-            times[turn].push(started.elapsed().as_secs_f64() * 1e3);
-        }
-    }
+    let times = sample::creation_times(api, WAYS.map(|(name, _)| name), PODS);
     let added = |times_with: &[f64]| quantile(times_with, 0.5) - quantile(&times[0], 0.5);
     for ((_, what), times) in WAYS.iter().zip(&times) {
         let [p50, p99] = [0.5, 0.99].map(|share| quantile(times, share));

@@ -12,13 +12,15 @@ mod large_cluster;
 mod load;
 mod polling;
 mod requests;
+mod reserved;
 mod sample;
 mod scaling;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("chain", chain::through_the_api_server),
+    ("reserved", reserved::an_ordinary_pod),
     ("scaling", scaling::ten_times_as_large),
     ("status", commands::status),
     ("forecast", forecast::from_dumps),

@@ -25,6 +25,7 @@ mod operations;
 mod oracle;
 mod plugins;
 mod real_node;
+mod reserved;
 mod resources;
 mod restart;
 mod scheduling;
@@ -42,6 +43,7 @@ fn main() -> ExitCode {
     forecast::register(&mut suite);
     soak::register(&mut suite);
     controller::register(&mut suite);
+    reserved::register(&mut suite);
     underneath::register(&mut suite);
     sync::register(&mut suite);
     drain::register(&mut suite);

@@ -11,6 +11,7 @@ mod commands;
 mod explain;
 mod forecast;
 mod fuzzed;
+mod guardrails;
 mod health;
 mod import;
 mod layout;

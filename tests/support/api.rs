@@ -12,7 +12,8 @@ const JSON: &str = "application/json";
 #[derive(Clone)]
 pub struct Api {
     pub endpoint: Endpoint,
-    token: String,
+    /// The headers that say who calls.
+    identity: String,
     idle: Arc<Mutex<Vec<Connection>>>,
 }
 
@@ -53,15 +54,26 @@ impl Api {
     pub fn new(endpoint: Endpoint, token: &str) -> Self {
         Self {
             endpoint,
-            token: token.into(),
+            identity: format!("Authorization: Bearer {token}\r\n"),
             idle: Arc::default(),
+        }
+    }
+
+    pub fn impersonating(&self, user: &str, group: &str) -> Self {
+        let identity = format!(
+            "{}Impersonate-User: {user}\r\nImpersonate-Group: {group}\r\n",
+            self.identity
+        );
+        Self {
+            identity,
+            ..self.clone()
         }
     }
 
     pub fn request(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Vec<u8> {
         let headers = format!(
-            "Authorization: Bearer {}\r\nContent-Type: {content_type}\r\nUser-Agent: test\r\n",
-            self.token
+            "{}Content-Type: {content_type}\r\nUser-Agent: test\r\n",
+            self.identity
         );
         request(
             method,

@@ -2,6 +2,7 @@
 
 use berth::domain::admission::{self, PodReview};
 use berth::domain::decide::{self, Context};
+use berth::domain::model::labels::NamedLabels;
 use berth::domain::model::{Labels, Pod};
 use berth::domain::policy::PolicySet;
 use berth::domain::yaml::SourceFile;
@@ -32,6 +33,7 @@ impl Judge {
         run(Context {
             set: &self.0,
             covering: &covering,
+            namespace: NamedLabels::new(text(&pod["metadata"]["namespace"]), None),
             cluster_default: Default::default(),
             running,
         })

@@ -15,7 +15,8 @@ use super::server::issue;
 use super::{Value, json, until};
 
 /// Each token, and the user and group that it stands for.
-const USERS: [(&str, &str, &str); 6] = [
+const USERS: [(&str, &str, &str); 7] = [
+    ("manager", "system:kube-controller-manager", "managers"),
     (
         "controller",
         "system:serviceaccount:berth:berth-controller",
@@ -149,10 +150,15 @@ impl Plane {
 
     /// The same, with `rate` nodes tainted in a second.
     pub fn with_paced_controllers(self, grace: u32, rate: f64) -> Self {
+        self.with_manager(grace, rate, "")
+    }
+
+    /// The same, with `flags` added to the controller manager's. It is an administrator unless they say otherwise.
+    pub fn with_manager(self, grace: u32, rate: f64, flags: &str) -> Self {
         let common = "--kubeconfig=admin.config --leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=500";
         let manager = format!(
             "{common} --root-ca-file=ca.crt --service-account-private-key-file=tls.key --node-monitor-period=1s \
-             --node-monitor-grace-period={grace}s --node-eviction-rate={rate} --flex-volume-plugin-dir=plugins"
+             --node-monitor-grace-period={grace}s --node-eviction-rate={rate} --flex-volume-plugin-dir=plugins {flags}"
         );
         self.keep(self.spawn("kube-controller-manager", &manager));
         self.keep(self.spawn("kube-scheduler", common));

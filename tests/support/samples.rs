@@ -16,6 +16,17 @@ pub fn resources() -> Vec<(bool, String)> {
             true,
             "nodeSelector: {a.io/b: ''}, strength: Allowed, onConflict: {placement: Deny}".into(),
         ),
+        (
+            true,
+            "notReadySeconds: 1, authorSeconds: {min: 5, max: 5}".into(),
+        ),
+        (true, "notReadySeconds: 1, authorSeconds: {}".into()),
+        (
+            false,
+            "notReadySeconds: 1, authorSeconds: {min: 6, max: 5}".into(),
+        ),
+        (false, "notReadySeconds: 1, authorSeconds: {min: -1}".into()),
+        (false, "authorSeconds: {max: 5}".into()),
         (false, "notReadySeconds: -1".into()),
         (false, "notReadySeconds: 31536001".into()),
         (false, "notReadySeconds: '60'".into()),
@@ -112,6 +123,30 @@ pub fn resources() -> Vec<(bool, String)> {
             "nodeSelector: {a: b}, state: Drained, drain: {surge: true, whenNoRoom: Evict, timeoutSeconds: 0, parallel: 1}",
         ),
         (false, "nodeSelector: {a: b}, state: drained"),
+        (
+            true,
+            "nodeSelector: {a: b}, taints: [{key: a, effect: NoSchedule}], reservedFor: {namespaces: [a], namespaceSelector: {matchLabels: {a: b}}, mode: Audit}",
+        ),
+        (
+            false,
+            "nodeSelector: {a: b}, taints: [{key: a, effect: NoSchedule}], reservedFor: {}",
+        ),
+        (
+            false,
+            "nodeSelector: {a: b}, taints: [{key: a, effect: NoSchedule}], reservedFor: {namespaces: []}",
+        ),
+        (
+            false,
+            "nodeSelector: {a: b}, taints: [{key: a, effect: NoSchedule}], reservedFor: {namespaces: [a], namespaceSelector: {}}",
+        ),
+        (
+            false,
+            "nodeSelector: {a: b}, reservedFor: {namespaces: [a]}",
+        ),
+        (
+            false,
+            "nodeSelector: {a: b}, taints: [{key: a, effect: PreferNoSchedule}], reservedFor: {namespaces: [a]}",
+        ),
         (false, "nodeSelector: {a: b}, drain: {parallel: 0}"),
         (false, "nodeSelector: {a: b}, drain: {surge: 'true'}"),
         (

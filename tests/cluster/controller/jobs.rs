@@ -89,11 +89,11 @@ pub fn each_job_brings_only_its_rights(plane: &Plane) {
     ];
     let cases = [
         (
-            "{drain: false, sync: false, forecast: true}",
+            "{drain: false, sync: false, reserve: false}",
             [true, false, false, false, false],
         ),
         (
-            "{drain: false, sync: true, forecast: false}",
+            "{drain: false, reserve: false, forecast: false}",
             [true, true, false, false, false],
         ),
         ("{}", [true, true, true, true, false]),
@@ -147,6 +147,17 @@ pub fn argo_cd_reads_the_conditions() {
             "Healthy",
         ),
         ("state='Drained'", ready.clone(), "Progressing"),
+        ("reservedFor={}", ready.clone(), "Progressing"),
+        (
+            "reservedFor={}",
+            ready.clone() + &condition("Reserved", "False", "Audit", 2),
+            "Healthy",
+        ),
+        (
+            "reservedFor={}",
+            ready.clone() + &condition("Reserved", "False", "Rejected", 2),
+            "Degraded",
+        ),
         (
             "state='Drained'",
             drained("True", "Drained", 1),

@@ -207,8 +207,7 @@ pub fn the_example_replaces_a_pool(cluster: &Cluster) {
     let _controller = cluster.controller("");
     for commit in ["1-point-at-the-new-pool", "2-drain-the-old-pool"] {
         cluster.api.enact(
-            &std::fs::read_to_string(format!("{ROOT}/examples/replace-a-pool/{commit}.yaml"))
-                .unwrap(),
+            &std::fs::read_to_string(format!("{ROOT}/docs/replace-a-pool/{commit}.yaml")).unwrap(),
         );
     }
     await_drained(cluster, "Drained", &[]);

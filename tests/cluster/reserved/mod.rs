@@ -1,0 +1,35 @@
+//! Reserved pools. The pool `gpu` has the node `gpu-1`, and is reserved for the namespace `ml`.
+
+mod agreement;
+mod keeping;
+
+use crate::fixture::Cluster;
+use crate::harness::Suite;
+use crate::support::plane::Plane;
+
+pub fn register(suite: &mut Suite) {
+    suite
+        .fresh(|| Plane::start(""))
+        .scenario(agreement::rust_and_cel_agree)
+        .scenario(agreement::a_hundred_pools_and_five_thousand_nodes);
+    suite
+        .shared_with_reset(|| start(""), keeping::reset)
+        .variant("as_administrator")
+        .scenario(keeping::no_stranger_lands)
+        .scenario(keeping::from_a_preview_to_enforce)
+        .scenario(keeping::the_last_good_policy_stays)
+        .scenario(keeping::a_burst_of_nodes_is_written_once);
+    suite
+        .shared_with_reset(
+            || start("--kubeconfig=manager.config --use-service-account-credentials"),
+            keeping::reset,
+        )
+        .variant("with_service_accounts")
+        .scenario(keeping::no_stranger_lands)
+        .scenario(keeping::it_outlives_berth_and_goes_with_its_job);
+}
+
+fn start(manager_flags: &str) -> Cluster {
+    let plane = Plane::start("").with_manager(Cluster::LONG_GRACE, 10.0, manager_flags);
+    Cluster::on(plane, Cluster::LONG_GRACE, keeping::VALUES)
+}
