@@ -8,6 +8,10 @@ spec:
     example.com/pool: gpu
   taints:
     - {key: nvidia.com/gpu, value: present, effect: NoSchedule}
+  # Needs the controller. Switch to Enforce once the condition Reserved names no workload.
+  reservedFor:
+    namespaces: [ml]
+    mode: Audit
 ---
 apiVersion: berth.dev/v1
 kind: BerthPool

@@ -11,6 +11,9 @@ local needed = { "Ready" }
 if obj.spec.state == "Cordoned" or obj.spec.state == "Drained" then
   needed[#needed + 1] = "Drained"
 end
+if obj.spec.reservedFor ~= nil then
+  needed[#needed + 1] = "Reserved"
+end
 
 local message
 for _, kind in ipairs(needed) do
@@ -19,7 +22,7 @@ for _, kind in ipairs(needed) do
     return { status = "Progressing", message = "Waiting for Berth to report " .. kind }
   elseif condition.reason == "InProgress" then
     return { status = "Progressing", message = condition.message }
-  elseif condition.status ~= "True" and condition.reason ~= "Cordoned" then
+  elseif condition.status ~= "True" and condition.reason ~= "Cordoned" and condition.reason ~= "Audit" then
     return { status = "Degraded", message = condition.message }
   end
   message = condition.message
