@@ -27,7 +27,8 @@ pub fn pod(namespace: &str) -> Value {
     let pod = Workload::from_object(&deployment(), "", "")
         .unwrap()
         .unwrap()
-        .pod;
+        .pod
+        .value();
     merged(
         pod,
         &format!(

@@ -28,3 +28,8 @@ spec:
     # Better on a worker than Pending when the infra nodes are full.
     - name: ingress
       strength: Preferred
+    # Gateways made through the Gateway API have none of the labels that `ingress` matches.
+    - name: gateway-api
+      match:
+        - matchExpressions: [{key: gateway.networking.k8s.io/gateway-name, operator: Exists}]
+      strength: Preferred

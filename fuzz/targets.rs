@@ -151,7 +151,7 @@ fn manifest(input: &[u8]) {
         if let Ok(explained) = in_context(&POLICIES, |context| {
             manifest::explain(workload, &manifests, context, true)
         }) {
-            settles(&explained.pod, &POLICIES);
+            settles(&explained.pod.value(), &POLICIES);
         }
     }
     for resource in Import::read(&source(input), "mesh").resources {

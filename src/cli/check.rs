@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::exit::Finished;
+use super::format::Format;
 use super::policies::failure;
-use super::terminal::{BAD, Format, GOOD, print};
+use super::terminal::{BAD, GOOD, print};
 use crate::domain::policy;
 use crate::domain::wording::counted;
 use crate::files;

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::exit::{Finished, Usage};
-use super::flags::Connection;
+use super::flags::{self, Connection};
+use super::format::Format;
 use super::terminal::{self, complain};
 use super::{
-    check, controller, crds, doctor, explain, forecast, import, pool, serve, status, sync,
+    check, controller, crds, doctor, explain, forecast, import, pool, schema, serve, status, sync,
 };
 
 /// Decides where Kubernetes pods run, and how long they wait on a failed node
@@ -22,6 +23,9 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     connection: Connection,
+    /// Lets -n come before the command, as with kubectl. The commands that take it describe it themselves.
+    #[arg(short, long, global = true, hide = true, value_parser = flags::namespace)]
+    namespace: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -49,6 +53,14 @@ enum Command {
     Pool(pool::PoolCommand),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
+    /// Print a JSON Schema of the resources, for editors and validators
+    Schema(schema::Args),
+    /// Print this program's version
+    Version {
+        /// Print it as data
+        #[arg(short, long)]
+        output: Option<Format>,
+    },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -80,8 +92,23 @@ async fn run(
     Cli {
         command,
         connection,
+        namespace,
     }: Cli,
 ) -> Finished {
+    let has_namespaces = matches!(
+        command,
+        Command::Explain(_)
+            | Command::Doctor(_)
+            | Command::Status(_)
+            | Command::Forecast(_)
+            | Command::Sync(_)
+            | Command::Import(_)
+    );
+    // Ignored, it would let a person think that a drain keeps to one namespace.
+    anyhow::ensure!(
+        has_namespaces || namespace.is_none(),
+        Usage("this command takes no --namespace".into())
+    );
     match command {
         Command::Serve(args) => serve::run(args, &connection).await,
         Command::Controller(args) => controller::run(&args, &connection).await,
@@ -94,6 +121,15 @@ async fn run(
         Command::Import(args) => import::run(&args),
         Command::Pool(command) => pool::run(&command, &connection).await,
         Command::Crds(args) => crds::run(&args),
+        Command::Schema(args) => schema::run(&args),
+        Command::Version { output } => {
+            let version = env!("CARGO_PKG_VERSION");
+            match output {
+                Some(format) => format.print(&serde_json::json!({"version": version}))?,
+                None => terminal::print(format_args!("berth {version}")),
+            }
+            Ok(true)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "berth", &mut script);

@@ -1,7 +1,7 @@
 //! `berth crds`
 
 use super::exit::Finished;
-use super::terminal::Format;
+use super::format::Format;
 use crate::domain::policy::{Kind, crd};
 
 #[derive(clap::Args)]

@@ -5,7 +5,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::exit::Finished;
 use super::flags::{self, Connection};
-use super::terminal::{BAD, Format, GOOD, WARN, print, safe};
+use super::format::Format;
+use super::terminal::{BAD, GOOD, WARN, print, safe};
 use crate::domain::diagnose::{Check, Grade};
 use crate::domain::wording::counted;
 use crate::ops::Control;

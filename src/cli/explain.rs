@@ -4,18 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::anyhow;
-use serde_json::json;
+use serde::Serialize;
 
 use super::exit::{Finished, Usage};
 use super::explanation;
 use super::flags::{self, Connection};
+use super::format::Format;
 use super::policies::{self, Policies};
-use super::terminal::{Format, complain, say, warn};
+use super::terminal::{complain, say, warn};
 use crate::cluster::Cluster;
 use crate::cluster::collection::Collection;
 use crate::domain::decide::{Reason, Rules};
 use crate::domain::install::Install;
-use crate::domain::manifest::{self, ExplainError, Explanation, KINDS, Manifests, Workload};
+use crate::domain::manifest::{self, ExplainError, Explanation, Manifests, PodText, Workload};
 use crate::domain::model::{ClusterDefault, Labels, syntax};
 use crate::domain::policy::PolicySet;
 use crate::domain::reserve::Grants;
@@ -48,6 +49,16 @@ pub struct Args {
     output: Option<Format>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report<'a> {
+    workloads: &'a [Explanation],
+    passed_over: &'a BTreeMap<String, usize>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    not_judged: &'a [String],
+    errors: &'a [String],
+}
+
 struct Gathered {
     set: PolicySet,
     manifests: Manifests,
@@ -78,14 +89,20 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let mut explanations = Vec::new();
     let mut errors = manifests.errors.clone();
     for workload in &manifests.workloads {
-        match explain(args, &rules, &manifests, workload) {
+        match explain(&rules, &manifests, workload) {
             Ok(mut explanation) => {
-                if !is_running(args, workload) {
+                if !workload.is_running {
                     explanation.face(&reservations, &grants);
                 }
                 if let Some(outlook) = &mut outlook {
                     explanation.next_pod =
                         outlook.next_pod(workload, &explanation, !args.objects.is_empty());
+                    if !args.objects.is_empty() && !workload.is_running {
+                        explanation.in_line = outlook.is_in_line(workload);
+                    }
+                }
+                if args.output.is_none() {
+                    explanation.pod = PodText::default();
                 }
                 explanations.push(explanation);
             }
@@ -93,13 +110,13 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         }
     }
     match args.output {
-        Some(format) => {
-            let passed_over = &manifests.passed_over;
-            format.print(
-                &json!({"workloads": explanations, "passedOver": passed_over, "errors": errors}),
-            )?;
-        }
-        None => explanation::render(&explanations, &manifests),
+        Some(format) => format.print(&Report {
+            workloads: &explanations,
+            passed_over: &manifests.passed_over,
+            not_judged: &manifests.not_judged,
+            errors: &errors,
+        })?,
+        None => explanation::render(&explanations, &manifests, errors.len()),
     }
     hint(args, &rules.set, &manifests, &explanations);
     for error in &errors {
@@ -141,14 +158,13 @@ fn rules(
 }
 
 fn explain(
-    args: &Args,
     rules: &Rules,
     manifests: &Manifests,
     workload: &Workload,
 ) -> Result<Explanation, ExplainError> {
     let covering = rules.covering(&workload.namespace);
     let in_scope = covering.is_some() || rules.install.is_none();
-    let running = is_running(args, workload);
+    let running = workload.is_running;
     let context = rules.context(
         &workload.namespace,
         covering.as_deref().unwrap_or_default(),
@@ -157,12 +173,14 @@ fn explain(
     manifest::explain(workload, manifests, context, in_scope)
 }
 
-fn is_running(args: &Args, workload: &Workload) -> bool {
-    !args.objects.is_empty() && workload.kind == "Pod"
-}
-
 /// Says what else the user could pass, where the input left something open.
 fn hint(args: &Args, set: &PolicySet, manifests: &Manifests, explanations: &[Explanation]) {
+    if !manifests.not_judged.is_empty() {
+        warn(format_args!(
+            "these may make pods, but hold no pod template, and are not judged: {}; pipe in what they expand to, as from `oc process` or `helm template`",
+            listed(&manifests.not_judged)
+        ));
+    }
     let unlabelled: BTreeSet<&String> = manifests
         .workloads
         .iter()
@@ -192,7 +210,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
         && let Some(set) = args.policies.read_files()?
     {
         let namespace = args.namespace.as_deref().unwrap_or("default");
-        let manifests = Manifests::read(&files::read_all(&args.filename)?, namespace);
+        let manifests = Manifests::read(&files::read_manifests(&args.filename)?, namespace);
         return Ok(Gathered {
             set,
             manifests,
@@ -218,7 +236,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
         .namespace
         .as_deref()
         .unwrap_or(cluster.default_namespace());
-    let mut manifests = Manifests::read(&files::read_all(&args.filename)?, namespace);
+    let mut manifests = Manifests::read(&files::read_manifests(&args.filename)?, namespace);
     for (collection, name) in wanted {
         let object = cluster
             .untyped(collection, namespace)
@@ -245,23 +263,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<Gathered
 
 /// `KIND/NAME` as a collection and a name.
 fn locate(object: &str) -> Result<(Collection, &str), Usage> {
-    let (kind, name) = object.split_once('/').unwrap_or((object, ""));
-    let word = kind.split('.').next().unwrap_or_default();
-    for kind in &KINDS {
-        let spellings = [kind.name, kind.plural, kind.short];
-        if !name.is_empty()
-            && spellings
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(word))
-        {
-            return Ok((Collection::new(kind.api_version, kind.plural), name));
-        }
-    }
-    let kinds = KINDS
-        .each_ref()
-        .map(|kind| kind.name.to_lowercase())
-        .join(", ");
-    Err(Usage(format!(
-        "{object:?} is not KIND/NAME with one of the kinds {kinds}; for a file, use -f"
-    )))
+    let (kind, name) =
+        flags::kind_and_name(object).map_err(|why| Usage(format!("{why}; for a file, use -f")))?;
+    Ok((Collection::new(kind.api_version, kind.plural), name))
 }

@@ -1,25 +1,16 @@
 //! Shows explanations to a person.
 
-use super::terminal::{BAD, BOLD, DIM, GOOD, WARN, print, safe};
+use super::terminal::{BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, columns, paragraph, print, safe};
 use crate::domain::decide::{Note, Reason};
 use crate::domain::manifest::{Explanation, Manifests, Setting};
 use crate::domain::model::Failure;
 use crate::domain::policy::Strength;
 use crate::domain::wording::{counted, listed};
 
-pub fn render(explanations: &[Explanation], manifests: &Manifests) {
+pub fn render(explanations: &[Explanation], manifests: &Manifests, errors: usize) {
     for explanation in explanations {
         render_one(explanation);
     }
-    let refused = explanations
-        .iter()
-        .filter(|explanation| explanation.refused.is_some())
-        .count();
-    let changed = explanations
-        .iter()
-        .filter(|explanation| explanation.changed)
-        .count();
-    let unchanged = explanations.len() - changed - refused;
     let others = match manifests.passed_over.values().sum() {
         0 => String::new(),
         count => {
@@ -36,10 +27,53 @@ pub fn render(explanations: &[Explanation], manifests: &Manifests) {
             )
         }
     };
-    let workloads = counted(explanations.len(), "workload");
-    print(format_args!(
-        "{workloads}: {changed} changed, {unchanged} unchanged, {refused} refused.{others}"
-    ));
+    let unjudged = match manifests.not_judged.len() + errors {
+        0 => String::new(),
+        count => format!(
+            " Not judged: {} that may make pods.",
+            counted(count, "object")
+        ),
+    };
+    let summary = format!("{}{unjudged}{others}", totals(explanations));
+    paragraph(PLAIN, "", &summary, columns());
+}
+
+fn totals(explanations: &[Explanation]) -> String {
+    if explanations.is_empty() {
+        return "No workload was judged.".into();
+    }
+    let count = |outcome: &str| {
+        explanations
+            .iter()
+            .filter(|one| outcome_of(one) == outcome)
+            .count()
+    };
+    let mut outcomes = Vec::new();
+    if explanations.iter().any(|one| one.in_line.is_some()) {
+        outcomes.extend(["in line", "out of line"]);
+    }
+    if explanations.iter().any(|one| one.in_line.is_none()) {
+        outcomes.extend(["changed", "unchanged"]);
+    }
+    outcomes.push("refused");
+    let counts = outcomes
+        .iter()
+        .map(|outcome| format!("{} {outcome}", count(outcome)));
+    format!(
+        "{}: {}.",
+        counted(explanations.len(), "workload"),
+        listed(counts)
+    )
+}
+
+fn outcome_of(explanation: &Explanation) -> &'static str {
+    match explanation.in_line {
+        _ if explanation.refused.is_some() => "refused",
+        Some(true) => "in line",
+        Some(false) => "out of line",
+        None if explanation.changed => "changed",
+        None => "unchanged",
+    }
 }
 
 fn render_one(explanation: &Explanation) {
@@ -57,10 +91,10 @@ fn render_one(explanation: &Explanation) {
     ] {
         let before = wait.result.before;
         let after = wait.result.after;
-        let value = if before == after {
-            format!("{before}, unchanged")
-        } else {
-            format!("{before} → {after}")
+        let value = match wait.result.replaced {
+            _ if before != after => format!("{before} → {after}"),
+            Some(earlier) => format!("{after}, by Berth from {earlier}"),
+            None => format!("{before}, unchanged"),
         };
         render_setting(failure.name(), &value, before != after, wait);
     }
@@ -70,14 +104,20 @@ fn render_one(explanation: &Explanation) {
         (Some(pool), Some(Strength::Required)) => format!("pool {pool}"),
         (Some(pool), Some(strength)) => format!("pool {pool} ({strength:?})"),
         _ if is_changed => "changed".into(),
+        _ if placed.by_berth => "set by Berth".into(),
         _ => "unchanged".into(),
     };
     render_setting("placement", &place, is_changed, placement);
     for change in &placed.changes {
-        print(format_args!("  {:<12}   {}", "", safe(change)));
+        paragraph(PLAIN, &" ".repeat(17), change, columns());
     }
     for note in &explanation.notes {
         render_note(note);
+    }
+    match explanation.in_line {
+        Some(true) => render_line("running", GOOD, "in line"),
+        Some(false) => render_line("running", BAD, "out of line; see `berth status`"),
+        None => {}
     }
     if let Some(landing) = explanation
         .next_pod
@@ -89,7 +129,7 @@ fn render_one(explanation: &Explanation) {
             Some(_) if landing.is_no() => BAD,
             Some(_) => WARN,
         };
-        print(format_args!("  {:<12} {}", "next pod", tone.paint(landing)));
+        render_line("next pod", tone, &landing.to_string());
     }
     print("");
 }
@@ -118,9 +158,9 @@ fn render_note(note: &Note) {
         reason if reason.warns() => (WARN, "warning"),
         _ => (DIM, "left alone"),
     };
-    print(format_args!(
-        "  {} {}",
-        tone.paint(format_args!("{title:<12}")),
-        note.message
-    ));
+    render_line(title, tone, &note.message);
+}
+
+fn render_line(title: &str, tone: Tone, text: &str) {
+    paragraph(tone, &format!("  {title:<12} "), text, columns());
 }

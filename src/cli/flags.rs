@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, ClusterError, Destination};
+use crate::domain::manifest::{KINDS, WorkloadKind};
 use crate::domain::model::syntax;
 
 #[derive(clap::Args)]
@@ -17,12 +18,32 @@ pub struct Connection {
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
+    /// The user to act as
+    #[arg(long = "as", global = true, value_name = "USER")]
+    as_user: Option<String>,
+    /// A group to act as (repeatable)
+    #[arg(
+        long = "as-group",
+        global = true,
+        value_name = "GROUP",
+        requires = "as_user"
+    )]
+    as_groups: Vec<String>,
 }
 
 impl Connection {
     pub async fn open(&self) -> anyhow::Result<Cluster> {
-        let cluster = Cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await;
-        cluster.map_err(|error| anyhow!("{error}; pass --kubeconfig or set KUBECONFIG"))
+        let destination = Destination {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            as_user: self.as_user.clone(),
+            as_groups: self.as_groups.clone(),
+        };
+        let cluster = Cluster::connect(&destination).await;
+        cluster.map_err(|error| match error {
+            ClusterError::Config(_) => anyhow!("{error}; pass --kubeconfig or set KUBECONFIG"),
+            other => other.into(),
+        })
     }
 }
 
@@ -54,4 +75,33 @@ pub fn unless_zero(duration: Duration) -> Option<Duration> {
 pub fn namespace(text: &str) -> Result<String, &'static str> {
     syntax::namespace_name(text)?;
     Ok(text.into())
+}
+
+/// `KIND/NAME`, in any of kubectl's spellings.
+pub fn kind_and_name(object: &str) -> Result<(&'static WorkloadKind, &str), String> {
+    let (kind, name) = object.split_once('/').unwrap_or((object, ""));
+    let word = kind.split('.').next().unwrap_or_default();
+    for kind in &KINDS {
+        let spellings = [kind.name, kind.plural, kind.short];
+        if !name.is_empty()
+            && spellings
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(word))
+        {
+            return Ok((kind, name));
+        }
+    }
+    let kinds = KINDS
+        .each_ref()
+        .map(|kind| kind.name.to_lowercase())
+        .join(", ");
+    Err(format!(
+        "{object:?} is not KIND/NAME with one of the kinds {kinds}"
+    ))
+}
+
+/// A number of seconds, which may be negative, or a duration.
+pub fn seconds(text: &str) -> Result<i32, &'static str> {
+    text.parse()
+        .or_else(|_| Ok(duration(text)?.as_secs().try_into().unwrap_or(i32::MAX)))
 }

@@ -6,7 +6,8 @@ use anyhow::ensure;
 
 use super::exit::Finished;
 use super::flags;
-use super::terminal::{Format, complain, say, warn};
+use super::format::Format;
+use super::terminal::{complain, say, warn};
 use crate::domain::import::Import;
 use crate::domain::install::ENABLED_LABEL;
 use crate::domain::wording::counted;
@@ -44,7 +45,8 @@ pub fn run(args: &Args) -> Finished {
     );
     args.output.print_objects(&import.resources)?;
     say(format_args!(
-        "Made {}, and passed over {others}. Label each namespace {ENABLED_LABEL}=true, then remove the old settings.",
+        "Made {}, and passed over {others}. Label each namespace {ENABLED_LABEL}=true, then remove the old settings. \
+         Set a node-selector annotation to \"\" instead: without it, the cluster's default selector would apply.",
         counted(import.resources.len(), "policy")
     ));
     Ok(true)

@@ -1,19 +1,21 @@
 //! Ctrl-C, for runs that have something to say about what they leave behind.
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+
+use crate::server::signals;
 
 /// From now on Ctrl-C and SIGTERM cancel the token, rather than ending the process.
 pub fn on_signal() -> CancellationToken {
     let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        if let Ok(mut signals) = signal(kind) {
-            let cancel = token.clone();
-            tokio::spawn(async move {
-                signals.recv().await;
-                cancel.cancel();
-            });
-        }
+    if let Ok((mut interrupt, mut terminate)) = signals::listen() {
+        let cancel = token.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            cancel.cancel();
+        });
     }
     token
 }

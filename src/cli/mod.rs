@@ -12,6 +12,7 @@ mod explain;
 mod explanation;
 mod flags;
 mod forecast;
+mod format;
 mod import;
 mod interrupt;
 mod logging;
@@ -19,8 +20,10 @@ mod policies;
 mod pool;
 mod progress;
 mod reach;
+mod schema;
 mod serve;
 mod status;
+mod status_view;
 mod sync;
 mod terminal;
 

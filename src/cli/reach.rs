@@ -3,10 +3,18 @@
 use super::flags;
 use super::terminal::warn;
 use crate::cluster::{Cluster, read};
-use crate::domain::model::Node;
+use crate::domain::drift::Pick;
+use crate::domain::model::{Node, Selector};
+use crate::domain::wording::listed;
 
 #[derive(clap::Args)]
 pub struct Reach {
+    /// Only these workloads, such as deploy/web
+    #[arg(value_name = "KIND/NAME", value_parser = workload)]
+    workloads: Vec<(&'static str, String)>,
+    /// Only the pods with these labels
+    #[arg(short = 'l', long)]
+    selector: Option<Selector>,
     /// The namespace to look at [default: the context's]
     #[arg(short, long, value_parser = flags::namespace)]
     namespace: Option<String>,
@@ -15,7 +23,31 @@ pub struct Reach {
     all_namespaces: bool,
 }
 
+fn workload(text: &str) -> Result<(&'static str, String), String> {
+    flags::kind_and_name(text).map(|(kind, name)| (kind.name, name.into()))
+}
+
 impl Reach {
+    pub fn pick(&self) -> Pick {
+        Pick {
+            workloads: self.workloads.clone(),
+            labels: self.selector.clone().unwrap_or_default(),
+        }
+    }
+
+    pub fn ensure_found(&self, any: bool) -> anyhow::Result<()> {
+        let named = listed(
+            self.workloads
+                .iter()
+                .map(|(kind, name)| format!("{kind} {name}")),
+        );
+        anyhow::ensure!(
+            any || named.is_empty(),
+            "found no running pod of {named}; check the name and -n"
+        );
+        Ok(())
+    }
+
     /// None for all.
     pub fn only<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a str> {
         if self.all_namespaces {

@@ -8,11 +8,12 @@ use serde_json::json;
 use super::consent::Consent;
 use super::exit::Finished;
 use super::flags::{self, Connection};
+use super::format::Format;
 use super::interrupt;
 use super::policies::Policies;
 use super::progress::Progress;
 use super::reach::{self, Reach};
-use super::terminal::{BOLD, Format, complain, print, safe, say, warn};
+use super::terminal::{BOLD, complain, print, safe, say, warn};
 use crate::cluster::{Cluster, read};
 use crate::domain::drift::{self, Objection, Standing};
 use crate::domain::fit::Landing;
@@ -69,7 +70,8 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         timeout: flags::unless_zero(args.timeout),
         rate: args.rate,
     };
-    let plan = SyncPlan::make(&cluster, &rules, only, &nodes, options).await?;
+    let plan = SyncPlan::make(&cluster, &rules, only, &args.reach.pick(), &nodes, options).await?;
+    args.reach.ensure_found(!plan.found_none)?;
 
     let errors = errors(&plan);
     let warnings = warnings(&plan);

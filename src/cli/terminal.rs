@@ -5,7 +5,6 @@ use std::io::{ErrorKind, Write};
 use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
-use serde::Serialize;
 
 use crate::domain::wording::printable;
 
@@ -16,6 +15,7 @@ pub const GOOD: Tone = Tone(AnsiColor::Green.on_default());
 pub const WARN: Tone = Tone(AnsiColor::Yellow.on_default());
 pub const BAD: Tone = Tone(AnsiColor::Red.on_default().bold());
 pub const BOLD: Tone = Tone(Style::new().bold());
+pub const PLAIN: Tone = Tone(Style::new());
 pub const DIM: Tone = Tone(Style::new().dimmed());
 
 impl Tone {
@@ -33,7 +33,11 @@ static OUTPUT_FAILURE: OnceLock<String> = OnceLock::new();
 
 /// A result. A reader that has gone away, as `head` does, is no failure.
 pub fn print(line: impl Display) {
-    if let Err(error) = writeln!(anstream::stdout().lock(), "{line}")
+    record(writeln!(anstream::stdout().lock(), "{line}"));
+}
+
+pub(super) fn record(written: std::io::Result<()>) {
+    if let Err(error) = written
         && error.kind() != ErrorKind::BrokenPipe
     {
         let _ = OUTPUT_FAILURE.set(error.to_string());
@@ -61,33 +65,28 @@ pub fn complain(message: impl Display) {
     say(format_args!("{} {}", BAD.paint("error:"), safe(message)));
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Json,
-    Yaml,
+/// None if the output goes to a pipe and `COLUMNS` is not set, so that lines stay whole for `grep`.
+pub fn columns() -> Option<usize> {
+    let given = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|text| text.parse().ok());
+    let measured =
+        || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into());
+    given
+        .or_else(measured)
+        .map(|columns: usize| columns.max(40))
 }
 
-impl Format {
-    pub fn print(self, value: &impl Serialize) -> anyhow::Result<()> {
-        let text = match self {
-            Self::Json => serde_json::to_string_pretty(value)?,
-            Self::Yaml => crate::domain::yaml::write(value)?,
-        };
-        print(text.trim_end());
-        Ok(())
-    }
-
-    /// Kubernetes objects, in a form that `kubectl apply -f -` takes.
-    pub fn print_objects(self, objects: &[serde_json::Value]) -> anyhow::Result<()> {
-        if self == Self::Json {
-            return self
-                .print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}));
-        }
-        for object in objects {
-            print("---");
-            self.print(object)?;
-        }
-        Ok(())
+/// Lines after the first hang below `lead`. No word is broken.
+pub fn paragraph(tone: Tone, lead: &str, text: &str, columns: Option<usize>) {
+    let hanging = " ".repeat(lead.len());
+    let options = textwrap::Options::new(columns.unwrap_or(usize::MAX))
+        .initial_indent(lead)
+        .subsequent_indent(&hanging)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    for line in textwrap::wrap(&safe(text), options) {
+        print(tone.paint(line));
     }
 }
 
@@ -114,7 +113,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 }
 
 /// Without its colours.
-fn width(cell: &str) -> usize {
+pub fn width(cell: &str) -> usize {
     anstream::adapter::strip_str(cell)
         .map(|part| part.chars().count())
         .sum()

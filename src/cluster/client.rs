@@ -1,13 +1,14 @@
 //! The connection to a cluster, and the deadline and retries that each call gets.
 
-use std::path::Path;
 use std::time::Duration;
 
 use hyper::header::{HeaderValue, USER_AGENT};
 use k8s_openapi::apimachinery::pkg::version::Info;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::client::{AuthError, ClientBuilder, ConfigExt};
+use tower::buffer::BufferLayer;
 
 use super::error::{ClusterError, root_cause};
+use super::kubeconfig::{Destination, unusable};
 
 pub(super) const WATCH_SECONDS: u32 = 60;
 const DEADLINE: Duration = Duration::from_secs(40);
@@ -20,29 +21,48 @@ const AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
 pub struct Cluster {
     pub(super) client: kube::Client,
     pub server: String,
+    proxy: Option<String>,
 }
 
-fn unusable(error: impl std::error::Error) -> ClusterError {
-    ClusterError::Config(error.to_string())
+/// kube would run a credential plugin three times, so its answer to the first is used alone.
+fn client(mut config: kube::Config) -> Result<kube::Client, ClusterError> {
+    let plugin = config
+        .auth_info
+        .exec
+        .as_ref()
+        .and_then(|exec| exec.command.clone());
+    let failed = |error: kube::Error| match (&error, &plugin) {
+        (kube::Error::Auth(cause), Some(plugin)) => unusable(format_args!(
+            "its credential plugin {plugin} failed: {cause}"
+        )),
+        _ if format!("{error:?}").contains("UnsupportedCertVersion") => unusable(
+            "its client certificate is of X.509 version 1, which Berth can't use; have it issued again as version 3",
+        ),
+        _ => unusable(error),
+    };
+    let Some(login) = config.auth_layer().map_err(failed)? else {
+        return config.try_into().map_err(failed);
+    };
+    let user = &mut config.auth_info;
+    (
+        user.exec,
+        user.auth_provider,
+        user.token,
+        user.token_file,
+        user.password,
+    ) = Default::default();
+    let builder = ClientBuilder::try_from(config).map_err(failed)?;
+    // The login layer needs a service that can be cloned.
+    Ok(builder
+        .with_layer(&BufferLayer::new(1024))
+        .with_layer(&login)
+        .build())
 }
 
 impl Cluster {
     /// Finds the cluster as kubectl does, or else from inside a pod. It makes no call.
-    pub async fn connect(
-        kubeconfig: Option<&Path>,
-        context: Option<&str>,
-    ) -> Result<Self, ClusterError> {
-        let options = KubeConfigOptions {
-            context: context.map(String::from),
-            ..KubeConfigOptions::default()
-        };
-        let mut config = match kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-            Ok(file) => kube::Config::from_custom_kubeconfig(file, &options)
-                .await
-                .map_err(unusable)?,
-            Err(error) if kubeconfig.is_some() || context.is_some() => return Err(unusable(error)),
-            Err(error) => kube::Config::incluster().map_err(|_| unusable(error))?,
-        };
+    pub async fn connect(destination: &Destination) -> Result<Self, ClusterError> {
+        let mut config = destination.config().await?;
         config
             .headers
             .push((USER_AGENT, HeaderValue::from_static(AGENT)));
@@ -52,8 +72,16 @@ impl Cluster {
         // Longer than a watch lasts, so that only a dead connection runs into it.
         config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 30));
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
-        let client = config.try_into().map_err(unusable)?;
-        Ok(Self { client, server })
+        let proxy = config.proxy_url.as_ref().and_then(|url| url.authority());
+        // Without its password.
+        let proxy = proxy
+            .and_then(|authority| authority.as_str().rsplit('@').next())
+            .map(String::from);
+        Ok(Self {
+            client: client(config)?,
+            server,
+            proxy,
+        })
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -109,6 +137,9 @@ impl Cluster {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(kube::Error::Api(status))) => Err(ClusterError::from_status(*status)),
             Ok(Err(kube::Error::SerdeError(error))) => Err(error.into()),
+            Ok(Err(kube::Error::Service(error))) if error.is::<AuthError>() => {
+                Err(ClusterError::Login(error.to_string()))
+            }
             Ok(Err(error)) => Err(self.unreachable(&error)),
             Err(elapsed) => Err(self.unreachable(&elapsed)),
         }
@@ -116,7 +147,10 @@ impl Cluster {
 
     fn unreachable(&self, error: &dyn std::error::Error) -> ClusterError {
         ClusterError::Unreachable {
-            server: self.server.clone(),
+            server: match &self.proxy {
+                Some(proxy) => format!("{} through the proxy {proxy}", self.server),
+                None => self.server.clone(),
+            },
             cause: root_cause(error),
         }
     }

@@ -11,6 +11,10 @@ const NOT_A_STATUS: &str = "Failed to parse error data";
 pub enum ClusterError {
     #[error("can't load a kubeconfig: {0}")]
     Config(String),
+    #[error("NO_PROXY can't be read: {0}; take that entry, or a stray comma, out of it")]
+    NoProxy(String),
+    #[error("can't log in: {0}")]
+    Login(String),
     #[error("can't reach the API server at {server}: {cause}")]
     Unreachable { server: String, cause: String },
     #[error("{message}")]

@@ -15,7 +15,7 @@ use crate::cluster::mirror::{change, latest};
 use crate::cluster::stored::{self, Stored};
 use crate::cluster::{from_json, pods, read};
 use crate::domain::decide::Rules;
-use crate::domain::drift::Mend;
+use crate::domain::drift::{Mend, Pick};
 use crate::domain::install::Install;
 use crate::domain::model::Labels;
 use crate::domain::policy::Kind;
@@ -165,7 +165,7 @@ async fn sync(shift: &Shift, only: Option<&str>) -> anyhow::Result<bool> {
         timeout: None,
         rate: shift.sync_rate,
     };
-    let plan = SyncPlan::make(cluster, &rules, only, &[], options).await?;
+    let plan = SyncPlan::make(cluster, &rules, only, &Pick::default(), &[], options).await?;
     let report = |event| match event {
         SyncEvent::Pod {
             pod,

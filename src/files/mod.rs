@@ -4,4 +4,4 @@ mod dump;
 mod sources;
 
 pub use dump::read_dump;
-pub use sources::{ReadError, is_stdin, read_all, read_file};
+pub use sources::{ReadError, is_stdin, read_all, read_file, read_manifests};

@@ -71,14 +71,34 @@ pub fn read_all(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
         .collect()
 }
 
+/// The same, unless they are Kustomize's input, which may come out in another namespace or with other labels.
+pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
+    const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+    for file in find_all(paths)? {
+        let folder = file.parent().unwrap_or(&file);
+        let was_named =
+            paths.contains(&file) && !KUSTOMIZATIONS.iter().any(|name| file.ends_with(name));
+        if !was_named
+            && KUSTOMIZATIONS
+                .iter()
+                .any(|name| folder.join(name).is_file())
+        {
+            let advice = format!(
+                "it has a kustomization, so only its build says what would run; pipe that in: kubectl kustomize {} | berth explain -f - ...",
+                folder.display()
+            );
+            return Err(ReadError::new(folder, io::Error::other(advice)));
+        }
+    }
+    read_all(paths)
+}
+
 /// Each file once, however often it is named. A folder gives the YAML and JSON files below it.
 pub(super) fn find_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
     let mut seen = BTreeSet::new();
     let mut files = Vec::new();
     for path in paths {
-        let before = seen.len();
-        visit(path, &mut seen, &mut files)?;
-        if seen.len() == before + 1 && !is_stdin(path) && path.is_dir() {
+        if !visit(path, &mut seen, &mut files)? {
             let cause = io::Error::other("the folder has no .yaml, .yml or .json file");
             return Err(ReadError::new(path, cause));
         }
@@ -86,30 +106,32 @@ pub(super) fn find_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
     Ok(files)
 }
 
+/// Says whether there is a file at or below `path`.
 fn visit(
     path: &Path,
     seen: &mut BTreeSet<PathBuf>,
     files: &mut Vec<PathBuf>,
-) -> Result<(), ReadError> {
+) -> Result<bool, ReadError> {
     // A pipe from the shell has no canonical path.
     if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
-        return Ok(());
+        return Ok(true);
     }
     if is_stdin(path) || !path.is_dir() {
         files.push(path.into());
-        return Ok(());
+        return Ok(true);
     }
     let entries = sorted_entries(path).map_err(|cause| ReadError::new(path, cause))?;
+    let mut any = false;
     for entry in entries {
         // Hidden names are editors' scratch files, and the versions inside a mounted ConfigMap.
         let hidden = entry
             .file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         if !hidden && (has_extension(&entry, &["yaml", "yml", "json"]) || entry.is_dir()) {
-            visit(&entry, seen, files)?;
+            any |= visit(&entry, seen, files)?;
         }
     }
-    Ok(())
+    Ok(any)
 }
 
 pub(super) fn has_extension(path: &Path, known: &[&str]) -> bool {

@@ -36,6 +36,7 @@ pub struct Metrics {
     pub connections: Gauge,
     pub connections_shed: Counter,
     pub certificate_expiry: Gauge,
+    pub certificate_lifetime: Gauge,
     pub ready: Gauge,
     pub stale_watches: Gauge,
     pub log_lines_dropped: Counter,
@@ -100,6 +101,11 @@ impl Default for Metrics {
                 r,
                 "certificate_expiry_timestamp_seconds",
                 "When the serving certificate expires",
+            ),
+            certificate_lifetime: register(
+                r,
+                "certificate_lifetime_seconds",
+                "How long it is valid in all",
             ),
             ready: register(r, "ready", "1 while this replica is ready"),
             stale_watches: register(

@@ -39,6 +39,10 @@ pub enum EvictionEvent {
         pod: String,
         holdup: Holdup,
     },
+    /// They were evicted some seconds ago, and are still there.
+    Stopping {
+        pods: Vec<String>,
+    },
     /// Its eviction was refused for too long.
     Deleted {
         pod: String,
@@ -143,6 +147,7 @@ impl<'a> Evictor<'a> {
             })
             .collect();
         let mut pause = FIRST_POLL;
+        let mut stopping = Vec::new();
         loop {
             self.try_those_due(&mut leaving, budgets).await;
             // After a failed look, the next one tells.
@@ -158,9 +163,15 @@ impl<'a> Evictor<'a> {
                 });
                 return;
             }
-            if slot.is_some() && checked.elapsed() > RECHECK_NODE {
+            if checked.elapsed() > RECHECK_NODE {
                 checked = Instant::now();
-                if self.is_down(node).await {
+                let accepted = leaving.iter().filter(|entry| entry.next_try.is_none());
+                let pods: Vec<String> = accepted.map(|entry| entry.pod.title()).collect();
+                if !pods.is_empty() && pods != stopping {
+                    stopping.clone_from(&pods);
+                    self.control.report(EvictionEvent::Stopping { pods });
+                }
+                if slot.is_some() && self.is_down(node).await {
                     slot = None;
                     self.control
                         .report(EvictionEvent::NodeDown { node: node.into() });

@@ -1,10 +1,13 @@
 //! Reads from a cluster what an explanation needs and its input doesn't give.
 
+use std::collections::HashMap;
+
 use k8s_openapi::api::node::v1::RuntimeClass;
 
 use super::world::WorldReader;
 use crate::cluster::{Cluster, ClusterError, read};
 use crate::domain::decide::Rules;
+use crate::domain::drift::{Standing, Tally};
 use crate::domain::fit::{Landing, WorkloadName, World};
 use crate::domain::manifest::{Explanation, Manifests, Workload};
 use crate::domain::reserve::{Grants, Reservations};
@@ -32,7 +35,8 @@ pub async fn fill_in(
                 Err(error) => return Err(error),
             }
         }
-        if let Some(name) = workload.pod["spec"]["runtimeClassName"].as_str()
+        let pod = workload.pod.value();
+        if let Some(name) = pod["spec"]["runtimeClassName"].as_str()
             && !manifests.runtime_classes.contains_key(name)
         {
             match cluster.global::<RuntimeClass>().get(name).await {
@@ -64,7 +68,11 @@ pub async fn grants(cluster: &Cluster, rules: &Rules) -> Result<Grants, ClusterE
 }
 
 /// The cluster that the workloads' pods would land in.
-pub struct Outlook(World);
+pub struct Outlook {
+    world: World,
+    /// For each workload that has pods in scope, whether all are in line.
+    in_line: HashMap<WorkloadName, bool>,
+}
 
 impl Outlook {
     pub async fn read(
@@ -83,11 +91,25 @@ impl Outlook {
             rules: Ok(rules),
             focus,
         };
-        Ok(Self(reader.read().await?))
+        let mut tally = Tally::new(rules);
+        let world = reader.read_what_is_permitted(|pod| tally.add(pod)).await?;
+        let in_scope = tally.rows().filter(|row| row.state != Standing::OutOfScope);
+        let in_line = in_scope.map(|row| (row.workload(), row.in_sync)).collect();
+        Ok(Self { world, in_line })
+    }
+
+    pub fn is_in_line(&self, workload: &Workload) -> Option<bool> {
+        self.in_line
+            .get(&WorkloadName::new(
+                &workload.kind,
+                &workload.namespace,
+                &workload.name,
+            ))
+            .copied()
     }
 
     pub fn reservations(&self) -> &Reservations {
-        &self.0.reservations
+        &self.world.reservations
     }
 
     /// A stored workload is judged by its running pods if it has any, since they have their
@@ -98,7 +120,7 @@ impl Outlook {
         explanation: &Explanation,
         is_stored: bool,
     ) -> Option<Landing> {
-        let world = &mut self.0;
+        let world = &mut self.world;
         if workload.kind == "Pod" && is_stored {
             let (id, _) = world
                 .pods_in(&workload.namespace)
@@ -106,7 +128,7 @@ impl Outlook {
             return world.next_pod(&[id]);
         }
         let running = world.pods_of(&WorkloadName::new(
-            workload.kind,
+            &workload.kind,
             &workload.namespace,
             &workload.name,
         ));

@@ -11,6 +11,7 @@ use crate::cluster::collection::{
 };
 use crate::cluster::stored::Stored;
 use crate::cluster::{Cluster, ClusterError, Query, from_json, read};
+use crate::domain::drift::Pick;
 use crate::domain::health::{Duty, reserved};
 use crate::domain::model::Node;
 use crate::domain::policy::{Kind, Mode, Pool, PoolStatus};
@@ -35,7 +36,7 @@ pub async fn stranded(cluster: &Cluster) -> Stranded {
     let rules = rules::read(cluster, set, install, None)
         .await
         .map_err(|error| unread(&error))?;
-    let report = status::report(cluster, &rules, None)
+    let report = status::report(cluster, Ok(&rules), None, &Pick::default())
         .await
         .map_err(|error| unread(&error))?;
     if let Some(error) = report.errors.first() {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::world::WorldReader;
 use crate::cluster::{Cluster, ClusterError};
 use crate::domain::decide::Rules;
-use crate::domain::drift::{self, Finding, Standing, Tally, WorkloadRow};
+use crate::domain::drift::{self, Finding, Pick, Standing, Tally, WorkloadRow};
 use crate::domain::forecast::Timing;
 
 #[derive(Serialize)]
@@ -33,28 +33,45 @@ pub struct StatusSummary {
     pub detection_seconds: u32,
 }
 
+/// `rules` may be why they can't be read. The waits are then shown without a verdict.
 pub async fn report(
     cluster: &Cluster,
-    rules: &Rules,
+    rules: Result<&Rules, &str>,
     only: Option<&str>,
+    pick: &Pick,
 ) -> Result<StatusReport, ClusterError> {
-    let mut tally = Tally::new(rules);
+    let none = Rules::default();
+    let mut tally = Tally::new(rules.unwrap_or(&none)).picking(pick);
     let reader = WorldReader {
         cluster,
-        rules: Ok(rules),
+        rules,
         focus: only,
     };
     let (mut world, unread) = reader.read_visiting(|pod| tally.add(pod)).await?;
     drift::foresee(&mut tally, &mut world);
-    let mut findings = drift::node_findings(&world, only, Timestamp::now());
+    let mut assumptions = world.inventory.assumptions();
+    if let Err(cause) = rules {
+        tally.forget_standings();
+        assumptions.insert(
+            0,
+            format!("{cause}, so whether these are in line is unknown"),
+        );
+    }
+    let mut findings = Vec::new();
+    if pick.is_all() {
+        findings.extend(drift::node_findings(&world, only, Timestamp::now()));
+        findings.extend(drift::trespassers(&world, only));
+    }
     findings.extend(drift::findings(&tally, only));
-    findings.extend(drift::trespassers(&world, only));
     let workloads = tally.into_rows();
     let detection_seconds = Timing::default_grace(cluster.minor().await);
     let summary = StatusSummary {
         workloads: workloads.len(),
         pods: workloads.iter().map(|row| row.pods).sum(),
-        out_of_sync: workloads.iter().filter(|row| !row.in_sync).count(),
+        out_of_sync: workloads
+            .iter()
+            .filter(|row| row.state > Standing::Unknown)
+            .count(),
         out_of_scope: workloads
             .iter()
             .filter(|row| row.state == Standing::OutOfScope)
@@ -68,7 +85,7 @@ pub async fn report(
         summary,
         workloads,
         findings,
-        assumptions: world.inventory.assumptions(),
+        assumptions,
         errors,
     })
 }

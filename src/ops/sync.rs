@@ -12,7 +12,7 @@ use super::{Control, Mended, mend};
 use crate::cluster::pods::{self, Unread};
 use crate::cluster::{Cluster, ClusterError};
 use crate::domain::decide::Rules;
-use crate::domain::drift::{Mend, Tally, WorkloadRow};
+use crate::domain::drift::{Mend, Pick, Tally, WorkloadRow};
 use crate::domain::fit::World;
 use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
@@ -60,6 +60,8 @@ pub struct FailedRestart {
 pub struct SyncPlan<'r> {
     /// The workloads that are out of line.
     pub rows: Vec<WorkloadRow>,
+    /// Whether there was no running pod to look at.
+    pub found_none: bool,
     pub mends: Vec<Mend>,
     pub restarts: Vec<Restart>,
     pub refused: Vec<FailedRestart>,
@@ -90,14 +92,17 @@ impl<'r> SyncPlan<'r> {
         cluster: &Cluster,
         rules: &'r Rules,
         only: Option<&str>,
+        pick: &Pick,
         nodes: &[Node],
         options: SyncOptions,
     ) -> Result<Self, ClusterError> {
-        let mut tally = Tally::new(rules);
+        let mut tally = Tally::new(rules).picking(pick);
         let mut mends = Vec::new();
         let mut visit = |pod: PodRef<'_>| {
             tally.add(pod);
-            mends.extend(Mend::of(pod, rules, nodes));
+            if tally.is_picked(pod) {
+                mends.extend(Mend::of(pod, rules, nodes));
+            }
         };
         // Changes in place need no model, nor the rights to read one.
         let (world, unread) = if options.restart {
@@ -116,9 +121,11 @@ impl<'r> SyncPlan<'r> {
             )
         };
         let mut rows = tally.into_rows();
+        let found_none = rows.is_empty();
         rows.retain(|row| !row.in_sync);
         let mut plan = Self {
             rows,
+            found_none,
             mends,
             restarts: Vec::new(),
             refused: Vec::new(),

@@ -85,8 +85,15 @@ pub struct WorldReader<'a> {
 
 impl WorldReader<'_> {
     pub async fn read(&self) -> Result<World, ClusterError> {
+        self.read_what_is_permitted(|_| {}).await
+    }
+
+    pub async fn read_what_is_permitted(
+        &self,
+        visit: impl FnMut(PodRef<'_>),
+    ) -> Result<World, ClusterError> {
         let mut world = self.without_pods().await?;
-        match self.add_pods(&mut world, |_| {}).await {
+        match self.add_pods(&mut world, visit).await {
             Err(error) if !error.is_forbidden() => Err(error),
             _ => Ok(world),
         }

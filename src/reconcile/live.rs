@@ -36,6 +36,9 @@ impl Live {
 
     pub fn serve_certificate(&self, pair: KeyAndChain) {
         self.metrics.certificate_expiry.set(pair.lifetime.not_after);
+        self.metrics
+            .certificate_lifetime
+            .set(pair.lifetime.not_after - pair.lifetime.not_before);
         self.metrics.reloaded(Reloadable::Certificate, true);
         self.certificate.store(Some(Arc::new(pair.certified)));
     }

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::connections::Connections;
 use super::limits::ConnectionLimits;
 use super::listener::Listener;
+use super::signals::{self, Interrupt, Terminate};
 use super::{admin, tls, webhook};
 use crate::domain::model::ClusterDefault;
 use crate::reconcile::Namespaces;
@@ -23,8 +23,8 @@ const FINISH_DEADLINE: Duration = Duration::from_secs(10);
 pub struct Bound {
     webhook: TcpListener,
     admin: TcpListener,
-    terminate: Signal,
-    interrupt: Signal,
+    terminate: Terminate,
+    interrupt: Interrupt,
 }
 
 fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
@@ -43,11 +43,12 @@ fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
 
 impl Bound {
     pub fn new(webhook: SocketAddr, admin: SocketAddr) -> anyhow::Result<Self> {
+        let (interrupt, terminate) = signals::listen()?;
         Ok(Self {
             webhook: bind(webhook, "--listen")?,
             admin: bind(admin, "--admin-listen")?,
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
+            terminate,
+            interrupt,
         })
     }
 

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+#[cfg(unix)]
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -107,14 +108,17 @@ fn in_folder(name: &str) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }
 
-fn write_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    fs::File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(mode)
-        .open(path)?
-        .write_all(text.as_bytes())
+/// On Windows the folder's own rights apply.
+fn write_file(
+    path: &Path,
+    text: &str,
+    #[cfg_attr(not(unix), expect(unused))] mode: u32,
+) -> io::Result<()> {
+    let mut options = fs::File::options();
+    options.write(true).create(true).truncate(true);
+    #[cfg(unix)]
+    options.mode(mode);
+    options.open(path)?.write_all(text.as_bytes())
 }
 
 /// For a shell.

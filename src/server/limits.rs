@@ -21,6 +21,7 @@ impl ConnectionLimits {
 }
 
 /// Takes as many file descriptors as the connections need, if the hard limit allows.
+#[cfg(unix)]
 fn raise_file_limit() -> u64 {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -36,4 +37,9 @@ fn raise_file_limit() -> u64 {
         );
     }
     getrlimit(Resource::Nofile).current.unwrap_or(needed)
+}
+
+#[cfg(not(unix))]
+fn raise_file_limit() -> u64 {
+    2 * MAX_CONNECTIONS
 }

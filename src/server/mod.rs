@@ -9,6 +9,7 @@ mod limits;
 mod listener;
 mod rejected;
 pub mod reload;
+pub mod signals;
 mod tls;
 mod webhook;
 

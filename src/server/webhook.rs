@@ -172,7 +172,7 @@ async fn labels_of(namespaces: &Namespaces, name: &str) -> Result<Arc<Labels>, R
     read.map_err(Rejected::namespace_unknown)
 }
 
-/// Names only. A pod's body holds secrets in its environment.
+/// Only names and Berth's own patch, whose stamp names the policies. A pod's body holds secrets in its environment.
 fn log(review: &PodReview<'_>, verdict: &Verdict) {
     let pod = || {
         let metadata = review.object.as_ref().and_then(|pod| pod.metadata.as_ref());
@@ -188,7 +188,7 @@ fn log(review: &PodReview<'_>, verdict: &Verdict) {
     match &verdict.refusal {
         Some(reason) => tracing::info!(pod = pod(), reason, "refused"),
         None => {
-            tracing::debug!(pod = pod(), operation = ?review.operation, outcome = ?verdict.outcome(), notes = ?verdict.notes, "admitted")
+            tracing::debug!(pod = pod(), operation = ?review.operation, outcome = ?verdict.outcome(), notes = ?verdict.notes, patch = %String::from_utf8_lossy(verdict.patch.as_json()), "admitted")
         }
     }
 }

@@ -148,3 +148,21 @@ fn a_file_cannot_steer_the_terminal() {
             .contains("\x1b[2J")
     );
 }
+
+#[test]
+fn a_file_may_be_named_beside_its_folder() {
+    berth(
+        "check examples/workloads/mesh.yaml examples/workloads examples/fast-failover.yaml",
+        "",
+    )
+    .expect(0, &["valid"]);
+}
+
+#[test]
+fn no_wait_for_every_pod_gets_a_warning() {
+    berth(
+        "check -",
+        objects::policy("a", "defaults: {notReadySeconds: 0}"),
+    )
+    .expect(0, &["a brief network fault"]);
+}

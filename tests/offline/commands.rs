@@ -76,3 +76,45 @@ fn a_closed_pipe_is_no_failure_and_a_full_disk_is() {
     );
     shell(r#""$0" crds > /dev/full"#).expect(1, &["can't write the output"]);
 }
+
+#[test]
+fn the_autoscalers_tags_follow_the_provider() {
+    let pool = objects::pool(
+        "a",
+        "nodeSelector: {example.com/my_pool: a}, taints: [{key: b, effect: NoSchedule}]",
+    );
+    let tags = |provider: &str| {
+        berth(
+            &format!("pool kubelet-args a --autoscaler-tags={provider} --policy -"),
+            &pool,
+        )
+        .ok()
+        .stdout
+    };
+    assert_eq!(
+        tags("azure").replace("k8s.io_cluster-autoscaler_node-template_", ""),
+        "label_example.com_my~2pool=a\ntaint_b=:NoSchedule\n"
+    );
+    assert_eq!(
+        tags("oke"),
+        "kubelet-extra-args=--node-labels=example.com/my_pool=a --register-with-taints=b:NoSchedule\n"
+    );
+}
+
+#[test]
+fn version_is_a_command_too() {
+    assert_eq!(
+        berth("version", "").ok().stdout,
+        berth("--version", "").stdout
+    );
+}
+
+#[test]
+fn the_debug_log_names_the_policy_and_the_value() {
+    let server = server::Server::with_policies(
+        &objects::policy("brisk", "defaults: {notReadySeconds: 17}"),
+        "--log-level debug",
+    );
+    server.admit(&objects::pod("shop", "web", ""));
+    assert_has(&server.process.await_log("admitted"), &["brisk", ":17"]);
+}

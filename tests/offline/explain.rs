@@ -51,10 +51,7 @@ fn each_kind_gives_its_controllers_pod() {
             )
         })
         .collect();
-    let others = [
-        merged(of("Service"), "apiVersion: v1"),
-        merged(of("StatefulSet"), "apiVersion: apps.kruise.io/v1"),
-    ];
+    let others = [merged(of("Service"), "apiVersion: v1, spec: null")];
     let objects: Vec<Value> = cases
         .iter()
         .map(|(object, _)| object.clone())
@@ -80,10 +77,7 @@ fn each_kind_gives_its_controllers_pod() {
         [&rows[0]["namespace"], &rows[6]["namespace"]],
         ["shop", "given"]
     );
-    assert_eq!(
-        report["passedOver"],
-        json!({"Service": 1, "StatefulSet": 1})
-    );
+    assert_eq!(report["passedOver"], json!({"Service": 1}));
 }
 
 #[test]
@@ -156,4 +150,122 @@ fn a_misspelt_kind_or_an_empty_input_is_not_passed_over() {
     }
     explain(&fast, "", &[workload("Ｊｏｂ", "shop", "web", 1, "")]).expect(1, &["is not a kind"]);
     explain(&fast, "", &[]).expect(1, &["found no object in <stdin>"]);
+}
+
+const STRICT: &str = "defaults: {nodeSelector: {a: b}, onConflict: {placement: Deny}}";
+
+#[test]
+fn any_kind_with_a_pod_template_is_judged_and_others_are_named() {
+    let strict = policy("strict", STRICT);
+    let of = |version: &str, kind: &str| {
+        merged(
+            workload(kind, "shop", "web", 1, "spec: {nodeSelector: {a: c}}"),
+            &format!("apiVersion: {version}"),
+        )
+    };
+    let template = of("a", "A")["spec"]["template"].take();
+    let nested = merged(
+        of("kubeflow.org/v1", "PyTorchJob"),
+        &format!(
+            "spec: {{template: null, specs: {{Master: {{template: {template}}}, Worker: {{template: {template}}}}}}}"
+        ),
+    );
+    let judged = [
+        of("argoproj.io/v1alpha1", "Rollout"),
+        of("serving.knative.dev/v1", "Service"),
+        of("apps.kruise.io/v1", "StatefulSet"),
+        nested,
+    ];
+    explain(&strict, "", &judged).expect(1, &["Rollout shop/web", "5 refused"]);
+    explain(&strict, "", &[of("apps.kruise.io/v1", "DaemonSet")]).expect(0, &["never changed"]);
+
+    let others = [
+        yaml(
+            "{apiVersion: template.openshift.io/v1, kind: Template, metadata: {name: app}, objects: []}",
+        ),
+        yaml(
+            "{apiVersion: monitoring.coreos.com/v1, kind: Prometheus, metadata: {name: main}, spec: {replicas: 2}}",
+        ),
+        yaml(
+            "{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: ca}, spec: {ca: {}}}",
+        ),
+    ];
+    let ran = explain(&strict, "", &others).expect(
+        0,
+        &[
+            "not judged: Template app, Prometheus main;",
+            "No workload was judged",
+        ],
+    );
+    assert!(!ran.stdout.contains("refused"));
+}
+
+#[test]
+fn a_stored_pods_node_is_not_its_authors() {
+    let strict = policy("strict", "defaults: {nodeSelector: {a: b}}");
+    let bound = pod("shop", "web", "spec: {nodeName: w1}");
+    explain(&strict, "", std::slice::from_ref(&bound)).expect(0, &["the pod names its node"]);
+    explain(&strict, "", &[merged(bound, "metadata: {uid: u}")])
+        .expect(0, &["add nodeSelector a=b", "1 out of line"]);
+}
+
+#[test]
+fn a_kustomization_must_be_built_first() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(
+        folder.path().join("web.yaml"),
+        pod("shop", "web", "").to_string(),
+    )
+    .unwrap();
+    std::fs::write(
+        folder.path().join("kustomization.yml"),
+        "resources: [web.yaml]",
+    )
+    .unwrap();
+    let explain = |path: &str| {
+        berth(
+            &format!(
+                "explain --policy examples/fast-failover.yaml -f {}{path}",
+                folder.path().display()
+            ),
+            "",
+        )
+    };
+    explain("").expect(1, &["kubectl kustomize"]);
+    explain("/web.yaml").expect(0, &["Pod shop/web"]);
+}
+
+#[test]
+fn data_holds_nothing_that_a_terminal_acts_on() {
+    let name = "a\u{9b}b\u{202e}c\u{7f}";
+    let mut object = pod("shop", "web", "");
+    object["metadata"]["name"] = name.into();
+    let escaped = object.to_string().replace(name, r"a\u009bb\u202ec\u007f");
+    for format in ["json", "yaml"] {
+        let shown = berth(
+            &format!("explain --policy examples/fast-failover.yaml -f - -o {format}"),
+            &escaped,
+        )
+        .ok()
+        .stdout;
+        assert!(
+            !shown.contains(['\u{9b}', '\u{202e}', '\u{7f}']),
+            "{format}"
+        );
+        assert_eq!(yaml(&shown)["workloads"][0]["name"], name);
+    }
+}
+
+#[test]
+fn the_example_places_a_gateway_api_gateway() {
+    let gateway = pod(
+        "istio-system",
+        "edge",
+        "metadata: {labels: {gateway.networking.k8s.io/gateway-name: edge}}",
+    );
+    berth(
+        "explain --policy examples/service-mesh.yaml -f -",
+        gateway.to_string(),
+    )
+    .expect(0, &["pool infra (Preferred)"]);
 }

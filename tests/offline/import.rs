@@ -94,3 +94,50 @@ fn namespace_annotations_become_a_policy_and_the_rest_is_listed() {
         ""
     );
 }
+
+#[test]
+fn each_gateway_gets_its_own_nodes() {
+    let on = |pool: &str| format!("runtime: {{pod: {{nodeSelector: {{pool: {pool}}}}}}}");
+    let control_plane = format!(
+        "{{apiVersion: maistra.io/v2, kind: ServiceMeshControlPlane, metadata: {{name: main, namespace: mesh}}, spec: {{\
+         runtime: {{defaults: {{pod: {{nodeSelector: {{pool: base}}}}}}, components: {{3scale: {{pod: {{nodeSelector: {{pool: api}}}}}}}}}}, \
+         gateways: {{ingress: {{{}}}, egress: {{namespace: out, {}}}, \
+         additionalIngress: {{plain: {{}}, renamed: {{service: {{metadata: {{labels: {{app: other}}}}}}, {}}}}}}}}}}}",
+        on("front"),
+        on("back"),
+        on("side")
+    );
+    let judge = Judge::new(&berth("import -f -", control_plane).ok().stdout);
+    for (namespace, labels, pool) in [
+        ("mesh", "istio: ingressgateway", "front"),
+        ("out", "istio: egressgateway", "back"),
+        ("out", "app: unrelated", ""),
+        ("mesh", "app: plain, istio: ingressgateway", "base"),
+        ("mesh", "app: other, istio: ingressgateway", "side"),
+        ("mesh", "app: 3scale-istio-adapter", "api"),
+    ] {
+        let (pod, _) = judge.create(&pod(
+            namespace,
+            "x",
+            &format!("metadata: {{labels: {{{labels}}}}}"),
+        ));
+        assert_eq!(text(&pod["spec"]["nodeSelector"]["pool"]), pool, "{labels}");
+    }
+}
+
+#[test]
+fn tolerations_are_read_as_the_api_server_does_and_half_a_placement_is_never_printed() {
+    let import = |tolerations: &str| {
+        let annotations = json!({"scheduler.alpha.kubernetes.io/node-selector": "a=b", "scheduler.alpha.kubernetes.io/defaultTolerations": tolerations});
+        berth("import -o json -f -", json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a", "annotations": annotations}}).to_string())
+    };
+    let ran = import(r#"[{"Key": "a", "VALUE": "b", "Effect": "NoSchedule", "note": 1}]"#)
+        .expect(0, &["annotation to \"\""]);
+    assert_eq!(
+        brief(&ran.json()["items"][0]["spec"]["defaults"]["tolerations"]),
+        ["a=b:NoSchedule"]
+    );
+    for broken in ["[{", r#"{"key": "a"}"#, r#"[{"key": 5}]"#] {
+        assert_eq!(import(broken).expect(1, &["half of one"]).stdout, "");
+    }
+}

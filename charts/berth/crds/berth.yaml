@@ -10,6 +10,8 @@ spec:
     kind: BerthPolicy
     plural: berthpolicies
     singular: berthpolicy
+    shortNames:
+    - bp
     categories:
     - berth
   versions:
@@ -127,15 +129,19 @@ spec:
                 properties:
                   notReadySeconds:
                     x-kubernetes-int-or-string: true
-                    pattern: ^Unchanged$
                     minimum: 0
                     maximum: 31536000
+                    x-kubernetes-validations:
+                    - rule: type(self) in [int] || self == 'Unchanged'
+                      message: write the seconds as a number with no unit or quotes, such as 60, or write Unchanged
                     description: Seconds that a pod stays on a node that reports itself not ready, or Unchanged.
                   unreachableSeconds:
                     x-kubernetes-int-or-string: true
-                    pattern: ^Unchanged$
                     minimum: 0
                     maximum: 31536000
+                    x-kubernetes-validations:
+                    - rule: type(self) in [int] || self == 'Unchanged'
+                      message: write the seconds as a number with no unit or quotes, such as 60, or write Unchanged
                     description: Seconds that a pod stays on a node that has gone silent, or Unchanged.
                   authorSeconds:
                     type: object
@@ -331,15 +337,19 @@ spec:
                     notReadySeconds:
                       description: Seconds that a pod stays on a node that reports itself not ready, or Unchanged.
                       x-kubernetes-int-or-string: true
-                      pattern: ^Unchanged$
                       minimum: 0
                       maximum: 31536000
+                      x-kubernetes-validations:
+                      - rule: type(self) in [int] || self == 'Unchanged'
+                        message: write the seconds as a number with no unit or quotes, such as 60, or write Unchanged
                     unreachableSeconds:
                       description: Seconds that a pod stays on a node that has gone silent, or Unchanged.
                       x-kubernetes-int-or-string: true
-                      pattern: ^Unchanged$
                       minimum: 0
                       maximum: 31536000
+                      x-kubernetes-validations:
+                      - rule: type(self) in [int] || self == 'Unchanged'
+                        message: write the seconds as a number with no unit or quotes, such as 60, or write Unchanged
                     authorSeconds:
                       description: The waits that a pod's author may choose instead. Only one outside them is a conflict.
                       type: object
@@ -502,6 +512,8 @@ spec:
     kind: BerthPool
     plural: berthpools
     singular: berthpool
+    shortNames:
+    - bpool
     categories:
     - berth
   versions:

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::cli::flags;
+use crate::cli::format::Format;
 use crate::cli::policies::Policies;
-use crate::cli::terminal::Format;
 use crate::domain::forecast::{Choice, Extent, Timing};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::timeline::{self, duration};
-use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, Tone, WARN, print, safe, table};
+use crate::cli::terminal::{self, BAD, BOLD, DIM, GOOD, Tone, WARN, print, safe, table};
 use crate::domain::forecast::{Extent, FailureReport, Outcome, Timing, WorkloadReport};
 use crate::domain::wording::{clipped, counted, listed};
 
@@ -57,16 +57,8 @@ pub fn render(failures: &[FailureReport], timing: &Timing, assumptions: &[String
     }
 }
 
-/// Lines after the first hang below `lead`.
 fn paragraph(tone: Tone, lead: &str, text: &str) {
-    let hanging = " ".repeat(lead.len());
-    let options = textwrap::Options::new(COLUMNS)
-        .initial_indent(lead)
-        .subsequent_indent(&hanging)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    for line in textwrap::wrap(&safe(text), options) {
-        print(tone.paint(line));
-    }
+    terminal::paragraph(tone, lead, text, Some(COLUMNS));
 }
 
 fn stays_down(workload: &WorkloadReport) -> bool {

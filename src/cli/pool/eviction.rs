@@ -21,6 +21,9 @@ pub fn show(progress: &Progress, nodes: &str, event: EvictionEvent) {
         EvictionEvent::Waiting { pod, holdup } => {
             progress.doing(format_args!("waiting to evict {pod}: {holdup}"))
         }
+        EvictionEvent::Stopping { pods } => {
+            progress.doing(format_args!("waiting for {} to stop", listed(pods)))
+        }
         EvictionEvent::Deleted { pod } => {
             progress.line(format_args!("deleted {pod}, as --delete-after has passed"))
         }

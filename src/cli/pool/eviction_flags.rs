@@ -26,7 +26,7 @@ pub struct EvictionFlags {
     #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true, hide_default_value = true)]
     delete_emptydir_data: bool,
     /// Seconds that each pod gets to stop; if negative, its own
-    #[arg(long, default_value_t = -1, value_name = "SECONDS", allow_negative_numbers = true)]
+    #[arg(long, default_value_t = -1, value_name = "SECONDS", allow_negative_numbers = true, value_parser = flags::seconds)]
     grace_period: i32,
     /// Count a pod as gone once it is this many seconds past its deletion time, as on a dead node
     #[arg(

@@ -30,6 +30,7 @@ pub fn data(plan: &EvictionPlan) -> Value {
         "preempting": entries(&plan.preempting),
         "assumptions": plan.assumptions,
         "waitsForBudget": entries(&plan.waits_for_budget),
+        "toBeDeleted": entries(&plan.to_be_deleted),
         "missingRights": plan.missing_rights,
         "mayReturn": entries(&plan.may_return),
     })
@@ -73,6 +74,12 @@ pub fn render(plan: &EvictionPlan) {
         WARN,
         "Waiting for a budget to change",
         &plan.waits_for_budget,
+        ToString::to_string,
+    );
+    section(
+        BAD,
+        "Sure to be deleted by --delete-after",
+        &plan.to_be_deleted,
         ToString::to_string,
     );
     section(BAD, "Blocked", &plan.blockers, |blocker| {

@@ -2,10 +2,18 @@
 
 use crate::cli::exit::Finished;
 use crate::cli::flags::Connection;
+use crate::cli::format::Format;
 use crate::cli::policies::Policies;
-use crate::cli::terminal::{Format, print, warn};
-use crate::domain::enroll::kubelet::Boot;
+use crate::cli::terminal::{print, warn};
+use crate::domain::enroll::kubelet::{Boot, Provider};
 use crate::ops::members::find_pool;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ProviderFlag {
+    Aws,
+    Azure,
+    Oke,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,9 +21,9 @@ pub struct Args {
     pool: String,
     #[command(flatten)]
     policies: Policies,
-    /// Print the cluster autoscaler's scale-from-zero tags instead, one KEY=VALUE a line
-    #[arg(long)]
-    autoscaler_tags: bool,
+    /// Print the cluster autoscaler's scale-from-zero tags instead, one KEY=VALUE a line. Alone, it means aws
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "aws", value_name = "PROVIDER")]
+    autoscaler_tags: Option<ProviderFlag>,
     /// Print the flags and the tags as data
     #[arg(short, long)]
     output: Option<Format>,
@@ -27,10 +35,15 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         None => args.policies.load(&connection.open().await?).await?,
     };
     let pool = find_pool(&set, &args.pool)?;
-    let boot = Boot::of(pool);
+    let provider = match args.autoscaler_tags {
+        None | Some(ProviderFlag::Aws) => Provider::Aws,
+        Some(ProviderFlag::Azure) => Provider::Azure,
+        Some(ProviderFlag::Oke) => Provider::Oke,
+    };
+    let boot = Boot::of(pool, provider);
     if let Some(format) = args.output {
         format.print(&boot)?;
-    } else if args.autoscaler_tags {
+    } else if args.autoscaler_tags.is_some() {
         for (key, value) in &boot.autoscaler_tags {
             print(format_args!("{key}={value}"));
         }

@@ -5,20 +5,24 @@ use serde_json::json;
 
 use crate::cli::exit::Finished;
 use crate::cli::flags::Connection;
+use crate::cli::format::Listing;
 use crate::cli::policies::Policies;
-use crate::cli::terminal::{Format, WARN, print, safe, say, table, warn};
+use crate::cli::terminal::{WARN, print, safe, say, table, warn};
 use crate::cluster::read;
 use crate::domain::enroll::{self, Census, ShutOut};
 use crate::domain::health::Survey;
 use crate::domain::model::{Labels, Node, Taint};
+use crate::ops::members::find_pool;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Only these pools
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
     #[command(flatten)]
     policies: Policies,
-    /// Print the pools as data
-    #[arg(short, long)]
-    output: Option<Format>,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 #[derive(Serialize)]
@@ -38,6 +42,9 @@ struct PoolRow<'a> {
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let cluster = connection.open().await?;
     let set = args.policies.load(&cluster).await?;
+    for name in &args.names {
+        find_pool(&set, name)?;
+    }
     let nodes = read::nodes(&cluster, "").await?;
     let daemon_sets = read::daemon_sets(&cluster).await.unwrap_or_else(|error| {
         warn(format_args!("DaemonSets are left out of account: {error}"));
@@ -53,7 +60,10 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     }
     let nodes: Vec<&Node> = nodes.iter().collect();
     let survey = Survey::take(&set, &nodes, &Vec::from_iter(&daemon_sets));
-    let rows = set.pools().map(|pool| PoolRow {
+    let chosen = set
+        .pools()
+        .filter(|pool| args.names.is_empty() || args.names.contains(&pool.name));
+    let rows = chosen.map(|pool| PoolRow {
         name: &pool.name,
         census: survey.census(&pool.name).unwrap_or_default(),
         node_selector: &pool.spec.node_selector,
@@ -64,10 +74,10 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         shut_out: enroll::shut_out(pool, &nodes, &daemon_sets, |_, _| true),
     });
     let rows: Vec<PoolRow<'_>> = rows.collect();
-    match args.output {
+    match args.listing.format() {
         Some(format) => format.print(&json!({"pools": rows}))?,
         None if rows.is_empty() => say("There is no BerthPool."),
-        None => render(&rows),
+        None => render(&rows, &args.listing),
     }
     Ok(true)
 }
@@ -81,10 +91,11 @@ fn cells(row: &PoolRow<'_>) -> Vec<String> {
         row.census.untainted.to_string(),
         if row.enrolls { "yes" } else { "no" }.into(),
         safe(row.node_selector),
+        safe(Vec::from_iter(row.taints.iter().map(Taint::to_string)).join(",")),
     ]
 }
 
-fn render(rows: &[PoolRow<'_>]) {
+fn render(rows: &[PoolRow<'_>], listing: &Listing) {
     let header = [
         "NAME",
         "NODES",
@@ -93,8 +104,13 @@ fn render(rows: &[PoolRow<'_>]) {
         "UNTAINTED",
         "ENROLLS",
         "SELECTOR",
+        "TAINTS",
     ];
-    print(table(&header, rows.iter().map(cells)));
+    let shown = header.len() - usize::from(!listing.is_wide());
+    listing.print(&table(&header[..shown], rows.iter().map(cells)));
+    if listing.no_headers {
+        return;
+    }
     for row in rows {
         let name = WARN.paint(row.name);
         for conflict in &row.conflicts {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use crate::domain::decide::Target;
 use crate::domain::model::namespace::{
-    ALLOWED_TOLERATIONS, DEFAULT_TOLERATIONS, NODE_SELECTOR, OPENSHIFT_NODE_SELECTOR,
+    ALLOWED_TOLERATIONS, DEFAULT_TOLERATIONS, NODE_SELECTOR, OPENSHIFT_NODE_SELECTOR, tolerations,
 };
 use crate::domain::model::{Failure, Labelled, Labels, PerFailure, Toleration, syntax};
 use crate::domain::policy::{
@@ -67,7 +67,7 @@ impl<'a> Plugins<'a> {
         if text.is_empty() {
             return Vec::new();
         }
-        serde_json::from_str(text).unwrap_or_else(|error| {
+        tolerations(text).unwrap_or_else(|error| {
             self.invalid(key, error);
             Vec::new()
         })

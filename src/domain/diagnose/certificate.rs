@@ -18,22 +18,19 @@ pub struct Served {
 pub fn judge(bundle: &str, served: Option<&Served>, now: Timestamp) -> Check {
     let failed = |message: String| Check::failed("certificate", message);
     let authorities = pki::certificates(bundle.as_bytes());
-    let Some(ca_end) = authorities
-        .iter()
-        .filter_map(|ca| Some(Lifetime::of(ca).ok()?.not_after))
-        .max()
-    else {
+    let lifetimes = authorities.iter().filter_map(|ca| Lifetime::of(ca).ok());
+    let Some(ca) = lifetimes.max_by_key(|life| life.not_after) else {
         return failed(
             "caBundle holds no certificate; see whether Berth's pods, or cert-manager's, are running".into(),
         );
     };
-    let leaf_end = served
-        .and_then(|served| Lifetime::of_pem(&served.chain).ok())
-        .map(|life| life.not_after);
-    let (what, end) = match leaf_end {
-        Some(leaf_end) if leaf_end <= ca_end => ("the serving certificate", leaf_end),
-        _ => ("the CA in caBundle", ca_end),
+    let (what, life) = match served.and_then(|served| Lifetime::of_pem(&served.chain).ok()) {
+        Some(leaf) if leaf.not_after <= ca.not_after => ("the serving certificate", leaf),
+        _ => ("the CA in caBundle", ca),
     };
+    let end = life.not_after;
+    // Issuers renew with about a third of the life left.
+    let margin = WARNING_SECONDS.min((end - life.not_before) / 5);
     let date = Timestamp::from_second(end)
         .map(|date| date.to_string())
         .unwrap_or_default();
@@ -47,8 +44,7 @@ pub fn judge(bundle: &str, served: Option<&Served>, now: Timestamp) -> Check {
             "wrong caBundle or name: the API server can't trust the serving certificate ({cause})"
         ));
     }
-    if end - now.as_second() < WARNING_SECONDS && !served.is_some_and(|served| served.looked_after)
-    {
+    if end - now.as_second() < margin && !served.is_some_and(|served| served.looked_after) {
         return failed(format!("{what} is expiring, at {date}; renew it"));
     }
     Check::ok("certificate", format!("{what} is good until {date}"))

@@ -4,11 +4,12 @@ use super::Check;
 use crate::domain::enroll;
 use crate::domain::health::Survey;
 use crate::domain::install::Install;
-use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
+use crate::domain::model::{Labelled, Node};
 use crate::domain::policy::PolicySet;
 use crate::domain::wording::counted;
 
+const KARPENTER: &str = "karpenter.sh/nodepool";
 const NAME: &str = "pools";
 
 pub fn pools(
@@ -49,6 +50,17 @@ pub fn pools(
         }
         let mut warn =
             |text: String| checks.push(Check::warning(NAME, format!("pool {name}: {text}")));
+        let is_karpenters =
+            |node: &&Node| enroll::enrolls(pool, node) && node.labels.label(KARPENTER).is_some();
+        if nodes.iter().any(is_karpenters)
+            || pool
+                .spec
+                .enroll
+                .iter()
+                .any(|selector| selector.keys().any(|key| key == KARPENTER))
+        {
+            warn("see that its Karpenter NodePool has the same taints and labels, or Karpenter launches nodes without end for pods that can't use them".into());
+        }
         for conflict in survey.conflicts(name) {
             warn(conflict);
         }

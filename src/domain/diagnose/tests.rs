@@ -268,6 +268,14 @@ fn certificates_that_the_api_server_trusts() {
             Some("wrong caBundle or name"),
         ),
         (
+            "a week left, which is more than a fifth of its life",
+            &ours.ca,
+            "berth.svc",
+            23,
+            false,
+            None,
+        ),
+        (
             "in its last week",
             &ours.ca,
             "berth.svc",

@@ -46,6 +46,8 @@ pub struct EvictionPlan {
     pub preempting: Vec<Listed<String>>,
     /// Those that can go only once their budget, or its pods, have changed.
     pub waits_for_budget: Vec<Listed<String>>,
+    /// Those that no eviction will pass, and that are deleted once the time for it has come.
+    pub to_be_deleted: Vec<Listed<Blocker>>,
     /// What the run would need, and the user may not do.
     pub missing_rights: Vec<String>,
     /// What the model took for granted.
@@ -102,7 +104,10 @@ impl EvictionPlan {
             blockers.extend(losses(&pod, options));
             self.foresee(&pod, &guards);
         }
-        match budget_blocker(&pod, &guards).filter(|_| options.delete_after.is_none()) {
+        match budget_blocker(&pod, &guards) {
+            Some(blocker) if options.delete_after.is_some() => {
+                self.to_be_deleted.push(Listed::new(&pod, blocker))
+            }
             Some(Blocker::StrictBudget(name)) if guards.iter().any(|budget| budget.has_owner()) => {
                 let why = format!(
                     "budget {name} allows no eviction now, but its operator may act on the cordon"

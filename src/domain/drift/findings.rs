@@ -11,7 +11,9 @@ pub const OUT_OF_SCOPE: &str = "is outside the webhook's scope, so no policy act
 pub fn findings(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding> {
     let mut all = outlook_findings::of(tally);
     all.extend(tally.rows().flat_map(of_row));
-    all.extend(unused_components(tally, namespace));
+    if tally.pick.is_all() {
+        all.extend(unused_components(tally, namespace));
+    }
     for name in tally.rules.overlooked(namespace) {
         all.push(Finding {
             kind: "outOfScope",
@@ -130,6 +132,16 @@ fn unused_components(tally: &Tally<'_>, namespace: Option<&str>) -> Vec<Finding>
     };
     let mut found = Vec::new();
     for policy in policies {
+        // Its components may be for the namespaces that were not looked at.
+        if namespace.is_some()
+            && policy
+                .spec
+                .namespaces
+                .as_ref()
+                .is_none_or(|names| names.len() > 1)
+        {
+            continue;
+        }
         let used = tally.used.get(&policy.name);
         for component in &policy.spec.components {
             if !used.is_some_and(|used| used.contains(&component.name)) {

@@ -36,6 +36,7 @@ pub fn foresee(tally: &mut Tally<'_>, world: &mut World) {
     });
     for (name, controller) in &world.inventory.controllers {
         if !tally.rows.contains_key(name)
+            && tally.pick.has_workload(name)
             && let Some(row) = podless_row(name, controller, world, tally.rules)
         {
             tally.rows.insert(name.clone(), row);

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::domain::decide::{Decision, Note};
 use crate::domain::fit::{Landing, WorkloadName};
-use crate::domain::model::{Labels, Wait};
+use crate::domain::model::{Labels, PerFailure, Wait};
 use crate::domain::reserve::Bar;
 
 /// How a pod stands to the policy. A workload has the last standing that any of its pods has.
@@ -15,6 +15,8 @@ pub enum Standing {
     /// A DaemonSet's pod, or a mirror pod.
     Exempt,
     InSync,
+    /// The policies can't be read.
+    Unknown,
     Outdated,
     Missed,
     /// Today's policy would not admit it.
@@ -55,6 +57,9 @@ pub struct WorkloadRow {
     /// The worst answer once all of its pods move, after those of the workloads before it.
     #[serde(skip)]
     pub all_moved: Option<Landing>,
+    /// What a pod of it that is out of line would get.
+    #[serde(skip)]
+    pub due_waits: Option<PerFailure<Wait>>,
     /// The reservations that stand against its next pod, under either mode.
     #[serde(skip)]
     pub bars: Vec<Bar>,
@@ -106,6 +111,7 @@ impl WorkloadRow {
             why_pending: String::new(),
             all_moved: None,
             bars: Vec::new(),
+            due_waits: None,
             runs_where_it_should: false,
             due: Destination::default(),
         }

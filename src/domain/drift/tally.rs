@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Destination, Standing, WorkloadRow};
+use super::{Destination, Pick, Standing, WorkloadRow};
 use crate::domain::decide::{Amendment, Decision, Reason, Rules, Scheduling, Stamp, amend};
 use crate::domain::fit::{Confinement, WorkloadName};
 use crate::domain::model::pod::PodRef;
@@ -12,6 +12,7 @@ const MAX_NOTES: usize = 8;
 
 pub struct Tally<'r> {
     pub(super) rules: &'r Rules,
+    pub(super) pick: Pick,
     pub(super) rows: BTreeMap<WorkloadName, WorkloadRow>,
     /// By policy, the components that some pod is in.
     pub(super) used: BTreeMap<String, BTreeSet<String>>,
@@ -21,8 +22,36 @@ impl<'r> Tally<'r> {
     pub fn new(rules: &'r Rules) -> Self {
         Self {
             rules,
+            pick: Pick::default(),
             rows: BTreeMap::new(),
             used: BTreeMap::new(),
+        }
+    }
+
+    pub fn picking(self, pick: &Pick) -> Self {
+        Self {
+            pick: pick.clone(),
+            ..self
+        }
+    }
+
+    pub fn is_picked(&self, pod: PodRef<'_>) -> bool {
+        self.pick.has(pod.metadata)
+    }
+
+    /// For when the policies could not be read, so that the rules held none.
+    pub fn forget_standings(&mut self) {
+        for row in self
+            .rows
+            .values_mut()
+            .filter(|row| row.state == Standing::OutOfScope)
+        {
+            row.state = if row.kind == "DaemonSet" {
+                Standing::Exempt
+            } else {
+                Standing::Unknown
+            };
+            row.in_sync = row.state.is_in_sync();
         }
     }
 
@@ -36,7 +65,7 @@ impl<'r> Tally<'r> {
     }
 
     pub fn add(&mut self, pod: PodRef<'_>) {
-        if pod.is_alive() {
+        if pod.is_alive() && self.is_picked(pod) {
             self.rules.afresh(pod, |decision, covering| {
                 self.count(pod, decision, covering)
             });
@@ -70,6 +99,7 @@ impl<'r> Tally<'r> {
         }
         if !standing.is_in_sync() {
             row.pods_out_of_sync += 1;
+            row.due_waits = Some(decision.draft.scheduling().waits());
             if row.changes.is_empty() || (needs_restart && !row.needs_restart) {
                 row.changes = actual.changes_to(&decision.draft.scheduling());
             }

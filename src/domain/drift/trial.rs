@@ -11,7 +11,7 @@ use crate::domain::model::pod::PodRef;
 /// The next pod of a workload, fit for a dry run.
 pub fn trial_pod(object: &Value) -> Result<Value, Objection> {
     let mut pod = match Workload::from_object(object, "", "") {
-        Ok(Some(workload)) => workload.pod,
+        Ok(Some(workload)) => workload.pod.value(),
         Ok(None) => return Err(Objection::Unreadable("it is not a workload".into())),
         Err(error) => return Err(Objection::Unreadable(error.to_string())),
     };

@@ -29,6 +29,25 @@ pub fn may_set(key: &str) -> bool {
     !reserved || for_kubelets || WELL_KNOWN.contains(&key)
 }
 
+/// Where the cluster autoscaler runs, which decides how it is told of a node group with no nodes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Provider {
+    Aws,
+    Azure,
+    Oke,
+}
+
+impl Provider {
+    fn tag(self, what: &str, key: &str) -> String {
+        let tag = format!("k8s.io/cluster-autoscaler/node-template/{what}/{key}");
+        match self {
+            // A tag there can't hold a slash.
+            Self::Azure => tag.replace('_', "~2").replace('/', "_"),
+            Self::Aws | Self::Oke => tag,
+        }
+    }
+}
+
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Boot {
@@ -43,7 +62,7 @@ pub struct Boot {
 }
 
 impl Boot {
-    pub fn of(pool: &Pool) -> Self {
+    pub fn of(pool: &Pool, provider: Provider) -> Self {
         let spec = &pool.spec;
         // With the labels that `enroll` looks for, the node is given the rest once it has joined.
         let enroll = spec
@@ -61,20 +80,24 @@ impl Boot {
             autoscaler_tags: BTreeMap::new(),
             untagged: Vec::new(),
         };
-        boot.tag(&labels, &spec.taints);
+        if provider == Provider::Oke {
+            boot.autoscaler_tags
+                .insert("kubelet-extra-args".into(), boot.args.join(" "));
+        } else {
+            boot.tag(&labels, &spec.taints, provider);
+        }
         boot
     }
 
-    fn tag(&mut self, labels: &Labels, taints: &[Taint]) {
-        const TAG: &str = "k8s.io/cluster-autoscaler/node-template";
+    fn tag(&mut self, labels: &Labels, taints: &[Taint], provider: Provider) {
         for (key, value) in labels.iter() {
             self.autoscaler_tags
-                .insert(format!("{TAG}/label/{key}"), value.into());
+                .insert(provider.tag("label", key), value.into());
         }
         let mut by_force = taints.to_vec();
         by_force.sort_by_key(|taint| !taint.repels());
         for taint in by_force {
-            let tag = format!("{TAG}/taint/{}", taint.key);
+            let tag = provider.tag("taint", &taint.key);
             let value = format!("{}:{}", taint.value, taint.effect);
             let first = self.autoscaler_tags.entry(tag).or_insert(value.clone());
             if *first != value {

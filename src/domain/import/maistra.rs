@@ -9,7 +9,8 @@ use crate::domain::model::{Failure, Selector, syntax};
 use crate::domain::policy::{Component, Matcher, PolicySpec, Seconds, Settings};
 use crate::domain::wording::listed;
 
-pub(super) fn convert(object: &Value, namespace: &str, notes: &mut Notes) -> PolicySpec {
+/// The first policy is for `namespace`. Each other is for a namespace that has only gateways.
+pub(super) fn convert(object: &Value, namespace: &str, notes: &mut Notes) -> Vec<PolicySpec> {
     let spec = &object["spec"];
     let rest = entries(spec, "spec", notes)
         .filter(|(key, _)| !["runtime", "gateways"].contains(&key.as_str()));
@@ -27,29 +28,32 @@ pub(super) fn convert(object: &Value, namespace: &str, notes: &mut Notes) -> Pol
         notes,
     );
     let defaults = runtime(&spec["runtime"]["defaults"], "spec.runtime.defaults", notes);
-    let mut policy = PolicySpec {
-        namespaces: Some(vec![namespace.into()]),
-        priority: 10,
+    let mut policies = vec![PolicySpec {
         defaults,
-        ..PolicySpec::default()
-    };
-
+        ..policy_for(namespace)
+    }];
     let gateways = &spec["gateways"];
-    // First, since they may carry the labels of the two standard gateways too.
+    let standard = ["ingress", "egress"];
+    let may_be_mistaken = standard
+        .iter()
+        .any(|name| gateways[name]["runtime"]["pod"].is_object());
+
+    // First, since they carry the labels of the two standard gateways too.
     for group in ["additionalIngress", "additionalEgress"] {
         for (name, gateway) in entries(&gateways[group], &format!("spec.gateways.{group}"), notes) {
+            let component = match gateway["service"]["metadata"]["labels"]["app"].as_str() {
+                Some(app) => labelled(name, ("app", app)),
+                None => named(name),
+            };
             let field = format!("spec.gateways.{group}.{name}.runtime");
-            if gateway["namespace"]
-                .as_str()
-                .is_some_and(|own| own != namespace)
-            {
-                notes.lost(
-                    &field,
-                    "the gateway is in another namespace, which needs a policy of its own",
-                );
-            } else {
-                add(&mut policy, named(name), &gateway["runtime"], &field, notes);
-            }
+            add_gateway(
+                &mut policies,
+                component,
+                gateway,
+                may_be_mistaken,
+                &field,
+                notes,
+            );
         }
     }
     for (key, value) in entries(
@@ -57,24 +61,85 @@ pub(super) fn convert(object: &Value, namespace: &str, notes: &mut Notes) -> Pol
         "spec.runtime.components",
         notes,
     ) {
+        let field = format!("spec.runtime.components.{key}");
+        let settings = overlay(&policies[0].defaults, value, &field, notes);
         add(
-            &mut policy,
-            component(key),
-            value,
-            &format!("spec.runtime.components.{key}"),
+            &mut policies[0],
+            Component {
+                settings,
+                ..component(key)
+            },
+            &field,
             notes,
         );
     }
-    for name in ["ingress", "egress"] {
-        add(
-            &mut policy,
-            named(name),
-            &gateways[name]["runtime"],
-            &format!("spec.gateways.{name}.runtime"),
-            notes,
-        );
+    for name in standard {
+        let gateway = &gateways[name];
+        let component = match gateway["service"]["metadata"]["labels"]["istio"].as_str() {
+            Some(own) => labelled(name, ("istio", own)),
+            None => named(name),
+        };
+        let field = format!("spec.gateways.{name}.runtime");
+        add_gateway(&mut policies, component, gateway, false, &field, notes);
     }
-    policy
+    policies
+}
+
+fn policy_for(namespace: &str) -> PolicySpec {
+    PolicySpec {
+        namespaces: Some(vec![namespace.into()]),
+        priority: 10,
+        ..PolicySpec::default()
+    }
+}
+
+/// One that `may_be_mistaken` for a standard gateway must inherit nothing from that.
+fn add_gateway(
+    policies: &mut Vec<PolicySpec>,
+    mut component: Component,
+    gateway: &Value,
+    may_be_mistaken: bool,
+    field: &str,
+    notes: &mut Notes,
+) {
+    let defaults = policies[0].defaults.clone();
+    component.settings = overlay(&defaults, &gateway["runtime"], field, notes);
+    let mut index = 0;
+    if let Some(namespace) = gateway["namespace"]
+        .as_str()
+        .filter(|name| !name.is_empty())
+    {
+        let new = policy_for(namespace);
+        let known = policies
+            .iter()
+            .position(|policy| policy.namespaces == new.namespaces);
+        index = known.unwrap_or(policies.len());
+        if known.is_none() {
+            policies.push(new);
+        }
+    }
+    let settings = &mut component.settings;
+    if may_be_mistaken || index > 0 {
+        settings.node_selector = settings
+            .node_selector
+            .take()
+            .or(defaults.node_selector.clone());
+        settings.tolerations = settings.tolerations.take().or(defaults.tolerations.clone());
+        for failure in Failure::BOTH {
+            *settings.seconds_mut(failure) =
+                settings.seconds(failure).or(defaults.seconds(failure));
+        }
+    }
+    if may_be_mistaken {
+        settings.node_selector.get_or_insert_default();
+        settings.tolerations.get_or_insert_default();
+        for failure in Failure::BOTH {
+            settings
+                .seconds_mut(failure)
+                .get_or_insert(Seconds::Unchanged);
+        }
+    }
+    add(&mut policies[index], component, field, notes);
 }
 
 fn entries<'v>(
@@ -123,45 +188,44 @@ fn named(name: &str) -> Component {
     }
 }
 
+fn labelled(name: &str, label: (&str, &str)) -> Component {
+    let labels = Selector {
+        match_labels: [label].into_iter().collect(),
+        ..Selector::default()
+    };
+    Component {
+        matchers: Some(vec![Matcher {
+            labels,
+            ..Matcher::default()
+        }]),
+        ..named(name)
+    }
+}
+
 /// Maistra's name for a component, where its pods are labelled otherwise.
 fn component(key: &str) -> Component {
-    let labelled = |name: &str, label: (&str, &str)| {
-        let labels = Selector {
-            match_labels: [label].into_iter().collect(),
-            ..Selector::default()
-        };
-        Component {
-            matchers: Some(vec![Matcher {
-                labels,
-                ..Matcher::default()
-            }]),
-            ..named(name)
-        }
-    };
     match key {
         "tracing" | "tracing.jaeger" | "tracing.jaeger.allInOne" => named("jaeger"),
         "tracing.jaeger.elasticsearch" => labelled("elasticsearch", ("component", "elasticsearch")),
+        "3scale" => labelled(key, ("app", "3scale-istio-adapter")),
         _ => named(key),
     }
 }
 
-fn add(
-    policy: &mut PolicySpec,
-    mut component: Component,
-    source: &Value,
-    field: &str,
-    notes: &mut Notes,
-) {
-    let settings = &mut component.settings;
-    *settings = runtime(source, field, notes);
+fn overlay(defaults: &Settings, source: &Value, field: &str, notes: &mut Notes) -> Settings {
+    let mut settings = runtime(source, field, notes);
     for failure in Failure::BOTH {
         // Its own tolerations replace the default's whole list, the waits included.
-        if settings.tolerations.is_some() && policy.defaults.seconds(failure).is_some() {
+        if settings.tolerations.is_some() && defaults.seconds(failure).is_some() {
             settings
                 .seconds_mut(failure)
                 .get_or_insert(Seconds::Unchanged);
         }
     }
+    settings
+}
+
+fn add(policy: &mut PolicySpec, component: Component, field: &str, notes: &mut Notes) {
     let name = &component.name;
     if !component.settings.sets_a_value() {
         return;

@@ -6,6 +6,7 @@ use super::notes::Notes;
 use super::settings;
 use crate::domain::model::namespace::{
     ALLOWED_TOLERATIONS, DEFAULT_TOLERATIONS, NODE_SELECTOR, OPENSHIFT_NODE_SELECTOR,
+    tolerations_json,
 };
 use crate::domain::model::syntax;
 use crate::domain::policy::{OnConflict, PolicySpec, Settings};
@@ -25,9 +26,12 @@ pub(super) fn convert(object: &Value, name: &str, notes: &mut Notes) -> PolicySp
     if let Some(Annotation { key, text }) = tolerations
         && !text.is_empty()
     {
-        match serde_json::from_str(text) {
+        match tolerations_json(text) {
             Ok(list) => defaults = settings::tolerations(&list, key, notes),
-            Err(error) => notes.lost(key, format_args!("it is not JSON: {error}")),
+            Err(error) => notes.unreadable(
+                key,
+                format_args!("it is not JSON with a list of tolerations: {error}"),
+            ),
         }
         defaults
             .tolerations
@@ -41,7 +45,7 @@ pub(super) fn convert(object: &Value, name: &str, notes: &mut Notes) -> PolicySp
     }
     if let Some(Annotation { key, text }) = selector.or(openshift) {
         match syntax::label_list(text) {
-            Err(why) => notes.lost(key, why),
+            Err(why) => notes.unreadable(key, why),
             Ok(labels) if labels.is_empty() => notes.lost(
                 key,
                 "it is empty, which only turns off the cluster's default",
@@ -70,7 +74,7 @@ fn annotation<'a>(
 ) -> Option<Annotation<'a>> {
     let value = object["metadata"]["annotations"].get(key)?;
     if !value.is_string() && !value.is_null() {
-        notes.lost(key, "it is not a string; put it in quotes");
+        notes.unreadable(key, "it is not a string; put it in quotes");
     }
     Some(Annotation {
         key,

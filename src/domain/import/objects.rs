@@ -1,5 +1,7 @@
 //! Each object of the input to a policy, if it places pods.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::{Value, json};
 
 use super::notes::Notes;
@@ -16,6 +18,9 @@ pub struct Import {
     /// Input that can't be read, each with its file and line.
     pub errors: Vec<String>,
     pub passed_over: usize,
+    names: HashSet<String>,
+    /// By namespace, the first policy that covers it.
+    covered: HashMap<String, String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,28 +53,37 @@ impl Import {
             return Err(ImportError::Nameless { kind: kind.into() });
         };
         let mut notes = Notes::default();
-        let policy_name;
-        let spec;
-        if kind == "Namespace" {
-            policy_name = format!("namespace-{name}");
-            spec = namespace::convert(object, name, &mut notes);
+        let mut policies = if kind == "Namespace" {
+            vec![(
+                format!("namespace-{name}"),
+                namespace::convert(object, name, &mut notes),
+            )]
         } else {
             let namespace = object["metadata"]["namespace"]
                 .as_str()
                 .unwrap_or(namespace);
-            policy_name = format!("{namespace}-{name}");
-            spec = maistra::convert(object, namespace, &mut notes);
-        }
+            let specs = maistra::convert(object, namespace, &mut notes).into_iter();
+            specs
+                .map(|spec| (format!("{}-{name}", namespace_of(&spec)), spec))
+                .collect()
+        };
         for (key, span) in &document.repeated_keys {
             notes.lost(
                 &format!("the first `{key}`"),
                 format_args!("it is given again at line {}", span.line),
             );
         }
-        if spec.all_settings().any(policy::Settings::sets_a_value) {
-            self.add(&policy_name, &spec, &mut notes);
-        } else {
-            self.passed_over += 1;
+        policies.retain(|(_, spec)| spec.all_settings().any(policy::Settings::sets_a_value));
+        if notes.is_broken && !policies.is_empty() {
+            notes.lost(
+                "the rest of its placement",
+                "half of one could leave pods Pending; mend the above, and import it again",
+            );
+            policies.clear();
+        }
+        self.passed_over += usize::from(policies.is_empty());
+        for (policy_name, spec) in &policies {
+            self.add(policy_name, spec, &mut notes);
         }
         for note in notes.iter() {
             self.notes.push(format!("{kind} {name}: {note}"));
@@ -80,10 +94,7 @@ impl Import {
     fn add(&mut self, name: &str, spec: &PolicySpec, notes: &mut Notes) {
         let resource = json!({"apiVersion": API_VERSION, "kind": Kind::Policy.name(), "metadata": {"name": name}, "spec": spec});
         let whole = "its placement";
-        let rival = self
-            .resources
-            .iter()
-            .find(|other| other["spec"]["namespaces"] == resource["spec"]["namespaces"]);
+
         let (_, problems) = policy::read_object(&resource);
         if let Some(problem) = problems
             .iter()
@@ -95,23 +106,30 @@ impl Import {
             );
             return;
         }
-        if self
-            .resources
-            .iter()
-            .any(|other| other["metadata"]["name"] == name)
-        {
+        if !self.names.insert(name.into()) {
             notes.lost(
                 whole,
                 format_args!("an earlier object already gave the policy {name}"),
             );
             return;
         }
-        if let Some(rival) = rival {
-            let rival = &rival["metadata"]["name"];
+        let rival = self
+            .covered
+            .entry(namespace_of(spec).into())
+            .or_insert(name.into());
+        if rival != name {
             notes.add(format!(
-                "policy {rival} covers the same namespace, and a pod takes its placement from only one; merge them"
+                "policy {rival:?} covers the same namespace, and a pod takes its placement from only one; merge them"
             ));
         }
         self.resources.push(resource);
     }
+}
+
+fn namespace_of(spec: &PolicySpec) -> &str {
+    spec.namespaces
+        .iter()
+        .flatten()
+        .next()
+        .map_or("", String::as_str)
 }

@@ -10,13 +10,13 @@ use crate::domain::policy::{MAX_SECONDS, Seconds, Settings};
 
 pub(super) fn node_selector(selector: &Value, field: &str, notes: &mut Notes) -> Option<Labels> {
     if !selector.is_object() && !selector.is_null() {
-        notes.lost(field, "it is not a map");
+        notes.unreadable(field, "it is not a map");
     }
     let mut pairs = Vec::new();
     for (key, value) in selector.as_object()? {
         match label(key, value) {
             Ok(value) => pairs.push((key.as_str(), value)),
-            Err(fix) => notes.lost(&format!("{field}[{key:?}]"), fix),
+            Err(fix) => notes.unreadable(&format!("{field}[{key:?}]"), fix),
         }
     }
     if pairs.is_empty() {
@@ -39,7 +39,7 @@ fn label<'v>(key: &str, value: &'v Value) -> Result<&'v str, &'static str> {
 pub(super) fn tolerations(list: &Value, field: &str, notes: &mut Notes) -> Settings {
     let mut settings = Settings::default();
     if !list.is_array() && !list.is_null() {
-        notes.lost(field, "it is not a list");
+        notes.unreadable(field, "it is not a list");
     }
     for (index, entry) in list.as_array().into_iter().flatten().enumerate() {
         let field = format!("{field}[{index}]");
@@ -49,7 +49,7 @@ pub(super) fn tolerations(list: &Value, field: &str, notes: &mut Notes) -> Setti
             .as_object()
             .and_then(|map| map.keys().find(|key| !known.contains(&key.as_str())))
         {
-            notes.lost(
+            notes.unreadable(
                 &field,
                 format_args!("a toleration has no field `{unknown}`"),
             );
@@ -57,7 +57,7 @@ pub(super) fn tolerations(list: &Value, field: &str, notes: &mut Notes) -> Setti
         }
         match Toleration::deserialize(entry) {
             Ok(toleration) => take(&mut settings, toleration.to_static(), &field, notes),
-            Err(error) => notes.lost(&field, error),
+            Err(error) => notes.unreadable(&field, error),
         }
     }
     settings
@@ -71,7 +71,12 @@ fn take(
 ) {
     let spelled = (toleration.key.is_empty() || syntax::label_key(&toleration.key).is_ok())
         && syntax::label_value(&toleration.value).is_ok();
-    if !spelled || !toleration.is_well_formed() || matches!(&*toleration.operator, "Gt" | "Lt") {
+    if matches!(&*toleration.operator, "Gt" | "Lt") {
+        notes.unreadable(field, format_args!("{toleration} is not valid in a policy"));
+        return;
+    }
+    // The API server refuses such an entry too, so no running pod depends on it.
+    if !spelled || !toleration.is_well_formed() {
         notes.lost(field, format_args!("{toleration} is not valid in a policy"));
         return;
     }

@@ -1,11 +1,10 @@
 //! One workload's pod, put through the webhook's own decision.
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::imitate::{self, ImitationError};
-use super::{Manifests, Workload};
-use crate::domain::decide::{self, Context, Decision, Note, Reason, Scheduling};
+use super::{Manifests, PodText, Workload};
+use crate::domain::decide::{self, Context, Decision, Note, Reason, Scheduling, Stamp};
 use crate::domain::fit::{Landing, Replacement};
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Failure, PatchError, Pod, Wait};
@@ -15,7 +14,7 @@ use crate::domain::reserve::{Grants, Reservations, Sender};
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {
-    pub kind: &'static str,
+    pub kind: String,
     pub namespace: String,
     pub name: String,
     pub not_ready: Setting<Waits>,
@@ -27,7 +26,10 @@ pub struct Explanation {
     pub refused: Option<String>,
     /// Where its next pod would land. None without a cluster, and for a pod that nothing replaces.
     pub next_pod: Option<Landing>,
-    pub pod: Value,
+    /// Whether its running pods are as the policy wants them. None if it has none.
+    #[serde(skip)]
+    pub in_line: Option<bool>,
+    pub pod: PodText,
 }
 
 impl Explanation {
@@ -36,8 +38,7 @@ impl Explanation {
         if reservations.is_empty() || self.refused.is_some() {
             return;
         }
-        let text = self.pod.to_string();
-        let view: Pod<'_> = serde_json::from_str(&text).unwrap_or_default();
+        let view: Pod<'_> = serde_json::from_str(self.pod.json()).unwrap_or_default();
         let Some(pod) = view.whole() else { return };
         let scheduling = Scheduling::of(pod.spec);
         let bars = reservations.bars(&self.namespace, scheduling.entrant(&pod.spec.node_name));
@@ -67,7 +68,7 @@ impl Explanation {
         {
             return None;
         }
-        let mut pod = Replacement::admitted(&self.pod.to_string()).ok()?;
+        let mut pod = Replacement::admitted(self.pod.json()).ok()?;
         pod.denial = self.refused.clone();
         Some(pod.with(|shape| shape.claims.extend_from_slice(&workload.claims)))
     }
@@ -95,12 +96,18 @@ impl<T> Setting<T> {
 
 #[derive(Debug, Serialize)]
 pub struct Waits {
+    /// What a running pod had, if Berth has changed that.
+    #[serde(skip)]
+    pub replaced: Option<Wait>,
     pub before: Wait,
     pub after: Wait,
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct Placed {
+    /// Whether a running pod has its placement from Berth.
+    #[serde(skip)]
+    pub by_berth: bool,
     pub pool: Option<String>,
     /// None where placement was not carried out.
     pub strength: Option<Strength>,
@@ -111,7 +118,7 @@ pub struct Placed {
 #[error("{origin}: {kind} {name}: {fault}")]
 pub struct ExplainError {
     origin: String,
-    kind: &'static str,
+    kind: String,
     name: String,
     fault: PodFault,
 }
@@ -142,7 +149,7 @@ pub fn explain(
 ) -> Result<Explanation, ExplainError> {
     admit(workload, manifests, context, in_scope).map_err(|fault| ExplainError {
         origin: workload.origin.clone(),
-        kind: workload.kind,
+        kind: workload.kind.clone(),
         name: workload.name.clone(),
         fault,
     })
@@ -155,7 +162,7 @@ fn admit(
     in_scope: bool,
 ) -> Result<Explanation, PodFault> {
     let mut pod = if context.running {
-        workload.pod.clone()
+        workload.pod.value()
     } else {
         imitate::before_webhooks(
             workload,
@@ -185,8 +192,20 @@ fn admit(
     if let Some(metadata) = pod["metadata"].as_object_mut() {
         metadata.shift_remove("managedFields");
     }
+    let changed = !before.changes_to(&after).is_empty();
+    let is_refused = refused.is_some();
+    let stamp = Stamp::of(view)
+        .filter(|_| context.running)
+        .unwrap_or_default()
+        .held_by(view);
+    placed.by_berth = !stamp.placement.is_empty();
     let wait = |failure| {
         let waits = Waits {
+            replaced: stamp.wait(failure).map(|record| {
+                record
+                    .was
+                    .map_or(Wait::Seconds(0), |was| Wait::from_seconds(was.seconds()))
+            }),
             before: *before.waits().get(failure),
             after: *after.waits().get(failure),
         };
@@ -194,17 +213,18 @@ fn admit(
         Setting::new(waits, wanted.map(|wanted| wanted.origin))
     };
     Ok(Explanation {
-        kind: workload.kind,
+        kind: workload.kind.clone(),
         namespace: workload.namespace.clone(),
         name: workload.name.clone(),
         not_ready: wait(Failure::NotReady),
         unreachable: wait(Failure::Unreachable),
         placement: Setting::new(placed, wanted.map(|wanted| wanted.origin)),
-        changed: !before.changes_to(&after).is_empty(),
+        changed,
         notes: decision.notes.clone(),
         refused,
         next_pod: None,
-        pod,
+        in_line: (context.running && in_scope).then_some(!changed && !is_refused),
+        pod: PodText::new(&pod),
     })
 }
 

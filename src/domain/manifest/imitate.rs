@@ -31,7 +31,7 @@ pub fn before_webhooks(
     runtime_classes: &BTreeMap<String, Value>,
     cluster_default: ClusterDefault,
 ) -> Result<Value, ImitationError> {
-    let mut pod = workload.pod.clone();
+    let mut pod = workload.pod.value();
     let own = pod["spec"]["tolerations"]
         .as_array()
         .cloned()

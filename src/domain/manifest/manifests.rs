@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Workload, WorkloadError};
+use super::{Workload, WorkloadError, custom};
 use crate::domain::model::Labels;
 use crate::domain::wording::listed;
 use crate::domain::yaml::{self, Document, NotAnObject, SourceFile};
@@ -18,6 +18,8 @@ pub struct Manifests {
     pub runtime_classes: BTreeMap<String, Value>,
     /// How many objects there were of each other kind.
     pub passed_over: BTreeMap<String, usize>,
+    /// Those of them that may make pods, as `Kind name`.
+    pub not_judged: Vec<String>,
     /// Each with its file and line.
     pub errors: Vec<String>,
 }
@@ -81,7 +83,14 @@ impl Manifests {
             self.runtime_classes
                 .insert(name.into(), object["scheduling"].clone());
         } else {
-            *self.passed_over.entry(kind.into()).or_default() += 1;
+            let mut workloads = Workload::from_custom(object, namespace, origin)?;
+            if workloads.is_empty() {
+                *self.passed_over.entry(kind.into()).or_default() += 1;
+                if custom::may_make_pods(object) {
+                    self.not_judged.push(format!("{kind} {name}"));
+                }
+            }
+            self.workloads.append(&mut workloads);
         }
         Ok(())
     }

@@ -1,12 +1,15 @@
 //! Workloads read from manifests, and what their pods would get.
 
+mod custom;
 mod explain;
 mod imitate;
 mod kinds;
 mod manifests;
+mod pod_text;
 mod workload;
 
 pub use explain::{ExplainError, Explanation, Setting, explain};
-pub use kinds::KINDS;
+pub use kinds::{KINDS, WorkloadKind};
 pub use manifests::Manifests;
+pub use pod_text::PodText;
 pub use workload::{Workload, WorkloadError};

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::kinds::{KINDS, WorkloadKind};
+use super::{PodText, custom};
 use crate::domain::wording::clipped;
 
 /// Stands in for hashes and UIDs, which exist only in a cluster.
@@ -10,12 +11,14 @@ const PLACEHOLDER: &str = "0000000000";
 
 #[derive(Clone, Debug)]
 pub struct Workload {
-    pub kind: &'static str,
+    pub kind: String,
     pub namespace: String,
     pub name: String,
     /// Where it was read.
     pub origin: String,
-    pub pod: Value,
+    pub pod: PodText,
+    /// Whether it is a Pod that an API server has stored, so that its `nodeName` may be the scheduler's.
+    pub is_running: bool,
     /// Those that a StatefulSet gives its first pod.
     pub claims: Vec<String>,
 }
@@ -34,6 +37,11 @@ pub enum WorkloadError {
         kind: &'static str,
         field: &'static str,
         found: String,
+    },
+    #[error("{kind}, read as if it were a {cause}")]
+    Custom {
+        kind: String,
+        cause: Box<WorkloadError>,
     },
     #[error("{kind} has no metadata.name")]
     Nameless { kind: &'static str },
@@ -76,14 +84,61 @@ impl Workload {
             .ok_or(WorkloadError::Nameless { kind: kind.name })?;
         let namespace = metadata_text(object, kind, "namespace")?.unwrap_or(namespace);
         Ok(Some(Self {
-            kind: kind.name,
+            kind: kind.name.into(),
+            is_running: kind.name == "Pod" && is_stored(object),
             namespace: namespace.into(),
             name: name.into(),
             origin: origin.into(),
-            pod: pod_of(object, kind, name, namespace)?,
+            pod: PodText::new(&pod_of(object, kind, name, namespace)?),
             claims: first_claims(object, name),
         }))
     }
+
+    /// One for each pod template in an object of a kind that Berth doesn't know.
+    pub fn from_custom(
+        object: &Value,
+        namespace: &str,
+        origin: &str,
+    ) -> Result<Vec<Self>, WorkloadError> {
+        let kind = object["kind"].as_str().unwrap_or_default();
+        let acts_as = custom::acts_as(object);
+        let mut workloads = Vec::new();
+        for template in custom::templates(object) {
+            let stand_in = json!({
+                "kind": acts_as.unwrap_or("ReplicaSet"),
+                "metadata": object["metadata"],
+                "spec": {"template": template, "jobTemplate": {"spec": {"template": template}}},
+            });
+            let workload = Self::from_object(&stand_in, namespace, origin).map_err(|cause| {
+                WorkloadError::Custom {
+                    kind: kind.into(),
+                    cause: Box::new(cause),
+                }
+            })?;
+            let Some(mut workload) = workload else {
+                continue;
+            };
+            if acts_as.is_none() {
+                let mut pod = workload.pod.value();
+                for field in ["apiVersion", "kind"] {
+                    pod["metadata"]["ownerReferences"][0][field] = object[field].clone();
+                }
+                workload.pod = PodText::new(&pod);
+            }
+            workload.kind = kind.into();
+            workloads.push(workload);
+        }
+        Ok(workloads)
+    }
+}
+
+fn is_stored(object: &Value) -> bool {
+    let is_set = |field: &&str| {
+        object["metadata"][field]
+            .as_str()
+            .is_some_and(|text| !text.is_empty())
+    };
+    ["uid", "resourceVersion"].iter().any(is_set)
 }
 
 fn first_claims(object: &Value, name: &str) -> Vec<String> {

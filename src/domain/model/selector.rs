@@ -89,7 +89,11 @@ impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.key, self.operator)?;
         if !self.values.is_empty() {
-            write!(f, " ({})", crate::domain::wording::listed(&self.values))?;
+            let values = self
+                .values
+                .iter()
+                .map(|value| if value.is_empty() { "\"\"" } else { value });
+            write!(f, " ({})", crate::domain::wording::listed(values))?;
         }
         Ok(())
     }

@@ -110,6 +110,7 @@ pub fn definition(kind: Kind) -> Value {
                 "kind": kind.name(),
                 "plural": kind.plural(),
                 "singular": kind.name().to_lowercase(),
+                "shortNames": [if kind == Kind::Policy { "bp" } else { "bpool" }],
                 "categories": ["berth"],
             },
             "versions": [{

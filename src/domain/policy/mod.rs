@@ -5,6 +5,7 @@ mod diagnostic;
 mod files;
 mod guardrails;
 mod index;
+pub mod json_schema;
 mod object;
 mod problem;
 mod resolve;

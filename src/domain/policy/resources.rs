@@ -233,9 +233,17 @@ pub enum Seconds {
     Wait(i64),
 }
 
-/// Each keyword applies to only one of the two types. A CEL rule would be over the cost budget.
+/// `type(self) == int` would be over the API server's cost budget, and `in` is not.
 fn seconds_schema(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"x-kubernetes-int-or-string": true, "pattern": "^Unchanged$", "minimum": 0, "maximum": MAX_SECONDS})
+    json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "minimum": 0,
+        "maximum": MAX_SECONDS,
+        "x-kubernetes-validations": [{
+            "rule": "type(self) in [int] || self == 'Unchanged'",
+            "message": "write the seconds as a number with no unit or quotes, such as 60, or write Unchanged",
+        }],
+    })
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

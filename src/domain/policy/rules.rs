@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::problem::Problems;
-use super::{Bounds, Matcher, PolicySpec, PoolSpec, ReservedFor, Settings};
+use super::{Bounds, Matcher, PolicySpec, PoolSpec, ReservedFor, Seconds, Settings};
 use crate::domain::model::effect::NO_EXECUTE;
 use crate::domain::model::node::CONTROL_PLANE_LABELS;
 use crate::domain::model::syntax::{self, Validity};
@@ -230,6 +230,15 @@ pub fn policy(spec: &PolicySpec, problems: &mut Problems) {
         problems,
     );
     settings(&spec.defaults, &root.key("defaults"), problems);
+    for failure in Failure::BOTH {
+        if spec.defaults.seconds(failure) == Some(Seconds::Wait(0)) {
+            problems.warning(
+                &root.key("defaults").key(failure.setting()),
+                "with no wait, a brief network fault evicts every pod on a node, whatever their budgets",
+                "give it 10 seconds or more, and keep 0 for a component that needs it",
+            );
+        }
+    }
     let mut seen = HashSet::new();
     for (index, component) in spec.components.iter().enumerate() {
         let path = root.key("components").index(index);

@@ -14,6 +14,8 @@ const NODE_BYTES: usize = 200;
 /// Anchors and aliases may copy this much, and `COPY_FACTOR` more for each byte of the file.
 const COPY_ALLOWANCE: usize = 16 << 20;
 const COPY_FACTOR: usize = 100;
+/// The memory that one object may take. No API server would store a hundredth of that.
+const MAX_OBJECT_BYTES: usize = 256 << 20;
 
 #[derive(Clone)]
 struct Subtree {
@@ -72,7 +74,9 @@ pub fn parse(
             fix: syntax_fix(text, error.marker().line()),
         })?;
         if let Some(root) = builder.accept(event, span_of(&span.start, &span.end))? {
-            builder.anchors.clear();
+            if builder.open.is_empty() {
+                builder.anchors.clear();
+            }
             let repeated_keys = std::mem::take(&mut builder.repeated_keys);
             each(Document {
                 value: root.value,
@@ -107,7 +111,7 @@ fn syntax_fix(text: &str, line: usize) -> &'static str {
 }
 
 impl Builder {
-    /// Takes one event, and gives the root when that completes a document.
+    /// Takes one event, and gives a document or an item of a List when that completes one.
     fn accept(&mut self, event: Event<'_>, span: Span) -> Result<Option<Subtree>, YamlError> {
         let leaf = |value: Value, text_bytes: usize| Subtree {
             value,
@@ -199,16 +203,42 @@ impl Builder {
         Ok(None)
     }
 
+    /// Such an item is handed on by itself, so that memory follows the largest object and not the List.
+    fn is_listed_object(&self, value: &Value) -> bool {
+        let [root, items] = &self.open[..] else {
+            return false;
+        };
+        // kubectl prints a List's kind after its items.
+        let is_list = root.node.value["kind"]
+            .as_str()
+            .is_none_or(|kind| kind.ends_with("List"));
+        is_list
+            && root.key.as_ref().is_some_and(|(key, _)| key == "items")
+            && items.node.value.as_array().is_some_and(Vec::is_empty)
+            && value["kind"].is_string()
+            && value["apiVersion"].is_string()
+    }
+
     fn finish(&mut self, mut node: Subtree, anchor: usize) -> Result<Option<Subtree>, YamlError> {
         self.check_depth(&node)?;
         if anchor != 0 {
             self.charge(node.bytes, node.spans.value)?;
             self.anchors.insert(anchor, node.clone());
         }
+        if self.is_listed_object(&node.value) {
+            return Ok(Some(node));
+        }
         let Some(parent) = self.open.last_mut() else {
             return Ok(Some(node));
         };
         parent.node.bytes += node.bytes;
+        if parent.node.bytes > MAX_OBJECT_BYTES {
+            return Err(YamlError {
+                span: parent.node.spans.value,
+                message: "this object is far larger than any that Kubernetes stores".into(),
+                fix: "if it is a list, give each item its `apiVersion` and `kind`, as `kubectl get` does",
+            });
+        }
         parent.node.depth = parent.node.depth.max(node.depth + 1);
         if let Value::Array(items) = &mut parent.node.value {
             items.push(node.value);
@@ -259,18 +289,17 @@ impl Unfinished {
         }
     }
 
+    /// As in kubectl, it overrides the keys before it, and of several maps the first wins.
     fn merge(&mut self, value: Value, spans: Spans, at: Span) -> Result<(), YamlError> {
         match value {
             Value::Object(map) => {
                 for ((key, value), spans) in map.into_iter().zip(spans.children) {
-                    if !self.places.contains_key(&key) {
-                        self.set(key, value, spans, true);
-                    }
+                    self.set(key, value, spans, true);
                 }
                 Ok(())
             }
             Value::Array(maps) => {
-                for (value, spans) in maps.into_iter().zip(spans.children) {
+                for (value, spans) in maps.into_iter().zip(spans.children).rev() {
                     self.merge(value, spans, at)?;
                 }
                 Ok(())

@@ -19,9 +19,9 @@ fn scalars_are_typed_as_kubectl_types_them() {
 }
 
 #[test]
-fn own_keys_win_over_merged_ones() {
+fn a_merge_overrides_only_the_keys_before_it() {
     let read = values("a: &a {p: 1, q: 2}\nb: {q: 3, <<: *a}\nc: {<<: [*a], p: 4}").unwrap();
-    assert_eq!(read[0]["b"], json!({"p": 1, "q": 3}));
+    assert_eq!(read[0]["b"], json!({"p": 1, "q": 2}));
     assert_eq!(read[0]["c"], json!({"p": 4, "q": 2}));
 }
 
@@ -75,4 +75,15 @@ fn depth_is_capped_through_aliases_too() {
 fn what_is_written_reads_back() {
     let value = json!({"a": ["", "true", "no", "y", "010", "1e3", "1_0", "null", "a: b", "x\ny", 5], "on": {}});
     assert_eq!(values(&write(&value).unwrap()).unwrap(), [value]);
+}
+
+#[test]
+fn a_lists_items_are_handed_on_before_its_end() {
+    let mut kinds = Vec::new();
+    let cut_short = "items:\n- {apiVersion: v1, kind: A}\n- {apiVersion: v1, kind: B}\n- {";
+    read(cut_short, |document| {
+        kinds.push(document.value["kind"].clone())
+    })
+    .unwrap_err();
+    assert_eq!(kinds, ["A", "B"]);
 }

@@ -1,0 +1,312 @@
+//! Shows running workloads to a person, in the width that there is.
+
+use super::format::Listing;
+use super::terminal::{
+    BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, paragraph, print, safe, table, width,
+};
+use crate::domain::drift::{Finding, Standing, WorkloadRow};
+use crate::domain::fit::Landing;
+use crate::domain::model::Wait;
+use crate::domain::wording::{clipped, counted, listed};
+use crate::ops::status::StatusReport;
+
+const LONG_BAR: i64 = 20;
+const SHORT_BAR: i64 = 8;
+const SHORTEST_NAME: usize = 16;
+
+/// The kinds of finding that tell of an outage, now or at the next rollout.
+const GRAVE: [&str; 7] = [
+    "stuck",
+    "countingDown",
+    "pending",
+    "refused",
+    "noNode",
+    "noRoom",
+    "missingPool",
+];
+/// The others, by falling weight.
+const MILD: [&str; 11] = [
+    "reserved",
+    "trespassing",
+    "never",
+    "missed",
+    "outdated",
+    "outOfScope",
+    "statefulSet",
+    "unknown",
+    "authorsValue",
+    "audit",
+    "unusedComponent",
+];
+const MOST_GRAVE: usize = 10;
+const MOST_MILD: usize = 3;
+
+pub struct View<'a> {
+    pub listing: &'a Listing,
+    pub columns: Option<usize>,
+    pub is_preview: bool,
+}
+
+impl View<'_> {
+    pub fn render(&self, report: &StatusReport, only: Option<&str>) {
+        if self.listing.no_headers {
+            return self
+                .listing
+                .print(&self.full_table(&report.workloads, SHORT_BAR));
+        }
+        match only {
+            _ if !report.workloads.is_empty() => {
+                self.summary(report);
+                print(format_args!("\n{}", self.fitting_table(&report.workloads)));
+            }
+            Some(name) => print(format_args!(
+                "No pods are running in {}; try -A.",
+                safe(name)
+            )),
+            None => print("No pods are running."),
+        }
+        if !report.findings.is_empty() || !report.assumptions.is_empty() {
+            print(format_args!("\n{}", BOLD.paint("Findings")));
+        }
+        for kind in GRAVE {
+            self.findings(&report.findings, kind, BAD, MOST_GRAVE);
+        }
+        for kind in MILD {
+            self.findings(&report.findings, kind, PLAIN, MOST_MILD);
+        }
+        for assumption in &report.assumptions {
+            paragraph(DIM, "- ", &format!("Assumed: {assumption}"), self.columns);
+        }
+    }
+
+    fn summary(&self, report: &StatusReport) {
+        let summary = &report.summary;
+        let count =
+            |wanted: fn(&&WorkloadRow) -> bool| report.workloads.iter().filter(wanted).count();
+        let stranded = count(|row| row.state == Standing::InSync && row.cannot_land());
+        let unknown = count(|row| row.state == Standing::Unknown);
+        let in_line =
+            summary.workloads - summary.out_of_sync - summary.out_of_scope - stranded - unknown;
+        let mut counts = format!("{in_line} in line, {} out of line", summary.out_of_sync);
+        if stranded > 0 {
+            counts += &format!(", {stranded} that can't land");
+        }
+        counts += &format!(", {} out of scope", summary.out_of_scope);
+        if unknown > 0 {
+            counts = format!("whether {unknown} of them are in line is unknown");
+        }
+        let tone = if summary.out_of_sync + stranded > 0 {
+            WARN
+        } else {
+            PLAIN
+        };
+        let (workloads, pods) = (
+            counted(summary.workloads, "workload"),
+            counted(summary.pods, "pod"),
+        );
+        paragraph(
+            tone,
+            "",
+            &format!("{workloads} with {pods}: {counts}."),
+            self.columns,
+        );
+        let noticing = format!(
+            "Add an estimated {}s to each wait for noticing a dead node, and more if many fail at once.",
+            summary.detection_seconds
+        );
+        paragraph(DIM, "", &noticing, self.columns);
+    }
+
+    /// Those that say the same come together.
+    fn findings(&self, all: &[Finding], kind: &str, tone: Tone, most: usize) {
+        let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
+        let mut rest = Vec::new();
+        for finding in all.iter().filter(|finding| finding.kind == kind) {
+            let message = match (kind, finding.message.split_once("; ")) {
+                // In a preview Berth has missed nothing, and only the remedy is news.
+                ("missed" | "outdated", Some((_, remedy))) if self.is_preview => remedy,
+                _ => &finding.message,
+            };
+            match groups.iter().position(|(other, _)| *other == message) {
+                Some(index) => groups[index].1.push(&finding.subject),
+                None if groups.len() < most || self.listing.is_wide() => {
+                    groups.push((message, vec![&finding.subject]))
+                }
+                None => rest.push(&finding.subject),
+            }
+        }
+        for (message, subjects) in groups {
+            let subjects = if self.listing.is_wide() {
+                subjects.join(", ")
+            } else {
+                listed(subjects)
+            };
+            paragraph(tone, "- ", &format!("{subjects}: {message}"), self.columns);
+        }
+        if !rest.is_empty() {
+            paragraph(
+                DIM,
+                "  ",
+                &format!("Likewise {}; -o wide shows each.", listed(rest)),
+                self.columns,
+            );
+        }
+    }
+
+    fn fitting_table(&self, rows: &[WorkloadRow]) -> String {
+        let Some(columns) = self.columns.filter(|_| !self.listing.is_wide()) else {
+            return self.full_table(rows, LONG_BAR);
+        };
+        let excess = |table: &String| {
+            table
+                .lines()
+                .map(width)
+                .max()
+                .unwrap_or(0)
+                .saturating_sub(columns)
+        };
+        let roomy = [
+            self.full_table(rows, LONG_BAR),
+            self.full_table(rows, SHORT_BAR),
+            self.narrow_table(rows, SHORT_BAR, usize::MAX),
+        ];
+        if let Some(table) = roomy.into_iter().find(|table| excess(table) == 0) {
+            return table;
+        }
+        let longest = rows.iter().map(|row| name(row).len()).max().unwrap_or(0);
+        let over = excess(&self.narrow_table(rows, 0, usize::MAX));
+        let room = if over == 0 {
+            longest
+        } else {
+            longest.saturating_sub(over + 1)
+        };
+        self.narrow_table(rows, 0, room.max(SHORTEST_NAME))
+    }
+
+    fn full_table(&self, rows: &[WorkloadRow], bar_width: i64) -> String {
+        let scale = scale(rows);
+        let cells = |row: &WorkloadRow| {
+            let [not_ready, unreachable] = self.waits(row);
+            vec![
+                safe(&row.namespace),
+                name(row),
+                row.pods.to_string(),
+                not_ready,
+                unreachable,
+                bar(row, scale, bar_width),
+                pool(row),
+                self.state(row),
+            ]
+        };
+        let header = [
+            "NAMESPACE",
+            "WORKLOAD",
+            "PODS",
+            "NOT-READY",
+            "UNREACHABLE",
+            "WAIT",
+            "POOL",
+            "STATE",
+        ];
+        table(&header, rows.iter().map(cells))
+    }
+
+    /// Namespaces become headings, and the two waits share a column.
+    fn narrow_table(&self, rows: &[WorkloadRow], bar_width: i64, longest_name: usize) -> String {
+        let scale = scale(rows);
+        let cells = |row: &WorkloadRow| {
+            let mut waits = self.waits(row).to_vec();
+            waits.dedup();
+            let name = format!("  {}", clipped(&name(row), longest_name));
+            vec![
+                name,
+                row.pods.to_string(),
+                waits.join("/"),
+                bar(row, scale, bar_width),
+                pool(row),
+                self.state(row),
+            ]
+        };
+        let table = table(
+            &["  WORKLOAD", "PODS", "WAIT", "", "POOL", "STATE"],
+            rows.iter().map(cells),
+        );
+        let mut body = table.lines().map(String::from);
+        let mut lines = Vec::from_iter(body.next());
+        for namespace in rows.chunk_by(|a, b| a.namespace == b.namespace) {
+            lines.push(BOLD.paint(&namespace[0].namespace));
+            lines.extend(body.by_ref().take(namespace.len()));
+        }
+        lines.join("\n")
+    }
+
+    fn waits(&self, row: &WorkloadRow) -> [String; 2] {
+        let due = row.due_waits.filter(|_| self.is_preview);
+        let shown = |now: Wait, due: Option<Wait>| match due {
+            _ if row.state == Standing::Exempt => DIM.paint("-"),
+            Some(due) if due != now => format!("{now}→{due}"),
+            _ => now.to_string(),
+        };
+        [
+            shown(row.not_ready_seconds, due.map(|due| due.not_ready)),
+            shown(row.unreachable_seconds, due.map(|due| due.unreachable)),
+        ]
+    }
+
+    fn state(&self, row: &WorkloadRow) -> String {
+        let (tone, standing) = match row.state {
+            Standing::OutOfScope => (DIM, "out of scope"),
+            Standing::Exempt => (DIM, "exempt"),
+            Standing::InSync => (GOOD, "in line"),
+            Standing::Unknown => (DIM, "unknown"),
+            Standing::Outdated | Standing::Missed if self.is_preview => (WARN, "would change"),
+            Standing::Outdated => (BAD, "outdated"),
+            Standing::Missed => (BAD, "missed"),
+            Standing::Refused => return BAD.paint("would be refused"),
+        };
+        let trouble = match &row.next_pod {
+            _ if row.pods_pending > 0 => "pending",
+            Some(Landing::NoRoom(_)) => "no room",
+            Some(Landing::NoNode(_)) => "no node",
+            Some(Landing::Refused(_)) => "would be refused",
+            Some(Landing::Unknown(_)) if row.state != Standing::Unknown => {
+                return tone.paint(standing) + &DIM.paint(", fit unknown");
+            }
+            _ => return tone.paint(standing),
+        };
+        match row.state {
+            Standing::InSync => BAD.paint(trouble),
+            _ => format!("{}, {}", tone.paint(standing), BAD.paint(trouble)),
+        }
+    }
+}
+
+fn name(row: &WorkloadRow) -> String {
+    safe(format_args!("{}/{}", row.kind, row.name))
+}
+
+fn pool(row: &WorkloadRow) -> String {
+    safe(row.pool.as_deref().unwrap_or("-"))
+}
+
+/// The seconds of a full bar. One wait of a day would flatten all the others.
+fn scale(rows: &[WorkloadRow]) -> i64 {
+    let finite = rows.iter().filter_map(|row| row.longest_wait().seconds());
+    finite.max().unwrap_or(0).clamp(300, 900)
+}
+
+fn bar(row: &WorkloadRow, scale: i64, full: i64) -> String {
+    let drawn = |seconds: i64| {
+        "█".repeat(
+            ((seconds.min(scale) * full + scale - 1) / scale)
+                .try_into()
+                .unwrap_or(0),
+        )
+    };
+    match row.longest_wait() {
+        _ if row.state == Standing::Exempt || full == 0 => String::new(),
+        Wait::Forever => BAD.paint(drawn(scale) + "∞"),
+        Wait::Seconds(seconds) if seconds >= 300 => WARN.paint(drawn(seconds)),
+        Wait::Seconds(seconds) => GOOD.paint(drawn(seconds)),
+    }
+}
