@@ -1,8 +1,13 @@
 image:
   # No image is published: build one with scripts/image or the Dockerfile, and push it.
   repository: localhost/berth
+  # Replaces the registry that the repository names, or comes before it. global.imageRegistry wins over it.
+  registry: ""
   tag: dev
+  # Such as sha256:0123..., instead of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
+# Names, or maps with a name. Those of global.imagePullSecrets are added.
 imagePullSecrets: []
 
 # OptIn: namespaces labelled berth.dev/enabled=true. OptOut: all but those labelled false.
@@ -17,14 +22,14 @@ timeoutSeconds: 3
 # The API server's own default, or "NOT_READY,UNREACHABLE". `berth doctor` says if this is wrong.
 clusterDefaultSeconds: 300
 
-# BerthPolicy specs by name. Remove this one with `--set policies.default=null`.
+# BerthPolicy specs by name. Switch one off with `enabled: false`, as in `--set policies.default.enabled=false`.
 policies:
   default:
     priority: -1000
     defaults:
       notReadySeconds: 60
       unreachableSeconds: 60
-# BerthPool specs by name.
+# BerthPool specs by name, likewise.
 pools: {}
 
 enroll:
@@ -87,7 +92,7 @@ service:
 hostNetwork: false
 # Listen on IPv6 as well as IPv4.
 ipv6: false
-# Stops AKS from rewriting the namespaceSelector, which shows as drift and breaks upgrades.
+# Stops AKS from rewriting the namespaceSelector, which shows as drift and breaks upgrades, and leaves its add-ons out of scope.
 aks: false
 # Leaves the user id to OpenShift, and its own namespaces out of scope.
 openshift: false
@@ -104,6 +109,29 @@ priorityClassName: ""
 failoverSeconds: 30
 podLabels: {}
 podAnnotations: {}
+# On every object and pod of the chart.
+commonLabels: {}
+commonAnnotations: {}
+# Each field replaces the chart's own, which meet the restricted Pod Security level.
+podSecurityContext: {}
+securityContext: {}
+extraEnv: []
+
+serviceAccount:
+  # If false, bring the accounts yourself. Only that of `helm test` is still made.
+  create: true
+  # The webhook's. The others add -controller, -sync and -test, since each has rights of its own.
+  name: ""
+  annotations: {}
+rbac:
+  # Lets whoever has the role `view` across the cluster read policies and pools.
+  aggregateToView: true
+networkPolicy:
+  # Lets Berth's pods be reached only on their two ports, and reach only these.
+  enabled: false
+  apiServerPorts: [443, 6443]
+# More objects for the release, as maps or as text. Each is rendered as a template.
+extraObjects: []
 
 # See docs/performance.md. There is no CPU limit, since throttling would delay every pod.
 resources:

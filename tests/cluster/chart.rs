@@ -22,7 +22,7 @@ pub fn register(suite: &mut Suite) {
     suite.standalone(promtool_accepts_the_alerts_and_dashboard);
 }
 
-fn render(values: &str) -> Ran {
+pub fn render(values: &str) -> Ran {
     run(
         &mut command(
             "helm",
@@ -32,7 +32,7 @@ fn render(values: &str) -> Ran {
     )
 }
 
-fn rendered(values: &str, kind: &str) -> Value {
+pub fn rendered(values: &str, kind: &str) -> Value {
     documents(&render(values).ok().stdout)
         .into_iter()
         .find(|object| object["kind"] == kind)
@@ -72,6 +72,16 @@ fn the_webhooks_follow_the_options() {
             "Ignore"
         );
     }
+    assert!(entry["matchConditions"].is_null());
+    let strict = rendered("failurePolicy: Fail", WEBHOOKS);
+    assert_eq!(
+        each(items(&strict["webhooks"][0]["matchConditions"]), "/name"),
+        ["neither-mirror-nor-daemonset-pod"]
+    );
+    assert_has(
+        &rendered("aks: true, scope: OptOut", WEBHOOKS).to_string(),
+        &["kubernetes.azure.com/managedby", "control-plane"],
+    );
     let annotation = |values: &str, key: &str| {
         rendered(values, WEBHOOKS)["metadata"]["annotations"][key].clone()
     };

@@ -15,6 +15,7 @@ mod reset;
 mod admission;
 mod certificates;
 mod chart;
+mod company;
 mod controller;
 mod doctor;
 mod drain;
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
     admission::register(&mut suite);
     operations::register(&mut suite);
     doctor::register(&mut suite);
+    company::register(&mut suite);
     chart::register(&mut suite);
     harness::run(suite)
 }

@@ -36,7 +36,10 @@ where
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let config = cluster.file("admin.config");
     let client = runtime
-        .block_on(Client::connect(Some(&config), None))
+        .block_on(Client::connect(&berth::cluster::Destination {
+            kubeconfig: Some(config),
+            ..Default::default()
+        }))
         .unwrap();
     runtime.block_on(runtime.spawn(work(client))).unwrap()
 }
@@ -93,9 +96,16 @@ fn a_cancelled_sync_starts_no_more_writes(cluster: &Cluster) {
             timeout: None,
             rate: 2,
         };
-        let plan = SyncPlan::make(&client, &rules, Some("halfway"), &[], options)
-            .await
-            .unwrap();
+        let plan = SyncPlan::make(
+            &client,
+            &rules,
+            Some("halfway"),
+            &Default::default(),
+            &[],
+            options,
+        )
+        .await
+        .unwrap();
         let cancel = CancellationToken::new();
         let report = |_: SyncEvent| cancel.cancel();
         plan.run(&client, &Control::new(&report, &cancel)).await

@@ -26,11 +26,11 @@ groups:
         annotations:
           summary: Berth takes over 100 ms for one pod in a hundred.
       - alert: BerthCertificateExpiring
-        expr: min(berth_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+        expr: min((berth_certificate_expiry_timestamp_seconds > 0) - time() < clamp_max(berth_certificate_lifetime_seconds / 5, 7 * 86400))
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: Berth's certificate expires within a week.
+          summary: Berth's certificate has less than a week left, and less than a fifth of its life.
       - alert: BerthReloadFailing
         expr: max by (source) (berth_reload_failing) > 0
         for: 5m

@@ -4,15 +4,13 @@
 {{- /* A long-lived CA, so that renewing the serving certificate never changes caBundle. */}}
 apiVersion: cert-manager.io/v1
 kind: Issuer
-metadata:
-  {{- include "berth.metadata" (list . "-self-signed") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "-self-signed") }}
 spec:
   selfSigned: {}
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
-metadata:
-  {{- include "berth.metadata" (list . "-ca") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "-ca") }}
 spec:
   isCA: true
   commonName: {{ $name }}-ca
@@ -23,16 +21,14 @@ spec:
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
-metadata:
-  {{- include "berth.metadata" (list . "-ca") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "-ca") }}
 spec:
   ca: {secretName: {{ $name }}-ca}
 ---
 {{- end }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
-metadata:
-  {{- include "berth.metadata" (list . "") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "") }}
 spec:
   secretName: {{ include "berth.secretName" . }}
   dnsNames: [{{ $name }}.{{ .Release.Namespace }}.svc]

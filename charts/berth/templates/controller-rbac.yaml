@@ -1,9 +1,6 @@
 {{- $jobs := include "berth.jobs" . | splitList "," | compact }}
 {{- if $jobs -}}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "berth.metadata" (list . "-controller") | nindent 2 }}
+{{ include "berth.serviceAccount" (list . "-controller") }}
 ---
 {{ include "berth.grant" (dict "root" . "suffix" "-controller" "in" .Release.Namespace) }}
 rules:

@@ -1,23 +1,18 @@
 {{- $jobs := include "berth.jobs" . }}
 {{- if $jobs }}
 {{- $name := printf "%s-controller" (include "berth.name" .) }}
-{{- $selector := merge (dict "app.kubernetes.io/component" "controller") (include "berth.selectorLabels" . | fromYaml) -}}
+{{- $selector := include "berth.selector" (list . "controller") | fromJson -}}
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  {{- include "berth.metadata" (list . "-controller") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "-controller") }}
 spec:
   replicas: {{ dig "replicas" 1 .Values.controller }}
   selector:
     matchLabels: {{ toJson $selector }}
   template:
-    metadata:
-      labels: {{ merge (dict) $selector .Values.podLabels | toJson }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
+    metadata: {{ include "berth.podMetadata" (list . "controller") }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ include "berth.account" (list . "-controller") | quote }}
       {{- include "berth.podSpec" . | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -43,8 +38,7 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-metadata:
-  {{- include "berth.metadata" (list . "-controller") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "-controller") }}
 spec:
   {{- include "berth.ipFamilies" . | nindent 2 }}
   selector: {{ toJson $selector }}

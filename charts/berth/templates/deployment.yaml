@@ -8,8 +8,7 @@
 {{- $selfManaged := eq .Values.certificates.mode "SelfManaged" -}}
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  {{- include "berth.metadata" (list . "") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "") }}
 spec:
   replicas: {{ .Values.replicas }}
   # Gives a new replica time to reach every node's proxy before an old one goes.
@@ -18,25 +17,18 @@ spec:
     {{- /* On the host's network a surge pod needs a spare node, which a small cluster lacks. */}}
     rollingUpdate: {maxSurge: 1, maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}}
   selector:
-    matchLabels:
-      {{- include "berth.selectorLabels" . | nindent 6 }}
+    matchLabels: {{ include "berth.selector" (list . "webhook") }}
   template:
-    metadata:
-      labels:
-        {{- merge (include "berth.selectorLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+    metadata: {{ include "berth.podMetadata" (list . "webhook") }}
     spec:
-      serviceAccountName: {{ include "berth.name" . }}
+      serviceAccountName: {{ include "berth.account" (list . "") | quote }}
       {{- include "berth.podSpec" . | nindent 6 }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
-        {{- toYaml . | nindent 8 }}
+        {{- toJson . | nindent 8 }}
         {{- else }}
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
@@ -44,8 +36,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           matchLabelKeys: [pod-template-hash]
           labelSelector:
-            matchLabels:
-              {{- include "berth.selectorLabels" $ | nindent 14 }}
+            matchLabels: {{ include "berth.selector" (list $ "webhook") }}
         {{- end }}
         {{- end }}
       containers:
@@ -83,11 +74,9 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata:
-  {{- include "berth.metadata" (list . "") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "") }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
-    matchLabels:
-      {{- include "berth.selectorLabels" . | nindent 6 }}
+    matchLabels: {{ include "berth.selector" (list . "webhook") }}

@@ -2,8 +2,7 @@
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-metadata:
-  {{- merge (include "berth.metadata" (list $ "") | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+metadata: {{ include "berth.metadata" (list $ "" (dict "labels" .labels)) }}
 spec:
   selector:
     matchLabels:
@@ -16,8 +15,7 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-metadata:
-  {{- merge (include "berth.metadata" (list $ "") | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+metadata: {{ include "berth.metadata" (list $ "" (dict "labels" .labels)) }}
 spec:
   {{- $.Files.Get "files/alerts.yaml" | trim | nindent 2 }}
   {{- if include "berth.jobs" $ }}
@@ -28,8 +26,7 @@ spec:
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  {{- merge (include "berth.metadata" (list $ "-dashboard") | fromYaml) (dict "labels" .labels) | toYaml | nindent 2 }}
+metadata: {{ include "berth.metadata" (list $ "-dashboard" (dict "labels" .labels)) }}
 data:
   berth.json: |
     {{- $.Files.Get "files/dashboard.json" | trim | nindent 4 }}

@@ -1,8 +1,5 @@
 {{- $selfManaged := eq .Values.certificates.mode "SelfManaged" -}}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "berth.metadata" (list . "") | nindent 2 }}
+{{ include "berth.serviceAccount" (list . "") }}
 ---
 {{ include "berth.grant" (dict "root" .) }}
 rules:
@@ -27,3 +24,11 @@ rules:
     resourceNames: [{{ include "berth.secretName" . }}]
     verbs: [get, list, watch, create, patch]
   {{- end }}
+{{- if dig "aggregateToView" true (.Values.rbac | default dict) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{ include "berth.anyMetadata" (dict "root" . "name" (print (include "berth.name" .) "-view") "labels" (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) }}
+rules:
+  - {apiGroups: [berth.dev], resources: [berthpolicies, berthpools], verbs: [get, list, watch]}
+{{- end }}

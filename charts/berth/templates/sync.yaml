@@ -1,8 +1,5 @@
 {{- if .Values.sync.schedule }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "berth.metadata" (list . "-sync") | nindent 2 }}
+{{ include "berth.serviceAccount" (list . "-sync") }}
 ---
 {{ include "berth.grant" (dict "root" . "suffix" "-sync") }}
 rules:
@@ -13,18 +10,19 @@ rules:
 ---
 apiVersion: batch/v1
 kind: CronJob
-metadata:
-  {{- include "berth.metadata" (list . "-sync") | nindent 2 }}
+metadata: {{ include "berth.metadata" (list . "-sync") }}
 spec:
   schedule: {{ .Values.sync.schedule | quote }}
   concurrencyPolicy: Forbid
   successfulJobsHistoryLimit: 1
   jobTemplate:
+    metadata: {{ include "berth.anyMetadata" (dict "root" .) }}
     spec:
       backoffLimit: 0
       template:
+        metadata: {{ include "berth.podMetadata" (list . "sync") }}
         spec:
-          serviceAccountName: {{ include "berth.name" . }}-sync
+          serviceAccountName: {{ include "berth.account" (list . "-sync") | quote }}
           restartPolicy: Never
           {{- include "berth.podSpec" . | nindent 10 }}
           containers:

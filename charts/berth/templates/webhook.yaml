@@ -1,21 +1,12 @@
+{{- $annotations := dict "berth.dev/cluster-default-seconds" (include "berth.clusterDefault" .) "berth.dev/certificate-secret" (include "berth.secretName" .) }}
+{{- if eq .Values.certificates.mode "CertManager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "berth.name" .)) }}
+{{- end }}
+{{- if .Values.aks }}{{ $_ := set $annotations "admissions.enforcer/disabled" "true" }}{{ end }}
+{{- if .Values.openshift }}{{ $_ := set $annotations "berth.dev/excluded-namespace-prefix" "openshift-" }}{{ end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-metadata:
-  name: {{ include "berth.name" . }}
-  labels:
-    {{- include "berth.labels" . | nindent 4 }}
-  annotations:
-    berth.dev/cluster-default-seconds: {{ include "berth.clusterDefault" . | quote }}
-    berth.dev/certificate-secret: {{ include "berth.secretName" . | quote }}
-    {{- if eq .Values.certificates.mode "CertManager" }}
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "berth.name" . }}
-    {{- end }}
-    {{- if .Values.aks }}
-    admissions.enforcer/disabled: "true"
-    {{- end }}
-    {{- if .Values.openshift }}
-    berth.dev/excluded-namespace-prefix: openshift-
-    {{- end }}
+metadata: {{ include "berth.anyMetadata" (dict "root" . "name" (include "berth.name" .) "annotations" $annotations) }}
 webhooks:
   - name: pods.berth.dev
     {{- include "berth.webhookEntry" (list . "pods") | nindent 4 }}
@@ -24,17 +15,21 @@ webhooks:
     reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    {{- if or (eq .Values.failurePolicy "Fail") .Values.openshift }}
     matchConditions:
-      # Berth never changes these, so they must not wait for it, or fail with it.
+      {{- if eq .Values.failurePolicy "Fail" }}
+      # Berth never changes these, so they must not fail with it. Under Ignore they can't, and every pod is spared the check.
       - name: neither-mirror-nor-daemonset-pod
         expression: >-
           !(has(object.metadata.annotations) && 'kubernetes.io/config.mirror' in object.metadata.annotations)
           && !(has(object.metadata.ownerReferences)
           && object.metadata.ownerReferences.exists(o, o.kind == 'DaemonSet' && has(o.controller) && o.controller))
+      {{- end }}
       {{- if .Values.openshift }}
       - name: not-a-platform-namespace
         expression: "!request.namespace.startsWith('openshift-')"
       {{- end }}
+    {{- end }}
   - name: updates.berth.dev
     {{- include "berth.webhookEntry" (list . "pods") | nindent 4 }}
     {{- include "berth.scope" . | nindent 4 }}

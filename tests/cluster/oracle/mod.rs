@@ -138,9 +138,12 @@ fn compare_on(plane: &Plane, seed: u64, score: &mut Score) {
 
 fn read_world(plane: &Plane) -> World {
     let read = async {
-        let cluster = Cluster::connect(Some(&plane.file("admin.config")), None)
-            .await
-            .unwrap();
+        let cluster = Cluster::connect(&berth::cluster::Destination {
+            kubeconfig: Some(plane.file("admin.config")),
+            ..Default::default()
+        })
+        .await
+        .unwrap();
         let reader = WorldReader {
             cluster: &cluster,
             rules: Ok(&Rules::default()),

@@ -3,20 +3,13 @@
 {{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
 apiVersion: v1
 kind: Namespace
-metadata:
-  name: {{ $namespace }}
-  labels:
-    berth.dev/enabled: "true"
-    pod-security.kubernetes.io/enforce: restricted
-  annotations:
-    {{- merge (dict "helm.sh/hook-weight" "-1") $hook | toYaml | nindent 4 }}
+{{- $labels := dict "berth.dev/enabled" "true" "pod-security.kubernetes.io/enforce" "restricted" }}
+metadata: {{ include "berth.anyMetadata" (dict "root" . "name" $namespace "labels" $labels "annotations" (merge (dict "helm.sh/hook-weight" "-1") $hook)) }}
 ---
+{{- $account := include "berth.account" (list . "-test") }}
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  {{- include "berth.metadata" (list . "-test") | nindent 2 }}
-  annotations:
-    {{- toYaml $hook | nindent 4 }}
+metadata: {{ include "berth.metadata" (list . "-test" (dict "name" $account "annotations" (merge (dict) $hook (dig "annotations" dict (.Values.serviceAccount | default dict))))) }}
 ---
 {{ include "berth.grant" (dict "root" . "suffix" "-test" "in" $namespace "annotations" $hook) }}
 rules:
@@ -24,12 +17,11 @@ rules:
 ---
 apiVersion: v1
 kind: Pod
-metadata:
-  {{- include "berth.metadata" (list . "-test") | nindent 2 }}
-  annotations:
-    {{- merge (dict "helm.sh/hook-weight" "1") $hook | toYaml | nindent 4 }}
+{{- $pod := include "berth.podMetadata" (list . "test") | fromJson }}
+{{- $_ := set $pod "annotations" (merge (dict "helm.sh/hook-weight" "1") $hook ($pod.annotations | default dict)) }}
+metadata: {{ include "berth.metadata" (list . "-test" $pod) }}
 spec:
-  serviceAccountName: {{ include "berth.name" . }}-test
+  serviceAccountName: {{ $account | quote }}
   restartPolicy: Never
   {{- include "berth.podSpec" . | nindent 2 }}
   containers:

@@ -1,0 +1,4 @@
+{{- range .Values.extraObjects }}
+---
+{{ tpl (ternary . (toJson .) (kindIs "string" .)) $ }}
+{{- end }}
