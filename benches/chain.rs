@@ -59,8 +59,11 @@ const WAYS: [(&str, &str); 6] = [
     ("floor", "The floor, with a fixed patch and no stamp"),
     ("policy", "A policy, with no stamp or match condition"),
     ("whole", "A policy, with Berth's stamp and match condition"),
-    ("always", "Berth, without its match condition"),
-    ("webhook", "Berth, as the chart installs it"),
+    ("always", "Berth, as the chart installs it"),
+    (
+        "webhook",
+        "Berth, with the match condition of failurePolicy Fail",
+    ),
 ];
 
 pub fn through_the_api_server() {
@@ -90,6 +93,7 @@ pub fn through_the_api_server() {
     );
     sample::register(&cluster, "floor", floor::client_config(&bare, "/patch"));
     let entry = api.get(chart::WEBHOOKS)["webhooks"][0].take();
+    // Under its default of Ignore, the chart registers the webhook with no match condition.
     sample::register(&cluster, "always", entry["clientConfig"].clone());
     api.apply(&whole_policy(
         &entry,
@@ -111,14 +115,16 @@ pub fn through_the_api_server() {
             ),
         );
     }
+    let over = |own: usize, base: usize| added(&times[own]) / added(&times[base]);
     target(
         "Time that Berth adds, over the bare policy's",
-        added(&times[5]) / added(&times[2]),
+        over(4, 2),
         1.0,
     );
+    target("Time that Berth adds, over the floor's", over(4, 1), 1.1);
     target(
-        "Time that Berth adds, over the whole policy's",
-        added(&times[5]) / added(&times[3]),
+        "The same under Fail, over the whole policy's",
+        over(5, 3),
         1.0,
     );
 }

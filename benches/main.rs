@@ -6,6 +6,7 @@ pub mod support;
 mod chain;
 mod commands;
 mod controller;
+mod flapping;
 mod floor;
 mod forecast;
 mod large_cluster;
@@ -16,9 +17,10 @@ mod reserved;
 mod sample;
 mod scaling;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
+    ("nodes", flapping::with_many_pools),
     ("chain", chain::through_the_api_server),
     ("reserved", reserved::an_ordinary_pod),
     ("scaling", scaling::ten_times_as_large),

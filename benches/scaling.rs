@@ -1,6 +1,6 @@
 //! A pod, a policy set and a manifest file, each at two sizes.
 
-use crate::commands::{measure, timed};
+use crate::commands::{Usage, measure, timed};
 use crate::load::Load;
 use crate::requests::large_policy;
 use crate::sample::{self, one_policy};
@@ -23,11 +23,16 @@ pub fn ten_times_as_large() {
         "---\n{}",
         berth::domain::yaml::write(&sample::deployment()).unwrap()
     );
-    files(
+    let largest = files(
         "Deployments",
         500,
         "explain --policy examples/fast-failover.yaml -f",
         |count| deployment.repeat(count),
+    );
+    target(
+        "Peak memory for 5,000 Deployments, MiB",
+        largest.mebibytes,
+        50.0,
     );
 }
 
@@ -61,7 +66,7 @@ fn pods() {
     target("Memory, larger over smaller", much / little, LIMIT);
 }
 
-fn files(what: &str, count: usize, line: &str, content: impl Fn(usize) -> String) {
+fn files(what: &str, count: usize, line: &str, content: impl Fn(usize) -> String) -> Usage {
     let [small, large] = [count, count * 10].map(|count| {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, content(count)).unwrap();
@@ -83,4 +88,5 @@ fn files(what: &str, count: usize, line: &str, content: impl Fn(usize) -> String
         large.mebibytes / small.mebibytes,
         LIMIT,
     );
+    large
 }

@@ -36,7 +36,7 @@ pub mod dump;
 pub mod enroll;
 pub mod fit;
 #[cfg(test)]
-mod fixtures;
+pub(crate) mod fixtures;
 pub mod forecast;
 pub mod health;
 pub mod import;

@@ -14,6 +14,7 @@ use tracing::Instrument;
 use super::Replica;
 use super::backoff::Backoff;
 use super::enrolment_rights::Enrolment;
+use super::kept_survey::KeptSurvey;
 use super::snapshot::Snapshots;
 use crate::cluster::mirror::{Mirror, change, latest};
 use crate::cluster::nodes::Fresh;
@@ -59,24 +60,6 @@ pub fn start(
     receiver
 }
 
-fn behind(
-    snapshots: &mut Snapshots,
-    nodes: &mut Mirror<Node>,
-    enrolment: &mut watch::Receiver<Enrolment>,
-) -> Vec<String> {
-    let (Some(snapshot), Some(nodes), permitted @ Enrolment::Permitted(_)) =
-        (latest(snapshots), latest(nodes), latest(enrolment))
-    else {
-        return Vec::new();
-    };
-    let daemon_sets = permitted.daemon_sets();
-    let moment = Moment::Watch(&daemon_sets);
-    let due = nodes
-        .values()
-        .filter(|node| enroll::plan(node, &snapshot.set, moment).changes(node));
-    due.map(|node| node.name.clone()).collect()
-}
-
 impl Enroller {
     async fn run(
         mut self,
@@ -84,17 +67,23 @@ impl Enroller {
         mut nodes: Mirror<Node>,
         mut enrolment: watch::Receiver<Enrolment>,
     ) {
-        let mut seen = None;
+        let mut kept = KeptSurvey::default();
         loop {
-            let behind = behind(&mut snapshots, &mut nodes, &mut enrolment);
-            // An edit may be what mends a refusal, and is never held back by it.
-            let pools = snapshots
-                .borrow()
-                .as_ref()
-                .map(|snapshot| Vec::from_iter(snapshot.set.pools().cloned()));
-            if pools != seen {
-                (seen, self.backoff) = (pools, Backoff::default());
+            let known = (
+                latest(&mut snapshots),
+                latest(&mut nodes),
+                latest(&mut enrolment),
+            );
+            if let (Some(snapshot), Some(nodes), Enrolment::Permitted(daemon_sets)) = known {
+                let has_new_pools = kept.update(&snapshot.set, daemon_sets, nodes);
+                // An edit may be what mends a refusal, and is never held back by it.
+                if has_new_pools {
+                    self.backoff = Backoff::default();
+                }
+            } else {
+                kept = KeptSurvey::default();
             }
+            let behind = kept.survey.nodes_behind();
             self.refusals.send_if_modified(|refusals| {
                 let before = refusals.len();
                 refusals.retain(|node, _| behind.contains(node));

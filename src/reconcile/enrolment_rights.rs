@@ -35,10 +35,10 @@ impl Enrolment {
         }
     }
 
-    pub fn daemon_sets(&self) -> Vec<&DaemonSet> {
+    pub fn daemon_sets(&self) -> Objects<DaemonSet> {
         match self {
-            Self::Permitted(objects) => objects.values().map(Arc::as_ref).collect(),
-            _ => Vec::new(),
+            Self::Permitted(objects) => objects.clone(),
+            _ => Objects::default(),
         }
     }
 }

@@ -5,6 +5,7 @@ pub mod backoff;
 pub mod certificates;
 mod enroller;
 mod enrolment_rights;
+mod kept_survey;
 pub mod live;
 mod namespaces;
 mod replica;

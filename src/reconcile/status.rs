@@ -2,7 +2,7 @@
 //! `resourceVersion`, and skipped when nothing differs.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
@@ -15,10 +15,11 @@ use super::Replica;
 use super::backoff::Backoff;
 use super::enroller::Refusals;
 use super::enrolment_rights::Enrolment;
+use super::kept_survey::KeptSurvey;
 use super::snapshot::{Snapshot, Snapshots};
 use super::unattended::Unattended;
 use crate::cluster::collection::Collection;
-use crate::cluster::mirror::{Mirror, Objects, change, latest};
+use crate::cluster::mirror::{Mirror, change, latest};
 use crate::cluster::stored::Content;
 use crate::domain::health::{self, Duty, Survey};
 use crate::domain::model::Node;
@@ -30,6 +31,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// A replica that has just started would wipe the counts that another has written.
 const WAIT_FOR_NODES: Duration = Duration::from_secs(10);
 const CONCURRENT_WRITES: usize = 4;
+/// Of writes that change only a pool's counts, which nodes that flap would cause without end.
+const RECOUNTS_IN_A_PASS: usize = 4;
 
 struct StatusWrite {
     kind: Kind,
@@ -39,6 +42,8 @@ struct StatusWrite {
     patch: Value,
     /// An apply can't remove what an older replica wrote, so that takes a merge.
     is_merge: bool,
+    /// Whether it leaves every condition as it is.
+    is_recount: bool,
 }
 
 impl StatusWrite {
@@ -78,6 +83,17 @@ impl Repeats {
     }
 }
 
+/// Keeps a few of the recounts, going round the pools by name from the last that had its turn.
+fn ration_recounts(due: &mut Vec<StatusWrite>, last_turn: &mut String) {
+    let mut recounts: Vec<_> = due.extract_if(.., |write| write.is_recount).collect();
+    recounts.sort_by_cached_key(|write| (write.name <= *last_turn, write.name.clone()));
+    recounts.truncate(RECOUNTS_IN_A_PASS);
+    if let Some(write) = recounts.last() {
+        last_turn.clone_from(&write.name);
+    }
+    due.extend(recounts);
+}
+
 pub fn start(replica: &Replica, sources: Sources) {
     let reports = report(replica.clone(), sources);
     replica
@@ -95,19 +111,25 @@ async fn report(replica: Replica, sources: Sources) {
     let _ = tokio::time::timeout(WAIT_FOR_NODES, nodes.wait_for(Option::is_some)).await;
     let mut repeats = Repeats::default();
     let mut unattended = Unattended::default();
+    let mut kept = KeptSurvey::default();
+    let mut last_turn = String::new();
     loop {
         let mut due = Vec::new();
-        let known = (
-            latest(&mut nodes),
-            latest(&mut enrolment),
-            latest(&mut refusals),
-        );
+        let permission = latest(&mut enrolment);
+        let (known_nodes, refused) = (latest(&mut nodes), latest(&mut refusals));
         if let Some(snapshot) = latest(&mut snapshots) {
+            let survey = known_nodes.map(|nodes| {
+                kept.update(&snapshot.set, permission.daemon_sets(), nodes.clone());
+                let refused = refused
+                    .iter()
+                    .filter_map(|(name, why)| Some((&**nodes.get(name.as_str())?, why)));
+                kept.survey.set_refusals(&snapshot.set, refused);
+                &kept.survey
+            });
             due = writes_due(
                 &snapshot,
-                known.0,
-                &known.1,
-                &known.2,
+                survey,
+                &permission,
                 &unattended.overdue(&snapshot),
             );
             let names: HashSet<&str> = snapshot.stored().map(|item| item.name.as_str()).collect();
@@ -118,6 +140,7 @@ async fn report(replica: Replica, sources: Sources) {
             });
         }
         let has_work = !due.is_empty() || unattended.is_waiting();
+        ration_recounts(&mut due, &mut last_turn);
         due.retain(|write| repeats.admits(write));
         futures::stream::iter(due)
             .for_each_concurrent(CONCURRENT_WRITES, |due| write(&replica, due))
@@ -135,22 +158,15 @@ async fn report(replica: Replica, sources: Sources) {
 
 fn writes_due(
     snapshot: &Snapshot,
-    nodes: Option<Objects<Node>>,
+    survey: Option<&Survey>,
     enrolment: &Enrolment,
-    refusals: &Refusals,
     unattended: &[(String, Duty)],
 ) -> Vec<StatusWrite> {
-    let survey = nodes.as_ref().map(|nodes| {
-        let nodes: Vec<&Node> = nodes.values().map(Arc::as_ref).collect();
-        let mut survey = Survey::take(&snapshot.set, &nodes, &enrolment.daemon_sets());
-        survey.add_refusals(&snapshot.set, &nodes, refusals);
-        survey
-    });
     let mut due = Vec::new();
     for item in snapshot.stored() {
         let mut wanted = match &item.content {
-            Content::Policy(policy) => health::of_policy(policy, &snapshot.set, survey.as_ref()),
-            Content::Pool(pool) => health::of_pool(pool, survey.as_ref(), enrolment.permitted()),
+            Content::Policy(policy) => health::of_policy(policy, &snapshot.set, survey),
+            Content::Pool(pool) => health::of_pool(pool, survey, enrolment.permitted()),
             Content::Invalid(problem) => health::of_invalid(problem),
         };
         let (own, mut controllers) = health::split(&item.status);
@@ -184,6 +200,7 @@ fn writes_due(
         };
         let is_merge = !own.common.conditions.iter().all(is_kept)
             || (own.nodes.is_some() && status.nodes.is_none());
+        let is_recount = status.common == own.common;
         let patch = if is_merge {
             status.common.conditions.extend(controllers);
             json!({"metadata": {"resourceVersion": item.resource_version}, "status": status})
@@ -196,6 +213,7 @@ fn writes_due(
             gist: (item.generation, wanted),
             patch,
             is_merge,
+            is_recount,
         });
     }
     due
@@ -211,4 +229,28 @@ async fn write(replica: &Replica, due: StatusWrite) {
             .await
     };
     replica.count(Activity::StatusWrite, &due.target(), result);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn recounts_take_turns_and_never_hold_back_a_condition() {
+        let mut last_turn = String::new();
+        for expected in ["z a b c d", "z e f a b", "z c d e f"] {
+            let writes = "f e z d c b a".split(' ').map(|name| StatusWrite {
+                kind: Kind::Pool,
+                name: name.into(),
+                gist: Default::default(),
+                patch: Value::Null,
+                is_merge: false,
+                is_recount: name != "z",
+            });
+            let mut due = writes.collect();
+            ration_recounts(&mut due, &mut last_turn);
+            let names: Vec<&str> = due.iter().map(|write| write.name.as_str()).collect();
+            assert_eq!(names.join(" "), expected);
+        }
+    }
 }

@@ -40,6 +40,16 @@ pub struct Census {
 }
 
 impl Census {
+    /// Each count of this one with the same count of `other`.
+    pub fn combined(self, other: Self, combine: impl Fn(usize, usize) -> usize) -> Self {
+        Self {
+            nodes: combine(self.nodes, other.nodes),
+            ready: combine(self.ready, other.ready),
+            cordoned: combine(self.cordoned, other.cordoned),
+            untainted: combine(self.untainted, other.untainted),
+            usable: combine(self.usable, other.usable),
+        }
+    }
     pub fn take<'n>(pool: &Pool, nodes: impl IntoIterator<Item = &'n Node>) -> Self {
         let mut census = Self::default();
         for node in nodes.into_iter().filter(|node| is_member(pool, node)) {

@@ -64,7 +64,8 @@ pub struct Enrolment {
 }
 
 pub fn plan(node: &Node, set: &PolicySet, moment: Moment<'_>) -> Enrolment {
-    let pools: Vec<&Pool> = set.pools().filter(|pool| enrolls(pool, node)).collect();
+    let near = set.pools_near(&node.labels);
+    let pools: Vec<&Pool> = near.filter(|pool| enrolls(pool, node)).collect();
     let mut plan = Enrolment {
         record: record::of(node),
         ..Enrolment::default()

@@ -41,7 +41,7 @@ pub fn of_invalid(problems: &str) -> PoolStatus {
     with(vec![condition("Ready", false, "Invalid", problems)])
 }
 
-pub fn of_policy(policy: &Policy, set: &PolicySet, survey: Option<&Survey<'_>>) -> PoolStatus {
+pub fn of_policy(policy: &Policy, set: &PolicySet, survey: Option<&Survey>) -> PoolStatus {
     let pools: BTreeSet<&str> = policy
         .spec
         .all_settings()
@@ -54,11 +54,7 @@ pub fn of_policy(policy: &Policy, set: &PolicySet, survey: Option<&Survey<'_>>) 
     with(conditions)
 }
 
-fn pools_available(
-    pools: &BTreeSet<&str>,
-    set: &PolicySet,
-    survey: Option<&Survey<'_>>,
-) -> Condition {
+fn pools_available(pools: &BTreeSet<&str>, set: &PolicySet, survey: Option<&Survey>) -> Condition {
     const KIND: &str = "PoolsAvailable";
     let missing = listed(pools.iter().filter(|name| set.pool(name).is_none()));
     if !missing.is_empty() {
@@ -99,11 +95,7 @@ fn pools_available(
 }
 
 /// `may_write_nodes` is None until it is known.
-pub fn of_pool(
-    pool: &Pool,
-    survey: Option<&Survey<'_>>,
-    may_write_nodes: Option<bool>,
-) -> PoolStatus {
+pub fn of_pool(pool: &Pool, survey: Option<&Survey>, may_write_nodes: Option<bool>) -> PoolStatus {
     let census = survey.and_then(|survey| survey.census(&pool.name));
     let mut conditions = vec![accepted()];
     if let Some(census) = census {
@@ -143,7 +135,7 @@ fn has_nodes(nodes: usize) -> Condition {
     condition("HasNodes", true, "NodesFound", &message)
 }
 
-fn enrolled(pool: &str, survey: &Survey<'_>) -> Condition {
+fn enrolled(pool: &str, survey: &Survey) -> Condition {
     const KIND: &str = "Enrolled";
     let conflicts = survey.conflicts(pool);
     let mut withheld = survey.withheld(pool);

@@ -8,7 +8,7 @@ mod survey;
 
 pub use conditions::{of_invalid, of_policy, of_pool, update};
 pub use duty::{Duty, split};
-pub use survey::Survey;
+pub use survey::{Survey, Tally};
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! What is known of each pool's nodes.
+//! What is known of each pool's nodes. It is a sum over nodes, so one can be taken out or put in.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,15 +8,42 @@ use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::policy::PolicySet;
 use crate::domain::wording::listed;
 
+#[derive(Clone, Copy)]
+pub enum Tally {
+    In,
+    /// Only of a node that was counted in, under the same pools and DaemonSets.
+    Out,
+}
+
+impl Tally {
+    fn count(self, sum: usize, part: usize) -> usize {
+        match self {
+            Self::In => sum + part,
+            Self::Out => sum - part,
+        }
+    }
+
+    fn mark(self, nodes: &mut BTreeSet<String>, node: &Node) {
+        match self {
+            Self::In => nodes.insert(node.name.clone()),
+            Self::Out => nodes.remove(&node.name),
+        };
+    }
+}
+
 /// By pool and by message, the nodes that it is about.
 #[derive(Default)]
-struct Remarks<'a>(BTreeMap<String, BTreeMap<String, BTreeSet<&'a str>>>);
+struct Remarks(BTreeMap<String, BTreeMap<String, BTreeSet<String>>>);
 
-impl<'a> Remarks<'a> {
-    fn add(&mut self, node: &'a str, found: Vec<Unwritten>) {
+impl Remarks {
+    fn tally(&mut self, tally: Tally, node: &Node, found: Vec<Unwritten>) {
         for Unwritten { pool, why } in found {
             let messages = self.0.entry(pool).or_default();
-            messages.entry(why).or_default().insert(node);
+            let nodes = messages.entry(why.clone()).or_default();
+            tally.mark(nodes, node);
+            if nodes.is_empty() {
+                messages.remove(&why);
+            }
         }
     }
 
@@ -29,53 +56,85 @@ impl<'a> Remarks<'a> {
 }
 
 #[derive(Default)]
-pub struct Survey<'a> {
-    censuses: BTreeMap<&'a str, Census>,
-    withheld: Remarks<'a>,
-    conflicts: Remarks<'a>,
-    refusals: Remarks<'a>,
-    /// Pools with a node that the watch has yet to write to.
-    behind: BTreeSet<&'a str>,
+struct PoolTotals {
+    census: Census,
+    /// How many of its nodes the watch has yet to write to.
+    behind: usize,
 }
 
-impl<'a> Survey<'a> {
-    pub fn take(set: &'a PolicySet, nodes: &[&'a Node], daemon_sets: &[&DaemonSet]) -> Self {
+#[derive(Default)]
+pub struct Survey {
+    pools: BTreeMap<String, PoolTotals>,
+    withheld: Remarks,
+    conflicts: Remarks,
+    refusals: Remarks,
+    nodes_behind: BTreeSet<String>,
+}
+
+impl Survey {
+    pub fn take(set: &PolicySet, nodes: &[&Node], daemon_sets: &[&DaemonSet]) -> Self {
         let mut survey = Self::default();
         for pool in set.pools() {
             survey
-                .censuses
-                .insert(&pool.name, Census::take(pool, nodes.iter().copied()));
+                .pools
+                .insert(pool.name.clone(), PoolTotals::default());
         }
         for node in nodes {
-            let plan = enroll::plan(node, set, Moment::Watch(daemon_sets));
-            if plan.changes(node) {
-                for pool in set.pools().filter(|pool| enroll::enrolls(pool, node)) {
-                    survey.behind.insert(&pool.name);
-                }
-            }
-            survey.withheld.add(&node.name, plan.withheld);
-            survey.conflicts.add(&node.name, plan.conflicts);
+            survey.tally(Tally::In, node, set, daemon_sets);
         }
         survey
     }
 
-    /// `refusals` says, by node, why the API server won't have it written.
-    pub fn add_refusals(
+    pub fn tally(
         &mut self,
+        tally: Tally,
+        node: &Node,
         set: &PolicySet,
-        nodes: &[&'a Node],
-        refusals: &BTreeMap<String, String>,
+        daemon_sets: &[&DaemonSet],
     ) {
-        for node in nodes {
-            if let Some(why) = refusals.get(&node.name) {
-                let pools = set.pools().filter(|pool| enroll::enrolls(pool, node));
-                let unwritten = pools.map(|pool| Unwritten {
-                    pool: pool.name.clone(),
-                    why: why.clone(),
-                });
-                self.refusals.add(&node.name, unwritten.collect());
+        let plan = enroll::plan(node, set, Moment::Watch(daemon_sets));
+        let is_behind = plan.changes(node);
+        if is_behind {
+            tally.mark(&mut self.nodes_behind, node);
+        }
+        for pool in set.pools_near(&node.labels) {
+            let Some(totals) = self.pools.get_mut(&pool.name) else {
+                continue;
+            };
+            let own = Census::take(pool, [node]);
+            totals.census = totals
+                .census
+                .combined(own, |sum, part| tally.count(sum, part));
+            if is_behind && enroll::enrolls(pool, node) {
+                totals.behind = tally.count(totals.behind, 1);
             }
         }
+        self.withheld.tally(tally, node, plan.withheld);
+        self.conflicts.tally(tally, node, plan.conflicts);
+    }
+
+    /// Takes each node that the API server won't have written, and why.
+    pub fn set_refusals<'a>(
+        &mut self,
+        set: &PolicySet,
+        refusals: impl Iterator<Item = (&'a Node, &'a String)>,
+    ) {
+        self.refusals = Remarks::default();
+        for (node, why) in refusals {
+            let pools = set
+                .pools_near(&node.labels)
+                .filter(|pool| enroll::enrolls(pool, node));
+            let unwritten = pools.map(|pool| Unwritten {
+                pool: pool.name.clone(),
+                why: why.clone(),
+            });
+            self.refusals.tally(Tally::In, node, unwritten.collect());
+        }
+    }
+
+    /// Those that the watch has yet to write to.
+    pub fn nodes_behind(&self) -> &BTreeSet<String> {
+        &self.nodes_behind
     }
 
     pub fn refusals(&self, pool: &str) -> Vec<String> {
@@ -102,7 +161,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn census(&self, pool: &str) -> Option<Census> {
-        self.censuses.get(pool).copied()
+        Some(self.pools.get(pool)?.census)
     }
 
     pub fn withheld(&self, pool: &str) -> Vec<String> {
@@ -114,6 +173,6 @@ impl<'a> Survey<'a> {
     }
 
     pub fn is_behind(&self, pool: &str) -> bool {
-        self.behind.contains(pool)
+        self.pools.get(pool).is_some_and(|totals| totals.behind > 0)
     }
 }

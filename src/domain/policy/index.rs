@@ -1,10 +1,11 @@
-//! The compiled policy set. A namespace finds its policies through an index of labels, so a
-//! request costs the same among a thousand policies as among one.
+//! The compiled policy set. A namespace finds its policies, and a node its pools, through an index
+//! of labels, so either costs the same among a thousand as among one.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
+use super::label_index::{Anchor, LabelIndex};
 use super::{Mode, PolicySpec, PoolSpec};
 use crate::domain::model::labels::{NAMESPACE_NAME, NamedLabels};
 use crate::domain::model::{Labels, Taint, Toleration};
@@ -24,44 +25,10 @@ impl Policy {
             .any(|key| key != NAMESPACE_NAME)
     }
 
-    /// Conditions of which any one is necessary for the policy to cover a namespace.
     fn anchors(&self) -> Vec<Anchor<'_>> {
-        if let Some(names) = &self.spec.namespaces {
-            return vec![Anchor::one_of(NAMESPACE_NAME, names)];
-        }
-        let selector = &self.spec.namespace_selector;
-        let mut anchors = Vec::new();
-        for (key, value) in selector.match_labels.iter() {
-            anchors.push(Anchor {
-                key,
-                values: Some(vec![value]),
-            });
-        }
-        for requirement in &selector.match_expressions {
-            let key = &requirement.key;
-            match requirement.operator.as_str() {
-                "In" => anchors.push(Anchor::one_of(key, &requirement.values)),
-                "Exists" => anchors.push(Anchor { key, values: None }),
-                _ => {}
-            }
-        }
-        anchors
-    }
-}
-
-/// A label that a namespace must have.
-#[derive(PartialEq, Eq, Hash)]
-struct Anchor<'a> {
-    key: &'a str,
-    /// None if any value will do.
-    values: Option<Vec<&'a str>>,
-}
-
-impl<'a> Anchor<'a> {
-    fn one_of(key: &'a str, values: &'a [String]) -> Self {
-        Self {
-            key,
-            values: Some(values.iter().map(String::as_str).collect()),
+        match &self.spec.namespaces {
+            Some(names) => vec![Anchor::one_of(NAMESPACE_NAME, names)],
+            None => Anchor::of_selector(&self.spec.namespace_selector),
         }
     }
 }
@@ -114,19 +81,15 @@ impl Pool {
 }
 
 #[derive(Debug, Default)]
-struct KeyIndex {
-    any_value: Vec<usize>,
-    by_value: HashMap<String, Vec<usize>>,
-}
-
-#[derive(Debug, Default)]
 pub struct PolicySet {
     /// In the order of search.
     policies: Vec<Arc<Policy>>,
-    pools: BTreeMap<String, Arc<Pool>>,
+    /// In the order of their names.
+    pools: Vec<Arc<Pool>>,
     reserved: Vec<Arc<Pool>>,
-    by_label: HashMap<String, KeyIndex>,
-    unanchored: Vec<usize>,
+    policy_index: LabelIndex,
+    /// Built at its first use, since most sets never meet a node.
+    pool_index: OnceLock<LabelIndex>,
     needs_namespace_labels: bool,
 }
 
@@ -139,56 +102,25 @@ impl PolicySet {
         policies.sort_by(|a, b| {
             (Reverse(a.spec.priority), &a.name).cmp(&(Reverse(b.spec.priority), &b.name))
         });
-        let mut set = Self {
-            pools: pools
-                .into_iter()
-                .map(|pool| (pool.name.clone(), pool))
-                .collect(),
+        let by_name: BTreeMap<_, _> = pools
+            .into_iter()
+            .map(|pool| (pool.name.clone(), pool))
+            .collect();
+        let pools: Vec<_> = by_name.into_values().collect();
+        let mut reserved = pools.clone();
+        reserved.retain(|pool| pool.spec.reserved_for.is_some());
+        let anchors = policies.iter().map(|policy| policy.anchors());
+        Self {
+            policy_index: LabelIndex::new(&Vec::from_iter(anchors.enumerate())),
+            pool_index: OnceLock::new(),
             needs_namespace_labels: policies
                 .iter()
-                .any(|policy| policy.needs_namespace_labels()),
-            ..Self::default()
-        };
-        let reserved = set
-            .pools
-            .values()
-            .filter(|pool| pool.spec.reserved_for.is_some());
-        set.reserved = reserved.cloned().collect();
-        set.needs_namespace_labels |= set
-            .reserved
-            .iter()
-            .any(|pool| pool.needs_namespace_labels());
-
-        let mut uses: HashMap<Anchor<'_>, usize> = HashMap::new();
-        for anchor in policies.iter().flat_map(|policy| policy.anchors()) {
-            *uses.entry(anchor).or_default() += 1;
+                .any(|policy| policy.needs_namespace_labels())
+                || reserved.iter().any(|pool| pool.needs_namespace_labels()),
+            policies,
+            pools,
+            reserved,
         }
-        for (position, policy) in policies.iter().enumerate() {
-            // Of `env=prod` and `team=a`, the one that fewer policies share leaves fewer to test.
-            let Some(Anchor { key, values }) = policy
-                .anchors()
-                .into_iter()
-                .min_by_key(|anchor| uses[anchor])
-            else {
-                set.unanchored.push(position);
-                continue;
-            };
-            let index = set.by_label.entry(key.into()).or_default();
-            match values {
-                None => index.any_value.push(position),
-                Some(values) => {
-                    for value in values {
-                        index
-                            .by_value
-                            .entry(value.into())
-                            .or_default()
-                            .push(position);
-                    }
-                }
-            }
-        }
-        set.policies = policies;
-        set
     }
 
     pub fn policies(&self) -> impl Iterator<Item = &Policy> {
@@ -196,7 +128,23 @@ impl PolicySet {
     }
 
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
-        self.pools.values().map(|pool| &**pool)
+        self.pools.iter().map(|pool| &**pool)
+    }
+
+    /// Every pool whose `nodeSelector` or `enroll` matches a node with these labels, and few others.
+    pub fn pools_near(&self, labels: &Labels) -> impl Iterator<Item = &Pool> + use<'_> {
+        let index = self.pool_index.get_or_init(|| {
+            let mut selectors = Vec::new();
+            for (position, pool) in self.pools().enumerate() {
+                selectors.push((position, Anchor::of_labels(&pool.spec.node_selector)));
+                if let Some(enroll) = &pool.spec.enroll {
+                    selectors.push((position, Anchor::of_selector(enroll)));
+                }
+            }
+            LabelIndex::new(&selectors)
+        });
+        let positions = index.candidates(labels.iter()).into_iter();
+        positions.map(|position| &*self.pools[position])
     }
 
     pub fn reserved_pools(&self) -> &[Arc<Pool>] {
@@ -204,7 +152,10 @@ impl PolicySet {
     }
 
     pub fn pool(&self, name: &str) -> Option<&Pool> {
-        self.pools.get(name).map(|pool| &**pool)
+        let position = self
+            .pools
+            .binary_search_by(|pool| pool.name.as_str().cmp(name));
+        Some(&self.pools[position.ok()?])
     }
 
     /// A sentence for each pool that a policy names and the set lacks.
@@ -234,21 +185,10 @@ impl PolicySet {
     /// The policies that cover a namespace, in the order of search. Of `labels`, the name label is
     /// not needed.
     pub fn covering(&self, name: &str, labels: &Labels) -> Vec<&Policy> {
-        let mut found = self.unanchored.clone();
-        for (key, value) in labels
-            .iter()
-            .filter(|(key, _)| *key != NAMESPACE_NAME)
-            .chain([(NAMESPACE_NAME, name)])
-        {
-            if let Some(index) = self.by_label.get(key) {
-                found.extend(&index.any_value);
-                if let Some(positions) = index.by_value.get(value) {
-                    found.extend(positions);
-                }
-            }
-        }
-        found.sort_unstable();
-        found.dedup();
+        let others = labels.iter().filter(|(key, _)| *key != NAMESPACE_NAME);
+        let found = self
+            .policy_index
+            .candidates(others.chain([(NAMESPACE_NAME, name)]));
         let namespace = NamedLabels { name, labels };
         let candidates = found.into_iter().map(|position| &*self.policies[position]);
         candidates

@@ -6,6 +6,7 @@ mod files;
 mod guardrails;
 mod index;
 pub mod json_schema;
+mod label_index;
 mod object;
 mod problem;
 mod resolve;
