@@ -11,7 +11,7 @@ static TARGET: LazyLock<targets::Target> = LazyLock::new(|| {
     let (_, target) = targets::TARGETS
         .into_iter()
         .find(|(name, _)| *name == wanted)
-        .expect("set FUZZ_TARGET to review, stamp, policy or manifest");
+        .expect("set FUZZ_TARGET to the name of a folder in fuzz/seeds");
     target
 });
 

@@ -9,8 +9,7 @@ use crate::support::objects::*;
 use crate::support::process::berth;
 use crate::support::*;
 
-#[path = "../../fuzz/literal.rs"]
-mod literal;
+use crate::targets::literal;
 
 fn waiting(seconds: &str) -> Value {
     let entry = format!(

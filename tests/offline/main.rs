@@ -3,7 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
-#[path = "../../fuzz/targets.rs"]
+#[path = "../../fuzz/targets/mod.rs"]
 mod targets;
 
 mod check;

@@ -1,4 +1,4 @@
-//! What must hold for any input, beyond the absence of a panic.
+//! The targets for reviews and for users' files.
 
 use std::sync::LazyLock;
 
@@ -12,22 +12,15 @@ use berth::domain::policy::{self, PolicySet};
 use berth::domain::yaml::SourceFile;
 use serde_json::{Value, json};
 
-pub type Target = fn(&[u8]);
-
-pub const TARGETS: [(&str, Target); 4] = [
-    ("review", review),
-    ("stamp", stamp),
-    ("policy", policy),
-    ("manifest", manifest),
-];
-
-static POLICIES: LazyLock<PolicySet> = LazyLock::new(|| {
-    policy::check(&source(include_bytes!("seeds/policy/every-setting.yaml")))
-        .compile()
-        .unwrap()
+pub static POLICIES: LazyLock<PolicySet> = LazyLock::new(|| {
+    policy::check(&source(include_bytes!(
+        "../seeds/policy/every-setting.yaml"
+    )))
+    .compile()
+    .unwrap()
 });
 static STAMPED: LazyLock<Value> =
-    LazyLock::new(|| object(include_bytes!("seeds/review/stamped.json")).unwrap());
+    LazyLock::new(|| object(include_bytes!("../seeds/review/stamped.json")).unwrap());
 
 fn source(bytes: &[u8]) -> [SourceFile; 1] {
     [SourceFile {
@@ -94,7 +87,7 @@ fn judge_pod(review: &PodReview<'_>) -> Verdict {
 }
 
 /// Whatever can be read whole gets the same answer when it is sifted first.
-fn review(body: &[u8]) {
+pub fn review(body: &[u8]) {
     let text = str::from_utf8(body).unwrap_or_default();
     let node = Review::parse(body, &mut String::new(), "Node")
         .ok()
@@ -116,7 +109,7 @@ fn review(body: &[u8]) {
     }
 }
 
-fn stamp(input: &[u8]) {
+pub fn stamp(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let Some(stamp) = Stamp::parse(&text) else {
         return;
@@ -135,7 +128,7 @@ fn stamp(input: &[u8]) {
     }
 }
 
-fn policy(input: &[u8]) {
+pub fn policy(input: &[u8]) {
     let checked = policy::check(&source(input));
     for finding in &checked.findings {
         assert!(finding.render().contains("input"));
@@ -145,7 +138,7 @@ fn policy(input: &[u8]) {
     }
 }
 
-fn manifest(input: &[u8]) {
+pub fn manifest(input: &[u8]) {
     let manifests = Manifests::read(&source(input), "mesh");
     for workload in &manifests.workloads {
         if let Ok(explained) = in_context(&POLICIES, |context| {

@@ -1,0 +1,120 @@
+//! The targets for what Berth reads of a cluster, and for the CEL that it writes there.
+
+use std::sync::LazyLock;
+
+use berth::domain::drain::hold::{self, Wishes};
+use berth::domain::drain::surge_record::SurgeRecord;
+use berth::domain::dump::Dump;
+use berth::domain::dump::stream::Objects;
+use berth::domain::enroll::{self, Moment};
+use berth::domain::fit::amounts::{Amounts, written};
+use berth::domain::forecast::{Extent, Forecaster, Scenario, Timing};
+use berth::domain::model::Node;
+use berth::domain::model::node::NodeView;
+use berth::domain::policy::Mode;
+use berth::domain::reserve::{self, AdmissionPolicy, ReservationRecord};
+use berth::ops::forecast::Reading;
+use jiff::Timestamp;
+use serde::de::DeserializeSeed;
+use serde_json::{Value, json};
+
+use super::input::POLICIES;
+use super::literal::unquoted;
+
+static NODE: LazyLock<Value> = LazyLock::new(|| {
+    let mut review: Value =
+        serde_json::from_slice(include_bytes!("../seeds/review/node.json")).unwrap();
+    review["request"]["object"].take()
+});
+
+/// What Berth advises in place of an amount reads back as at least that much.
+pub fn quantity(input: &[u8]) {
+    let read = |resource: &str, text: &str| {
+        let amounts: Amounts = serde_json::from_str(&json!({resource: text}).to_string()).ok()?;
+        Some(amounts.get(resource))
+    };
+    for resource in ["cpu", "memory"] {
+        // Above this, a float no longer holds every thousandth.
+        if let Some(amount @ 0..=1_000_000_000_000) =
+            read(resource, &String::from_utf8_lossy(input))
+        {
+            assert!(read(resource, &written(resource, amount)) >= Some(amount));
+        }
+    }
+}
+
+/// Every failure of a dump that can be read has a forecast.
+pub fn dump(input: &[u8]) {
+    let mut dump = Dump::default();
+    if Objects(&mut dump)
+        .deserialize(&mut serde_json::Deserializer::from_slice(input))
+        .is_err()
+    {
+        return;
+    }
+    let Ok(Reading {
+        world,
+        rules,
+        waits,
+        minor,
+        ..
+    }) = Reading::of_dump(dump, None)
+    else {
+        return;
+    };
+    let scenarios =
+        [Extent::Node, Extent::Zone].map(|extent| Scenario::each(extent, &world, &rules.set));
+    let mut forecaster = Forecaster::new(world, &rules, Timing::defaults(minor), waits);
+    for scenario in scenarios.iter().flatten() {
+        serde_json::to_string(&forecaster.forecast(scenario)).unwrap();
+    }
+}
+
+pub fn annotation(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    if let Some(record) = SurgeRecord::parse(&text) {
+        assert_eq!(SurgeRecord::parse(&record.encode()), Some(record));
+    }
+
+    let annotations =
+        json!({"berth.dev/reserved": text, "berth.dev/enrolled": text, hold::ANNOTATION: text});
+    let mut node = NODE.clone();
+    node["metadata"]["annotations"] = annotations;
+    if let Some(record) = ReservationRecord::of(&node) {
+        let nodes = [Node::parse(&NODE.to_string()).unwrap()];
+        for mode in [Mode::Enforce, Mode::Audit] {
+            AdmissionPolicy::compile(&record, mode, &nodes, "berth", None);
+        }
+    }
+
+    // Each patch applies, and a hold needs no second one.
+    let json = node.to_string();
+    let view: NodeView<'_> = serde_json::from_str(&json).unwrap();
+    let enrolment = enroll::plan(&Node::from(&view), &POLICIES, Moment::Watch(&[]));
+    for patch in [
+        enrolment.patch(&view),
+        hold::count_eviction(&view, "old", "shop/web"),
+    ] {
+        patch.apply_to(&mut node.clone()).unwrap();
+    }
+    let wishes = Wishes {
+        holding: vec![("old", "u")],
+        releasing: vec!["other"],
+    };
+    wishes
+        .patch(&view, Timestamp::UNIX_EPOCH)
+        .apply_to(&mut node)
+        .unwrap();
+    assert!(!wishes.changes(
+        &Node::parse(&node.to_string()).unwrap(),
+        Timestamp::UNIX_EPOCH
+    ));
+}
+
+pub fn cel(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    assert_eq!(
+        unquoted(&reserve::cel::quoted(&text)).as_deref(),
+        Some(&*text)
+    );
+}

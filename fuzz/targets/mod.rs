@@ -1,0 +1,19 @@
+//! What must hold for any input, beyond the absence of a panic.
+
+mod cluster;
+mod input;
+pub mod literal;
+
+pub type Target = fn(&[u8]);
+
+/// Each has a folder of that name in `seeds`.
+pub const TARGETS: [(&str, Target); 8] = [
+    ("review", input::review),
+    ("stamp", input::stamp),
+    ("policy", input::policy),
+    ("manifest", input::manifest),
+    ("quantity", cluster::quantity),
+    ("dump", cluster::dump),
+    ("annotation", cluster::annotation),
+    ("cel", cluster::cel),
+];
