@@ -47,6 +47,10 @@ struct AdmissionResponse<'a> {
     audit_annotations: Option<AuditAnnotations>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -62,7 +66,6 @@ struct AuditAnnotations {
     reasons: String,
 }
 
-/// Straight into the reply, of which the patch is most.
 impl Verdict {
     pub fn outcome(&self) -> ReviewOutcome {
         if self.refusal.is_some() {
@@ -76,24 +79,13 @@ impl Verdict {
 
     /// The response's body.
     pub fn encode(&self, uid: &str) -> String {
-        let response = self.response(uid);
-        let mut body = Vec::with_capacity(256 + self.patch.as_json().len() * 4 / 3);
         let reply = ReviewReply {
             api_version: API_VERSION,
             kind: "AdmissionReview",
-            response,
+            response: self.response(uid),
         };
-        // Writing strings and numbers to memory can't fail, and JSON is UTF-8.
-        let _ = serde_json::to_writer(&mut body, &reply);
-        let mut body = String::from_utf8(body).unwrap_or_default();
-        // The patch is most of the answer, and serde would search all of it for characters to escape.
-        if self.outcome() == ReviewOutcome::Patched {
-            body.truncate(body.len().saturating_sub("}}".len()));
-            body.push_str(r#","patchType":"JSONPatch","patch":""#);
-            STANDARD.encode_string(self.patch.as_json(), &mut body);
-            body.push_str(r#""}}"#);
-        }
-        body
+        // Writing strings and numbers to memory can't fail.
+        serde_json::to_string(&reply).unwrap_or_default()
     }
 
     fn response<'a>(&'a self, uid: &'a str) -> AdmissionResponse<'a> {
@@ -103,12 +95,15 @@ impl Verdict {
             reason: "Forbidden",
             message,
         });
+        let is_patched = self.outcome() == ReviewOutcome::Patched;
         AdmissionResponse {
             uid,
             allowed: self.refusal.is_none(),
             status,
             audit_annotations: self.audit_annotations(),
             warnings: self.warnings(),
+            patch_type: is_patched.then_some("JSONPatch"),
+            patch: is_patched.then(|| STANDARD.encode(self.patch.as_json())),
         }
     }
 

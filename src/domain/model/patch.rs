@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// A path is its keys and indexes, such as `["spec", "taints", "0"]`. They need no escaping.
 ///
-/// It is kept as JSON text, since a tree of values costs the webhook a sixth more work on every pod.
+/// It is kept as JSON text, since a tree of values costs the webhook more; see docs/performance.md.
 #[derive(Clone, Debug, Default)]
 pub struct Patch(Vec<u8>);
 
@@ -33,11 +33,7 @@ fn pointer(parent: &[&str], last: Option<&str>) -> String {
     let mut pointer = String::with_capacity(64);
     for step in parent.iter().copied().chain(last) {
         pointer.push('/');
-        if step.bytes().any(|byte| byte == b'~' || byte == b'/') {
-            pointer.push_str(Token::new(step).encoded());
-        } else {
-            pointer.push_str(step);
-        }
+        pointer.push_str(Token::new(step).encoded());
     }
     pointer
 }

@@ -18,11 +18,7 @@ impl<'a> Text<'a> {
     }
 
     pub fn to_static(&self) -> Text<'static> {
-        // Operators and effects, which each decision would otherwise copy into its stamp.
-        let known = ["Equal", "Exists", "NoSchedule", "NoExecute"]
-            .into_iter()
-            .find(|word| self.0 == *word);
-        known.map_or_else(|| self.0.to_string().into(), Text::borrowed)
+        self.0.to_string().into()
     }
 
     pub fn is_empty(&self) -> bool {
