@@ -40,6 +40,10 @@ pub fn run(args: &Args) -> Finished {
     }
     let others = counted(import.passed_over, "object");
     ensure!(
+        !import.resources.is_empty() || import.notes.is_empty(),
+        "there is nothing to import, for the reasons above"
+    );
+    ensure!(
         !import.resources.is_empty(),
         "found nothing to import in {others}: no control plane or Namespace places pods"
     );

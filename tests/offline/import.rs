@@ -89,7 +89,13 @@ fn namespace_annotations_become_a_policy_and_the_rest_is_listed() {
     berth("check -", ran.stdout).ok();
     assert_eq!(
         import("openshift.io/node-selector: 'env!=prod'")
-            .expect(1, &["not a label key", "nothing to import"])
+            .expect(
+                1,
+                &[
+                    "not a label key",
+                    "nothing to import, for the reasons above"
+                ]
+            )
             .stdout,
         ""
     );
