@@ -126,7 +126,8 @@ fn an_old_certificate_is_renewed(plane: &Plane) {
 
 fn the_users_own_secret(plane: &Plane) {
     let folder = tempfile::tempdir().unwrap();
-    let identity = issue(folder.path(), &["berth.berth.svc"], 3);
+    let long_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(87 * 24);
+    let identity = server::issue_at(long_ago, folder.path(), &["berth.berth.svc"], 90);
     plane.install_chart(&format!(
         "certificates: {{mode: Secret, secretName: own, caBundle: {}}}",
         json!(identity.ca)

@@ -16,17 +16,16 @@ pub const LOOPBACK: &str = "--listen 127.0.0.1:0 --admin-listen 127.0.0.1:0";
 
 /// Writes tls.crt, tls.key and ca.crt.
 pub fn issue(folder: &Path, names: &[&str], days: u64) -> Identity {
+    issue_at(jiff::Timestamp::now(), folder, names, days)
+}
+
+pub fn issue_at(start: jiff::Timestamp, folder: &Path, names: &[&str], days: u64) -> Identity {
     let names: Vec<String> = ["localhost", "127.0.0.1"]
         .iter()
         .chain(names)
         .map(ToString::to_string)
         .collect();
-    let identity = Identity::issue(
-        &names,
-        jiff::Timestamp::now(),
-        Duration::from_secs(days * 86_400),
-    )
-    .unwrap();
+    let identity = Identity::issue(&names, start, Duration::from_secs(days * 86_400)).unwrap();
     for (name, text) in [
         ("tls.crt", &identity.certificate),
         ("tls.key", &identity.key),
