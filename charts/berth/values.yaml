@@ -1,5 +1,5 @@
 image:
-  # No image is published: build one with scripts/image or the Dockerfile, and push it.
+  # A packaged release names its own image. In the source tree, this is the one that scripts/image builds.
   repository: localhost/berth
   # Replaces the registry that the repository names, or comes before it. global.imageRegistry wins over it.
   registry: ""
