@@ -83,11 +83,16 @@ pub fn start_runtime(plane: &Plane) {
         "sleep/Dockerfile",
         "FROM scratch\nCOPY busybox /\nENTRYPOINT [\"/busybox\", \"sleep\", \"3600\"]\n",
     );
+    load_image(plane, "localhost/sleep:dev", &format!("{folder}/sleep"));
+    import("target/berth-image.tar");
+}
+
+/// `context` is what buildah builds it from.
+pub fn load_image(plane: &Plane, name: &str, context: &str) {
+    let archive = plane.file("image.tar").display().to_string();
     for line in [
-        format!("build -q -t localhost/sleep:dev {folder}/sleep"),
-        format!(
-            "push -q localhost/sleep:dev docker-archive:{folder}/sleep.tar:localhost/sleep:dev"
-        ),
+        format!("build -q --pull-never -t {name} {context}"),
+        format!("push -q {name} docker-archive:{archive}:{name}"),
     ] {
         run(
             &mut command("buildah", &format!("--storage-driver vfs {line}")),
@@ -95,17 +100,13 @@ pub fn start_runtime(plane: &Plane) {
         )
         .ok();
     }
-    for archive in [&format!("{folder}/sleep.tar"), "target/berth-image.tar"] {
-        until(
-            || {
-                run(
-                    &mut command("ctr", &format!("-n k8s.io images import {archive}")),
-                    "",
-                )
-            },
-            |ran| ran.code == 0,
-        );
-    }
+    import(&archive);
+    std::fs::remove_file(archive).unwrap();
+}
+
+fn import(archive: &str) {
+    let line = format!("-n k8s.io images import {archive}");
+    until(|| run(&mut command("ctr", &line), ""), |ran| ran.code == 0);
 }
 
 pub fn start_proxy(plane: &Plane) {

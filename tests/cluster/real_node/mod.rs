@@ -1,8 +1,12 @@
 //! The image and the chart on a real node. These need root.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+mod release;
+mod rollout;
+mod upgrade;
+
 use std::time::Duration;
 
+use self::rollout::{REPLICAS, await_replicas, under_traffic};
 use crate::harness::Suite;
 use crate::kubelet::{in_sandbox, start_kubelet, start_proxy, start_runtime};
 use crate::support::api::condition;
@@ -15,62 +19,10 @@ pub fn register(suite: &mut Suite) {
     suite.standalone(the_chart_from_install_to_uninstall);
     suite.standalone(a_kubelet_joins_already_tainted);
     suite.standalone(the_controller_drains_its_own_node);
-}
-
-const REPLICAS: &str =
-    "/api/v1/namespaces/berth/pods?labelSelector=app.kubernetes.io/component%3Dwebhook";
-
-fn await_replicas(plane: &Plane, gone: &[Value]) -> Vec<Value> {
-    let is_new = |pod: &Value| {
-        gone.iter()
-            .all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"])
-    };
-    until(
-        || plane.api.list(REPLICAS),
-        |pods| {
-            pods.len() == 2
-                && pods
-                    .iter()
-                    .all(|pod| is_new(pod) && condition(pod, "Ready")["status"] == "True")
-        },
-    )
-}
-
-/// Creates pods for as long as `disturb` takes, and a little longer. Each must come out right.
-fn under_traffic(plane: &Plane, what: &str, disturb: impl FnOnce()) {
-    struct Stop<'a>(&'a AtomicBool);
-    impl Drop for Stop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Relaxed);
-        }
+    suite.standalone(upgrade::from_the_first_release_and_back);
+    if std::env::var_os("BERTH_RELEASE").is_some() {
+        suite.standalone(release::installs_from_a_registry);
     }
-    let (stopped, sent) = (AtomicBool::new(false), AtomicUsize::new(0));
-    let stream = |pause: u64| {
-        let mut wrong = Vec::new();
-        while !stopped.load(Relaxed) {
-            let reply = plane.api.dry_run(&pod("apps", "web", ""));
-            if reply.code != 201 || waits(&reply.json()) != [60; 2] {
-                wrong.push(reply.body);
-            }
-            sent.fetch_add(1, Relaxed);
-            std::thread::sleep(Duration::from_millis(pause));
-        }
-        wrong
-    };
-    let wrong = std::thread::scope(|scope| {
-        let (streams, stop) = (
-            [20, 45].map(|pace| scope.spawn(move || stream(pace))),
-            Stop(&stopped),
-        );
-        let more = |count: usize| until(|| sent.load(Relaxed), |now| *now > count);
-        more(10);
-        disturb();
-        more(sent.load(Relaxed) + 40);
-        drop(stop);
-        streams.map(|stream| stream.join().unwrap()).concat()
-    });
-    eprintln!("{} pods went through {what}", sent.load(Relaxed));
-    assert!(wrong.is_empty(), "through {what}: {wrong:?}");
 }
 
 fn the_chart_from_install_to_uninstall() {
