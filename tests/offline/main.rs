@@ -8,6 +8,7 @@ mod targets;
 
 mod check;
 mod commands;
+mod docs;
 mod explain;
 mod forecast;
 mod fuzzed;
