@@ -48,8 +48,8 @@ fn in_context<R>(set: &PolicySet, run: impl FnOnce(Context<'_>) -> R) -> R {
 }
 
 /// The answer is JSON, and its patch applies.
-fn carry_out(verdict: &Verdict, body: &[u8]) -> String {
-    serde_json::from_str::<Value>(&verdict.encode("\"")).unwrap();
+fn carry_out(verdict: &Verdict, body: &[u8]) -> Vec<u8> {
+    serde_json::from_slice::<Value>(&verdict.encode("\"")).unwrap();
     if let Some(mut object) = object(body) {
         verdict.patch.apply_to(&mut object).unwrap();
     }

@@ -12,7 +12,7 @@ use hyper::header::{CONNECTION, HeaderValue};
 use hyper::{Request, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tower::Service;
@@ -23,6 +23,8 @@ use crate::reconcile::live::Live;
 const MAX_HEADER_BYTES: u32 = 32 * 1024;
 /// Each costs memory while its body is awaited. A client that needs more opens another connection.
 const MAX_STREAMS: u32 = 8;
+/// rustls reads 4 KiB at a time, which would be several system calls for each review.
+const READ_BYTES: usize = 16 * 1024;
 
 /// What a handler knows of a request besides its content.
 #[derive(Clone)]
@@ -80,7 +82,7 @@ impl Listener {
             .map(|peer| peer.to_string())
             .unwrap_or_default();
         let handshake = tokio::select! {
-            handshake = tls.accept(stream) => handshake,
+            handshake = tls.accept(BufReader::with_capacity(READ_BYTES, stream)) => handshake,
             () = connection.finish.notified() => return,
         };
         match handshake {

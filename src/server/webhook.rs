@@ -90,7 +90,7 @@ impl Webhook {
         (rejected.status(), format!("{reason}\n")).into_response()
     }
 
-    async fn answer(&self, route: Route, mut request: Request) -> Result<String, Rejected> {
+    async fn answer(&self, route: Route, mut request: Request) -> Result<Vec<u8>, Rejected> {
         let arrival: Arrival = request
             .extensions_mut()
             .remove()
@@ -126,7 +126,7 @@ impl Webhook {
         }
     }
 
-    fn reply(&self, uid: &str, call: Call, verdict: &Verdict, arrival: &Arrival) -> String {
+    fn reply(&self, uid: &str, call: Call, verdict: &Verdict, arrival: &Arrival) -> Vec<u8> {
         let body = verdict.encode(uid);
         let took = arrival.at.elapsed();
         self.live.metrics.answered(call, verdict, took);

@@ -74,7 +74,8 @@ pub fn update(old: &Value, new: &Value) -> (Value, Value) {
 }
 
 fn answer(pod: &Value, verdict: &admission::Verdict) -> (Value, Value) {
-    let response = serde_json::from_str::<Value>(&verdict.encode("u")).unwrap()["response"].take();
+    let response =
+        serde_json::from_slice::<Value>(&verdict.encode("u")).unwrap()["response"].take();
     (patched(pod, &response), response)
 }
 

@@ -124,7 +124,7 @@ impl<'a, T> Envelope<'a, T> {
 impl<'a, T: Deserialize<'a>> Review<'a, T> {
     /// Reads a review that is expected to be of the core kind `kind`. It may borrow from `scratch`.
     pub fn parse(body: &'a [u8], scratch: &'a mut String, kind: &str) -> Result<Self, Malformed> {
-        let text = str::from_utf8(body).map_err(|_| Malformed::Encoding)?;
+        let text = simdutf8::basic::from_utf8(body).map_err(|_| Malformed::Encoding)?;
         if sift(text, scratch)
             && let Ok(envelope) = serde_json::from_str::<Envelope<'a, T>>(scratch)
         {

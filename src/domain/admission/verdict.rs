@@ -78,14 +78,16 @@ impl Verdict {
     }
 
     /// The response's body.
-    pub fn encode(&self, uid: &str) -> String {
+    pub fn encode(&self, uid: &str) -> Vec<u8> {
         let reply = ReviewReply {
             api_version: API_VERSION,
             kind: "AdmissionReview",
             response: self.response(uid),
         };
+        let mut body = Vec::with_capacity(256 + self.patch.as_json().len() * 4 / 3);
         // Writing strings and numbers to memory can't fail.
-        serde_json::to_string(&reply).unwrap_or_default()
+        let _ = serde_json::to_writer(&mut body, &reply);
+        body
     }
 
     fn response<'a>(&'a self, uid: &'a str) -> AdmissionResponse<'a> {
@@ -131,6 +133,10 @@ mod tests {
     use super::*;
     use crate::domain::decide::Reason;
 
+    fn encoded(verdict: &Verdict) -> String {
+        String::from_utf8(verdict.encode("u")).unwrap()
+    }
+
     fn reply(response: &str) -> String {
         let envelope = r#""apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview""#;
         format!(r#"{{{envelope},"response":{{"uid":"u",{response}}}}}"#)
@@ -138,7 +144,7 @@ mod tests {
 
     #[test]
     fn an_unchanged_pod_is_only_allowed() {
-        assert_eq!(Verdict::default().encode("u"), reply(r#""allowed":true"#));
+        assert_eq!(encoded(&Verdict::default()), reply(r#""allowed":true"#));
     }
 
     #[test]
@@ -156,7 +162,7 @@ mod tests {
             r#""allowed":true,"auditAnnotations":{"reasons":"own_wait,skipped"},"warnings":["berth: b"],"#,
             r#""patchType":"JSONPatch","patch":"W3sib3AiOiJyZW1vdmUiLCJwYXRoIjoiL2EifV0=""#
         );
-        assert_eq!(verdict.encode("u"), reply(expected));
+        assert_eq!(encoded(&verdict), reply(expected));
     }
 
     #[test]
@@ -170,6 +176,6 @@ mod tests {
             r#""allowed":false,"#,
             r#""status":{"status":"Failure","code":403,"reason":"Forbidden","message":"no"}"#
         );
-        assert_eq!(verdict.encode("u"), reply(expected));
+        assert_eq!(encoded(&verdict), reply(expected));
     }
 }
