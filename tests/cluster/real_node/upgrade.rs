@@ -31,7 +31,11 @@ pub fn from_the_first_release_and_back() {
     for namespace in ["apps", "team"] {
         plane.api.namespace(namespace, "");
     }
-    until(|| program(&plane, &earlier, "doctor"), |ran| ran.code == 0);
+    // Not by its exit code: today's doctor rightly finds the earlier CRDs stale.
+    until(
+        || program(&plane, &earlier, "doctor"),
+        |ran| ran.stdout.contains("went through Berth"),
+    );
     let nodes = Nodes::new(&plane.api, Duration::from_secs(10));
     set_pool_and_wait(&plane, 0);
     nodes.join("member", "metadata: {labels: {group: infra}}");
