@@ -59,6 +59,7 @@ impl View<'_> {
                 self.summary(report);
                 print(format_args!("\n{}", self.fitting_table(&report.workloads)));
             }
+            _ if !report.errors.is_empty() => print("No running pod could be read."),
             Some(name) => print(format_args!(
                 "No pods are running in {}; try -A.",
                 safe(name)
@@ -93,7 +94,7 @@ impl View<'_> {
         }
         counts += &format!(", {} out of scope", summary.out_of_scope);
         if unknown > 0 {
-            counts = format!("whether {unknown} of them are in line is unknown");
+            counts = format!("{unknown} not known to be in line or out of it");
         }
         let tone = if summary.out_of_sync + stranded > 0 {
             WARN

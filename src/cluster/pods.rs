@@ -86,7 +86,7 @@ pub fn view<R>(json: &str, visit: impl FnOnce(PodRef<'_>) -> R) -> serde_json::R
 }
 
 /// Visits the pods of one namespace or of all, each with its JSON. If they may not be listed all
-/// together, it tries each of `namespaces`.
+/// together, it tries each of `namespaces`, and fails if it knows of none.
 pub async fn walk(
     cluster: &Cluster,
     only: Option<&str>,
@@ -114,7 +114,7 @@ pub async fn walk(
         .each(PODS, within(only.unwrap_or_default()), &mut each)
         .await
     {
-        Err(error) if error.is_forbidden() && only.is_none() => {
+        Err(error) if error.is_forbidden() && only.is_none() && !namespaces.is_empty() => {
             for namespace in namespaces {
                 match cluster.each(PODS, within(namespace), &mut each).await {
                     Err(error) if error.is_forbidden() => {

@@ -95,6 +95,10 @@ impl Args {
             .collect()
     }
 
+    pub fn is_about_pools(&self) -> bool {
+        !self.pool.is_empty() || self.each.contains(&Each::Pool)
+    }
+
     pub fn extents(&self) -> impl Iterator<Item = Extent> {
         let all = [
             (Each::Node, Extent::Node),

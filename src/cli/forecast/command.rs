@@ -130,6 +130,12 @@ fn scenarios(args: &Args, reading: &Reading) -> anyhow::Result<Vec<Scenario>> {
             world.inventory.namespaces.contains_key(name) || world.pods_in(name).next().is_some();
         ensure!(exists || is_unseen, "there is no namespace {name}");
     }
+    if let Some(cause) = world.inventory.lacks(Part::Policies) {
+        ensure!(
+            !args.is_about_pools(),
+            "no pool is known: {cause}; name its nodes with -l, or pass --policy"
+        );
+    }
     let choices = args.choices();
     if !choices.is_empty() {
         return Ok(vec![Scenario::of(&choices, world, &rules.set)?]);

@@ -164,12 +164,22 @@ pub fn with_few_rights(cluster: &Cluster) {
     };
     may_list("few", "pods");
     until_eq(answers, ["unknown you may not list nodes"; 2]);
+    let everywhere = run(&mut cluster.command("tenant", BERTH, "status -A"), "");
+    let everywhere = everywhere.expect(1, &["pods is forbidden"]);
+    assert!(!everywhere.stdout.contains("No pods"), "{everywhere:?}");
     may_list("", "nodes");
     until_eq(
         answers,
         ["unknown you may not list the pods of all namespaces"; 2],
     );
     may_list("", "pods");
+    for choice in ["--pool infra", "--each node,pool"] {
+        let line = format!("forecast {choice}");
+        until(
+            || run(&mut cluster.command("tenant", BERTH, &line), ""),
+            |ran| ran.code == 1 && ran.stderr.contains("no pool is known"),
+        );
+    }
     may_list("few", "persistentvolumeclaims");
     until_eq(
         answers,
