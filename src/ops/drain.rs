@@ -43,7 +43,7 @@ impl Drain {
         nodes: Vec<Node>,
         options: EvictionOptions,
     ) -> Result<Self, ClusterError> {
-        let pods = clearance(cluster, &nodes, &options).plan().await?;
+        let mut pods = clearance(cluster, &nodes, &options).plan().await?;
         let mut surges = Preview::default();
         if options.surge {
             let now = |_: &str| Timestamp::now();
@@ -56,6 +56,8 @@ impl Drain {
                 generation: 0,
             };
             surges = pass.preview().await?;
+            pods.waits_for_budget
+                .retain(|entry| !surges.surged.contains(&entry.pod));
         }
         Ok(Self {
             nodes,

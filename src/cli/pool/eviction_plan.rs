@@ -84,7 +84,7 @@ pub fn render(plan: &EvictionPlan) {
     );
     section(BAD, "Blocked", &plan.blockers, |blocker| {
         let patient = if matches!(blocker, Blocker::StrictBudget(_)) {
-            "; --wait-for-budgets waits for it to change"
+            "; --wait-for-budgets waits for it to change, and `pool drain --surge` may get a Deployment past it"
         } else {
             ""
         };

@@ -44,10 +44,13 @@ pub fn the_command_passes_budgets_that_never_allow(cluster: &Cluster) {
     );
     add_node(cluster, "new-1", 4);
     let readiness = Readiness::watch(&cluster.api, &budgets.map(|(app, _)| (app, 1)));
-    cluster.berth("pool drain old --yes").expect(1, &["budget"]);
     cluster
+        .berth("pool drain old --yes")
+        .expect(1, &["budget", "--surge"]);
+    let drained = cluster
         .berth("pool drain old --surge --yes --timeout 60s")
         .expect(0, &["Replaced first"]);
+    assert!(!drained.stdout.contains("for a budget"), "{drained:?}");
     for (app, _) in budgets {
         whole(cluster, "budgets", app, 1);
         assert_eq!(readiness.fewest(app), 1);
