@@ -27,7 +27,9 @@ pub fn render(explanations: &[Explanation], manifests: &Manifests, errors: usize
             )
         }
     };
-    let unjudged = match manifests.not_judged.len() + errors {
+    // With nothing judged, the error may be that there was no object at all.
+    let unreadable = if explanations.is_empty() { 0 } else { errors };
+    let unjudged = match manifests.not_judged.len() + unreadable {
         0 => String::new(),
         count => format!(
             " Not judged: {} that may make pods.",

@@ -166,3 +166,32 @@ fn no_wait_for_every_pod_gets_a_warning() {
     )
     .expect(0, &["a brief network fault"]);
 }
+
+#[test]
+fn a_policy_that_requires_a_retired_pool_gets_a_warning() {
+    for (state, strength, is_warned) in [
+        ("Drained", "", true),
+        ("Cordoned", "strength: Required", true),
+        ("Drained", "strength: Preferred", false),
+        ("Active", "", false),
+    ] {
+        let old = pool("old", &format!("nodeSelector: {{a: b}}, state: {state}"));
+        let main = policy("main", &format!("defaults: {{pool: old, {strength}}}"));
+        for text in [format!("{old}{main}"), format!("{main}{old}")] {
+            let said = berth("check -", &text).ok().stdout;
+            assert_eq!(said.contains("stay Pending"), is_warned, "{text}{said}");
+        }
+    }
+}
+
+#[test]
+fn a_kustomization_with_no_kind_is_passed_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    let check = || berth(&format!("check {}", folder.path().display()), "");
+    write("pool.yaml", &pool("infra", INFRA));
+    write("kustomization.yaml", "resources: [pool.yaml]");
+    check().expect(0, &["passed over 1 object"]);
+    write("other.yaml", "resources: [pool.yaml]");
+    check().expect(1, &["other.yaml"]);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{
     BerthResource, Diagnostic, Kind, Policy, PolicySet, Pool, Problem, ReservedFor, Severity,
-    read_object,
+    Strength, read_object,
 };
 use crate::domain::model::syntax;
 use crate::domain::wording::{listed, nearest};
@@ -44,10 +44,11 @@ impl Checked {
     }
 }
 
-/// A use of a pool that is reserved, or not yet seen.
+/// A use of a pool that is restricted, or not yet seen.
 struct PoolUse {
     pool: String,
     policy: Arc<Policy>,
+    is_required: bool,
     /// What it will be if the pool never comes.
     finding: Diagnostic,
 }
@@ -66,6 +67,29 @@ impl PoolUse {
         let named = self.policy.spec.namespaces.iter().flatten();
         named.filter(|name| !admitted.contains(name)).collect()
     }
+
+    /// Why the policy's pods won't get into `pool`, and what to do.
+    fn warning(&self, pool: &Pool) -> Option<(String, &'static str)> {
+        let name = &pool.name;
+        let strangers = listed(self.strangers(pool));
+        if !strangers.is_empty() {
+            return Some((
+                format!(
+                    "the pool {name} is not reserved for {strangers}, whose pods won't be placed there"
+                ),
+                "add them to the pool's `reservedFor.namespaces`, or narrow this policy",
+            ));
+        }
+        if self.is_required && pool.holds_nodes() {
+            return Some((
+                format!(
+                    "the state of pool {name} keeps its nodes cordoned, so new pods that require it stay Pending"
+                ),
+                "point this policy at another pool first",
+            ));
+        }
+        None
+    }
 }
 
 #[derive(Default)]
@@ -74,7 +98,8 @@ struct Reader {
     /// Where each resource was first defined.
     defined: BTreeMap<(Kind, String), String>,
     awaited_pools: Vec<PoolUse>,
-    reserved: BTreeMap<String, Arc<Pool>>,
+    /// The pools that are reserved or cordoned.
+    restricted: BTreeMap<String, Arc<Pool>>,
     /// A file that could not be parsed may hold the missing pool.
     incomplete: bool,
 }
@@ -138,7 +163,11 @@ impl Located<'_> {
 impl Reader {
     fn take(&mut self, located: &Located<'_>) {
         let (resource, problems) = read_object(&located.document.value);
-        if resource.is_none() && problems.is_empty() {
+        // Kustomize alone lets its file go without `apiVersion` and `kind`.
+        let file_name = located.file.rsplit(['/', '\\']).next();
+        let is_kustomization =
+            matches!(file_name, Some("kustomization.yaml" | "kustomization.yml"));
+        if resource.is_none() && (problems.is_empty() || is_kustomization) {
             self.checked.passed_over += 1;
             return;
         }
@@ -148,8 +177,8 @@ impl Reader {
             Some(BerthResource::Pool(pool)) => {
                 self.define(located, Kind::Pool, &pool.name);
                 let pool = Arc::new(pool);
-                if pool.spec.reserved_for.is_some() {
-                    self.reserved.insert(pool.name.clone(), pool.clone());
+                if pool.spec.reserved_for.is_some() || pool.holds_nodes() {
+                    self.restricted.insert(pool.name.clone(), pool.clone());
                 }
                 self.checked.pools.push(pool);
             }
@@ -181,14 +210,15 @@ impl Reader {
     }
 
     fn await_pools(&mut self, located: &Located<'_>, policy: &Arc<Policy>) {
-        for (path, pool) in pool_uses(policy) {
+        for (path, pool, strength) in pool_uses(policy) {
             if !self.defined.contains_key(&(Kind::Pool, pool.into()))
-                || self.reserved.contains_key(pool)
+                || self.restricted.contains_key(pool)
             {
                 let finding = located.at_path(&path, false, format!("unknown pool {pool:?}"), "");
                 self.awaited_pools.push(PoolUse {
                     pool: pool.into(),
                     policy: policy.clone(),
+                    is_required: strength.is_none_or(|strength| strength == Strength::Required),
                     finding,
                 });
             }
@@ -214,18 +244,15 @@ impl Reader {
 
     fn finish(mut self) -> Checked {
         for used in self.awaited_pools {
-            let reserved = self.reserved.get(&used.pool);
-            let strangers = listed(reserved.into_iter().flat_map(|pool| used.strangers(pool)));
+            let restricted = self.restricted.get(&used.pool);
+            let warning = restricted.and_then(|pool| used.warning(pool));
             let PoolUse {
                 pool, mut finding, ..
             } = used;
-            if !strangers.is_empty() {
+            if let Some((message, fix)) = warning {
                 finding.severity = Severity::Warning;
-                finding.message = format!(
-                    "the pool {pool} is not reserved for {strangers}, whose pods won't be placed there"
-                );
-                finding.fix =
-                    "add them to the pool's `reservedFor.namespaces`, or narrow this policy".into();
+                finding.message = message;
+                finding.fix = fix.into();
                 self.checked.findings.push(finding);
                 continue;
             }
@@ -243,7 +270,7 @@ impl Reader {
     }
 }
 
-fn pool_uses(policy: &Policy) -> impl Iterator<Item = (Path, &str)> {
+fn pool_uses(policy: &Policy) -> impl Iterator<Item = (Path, &str, Option<Strength>)> {
     let spec = Path::root("spec");
     let defaults = spec.key("defaults");
     let places =
@@ -251,6 +278,9 @@ fn pool_uses(policy: &Policy) -> impl Iterator<Item = (Path, &str)> {
     places
         .chain([defaults])
         .zip(policy.spec.all_settings())
-        .filter_map(|(path, settings)| Some((path.key("pool"), settings.pool_name()?)))
-        .filter(|(_, pool)| syntax::subdomain(pool).is_ok())
+        .filter_map(|(path, settings)| {
+            let strength = settings.strength.or(policy.spec.defaults.strength);
+            Some((path.key("pool"), settings.pool_name()?, strength))
+        })
+        .filter(|(_, pool, _)| syntax::subdomain(pool).is_ok())
 }
