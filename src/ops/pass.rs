@@ -151,7 +151,7 @@ impl Pass<'_> {
             self.move_by_node(&go, &plan.budgets, &mut passed).await;
         }
         for entry in &mut passed.remaining {
-            if let (Cause::Blocked(why) | Cause::HeldUp(why), Some(not)) = (
+            if let (Cause::StrictBudget { why, .. } | Cause::HeldUp(why), Some(not)) = (
                 &mut entry.reason,
                 not_surged.iter().find(|not| not.pod == entry.pod),
             ) {
@@ -244,10 +244,10 @@ impl Pass<'_> {
                 .find(|budget| budget.guards(pod) && budget.never_allows(pod))
             {
                 _ if error.is_not_found() => Cause::Leaving,
-                Some(budget) if !surges => Cause::Blocked(format!(
-                    "budget {} allows no eviction as it stands",
-                    budget.name()
-                )),
+                Some(budget) if !surges => Cause::StrictBudget {
+                    why: format!("budget {} allows no eviction as it stands", budget.name()),
+                    may_surge: !self.options.surge && pod.workload.kind == "Deployment",
+                },
                 _ => Cause::HeldUp(evictor::holdup(&error, pod, budgets).to_string()),
             }
         })

@@ -187,6 +187,9 @@ async fn drain(
         .filter(|node| is_member(pool, node))
         .cloned()
         .collect();
+    if members.is_empty() {
+        return Ok(drained::without_nodes(&item.status, item.generation));
+    }
     let holds: BTreeMap<&str, hold::Hold> = members
         .iter()
         .filter_map(|node| Some((&*node.name, hold::of(node).remove(&pool.name)?)))
@@ -273,7 +276,7 @@ async fn report(
         condition.status == "False" && pool.spec.state == Some(PoolState::Drained)
     }) {
         round.draining += 1;
-        round.stuck += usize::from(condition.reason != "InProgress");
+        round.stuck += usize::from(drained::is_stuck(condition));
         round.pods_remaining += wanted.pods_remaining.unwrap_or(0);
     }
     let old = Duty::Drain.find(&item.status);

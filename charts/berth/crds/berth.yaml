@@ -538,6 +538,9 @@ spec:
     - name: State
       type: string
       jsonPath: .spec.state
+    - name: Drain
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Drained")].reason
     - name: Pods-Left
       type: integer
       jsonPath: .status.podsRemaining

@@ -12,6 +12,7 @@ use crate::cluster::read;
 use crate::domain::enroll::{self, Census, ShutOut};
 use crate::domain::health::Survey;
 use crate::domain::model::{Labels, Node, Taint};
+use crate::domain::policy::PoolState;
 use crate::ops::members::find_pool;
 
 #[derive(clap::Args)]
@@ -34,6 +35,9 @@ struct PoolRow<'a> {
     node_selector: &'a Labels,
     taints: &'a [Taint],
     enrolls: bool,
+    /// None while it is Active.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<PoolState>,
     withheld: Vec<String>,
     conflicts: Vec<String>,
     shut_out: Vec<ShutOut>,
@@ -69,6 +73,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         node_selector: &pool.spec.node_selector,
         taints: &pool.spec.taints,
         enrolls: pool.spec.enroll.is_some(),
+        state: pool.spec.state.filter(|_| pool.holds_nodes()),
         withheld: survey.withheld(&pool.name),
         conflicts: survey.conflicts(&pool.name),
         shut_out: enroll::shut_out(pool, &nodes, &daemon_sets, |_, _| true),
@@ -113,6 +118,12 @@ fn render(rows: &[PoolRow<'_>], listing: &Listing) {
     }
     for row in rows {
         let name = WARN.paint(row.name);
+        if let Some(state) = row.state {
+            print(format_args!(
+                "{name}: its state is {state:?}; `kubectl describe berthpool {}` says how far that has come",
+                row.name
+            ));
+        }
         for conflict in &row.conflicts {
             print(format_args!("{name}: conflict {}", safe(conflict)));
         }

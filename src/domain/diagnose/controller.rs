@@ -1,21 +1,28 @@
 //! Whether the controller does what the pools ask of it.
 
 use super::Check;
-use crate::domain::health::Duty;
+use crate::domain::health::{Duty, drained};
 use crate::domain::policy::{PolicySet, Pool, PoolStatus};
 use crate::domain::reserve::ReservationRecord;
 
 pub fn duties(pool: &Pool, status: &PoolStatus, generation: i64) -> Vec<Check> {
-    let asked = Duty::BOTH.into_iter().filter(|duty| duty.is_asked_by(pool));
-    asked
-        .filter(|duty| !duty.is_attended(status, generation))
-        .map(|duty| {
-            Check::failed(
-                "pools",
-                format!("pool {}: {}", pool.name, duty.no_controller().message),
-            )
-        })
-        .collect()
+    let name = &pool.name;
+    let mut checks = Vec::new();
+    for duty in Duty::BOTH.into_iter().filter(|duty| duty.is_asked_by(pool)) {
+        if !duty.is_attended(status, generation) {
+            let message = duty.no_controller().message;
+            checks.push(Check::failed("pools", format!("pool {name}: {message}")));
+        } else if duty == Duty::Drain
+            && let Some(stuck) = duty.find(status).filter(|found| drained::is_stuck(found))
+        {
+            let message = format!(
+                "pool {name} is stuck as {}: {}",
+                stuck.reason, stuck.message
+            );
+            checks.push(Check::warning("pools", message));
+        }
+    }
+    checks
 }
 
 /// `records` are those of the admission policies that are bound.

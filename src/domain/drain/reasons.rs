@@ -56,6 +56,11 @@ impl fmt::Display for Blocker {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     Blocked(String),
+    /// `may_surge` if it is a Deployment's, and no surge was asked for.
+    StrictBudget {
+        why: String,
+        may_surge: bool,
+    },
     NoRoom(String),
     HeldUp(String),
     Surging,
@@ -72,7 +77,9 @@ impl Cause {
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Blocked(why) | Self::HeldUp(why) => write!(f, "{why}"),
+            Self::Blocked(why) | Self::StrictBudget { why, .. } | Self::HeldUp(why) => {
+                write!(f, "{why}")
+            }
             Self::NoRoom(landing) => write!(f, "its replacement {landing}"),
             Self::Surging => write!(f, "its replacement is not ready yet"),
             Self::Queued => write!(f, "its turn has not come"),

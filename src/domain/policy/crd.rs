@@ -85,6 +85,11 @@ fn columns(kind: Kind) -> Vec<Value> {
             column("Cordoned", "integer", ".status.cordoned"),
             column("Untainted", "integer", ".status.untainted"),
             column("State", "string", ".spec.state"),
+            column(
+                "Drain",
+                "string",
+                r#".status.conditions[?(@.type=="Drained")].reason"#,
+            ),
             column("Pods-Left", "integer", ".status.podsRemaining"),
         ],
     };

@@ -26,6 +26,7 @@ pub fn register(suite: &mut Suite) {
         .scenario(states::a_crowded_pool_is_drained)
         .scenario(states::only_its_own_cordons_are_lifted)
         .scenario(states::the_last_nodes_stay_open)
+        .scenario(states::a_misspelt_selector_is_not_drained)
         .scenario(states::a_pod_that_keeps_returning_blocks)
         .scenario(states::the_example_replaces_a_pool)
         .scenario(room::a_pod_that_left_holds_its_room)

@@ -38,13 +38,21 @@ pub fn a_crowded_pool_is_drained(cluster: &Cluster) {
         "drain.deleteEmptyDirData",
         "crowd/big-",
         "too little cpu",
+        "drain.whenNoRoom",
     ];
     until_eq(|| left_behind(cluster, "crowd"), ["big", "scratch"]);
     await_drained(cluster, "Blocked", &named);
     until_eq(|| cluster.api.get(OLD)["status"]["podsRemaining"].take(), 2);
     cluster
         .kubectl("get berthpools", "")
-        .expect(0, &["STATE", "Drained", "PODS-LEFT"]);
+        .expect(0, &["STATE", "Drained", "Blocked", "PODS-LEFT"]);
+    cluster
+        .berth("pool list")
+        .expect(0, &["old: its state is Drained"]);
+    assert_has(
+        &cluster.berth("doctor").stdout,
+        &["pool old is stuck as Blocked"],
+    );
     until(
         || cluster.kubectl("describe berthpool old", "").stdout,
         |said| said.contains("Warning  Blocked"),
@@ -160,6 +168,18 @@ pub fn the_last_nodes_stay_open(cluster: &Cluster) {
     await_drained(cluster, "Drained", &[]);
 }
 
+pub fn a_misspelt_selector_is_not_drained(cluster: &Cluster) {
+    add_node(cluster, "new-1", 1);
+    let _controller = cluster.controller("");
+    cluster
+        .api
+        .enact(&pool("old", "nodeSelector: {pool: odl}, state: Drained"));
+    let found = await_drained(cluster, "NoNodes", &["nodeSelector"]);
+    assert_eq!(found["status"], "False");
+    declare(cluster, "state: Drained");
+    await_drained(cluster, "Drained", &[]);
+}
+
 pub fn a_pod_that_keeps_returning_blocks(cluster: &Cluster) {
     cluster.api.namespace("returning", "");
     let spec = "nodeSelector: {pool: old}, tolerations: [{operator: Exists}]";
@@ -177,7 +197,7 @@ pub fn a_pod_that_keeps_returning_blocks(cluster: &Cluster) {
     await_drained(
         cluster,
         "Blocked",
-        &["keeps coming back", "returning/stubborn-", "budget"],
+        &["keeps coming back", "returning/stubborn-", "drain.surge"],
     );
     declare(
         cluster,
