@@ -7,6 +7,7 @@ use crate::support::*;
 pub const VALUES: &str =
     "controller: {enabled: true, jobs: {drain: false, sync: false, forecast: false}}";
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 const GPU_NODE: &str =
     "metadata: {labels: {pool: gpu}}, spec: {taints: [{key: gpu, effect: NoSchedule}]}";
 const WILDCARD: &str = "tolerations: [{operator: Exists}]";
@@ -14,12 +15,10 @@ const WILDCARD: &str = "tolerations: [{operator: Exists}]";
 pub fn reset(cluster: &Cluster) {
     cluster.install_chart(VALUES);
     cluster.reset();
-    cluster
-        .kubectl(
-            "delete validatingadmissionpolicybindings,validatingadmissionpolicies --all",
-            "",
-        )
-        .ok();
+    // Not `kubectl delete --all`, which fails on 1.30 when there are none.
+    for collection in [BINDINGS, POLICIES] {
+        cluster.api.delete(collection);
+    }
     cluster.nodes.add(&["gpu-1"], GPU_NODE);
     cluster
         .nodes
