@@ -61,7 +61,7 @@ pub fn from_the_first_release_and_back() {
         }
         program(&plane, berth, "pool uncordon infra --yes").ok();
         assert!(!nodes.is_cordoned("member"));
-        program(&plane, berth, "pool cordon infra --yes").ok();
+        program(&plane, berth, "pool drain infra --yes").ok();
         assert!(nodes.is_cordoned("member"));
     };
     plane.api.running("team", "web", 2);
