@@ -61,6 +61,15 @@ impl Mirrors<'_> {
         self.spawn::<T, false>(collection, namespace, Some(name), parse)
     }
 
+    pub fn metadata_of_one<T: Mirrored>(
+        &self,
+        collection: Collection,
+        name: &str,
+        parse: Parse<T>,
+    ) -> Mirror<T> {
+        self.spawn::<T, true>(collection, "", Some(name), parse)
+    }
+
     fn spawn<T: Mirrored, const METADATA_ONLY: bool>(
         &self,
         collection: Collection,

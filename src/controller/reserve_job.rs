@@ -58,7 +58,8 @@ pub(super) async fn run(shift: &Shift) {
     for mode in [Mode::Enforce, Mode::Audit] {
         let name = AdmissionPolicy::name(&shift.reserve_role, mode);
         for collection in [ADMISSION_POLICIES, ADMISSION_BINDINGS] {
-            objects.push(mirrors.one(collection, "", &name, edition));
+            // In 1.30 an empty list of these lacks `items`, which kube refuses. Its metadata list has them.
+            objects.push(mirrors.metadata_of_one(collection, &name, edition));
         }
     }
     let mut finding = None;

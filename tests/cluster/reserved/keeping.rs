@@ -58,7 +58,7 @@ fn refuses(cluster: &Cluster, spec: &str) -> bool {
 pub fn no_stranger_lands(cluster: &Cluster) {
     cluster.api.namespace("ml", "");
     cluster.api.namespace("shop", "");
-    let _controller = cluster.controller("");
+    let controller = cluster.controller("");
     cluster
         .api
         .enact(&policy("all", "components: [{name: placed, pool: gpu}]"));
@@ -120,6 +120,8 @@ pub fn no_stranger_lands(cluster: &Cluster) {
             "",
         )
         .ok();
+    // The policy for Audit was watched all along, though there is none.
+    assert_eq!(controller.metric("berth_stale_watches"), 0.0);
 }
 
 pub fn from_a_preview_to_enforce(cluster: &Cluster) {
