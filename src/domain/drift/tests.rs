@@ -3,8 +3,9 @@ use serde_json::Value;
 
 use super::*;
 use crate::domain::decide::Rules;
+use crate::domain::fit::{Replacement, Strategy};
 use crate::domain::fixtures::{
-    merged, node, node_object, now, owned_by, parsed, pod, resources, viewed, world,
+    asking, merged, node, node_object, now, owned_by, parsed, pod, resources, viewed, world,
 };
 
 const POOL: &str = "nodeSelector: {pool: infra}";
@@ -224,6 +225,44 @@ fn a_new_wait_comes_too_late_once_the_node_is_tainted() {
     ] {
         let mend = viewed(&pod(""), |view| Mend::of(view, &rules(WAIT_60), &[node])).unwrap();
         assert_eq!(mend.counting_down_on.as_deref(), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_toleration_without_end_is_never_too_late() {
+    let taints = "taints: [{key: infra, effect: NoExecute}]";
+    let rules = Rules {
+        set: resources(IN_POOL, &format!("{POOL}, {taints}")),
+        ..Rules::default()
+    };
+    let tainted = node("a", &format!("spec: {{{taints}}}"));
+    let mend = viewed(&pod(""), |view| Mend::of(view, &rules, &[tainted])).unwrap();
+    assert_eq!(mend.counting_down_on, None);
+}
+
+#[test]
+fn only_a_lack_of_room_can_be_overridden() {
+    let fits = "spec: {containers: [{name: main}]}";
+    let too_large = &format!("spec: {{{}}}", asking("5"));
+    let homeless = "spec: {nodeSelector: {pool: none}}";
+    for (name, next, despite_no_room, expected) in [
+        ("it fits", fits, false, "goes"),
+        ("no room", too_large, false, "refused"),
+        ("no room, overridden", too_large, true, "warned"),
+        ("no node", homeless, false, "refused"),
+        ("no node, overridden", homeless, true, "refused"),
+    ] {
+        let mut world = world(&[node_object("a", ""), pod("")], &Rules::default());
+        let pods: Vec<_> = world.pods().map(|(id, _)| id).collect();
+        let next = merged(pod(next), "spec: {nodeName: null}");
+        let next = Replacement::admitted(&next.to_string()).unwrap();
+        let strategy = Strategy::Rolling { unavailable: 0 };
+        let found = match trial::rehearse(&mut world, &pods, &next, strategy, despite_no_room) {
+            Ok(None) => "goes",
+            Ok(Some(_)) => "warned",
+            Err(_) => "refused",
+        };
+        assert_eq!(found, expected, "{name}");
     }
 }
 

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::domain::fixtures;
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::node::NodeView;
@@ -66,6 +67,25 @@ fn registration_gives_all_taints_and_only_labels_a_kubelet_may_set() {
         node["metadata"]["labels"]["node-role.kubernetes.io/infra"],
         ""
     );
+}
+
+#[test]
+fn which_nodes_are_members() {
+    let set = pools(&[("infra", INFRA)]);
+    let selected = "node-role.kubernetes.io/infra: '', tier: a";
+    let enrolled = "group: g";
+    let control_plane = |labels| format!("{labels}, node-role.kubernetes.io/control-plane: ''");
+    for (name, labels, expected) in [
+        ("selected", selected, true),
+        ("half selected", "tier: a", false),
+        ("enrolled", enrolled, true),
+        ("a selected control plane", &control_plane(selected), false),
+        ("an enrolled control plane", &control_plane(enrolled), false),
+    ] {
+        let node = fixtures::node("n", &format!("metadata: {{labels: {{{labels}}}}}"));
+        let found = is_member(set.pool("infra").unwrap(), &node);
+        assert_eq!(found, expected, "{name}");
+    }
 }
 
 #[test]
