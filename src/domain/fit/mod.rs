@@ -22,6 +22,7 @@ mod requests;
 mod rolling;
 mod shape;
 mod storage;
+mod topology;
 mod view;
 mod world;
 
@@ -36,7 +37,7 @@ pub use quota::Quota;
 pub use replacement::{Confinement, Replacement};
 pub use rolling::Strategy;
 pub use shape::Shape;
-pub use world::World;
+pub use world::{Mark, World};
 
 #[cfg(test)]
 mod tests;

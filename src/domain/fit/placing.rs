@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use super::amounts::{CPU, MEMORY};
 use super::constraints::PodTerm;
 use super::doubt::{Doubt, Part};
-use super::filters::Sieve;
+use super::filters::{Obstacle, Sieve};
 use super::host::{HostId, PodId};
 use super::landing::{Landing, RuledOut, Ruling, Victim};
 use super::occupant::Occupant;
 use super::replacement::Replacement;
 use super::shape::Shape;
-use super::world::World;
+use super::world::{Mark, World};
 use super::{admission, preemption};
 
 /// Where the filters would put a pod.
@@ -104,6 +104,21 @@ impl World {
         })
     }
 
+    /// Whether a pod that had no place at `mark` may have one now.
+    pub fn is_worth_retrying(&self, pod: &Shape, mark: Mark) -> bool {
+        let Some(arrivals) = self.only_arrivals(mark, &pod.namespace) else {
+            return true;
+        };
+        // Another pod's arrival helps only by meeting an affinity, or by evening out a spread.
+        let mut selectors = pod.spread.iter().flat_map(|rule| &rule.label_selector);
+        !pod.affinity.is_empty()
+            || selectors.any(|selector| {
+                arrivals
+                    .iter()
+                    .any(|new| selector.matches(&new.shape.labels))
+            })
+    }
+
     /// Whether Berth would confine each one's replacement to nodes of which its own is one.
     pub fn run_where_they_should(&self, pods: &[PodId]) -> bool {
         !pods.is_empty() && pods.iter().all(|id| self.runs_where_it_should(*id))
@@ -141,9 +156,9 @@ impl World {
         if let Some(doubt) = self.inventory.lacks(Part::Nodes).or(voiding) {
             return (Landing::Unknown(doubt), None);
         }
-        let sieve = Sieve::prepare(self, shape);
-        let Some(spot) = self.find_spot(&sieve, shape, passed_over) else {
-            return (self.no(&sieve, pod), None);
+        let spot = match self.find_spot(shape, passed_over) {
+            Ok(spot) => spot,
+            Err(obstacles) => return (self.no(obstacles, pod), None),
         };
         let landing = match (objection, self.doubt(shape)) {
             (Some(unknown), _) => unknown,
@@ -153,15 +168,29 @@ impl World {
         (landing, Some(spot))
     }
 
-    fn find_spot(&self, sieve: &Sieve<'_>, pod: &Shape, passed_over: usize) -> Option<Spot> {
-        let open = self
-            .emptiest_first()
-            .filter(|host| sieve.obstacle(*host, &[]).is_none());
-        let (host, victims) = match open.take(passed_over + 1).last() {
+    /// If there is none, gives each node's obstacle.
+    fn find_spot<'w>(
+        &'w self,
+        pod: &'w Shape,
+        passed_over: usize,
+    ) -> Result<Spot, Vec<Obstacle<'w>>> {
+        let sieve = Sieve::prepare(self, pod);
+        let mut open = Vec::new();
+        let mut obstacles = Vec::new();
+        for host in self.emptiest_first() {
+            match sieve.obstacle(host, &[]) {
+                Some(obstacle) => obstacles.push(obstacle),
+                None => open.push(host),
+            }
+            if open.len() > passed_over {
+                break;
+            }
+        }
+        let (host, victims) = match open.pop() {
             Some(host) => (host, Vec::new()),
-            None => preemption::best(self, sieve, pod)?,
+            None => preemption::best(self, &sieve, pod).ok_or(obstacles)?,
         };
-        Some(Spot { host, victims })
+        Ok(Spot { host, victims })
     }
 
     fn fits(&self, spot: &Spot) -> Landing {
@@ -175,9 +204,9 @@ impl World {
         }
     }
 
-    fn no(&self, sieve: &Sieve<'_>, pod: &Replacement) -> Landing {
+    fn no(&self, obstacles: Vec<Obstacle<'_>>, pod: &Replacement) -> Landing {
         let mut counts = BTreeMap::new();
-        for obstacle in self.hosts().filter_map(|(id, _)| sieve.obstacle(id, &[])) {
+        for obstacle in obstacles {
             *counts.entry(obstacle).or_insert(0) += 1;
         }
         let mut ruled_out = RuledOut::default();
@@ -190,10 +219,7 @@ impl World {
         }
         if let Some(confinement) = &pod.confinement {
             let free = confinement.lifted_from(&pod.shape);
-            if self
-                .find_spot(&Sieve::prepare(self, &free), &free, 0)
-                .is_some()
-            {
+            if self.find_spot(&free, 0).is_ok() {
                 ruled_out.confinement = Some(confinement.clone());
             }
         }

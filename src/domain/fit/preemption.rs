@@ -37,6 +37,9 @@ pub fn victims(world: &World, sieve: &Sieve<'_>, pod: &Shape, host: HostId) -> O
 
 /// The node where the least is lost, and its victims.
 pub(super) fn best(world: &World, sieve: &Sieve<'_>, pod: &Shape) -> Option<(HostId, Vec<PodId>)> {
+    if pod.rank() <= world.lowest_rank {
+        return None;
+    }
     let loss = |victims: &[PodId]| {
         let ranks = victims.iter().map(|id| world.pod(*id).shape.rank());
         (ranks.max(), victims.len())

@@ -248,6 +248,66 @@ fn pods_are_placed_in_turn_and_it_can_all_be_taken_back() {
     }
 }
 
+const SPREAD: &str = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, \
+    whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]";
+
+#[test]
+fn which_changes_are_worth_a_retry() {
+    let affinity = ALONE.replace("podAntiAffinity", "podAffinity");
+    for (name, spec, change, app, expected) in [
+        ("an arrival takes room", "", "arrives", "web", false),
+        ("a departure leaves room", "", "leaves", "other", true),
+        (
+            "its spread counts the arrival",
+            SPREAD,
+            "arrives",
+            "web",
+            true,
+        ),
+        ("its spread doesn't", SPREAD, "arrives", "other", false),
+        ("it has an affinity", &affinity, "arrives", "other", true),
+    ] {
+        let objects = [
+            node_object("a", "metadata: {labels: {zone: a}}"),
+            web(spec),
+            pod_of("other", "other-1", "a", ""),
+        ];
+        let mut world = world(&objects, &Rules::default());
+        let waiting = world.pod(pods_of(&world, "web")[0]).shape.clone();
+        let changed = pods_of(&world, app)[0];
+        let mark = world.mark();
+        if change == "leaves" {
+            world.remove(changed);
+        } else {
+            let next = world.pod(changed).next.clone().unwrap();
+            assert!(!world.place(&next, None).is_no(), "{name}");
+        }
+        assert_eq!(world.is_worth_retrying(&waiting, mark), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_spread_follows_a_change_of_a_nodes_labels() {
+    let objects = [
+        node_object("a", "metadata: {labels: {zone: a}}"),
+        merged(node_object("b", "metadata: {labels: {zone: b}}"), CORDONED),
+        web(SPREAD),
+    ];
+    let mut world = world(&objects, &Rules::default());
+    let next = world.pod(pods_of(&world, "web")[0]).next.clone().unwrap();
+    let b = world.host_named("b").unwrap();
+    for (zone, is_no) in [("a", false), ("c", true)] {
+        let landing = world.supposing(|world| {
+            world.edit_node(b, |node| {
+                node.labels = [("zone", zone)].into_iter().collect()
+            });
+            world.ask(&next)
+        });
+        assert_eq!(landing.is_no(), is_no, "b in zone {zone}");
+        assert!(world.ask(&next).is_no(), "b back from zone {zone}");
+    }
+}
+
 #[test]
 fn a_rollout_needs_room_for_its_surge() {
     let surging = Strategy::Rolling { unavailable: 0 };

@@ -9,6 +9,7 @@ use super::controller::WorkloadName;
 use super::host::{Host, HostId, Load, PodId};
 use super::inventory::Inventory;
 use super::occupant::Occupant;
+use super::topology::Topology;
 use crate::domain::model::{Labels, Node};
 use crate::domain::reserve::Reservations;
 
@@ -23,10 +24,20 @@ pub struct World {
     pods: Vec<Occupant>,
     by_name: HashMap<String, HostId>,
     by_load: BTreeSet<(Load, HostId)>,
+    pub(super) topology: Topology,
+    /// No pod has had a lower priority.
+    pub(super) lowest_rank: i32,
     by_namespace: BTreeMap<String, Vec<PodId>>,
     /// Pods with anti-affinity, by each namespace that it names. "" holds those that select namespaces.
     repelling: HashMap<String, Vec<PodId>>,
     journal: Vec<Undo>,
+}
+
+/// A point in the run of changes.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    changes: usize,
+    first_new_pod: PodId,
 }
 
 #[derive(Clone)]
@@ -41,7 +52,9 @@ impl World {
     pub fn new(hosts: Vec<Host>, inventory: Inventory) -> Self {
         let mut by_name = HashMap::new();
         let mut by_load = BTreeSet::new();
+        let mut topology = Topology::default();
         for (index, host) in hosts.iter().enumerate() {
+            topology.add(HostId(index), &host.node.labels);
             by_name.insert(host.node.name.clone(), HostId(index));
             by_load.insert((host.load(), HostId(index)));
         }
@@ -52,6 +65,8 @@ impl World {
             pods: Vec::new(),
             by_name,
             by_load,
+            topology,
+            lowest_rank: i32::MAX,
             by_namespace: BTreeMap::new(),
             repelling: HashMap::new(),
             journal: Vec::new(),
@@ -156,6 +171,25 @@ impl World {
         known.unwrap_or(&Labels::default()).of_namespace(name)
     }
 
+    pub fn mark(&self) -> Mark {
+        Mark {
+            changes: self.journal.len(),
+            first_new_pod: PodId(self.pods.len()),
+        }
+    }
+
+    /// The pods of `namespace` that have come since `mark`. None if anything else has changed.
+    pub(super) fn only_arrivals(&self, mark: Mark, namespace: &str) -> Option<Vec<&Occupant>> {
+        let changes = self.journal.get(mark.changes..)?;
+        if !changes.iter().all(|undo| matches!(undo, Undo::Arrival)) {
+            return None;
+        }
+        let new = self
+            .pods_in(namespace)
+            .filter(|(id, _)| *id >= mark.first_new_pod);
+        Some(new.map(|(_, pod)| pod).collect())
+    }
+
     /// Runs `changes`, and takes back all that they did.
     pub fn supposing<R>(&mut self, changes: impl FnOnce(&mut Self) -> R) -> R {
         let mark = self.journal.len();
@@ -232,6 +266,7 @@ impl World {
 
     fn push(&mut self, pod: Occupant) -> PodId {
         let id = PodId(self.pods.len());
+        self.lowest_rank = self.lowest_rank.min(pod.shape.rank());
         let namespace = pod.shape.namespace.clone();
         self.by_namespace.entry(namespace).or_default().push(id);
         for namespace in repelled_namespaces(&pod) {
@@ -277,6 +312,10 @@ impl World {
         self.by_load.remove(&(host.load(), id));
         let old = std::mem::replace(&mut host.node, node);
         self.by_load.insert((host.load(), id));
+        if old.labels != host.node.labels {
+            self.topology.remove(id, &old.labels);
+            self.topology.add(id, &host.node.labels);
+        }
         old
     }
 

@@ -4,22 +4,19 @@ use super::setback::Setback;
 use super::taint_queue::Halt;
 use super::toll::Toll;
 use crate::domain::fit::amounts::{self, CPU};
-use crate::domain::fit::{
-    Filter, Landing, Occupant, Refusal, Replacement, Ruling, WorkloadName, World,
-};
-use crate::domain::wording::listed;
+use crate::domain::fit::{Filter, Landing, Occupant, Refusal, Replacement, Ruling, World};
 
 const FENCE: &str =
     "power the node off, then taint it node.kubernetes.io/out-of-service:NoExecute or delete it";
 /// A wait beyond this is worth shortening, since it is longer than the noticing.
 const LONG_WAIT: i64 = 60;
 
-/// `contested` are the workloads that compete for room.
+/// `contested` lists the workloads that compete for room.
 pub(super) fn of(
     world: &World,
     toll: &Toll,
     down: bool,
-    contested: &[&WorkloadName],
+    contested: &str,
 ) -> (String, Option<String>) {
     let pod = world.pod(toll.example.departure.id);
     let (mut cause, fix) = match &toll.example.result {
@@ -36,13 +33,7 @@ pub(super) fn of(
         );
     }
     if toll.is_contested && toll.example.result.is_err() {
-        let names = contested
-            .iter()
-            .map(|name| format!("{}/{}", name.namespace, name.name));
-        cause += &format!(
-            "; the scheduler's order decides, and it could be any of {}",
-            listed(names)
-        );
+        cause += &format!("; the scheduler's order decides, and it could be any of {contested}");
     }
     (cause, fix)
 }

@@ -16,6 +16,7 @@ use super::{advice, own_replicas};
 use crate::domain::decide::Rules;
 use crate::domain::fit::{HostId, Landing, PodId, WorkloadName, World};
 use crate::domain::model::Node;
+use crate::domain::wording::listed;
 
 /// Shuffles are tried on a failure of up to so many pods, where chance has the most say.
 const MOST_PODS_TO_SHUFFLE: usize = 500;
@@ -76,11 +77,11 @@ impl<'a> Forecaster<'a> {
             tolls
         });
         let berth = own_replicas::apply(&self.own_replicas, &mut tolls, &self.world, self.rules);
-        let contested: Vec<&WorkloadName> = tolls
+        let contested = tolls
             .iter()
             .filter(|(_, toll)| toll.is_contested || toll.outcome() == Outcome::NoRoom)
-            .map(|(name, _)| &**name)
-            .collect();
+            .map(|(name, _)| format!("{}/{}", name.namespace, name.name));
+        let contested = listed(contested);
         let mut workloads: Vec<_> = tolls
             .iter()
             .map(|(name, toll)| self.report(name, toll, &contested))
@@ -150,12 +151,7 @@ impl<'a> Forecaster<'a> {
         lost.into_iter().map(departure).collect()
     }
 
-    fn report(
-        &self,
-        name: &WorkloadName,
-        toll: &Toll,
-        contested: &[&WorkloadName],
-    ) -> WorkloadReport {
+    fn report(&self, name: &WorkloadName, toll: &Toll, contested: &str) -> WorkloadReport {
         let strength = self.workloads.get(name).copied().unwrap_or_default();
         let ready_lost = toll
             .lost

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::departure::Departure;
 use super::setback::Setback;
 use super::timing::{Seconds, Timing};
-use crate::domain::fit::{HostId, Landing, PodId, Replacement, Sieve, World};
+use crate::domain::fit::{HostId, Landing, Mark, PodId, Replacement, Sieve, World};
 use crate::domain::model::Labels;
 
 /// The longest that the scheduler leaves a pod before it tries it again.
@@ -39,6 +39,13 @@ pub(super) struct Fate {
     pub if_outrun: Option<Landing>,
 }
 
+/// A replacement that found no place. It stands for all that are like it.
+struct Failed {
+    pod: Arc<Replacement>,
+    landing: Landing,
+    at: Mark,
+}
+
 struct Play<'w> {
     world: &'w mut World,
     order: Order,
@@ -46,6 +53,8 @@ struct Play<'w> {
     /// The lost pod that each new one stands for.
     origins: BTreeMap<PodId, PodId>,
     waiting: Vec<PodId>,
+    /// Each cost a look at every node.
+    failed: HashMap<*const Replacement, Failed>,
 }
 
 /// `world` has the dead nodes, and is left as it was.
@@ -63,6 +72,7 @@ pub(super) fn play(
             fates: BTreeMap::new(),
             origins: BTreeMap::new(),
             waiting: Vec::new(),
+            failed: HashMap::new(),
         };
         for departure in departures {
             play.add(departure.clone(), None);
@@ -171,7 +181,8 @@ impl Play<'_> {
     /// Says whether any found a node. `retried` is when they are tried, if not for the first time.
     fn place_each(&mut self, pods: Vec<PodId>, retried: Option<Seconds>) -> bool {
         let mut queue = VecDeque::from(pods);
-        let mut refusals: HashMap<*const Replacement, Landing> = HashMap::new();
+        self.failed
+            .retain(|_, failed| !self.world.is_worth_retrying(&failed.pod.shape, failed.at));
         let mut any_placed = false;
         while let Some(id) = queue.pop_front() {
             let (Some(next), Ok(mut at)) = (
@@ -183,8 +194,8 @@ impl Play<'_> {
             if let Some(retried) = retried {
                 at = at.later(retried) + RETRY;
             }
-            let (landing, new) = match refusals.get(&Arc::as_ptr(&next)) {
-                Some(landing) => (landing.clone(), None),
+            let (landing, new) = match self.failed.get(&Arc::as_ptr(&next)) {
+                Some(failed) => (failed.landing.clone(), None),
                 None => self
                     .world
                     .place_and_find(&next, Some(id), self.passed_over(id)),
@@ -196,7 +207,13 @@ impl Play<'_> {
                 Ok(at + self.make_way(&victims, id, at, &mut queue))
             } else {
                 if landing.is_no() {
-                    refusals.insert(Arc::as_ptr(&next), landing.clone());
+                    self.failed
+                        .entry(Arc::as_ptr(&next))
+                        .or_insert_with(|| Failed {
+                            pod: next,
+                            landing: landing.clone(),
+                            at: self.world.mark(),
+                        });
                     self.waiting.push(id);
                 }
                 Err(Setback::Landing(landing))

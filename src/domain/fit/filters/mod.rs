@@ -13,5 +13,5 @@ mod spread;
 mod taints;
 mod volumes;
 
-pub use obstacle::Filter;
+pub use obstacle::{Filter, Obstacle};
 pub use sieve::Sieve;

@@ -1,12 +1,12 @@
 //! Hard topology spread.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::obstacle::{Filter, Passed};
 use super::site::Site;
 use super::taints;
 use crate::domain::fit::constraints::Spread;
-use crate::domain::fit::host::PodId;
+use crate::domain::fit::host::{HostId, PodId};
 use crate::domain::fit::shape::Shape;
 use crate::domain::fit::world::World;
 use crate::domain::model::{Labelled, Node};
@@ -71,19 +71,13 @@ fn domain<'w>(pod: &Shape, rule: &Spread, node: &'w Node) -> Option<&'w str> {
 
 /// The count of the emptiest domain.
 fn fewest(world: &World, pod: &Shape, rule: &Spread, pods: &HashMap<&str, Vec<PodId>>) -> usize {
-    let mut domains = HashSet::new();
-    for (_, host) in world.hosts() {
-        let label = host.node.labels.label(&rule.topology_key);
-        if label.is_some_and(|label| !domains.contains(label))
-            && let Some(domain) = domain(pod, rule, &host.node)
-        {
-            if !pods.contains_key(domain) {
-                return 0;
-            }
-            domains.insert(domain);
+    let counts = |host: &HostId| domain(pod, rule, &world.host(*host).node).is_some();
+    for (name, hosts) in world.topology.domains(&rule.topology_key) {
+        if !pods.contains_key(name) && hosts.iter().any(counts) {
+            return 0;
         }
     }
-    if domains.len() < rule.min_domains.unwrap_or(1) {
+    if pods.len() < rule.min_domains.unwrap_or(1) {
         return 0;
     }
     pods.values().map(Vec::len).min().unwrap_or(0)
