@@ -103,7 +103,7 @@ pub fn through_the_api_server() {
         .iter()
         .for_each(|(name, _)| until_eq(|| placement(name), wanted.clone()));
 
-    let times = sample::creation_times(api, WAYS.map(|(name, _)| name), PODS);
+    let times = sample::creation_times(api, WAYS.map(|(name, _)| sample::pod(name)), PODS);
     let added = |times_with: &[f64]| quantile(times_with, 0.5) - quantile(&times[0], 0.5);
     for ((_, what), times) in WAYS.iter().zip(&times) {
         let [p50, p99] = [0.5, 0.99].map(|share| quantile(times, share));

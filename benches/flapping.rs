@@ -16,8 +16,6 @@ const POOLS_PATH: &str = "/apis/berth.dev/v1/berthpools";
 
 pub fn with_many_pools() {
     let plane = Plane::start("--disable-admission-plugins=TaintNodesByCondition");
-    plane.install_chart("enroll: {enabled: true}");
-    plane.api.delete(chart::WEBHOOKS);
     in_parallel(NODES, |index| {
         let fields = format!(
             "metadata: {{labels: {{fleet: all, group: g{}}}}}, spec: {{taints: [{{key: t, effect: NoSchedule}}]}}",
@@ -27,6 +25,8 @@ pub fn with_many_pools() {
             .api
             .create(&nodes::node(&format!("node-{index}"), &fields));
     });
+    // Only now, or each node's creation would wait for a webhook that isn't there.
+    plane.install_chart("enroll: {enabled: true}");
     let add_pool = |name: &str, label: &str| {
         let spec = format!(
             "nodeSelector: {{{label}}}, enroll: {{matchLabels: {{{label}}}}}, taints: [{{key: t, effect: NoSchedule}}]"

@@ -101,6 +101,7 @@ pub fn start() -> Plane {
     let known = answers
         .iter()
         .filter(|answer| ["fits", "noNode"].contains(&answer.as_str()));
-    assert_eq!(known.count(), PODS / REPLICAS);
+    // The chart's Deployment is one more.
+    assert_eq!(known.count(), PODS / REPLICAS + 1);
     plane
 }

@@ -5,7 +5,7 @@ use berth::domain::policy::Mode;
 use berth::domain::reserve::{AdmissionPolicy, Exclusions, ReservationRecord};
 
 use crate::support::nodes::node;
-use crate::support::objects::pod;
+use crate::support::objects::{merged, pod};
 use crate::support::plane::Plane;
 use crate::support::*;
 use crate::{figure, quantile, sample, target};
@@ -67,17 +67,26 @@ pub fn an_ordinary_pod() {
             reserve(&plane, namespace, pools, nodes);
         }
     }
-    let medians = sample::creation_times(&plane.api, WAYS.map(|(namespace, ..)| namespace), PODS)
-        .map(|times| quantile(&times, 0.5));
+    println!("A pod with only the default tolerations");
+    let [one, hundred] = added_times(&plane, "spec: {tolerations: null}");
+    target(
+        "Time that 100 pools add, over one pool's",
+        hundred / one,
+        1.2,
+    );
+    println!("A pod with a toleration of its own, which each pool must weigh");
+    added_times(&plane, "");
+}
+
+/// What one pool and a hundred add, for the sample pod with `fields`.
+fn added_times(plane: &Plane, fields: &str) -> [f64; 2] {
+    let pods = WAYS.map(|(namespace, ..)| merged(sample::pod(namespace), fields));
+    let medians = sample::creation_times(&plane.api, pods, PODS).map(|times| quantile(&times, 0.5));
     for ((_, pools, nodes), median) in WAYS.iter().zip(medians) {
         figure(
             &format!("{pools} reserved pools, with {nodes} nodes"),
             format!("p50 {median:.2} ms, adds {:.2} ms", median - medians[0]),
         );
     }
-    target(
-        "Time that 100 pools add, over one pool's",
-        (medians[2] - medians[0]) / (medians[1] - medians[0]),
-        1.2,
-    );
+    [medians[1] - medians[0], medians[2] - medians[0]]
 }

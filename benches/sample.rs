@@ -85,17 +85,16 @@ impl Review {
     }
 }
 
-/// In milliseconds, for `count` pods in each namespace. They take turns, so that all meet the same noise.
+/// In milliseconds, for `count` copies of each pod. They take turns, so that all meet the same noise.
 pub fn creation_times<const N: usize>(
     api: &api::Api,
-    namespaces: [&str; N],
+    pods: [Value; N],
     count: usize,
 ) -> [Vec<f64>; N] {
-    let pods = namespaces.map(pod);
-    let mut times = namespaces.map(|_| Vec::new());
+    let mut times = [(); N].map(|()| Vec::new());
     for round in 0..count {
         for turn in (0..N).map(|offset| (round + offset) % N) {
-            let path = api::pods(namespaces[turn]);
+            let path = api::pods(text(&pods[turn]["metadata"]["namespace"]));
             let started = std::time::Instant::now();
             assert_eq!(api.call("POST", &path, &pods[turn]).code, 201);
             times[turn].push(started.elapsed().as_secs_f64() * 1e3);
