@@ -35,10 +35,7 @@ pub struct World {
 
 /// A point in the run of changes.
 #[derive(Clone, Copy)]
-pub struct Mark {
-    changes: usize,
-    first_new_pod: PodId,
-}
+pub struct Mark(usize);
 
 #[derive(Clone)]
 enum Undo {
@@ -172,21 +169,17 @@ impl World {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark {
-            changes: self.journal.len(),
-            first_new_pod: PodId(self.pods.len()),
-        }
+        Mark(self.journal.len())
     }
 
     /// The pods of `namespace` that have come since `mark`. None if anything else has changed.
     pub(super) fn only_arrivals(&self, mark: Mark, namespace: &str) -> Option<Vec<&Occupant>> {
-        let changes = self.journal.get(mark.changes..)?;
+        let changes = self.journal.get(mark.0..)?;
         if !changes.iter().all(|undo| matches!(undo, Undo::Arrival)) {
             return None;
         }
-        let new = self
-            .pods_in(namespace)
-            .filter(|(id, _)| *id >= mark.first_new_pod);
+        let first_new = PodId(self.pods.len() - changes.len());
+        let new = self.pods_in(namespace).filter(|(id, _)| *id >= first_new);
         Some(new.map(|(_, pod)| pod).collect())
     }
 
