@@ -17,7 +17,6 @@ use super::error::{ClusterError, root_cause};
 use super::kubeconfig::{ConnectionTarget, unusable};
 use super::transport::{self, WriteGate, WriteHeldBack};
 
-pub(super) const WATCH_SECONDS: u32 = 60;
 /// The API server takes the field manager's name from it.
 const AGENT: &str = concat!("berth/", env!("CARGO_PKG_VERSION"));
 
@@ -81,8 +80,6 @@ impl Cluster {
         // The client's own retries would hide a blocked eviction for minutes.
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(10));
-        // Longer than a watch lasts, so that only a dead connection runs into it.
-        config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 30));
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
         let proxy = config.proxy_url.as_ref().and_then(|url| url.authority());
         // Without its password.

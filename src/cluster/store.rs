@@ -10,9 +10,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::client::WATCH_SECONDS;
 use super::collection::Collection;
 use super::raw::Raw;
+use super::transport::WATCH_SECONDS;
 use super::{Cluster, ClusterError};
 use crate::metrics::{Activity, Metrics};
 

@@ -4,11 +4,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use hyper::header::{CONTENT_TYPE, RETRY_AFTER};
+use hyper::header::RETRY_AFTER;
 use hyper::{Method, Request, Response, StatusCode};
 use kube::client::Body;
 use tower::{BoxError, Service, ServiceExt};
+use tower_http::timeout::TimeoutBody;
 
+/// The API server ends a watch after so long, and it is then begun again.
+pub(super) const WATCH_SECONDS: u32 = 60;
+/// kube's watcher starts over five seconds after a watch's end, and tells nobody. An error must come first.
+const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
 /// For the head of the answer to each try.
 const DEADLINE: Duration = Duration::from_secs(40);
 /// A long list has many pages, and fails if one does.
@@ -37,6 +42,18 @@ pub(super) async fn send<S, B>(
     service: S,
     request: Request<Body>,
     gate: WriteGate,
+) -> Result<Response<TimeoutBody<B>>, BoxError>
+where
+    S: Service<Request<Body>, Response = Response<B>, Error = BoxError> + Clone,
+{
+    let response = send_until_answered(service, request, gate).await?;
+    Ok(response.map(|body| TimeoutBody::new(LONGEST_SILENCE, body)))
+}
+
+async fn send_until_answered<S, B>(
+    service: S,
+    request: Request<Body>,
+    gate: WriteGate,
 ) -> Result<Response<B>, BoxError>
 where
     S: Service<Request<Body>, Response = Response<B>, Error = BoxError> + Clone,
@@ -46,6 +63,10 @@ where
     let is_read = head.method == Method::GET;
     let is_gated = !is_read && !head.uri.path().starts_with("/apis/coordination.k8s.io/");
     let is_eviction = !is_read && head.uri.path().ends_with("/eviction");
+    let mut query = head.uri.query().unwrap_or_default().split('&');
+    let is_watch = query.any(|pair| pair == "watch=true");
+    // An eviction rests on a fresh look, and a watch that waits its turn is stale meanwhile.
+    let may_wait = !is_eviction && !is_watch;
     let (mut retries, mut throttled) = (0, Duration::ZERO);
     loop {
         if is_gated
@@ -59,16 +80,7 @@ where
         let pause = if response.status() == StatusCode::TOO_MANY_REQUESTS {
             let pause = retry_after(&response);
             throttled = throttled.saturating_add(pause);
-            if throttled > LONGEST_THROTTLING {
-                return Ok(response);
-            }
-            if is_eviction {
-                // An eviction rests on a fresh look, so it is never sent again. A budget's refusal
-                // is JSON, and only the API server's own throttling is plain text.
-                let content_type = response.headers().get(CONTENT_TYPE);
-                if content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/plain")) {
-                    tokio::time::sleep(pause).await;
-                }
+            if !may_wait || throttled > LONGEST_THROTTLING {
                 return Ok(response);
             }
             pause
@@ -80,5 +92,51 @@ where
         };
         drop(response);
         tokio::time::sleep(pause).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use bytes::Bytes;
+    use http_body_util::{BodyExt, StreamBody};
+    use hyper::body::Frame;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    /// To a server that answers with `code`, and then says nothing.
+    async fn ask(method: &str, uri: &str, code: u16) -> Response<impl hyper::body::Body> {
+        let server = tower::service_fn(|_| async {
+            let silence = futures::stream::pending::<Result<Frame<Bytes>, Infallible>>();
+            Ok(Response::builder()
+                .status(code)
+                .body(StreamBody::new(silence))?)
+        });
+        let request = Request::builder().method(method).uri(uri);
+        let request = request.body(Body::empty()).unwrap();
+        send(server, request, WriteGate::default()).await.unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_throttled_watch_or_eviction_is_an_error_at_once() {
+        for (method, uri, seconds) in [
+            ("GET", "/api/v1/pods?&watch=true&timeoutSeconds=60", 0),
+            ("POST", "/api/v1/namespaces/a/pods/b/eviction", 0),
+            ("GET", "/api/v1/pods?limit=500", 120),
+        ] {
+            let started = Instant::now();
+            assert_eq!(ask(method, uri, 429).await.status(), 429);
+            assert_eq!(started.elapsed().as_secs(), seconds, "{uri}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_watch_fails_before_the_watcher_hides_that() {
+        let started = Instant::now();
+        let watch = ask("GET", "/api/v1/pods?&watch=true", 200).await;
+        assert!(watch.into_body().collect().await.is_err());
+        assert!((61..65).contains(&started.elapsed().as_secs()));
     }
 }
