@@ -114,6 +114,10 @@ async fn run(
         has_namespaces || namespace.is_none(),
         Usage("this command takes no --namespace".into())
     );
+    // What a server stores in the cluster is read by others, who have their own flags.
+    if !matches!(command, Command::Serve(_) | Command::Controller(_)) {
+        connection.repeat_in_commands();
+    }
     match command {
         Command::Serve(args) => serve::run(args, &connection).await,
         Command::Controller(args) => controller::run(&args, &connection).await,

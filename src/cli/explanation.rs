@@ -7,6 +7,7 @@ use crate::domain::forecast_settings::ForecastSettings;
 use crate::domain::manifest::{Explanation, Manifests, Setting};
 use crate::domain::model::{Failure, Wait};
 use crate::domain::policy::Strength;
+use crate::domain::shell;
 use crate::domain::wording::{counted, listed};
 
 pub fn render(explanations: &[Explanation], manifests: &Manifests, errors: usize) {
@@ -130,7 +131,10 @@ fn render_one(explanation: &Explanation) {
     }
     match explanation.in_sync {
         Some(true) => render_line("running", GOOD, "in sync"),
-        Some(false) => render_line("running", BAD, "out of sync; see `berth status`"),
+        Some(false) => {
+            let status = shell::inline("berth status");
+            render_line("running", BAD, &format!("out of sync; see {status}"));
+        }
         None => {}
     }
     if let Some(scheduling) = explanation

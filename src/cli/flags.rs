@@ -9,6 +9,7 @@ use crate::cluster::{Cluster, ClusterError, ConnectionTarget};
 use crate::domain::manifest::{KINDS, WorkloadKind};
 pub use crate::domain::model::duration::parse as duration;
 use crate::domain::model::syntax;
+use crate::domain::shell;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -33,6 +34,25 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// From now on, each command that Berth prints has these flags.
+    pub fn repeat_in_commands(&self) {
+        // The command may be run in another folder.
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| {
+            let absolute = std::path::absolute(path).unwrap_or(path.clone());
+            absolute.display().to_string()
+        });
+        let mut flags = Vec::new();
+        for (flag, values) in [
+            ("--kubeconfig", kubeconfig.as_slice()),
+            ("--context", self.context.as_slice()),
+            ("--as", self.as_user.as_slice()),
+            ("--as-group", &self.as_groups),
+        ] {
+            flags.extend(values.iter().map(|value| (flag, value.as_str())));
+        }
+        shell::set_cluster_flags(&flags);
+    }
+
     pub async fn open(&self) -> anyhow::Result<Cluster> {
         let destination = ConnectionTarget {
             kubeconfig: self.kubeconfig.clone(),

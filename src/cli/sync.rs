@@ -17,6 +17,7 @@ use super::terminal::{BOLD, complain, print, safe, say, warn};
 use crate::cluster::{Cluster, read};
 use crate::domain::drift::{self, RestartBlocker, SyncState};
 use crate::domain::fit::SchedulingResult;
+use crate::domain::shell;
 use crate::domain::wording::{counted, listed};
 use crate::ops::restart::RestartError;
 use crate::ops::sync::{FailedRestart, SyncEvent, SyncOptions, SyncPlan};
@@ -51,9 +52,10 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let cluster = connection.open().await?;
     let only = args.reach.only(&cluster);
     let configuration = read::configurations(&cluster).await?.into_iter().next();
-    let configuration = configuration.context(
-        "Berth's webhook is not installed, so its scope is unknown; `berth status` can preview",
-    )?;
+    let configuration = configuration.with_context(|| {
+        let status = shell::inline("berth status");
+        format!("Berth's webhook is not installed, so its scope is unknown; {status} can preview")
+    })?;
     let set = args.policies.load_whole(&cluster).await?;
     let rules = read_rules::read(&cluster, set, Some(configuration), only).await?;
     args.policies.warn_of_replaced(&cluster, &rules.set).await;
@@ -150,7 +152,10 @@ fn render(plan: &SyncPlan<'_>, restarts: &[&str]) {
             print(format_args!("  {}", safe(change)));
         }
         if row.state == SyncState::Refused {
-            print("  its next pod would be refused; `berth status` says why");
+            let status = safe(shell::inline("berth status"));
+            print(format_args!(
+                "  its next pod would be refused; {status} says why"
+            ));
         }
         if restarts.contains(&row.title().as_str()) {
             print("  will be restarted");

@@ -52,6 +52,7 @@ pub mod pki;
 pub mod policy;
 pub mod report;
 pub mod reserve;
+pub mod shell;
 pub mod suggest;
 pub mod webhook_configuration;
 pub mod wording;

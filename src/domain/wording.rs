@@ -3,9 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-/// On a machine that still runs, the taint can put two writers on one volume.
-pub const FENCE: &str = "power the node off, and only then run `berth fence NODE`";
-
 /// Escapes whatever a terminal or a log reader would act on rather than show.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(steers_display) {

@@ -119,3 +119,28 @@ fn the_debug_log_names_the_policy_and_the_value() {
     server.admit(&objects::pod("shop", "web", ""));
     assert_has(&server.process.await_log("admitted"), &["brisk", ":17"]);
 }
+
+/// A command that is spelt out in a message would lack the user's `--context`.
+#[test]
+fn no_message_spells_out_a_command_that_reads_a_cluster() {
+    let needs_no_cluster = ["--help", "get-contexts", "`berth crds`", "`kubectl get`"];
+    let mut folders = vec![std::path::Path::new(crate::support::ROOT).join("src")];
+    while let Some(folder) = folders.pop() {
+        for entry in std::fs::read_dir(folder).unwrap() {
+            let path = entry.unwrap().path();
+            if path.is_dir() {
+                folders.push(path);
+                continue;
+            }
+            let source = std::fs::read_to_string(&path).unwrap();
+            let is_test = path.to_string_lossy().ends_with("tests.rs");
+            for line in source.lines().filter(|line| line.contains('"')) {
+                let has_command = line.contains("`berth ") || line.contains("`kubectl ");
+                let is_exempt = is_test
+                    || line.trim_start().starts_with("//")
+                    || needs_no_cluster.iter().any(|part| line.contains(part));
+                assert!(!has_command || is_exempt, "{}: {line}", path.display());
+            }
+        }
+    }
+}

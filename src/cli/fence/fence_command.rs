@@ -16,6 +16,7 @@ use crate::cli::terminal::{
     BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, columns, paragraph, print, say,
 };
 use crate::domain::fence::{Fate, FencePlan};
+use crate::domain::shell;
 use crate::domain::wording::{counted, listed};
 use crate::ops::Control;
 use crate::ops::fence::{Fence, FenceEvent};
@@ -104,8 +105,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     progress.finish();
     ensure!(
         late.is_empty(),
-        "these still lack a node or a volume: {}; `berth forecast --now` says why",
-        listed(late)
+        "these still lack a node or a volume: {}; {} says why",
+        listed(late),
+        shell::inline("berth forecast --now")
     );
     let (back, others): (Vec<_>, Vec<_>) = fence
         .pods
@@ -113,14 +115,16 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         .iter()
         .partition(|fate| fate.outcome == Fate::ComesBack);
     say(format_args!(
-        "The pods of {} of {} have a node and their volumes again. Run `berth unfence` once a machine has restarted.",
+        "The pods of {} of {} have a node and their volumes again. Run {} once a machine has restarted.",
         back.len(),
-        counted(fence.pods.workloads.len(), "workload")
+        counted(fence.pods.workloads.len(), "workload"),
+        shell::inline("berth unfence")
     ));
     if !others.is_empty() {
         say(format_args!(
-            "Not seen to come back: {}. Run `berth forecast --now`.",
-            listed(others.iter().map(|fate| &fate.workload))
+            "Not seen to come back: {}. Run {}.",
+            listed(others.iter().map(|fate| &fate.workload)),
+            shell::inline("berth forecast --now")
         ));
     }
     Ok(true)
@@ -160,7 +164,10 @@ fn render(fence: &Fence) {
         paragraph(
             DIM,
             "  ",
-            "Where capacity is short, the scheduler may leave others Pending instead. `berth forecast --now` names them.",
+            &format!(
+                "Where capacity is short, the scheduler may leave others Pending instead. {} names them.",
+                shell::inline("berth forecast --now")
+            ),
             columns(),
         );
     }

@@ -14,6 +14,7 @@ use crate::cli::format::Format;
 use crate::cli::interrupt;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{BOLD, print, safe, say};
+use crate::domain::shell;
 use crate::domain::wording::{counted, listed};
 use crate::ops::Control;
 use crate::ops::drain::Drain;
@@ -89,8 +90,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     eviction::report(&outcome, args.flags.timeout);
     ensure!(
         outcome.remaining.is_empty(),
-        "not drained, with {} left; the nodes stay cordoned, so run this again, or `berth pool uncordon`",
-        counted(outcome.remaining.len(), "pod")
+        "not drained, with {} left; the nodes stay cordoned, so run this again, or {}",
+        counted(outcome.remaining.len(), "pod"),
+        shell::inline("berth pool uncordon")
     );
     ensure!(
         outcome.may_return.is_empty(),

@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{complain, safe, warn};
 use crate::domain::drain::{ListedPod, WaitReason};
-use crate::domain::wording::FENCE;
+use crate::domain::shell;
 use crate::domain::wording::{counted, listed};
 use crate::ops::RunError;
 use crate::ops::drain::{DrainOutcome, EvictionEvent};
@@ -50,7 +50,8 @@ pub fn show(progress: &Progress, nodes: &str, event: EvictionEvent) {
 pub fn worded(error: RunError) -> anyhow::Error {
     match error {
         RunError::Cancelled => {
-            anyhow!("interrupted; any cordons stay, so run this again, or `berth pool uncordon`")
+            let uncordon = shell::inline("berth pool uncordon");
+            anyhow!("interrupted; any cordons stay, so run this again, or {uncordon}")
         }
         other => other.into(),
     }
@@ -59,8 +60,9 @@ pub fn worded(error: RunError) -> anyhow::Error {
 pub fn report(outcome: &DrainOutcome, timeout: Duration) {
     if !outcome.abandoned.is_empty() {
         warn(format_args!(
-            "still Terminating, and not waited for: {}; to have a StatefulSet's pod replaced, {FENCE}",
-            listed(&outcome.abandoned)
+            "still Terminating, and not waited for: {}; to have a StatefulSet's pod replaced, {}",
+            listed(&outcome.abandoned),
+            shell::fence_advice()
         ));
     }
     for ListedPod { pod, node, reason } in &outcome.remaining {

@@ -13,6 +13,7 @@ use crate::domain::enroll::{self, NodeCounts, ShutOut};
 use crate::domain::health::PoolCounts;
 use crate::domain::model::{Labels, Node, Taint};
 use crate::domain::policy::PoolState;
+use crate::domain::shell;
 use crate::ops::select_nodes::find_pool;
 
 #[derive(clap::Args)]
@@ -61,9 +62,10 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
             .first()
             .is_some_and(|configuration| !configuration.enrolls())
         {
-            warn(
-                "enrollment is off, so only `berth pool enroll` writes to nodes; set the chart's enroll.enabled",
-            );
+            warn(format_args!(
+                "enrollment is off, so only {} writes to nodes; set the chart's enroll.enabled",
+                shell::inline("berth pool enroll")
+            ));
         }
     }
     let nodes: Vec<&Node> = nodes.iter().collect();
@@ -124,8 +126,11 @@ fn render(rows: &[PoolRow<'_>], listing: &Listing) {
         let name = WARN.paint(row.name);
         if let Some(state) = row.state {
             print(format_args!(
-                "{name}: its state is {state:?}; `kubectl describe berthpool {}` says how far that has come",
-                row.name
+                "{name}: its state is {state:?}; {} says how far that has come",
+                safe(shell::inline(format_args!(
+                    "kubectl describe berthpool {}",
+                    row.name
+                )))
             ));
         }
         for conflict in &row.conflicts {
@@ -133,9 +138,12 @@ fn render(rows: &[PoolRow<'_>], listing: &Listing) {
         }
         for deferred_taints in &row.deferred_taints {
             print(format_args!(
-                "{name}: deferred taint {}; run `berth pool enroll {}`",
+                "{name}: deferred taint {}; run {}",
                 safe(deferred_taints),
-                row.name
+                safe(shell::inline(format_args!(
+                    "berth pool enroll {}",
+                    row.name
+                )))
             ));
         }
         for shut_out in &row.shut_out {

@@ -6,6 +6,7 @@ use super::Check;
 use super::annotations::clashes;
 use crate::domain::model::namespace::Namespace;
 use crate::domain::policy::PolicySet;
+use crate::domain::shell;
 use crate::domain::webhook_configuration::{ENABLED_LABEL, WebhookConfiguration};
 use crate::domain::wording::{counted, listed};
 
@@ -46,10 +47,12 @@ pub fn judge(
             format!("{} in scope", counted(in_scope, "namespace")),
         ));
     } else if !asked_for {
-        let fix = format!("run `kubectl label namespace NAME {ENABLED_LABEL}=true`");
+        let fix = shell::inline(format_args!(
+            "kubectl label namespace NAME {ENABLED_LABEL}=true"
+        ));
         checks.push(Check::failed(
             NAME,
-            format!("no namespace is opted in; {fix}"),
+            format!("no namespace is opted in; run {fix}"),
         ));
     }
     checks
@@ -78,9 +81,10 @@ fn out_of_scope(name: &str, namespace: &Namespace, configuration: &WebhookConfig
         .chain([(ENABLED_LABEL, "true")])
         .collect();
     let message = if configuration.includes(&labelled) {
-        format!(
-            "{name} is not opted in; run `kubectl label --overwrite namespace {name} {ENABLED_LABEL}=true`"
-        )
+        let fix = shell::inline(format_args!(
+            "kubectl label --overwrite namespace {name} {ENABLED_LABEL}=true"
+        ));
+        format!("{name} is not opted in; run {fix}")
     } else {
         format!(
             "{name} is excluded, as Berth's own namespace and the chart's excludedNamespaces are"

@@ -7,6 +7,7 @@ use crate::domain::health::PoolCounts;
 use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::{Labelled, Node};
 use crate::domain::policy::PolicySet;
+use crate::domain::shell;
 use crate::domain::webhook_configuration::WebhookConfiguration;
 use crate::domain::wording::{counted, listed};
 
@@ -75,7 +76,8 @@ pub fn pools(
             warn(conflict);
         }
         for deferred_taints in counts.deferred_taints(name) {
-            warn(format!("{deferred_taints}; run `berth pool enroll {name}`"));
+            let enroll = shell::inline(format_args!("berth pool enroll {name}"));
+            warn(format!("{deferred_taints}; run {enroll}"));
         }
         let untainted = nodes.iter().filter(|node| {
             enroll::is_member(pool, node)

@@ -7,10 +7,13 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 
 use super::Check;
 use crate::domain::policy::{GROUP, Kind, PolicySet, crd};
+use crate::domain::shell;
 use crate::domain::webhook_configuration::{PODS_ENTRY, Service, WebhookConfiguration};
 use crate::domain::wording::{counted, listed};
 
-const UPGRADE_CRDS: &str = "berth crds | kubectl apply --server-side --force-conflicts -f -";
+fn upgrade_crds() -> String {
+    shell::inline("berth crds | kubectl apply --server-side --force-conflicts -f -")
+}
 
 pub fn webhook(configurations: &[WebhookConfiguration]) -> Check {
     let names = listed(
@@ -40,7 +43,10 @@ pub fn definition(kind: Kind, found: Option<&CustomResourceDefinition>) -> Check
     let Some(found) = found else {
         return Check::failed(
             "CRDs",
-            format!("{name} is missing; install the chart, or run `{UPGRADE_CRDS}`"),
+            format!(
+                "{name} is missing; install the chart, or run {}",
+                upgrade_crds()
+            ),
         );
     };
     let ours = serde_json::from_value(crd::definition(kind));
@@ -49,7 +55,10 @@ pub fn definition(kind: Kind, found: Option<&CustomResourceDefinition>) -> Check
     }
     Check::failed(
         "CRDs",
-        format!("{name} is stale, or of another version than this berth; run `{UPGRADE_CRDS}`"),
+        format!(
+            "{name} is stale, or of another version than this berth; run {}",
+            upgrade_crds()
+        ),
     )
 }
 

@@ -4,6 +4,7 @@ use super::Check;
 use crate::domain::drift::{SyncState, WorkloadRow};
 use crate::domain::fit::SchedulingResult;
 use crate::domain::policy::Mode;
+use crate::domain::shell;
 use crate::domain::wording::counted;
 
 const NAME: &str = "workloads";
@@ -45,7 +46,10 @@ pub fn workloads(rows: &[WorkloadRow]) -> Vec<Check> {
         let rest = counted(checks.split_off(MOST_NAMED).len(), "more workload");
         checks.push(Check::warning(
             NAME,
-            format!("`berth status -A` names {rest} that can't be scheduled"),
+            format!(
+                "{} names {rest} that can't be scheduled",
+                shell::inline("berth status -A")
+            ),
         ));
     }
     if let Some(unknown_reason) = unknown_reasons.first() {

@@ -4,6 +4,7 @@ use super::Finding;
 use super::warnings::BUNCHED;
 use crate::domain::fit::{ClusterSnapshot, Filters, PodId, Replacement, WorkloadName};
 use crate::domain::model::Node;
+use crate::domain::shell;
 
 /// Of the workloads that `is_shown` accepts.
 pub fn bunched_workloads(
@@ -72,12 +73,14 @@ fn how_bunched(snapshot: &ClusterSnapshot, pods: &[PodId], next: &Replacement) -
 
 fn remedy(name: &WorkloadName, next: &Replacement) -> String {
     let restart = match (name.group.as_str(), name.kind.as_str()) {
-        ("", "Deployment" | "StatefulSet") => format!(
-            "run `kubectl rollout restart {}/{} -n {}`",
-            name.kind.to_lowercase(),
-            name.name,
-            name.namespace
-        ),
+        ("", "Deployment" | "StatefulSet") => {
+            let kind = name.kind.to_lowercase();
+            let line = format!(
+                "kubectl rollout restart {kind}/{} -n {}",
+                name.name, name.namespace
+            );
+            format!("run {}", shell::inline(line))
+        }
         _ => "restart its pods, one at a time".into(),
     };
     if next.spread.is_preferred || !next.requirements.spread.is_empty() {

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::Finding;
 use crate::domain::fit::{ClusterSnapshot, NodeInfo, PodInfo};
-use crate::domain::wording::{FENCE, listed};
+use crate::domain::shell;
+use crate::domain::wording::listed;
 
 /// `namespace` is the one that was looked at, if not all.
 pub fn node_findings(
@@ -27,7 +28,9 @@ pub fn node_findings(
                     kind: "stuck",
                     subject: format!("Pod {}", pod.title()),
                     message: format!(
-                        "it is Terminating on {node}, which is not ready, so its {} won't replace it; {FENCE}", pod.workload.shown_kind()
+                        "it is Terminating on {node}, which is not ready, so its {} won't replace it; {}",
+                        pod.workload.shown_kind(),
+                        shell::fence_advice()
                     ),
                 });
             }

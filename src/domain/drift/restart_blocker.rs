@@ -1,6 +1,7 @@
 //! Why a restart would be of no use, or do harm.
 
 use crate::domain::fit::{OwnerBlocker, SchedulingResult};
+use crate::domain::shell;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RestartBlocker {
@@ -12,7 +13,10 @@ pub enum RestartBlocker {
     Partitioned,
     #[error("{0}")]
     Unreadable(String),
-    #[error("the webhook would not change it as the policy says; run `berth doctor`")]
+    #[error(
+        "the webhook would not change it as the policy says; run {}",
+        shell::inline("berth doctor")
+    )]
     WebhookDiffers,
     #[error(
         "its new pods would not be placed as its running ones should be, since the policy goes by something that they got after their creation, such as a label"
@@ -33,7 +37,8 @@ pub enum RestartBlocker {
 /// It holds a rollout up. A StatefulSet won't replace it, whatever the template says.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error(
-    "its pod {name} is Pending, and the scheduler says: {reason} To go back, fix the policy, then have the pod recreated with `kubectl delete pod -n {namespace} {name}`"
+    "its pod {name} is Pending, and the scheduler says: {reason} To go back, fix the policy, then have the pod recreated with {}",
+    shell::inline(format_args!("kubectl delete pod -n {namespace} {name}"))
 )]
 pub struct PendingPod {
     pub namespace: String,

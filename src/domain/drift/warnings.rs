@@ -6,6 +6,7 @@ use crate::domain::drain::surge_record;
 use crate::domain::fit::{ClusterSnapshot, WorkloadName};
 use crate::domain::model::needs::WorkloadNeeds;
 use crate::domain::model::pod::PodRef;
+use crate::domain::shell;
 
 pub const NODES: &str = "nodes";
 pub const DOWN: &str = "down";
@@ -29,8 +30,10 @@ pub fn surge_warning(pod: PodRef<'_>) -> Option<Finding> {
     let message = if pod.is_surged() {
         format!(
             "it is surged, so no rollout of {} replaces it. If no drain is running, the controller ends that, \
-             and so does `berth pool drain` on its node, {}",
-            pod.workload, pod.node
+             and so does {} on its node, {}",
+            pod.workload,
+            shell::inline("berth pool drain"),
+            pod.node
         )
     } else {
         format!(

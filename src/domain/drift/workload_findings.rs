@@ -3,7 +3,8 @@
 use super::{Finding, SyncState, WorkloadCollector, WorkloadRow, prediction_findings};
 use crate::domain::decide::Reason;
 use crate::domain::model::Wait;
-use crate::domain::wording::{FENCE, counted, listed};
+use crate::domain::shell;
+use crate::domain::wording::{counted, listed};
 
 pub const OUT_OF_SCOPE: &str = "is outside the webhook's scope, so no policy acts there; label it berth.dev/enabled=true, unless the chart excludes it";
 
@@ -32,7 +33,8 @@ pub fn findings(collector: &WorkloadCollector<'_>, namespace: Option<&str>) -> V
     }
     if let Some(subject) = movable(collector, |row| row.workload().replaces_when_gone()) {
         let message = format!(
-            "on a dead node a StatefulSet's pod stays Terminating, and is not replaced, however short its wait; {FENCE}"
+            "on a dead node a StatefulSet's pod stays Terminating, and is not replaced, however short its wait; {}",
+            shell::fence_advice()
         );
         all.push(Finding {
             kind: "statefulSet",
@@ -113,13 +115,15 @@ fn remedy(row: &WorkloadRow) -> String {
     {
         return "fix its policy's pool first".into();
     }
+    let sync = shell::inline("berth sync");
+    let restart = shell::inline("berth sync --restart");
     let means = match (row.needs_restart, row.kind.as_str()) {
-        (false, _) => "`berth sync`",
+        (false, _) => sync.as_str(),
         (true, _) if row.runs_where_it_should => {
             "it already runs where it should, and its next rollout"
         }
         (true, _) if row.unschedulable() => "once its next pod can be scheduled, a restart",
-        (true, "Deployment" | "StatefulSet") if row.group.is_empty() => "`berth sync --restart`",
+        (true, "Deployment" | "StatefulSet") if row.group.is_empty() => restart.as_str(),
         (true, _) => "creating it again",
     };
     let mut steps = Vec::new();
@@ -130,7 +134,7 @@ fn remedy(row: &WorkloadRow) -> String {
             .into_iter()
             .partition(|change| row.changes_in_place.contains(change));
         if !in_place.is_empty() {
-            steps.push(format!("`berth sync` would {}", in_place.join(", and ")));
+            steps.push(format!("{sync} would {}", in_place.join(", and ")));
         }
     }
     if rest.is_empty() {

@@ -1,5 +1,6 @@
 //! Why a dump can't be used.
 
+use crate::domain::shell;
 use crate::domain::webhook_configuration::WebhookConfigurationError;
 use crate::domain::wording::clipped;
 
@@ -8,7 +9,8 @@ pub enum DumpError {
     #[error("{object} can't be read: {cause}")]
     Object { object: String, cause: String },
     #[error(
-        "the dump has no {kind}{passed_over}; make one with `kubectl get nodes,namespaces,pods,pv,pvc,jobs,deploy,sts -A -o json`"
+        "the dump has no {kind}{passed_over}; make one with {}",
+        shell::inline("kubectl get nodes,namespaces,pods,pv,pvc,jobs,deploy,sts -A -o json")
     )]
     Lacks {
         kind: &'static str,

@@ -11,6 +11,7 @@ use crate::domain::model::effect::NO_SCHEDULE;
 use crate::domain::model::node::NodeView;
 use crate::domain::model::{Labelled, Node, Patch, Taint};
 use crate::domain::policy::{PolicySet, Pool};
+use crate::domain::shell;
 use crate::domain::wording::listed;
 
 #[derive(Clone, Copy)]
@@ -166,7 +167,7 @@ impl EnrollmentPlan {
             } else if let Some(own) = differs(own) {
                 self.conflicts.push(SkippedValue::new(
                     pool,
-                    format!("the node has {key}={own}, not {key}={value}, and Berth changes no label; if no running pod selects the old one, run `kubectl label node NODE --overwrite {key}={value}`"),
+                    format!("the node has {key}={own}, not {key}={value}, and Berth changes no label; if no running pod selects the old one, run {}", shell::inline(format_args!("kubectl label node NODE --overwrite {key}={value}"))),
                 ));
             } else if own.is_none()
                 && self.labels.iter().all(|planned| planned.key != key)

@@ -3,6 +3,7 @@
 use super::mark::{FenceRecord, taint};
 use crate::domain::fit::NodeInfo;
 use crate::domain::model::Node;
+use crate::domain::shell;
 use crate::domain::wording::{counted, listed};
 
 /// A kubelet renews its Lease every 10 s.
@@ -76,9 +77,10 @@ pub fn node_warnings<'n>(nodes: impl Iterator<Item = &'n Node>) -> Vec<String> {
     );
     let not_ready = (!down.is_empty()).then(|| {
         format!(
-            "{} not Ready ({}); `berth forecast --now` shows what is down",
+            "{} not Ready ({}); {} shows what is down",
             counted(down.len(), "node"),
-            listed(down)
+            listed(down),
+            shell::inline("berth forecast --now")
         )
     });
     not_ready
@@ -91,9 +93,10 @@ pub fn fenced_warning<'n>(nodes: impl Iterator<Item = &'n Node>) -> Option<Strin
     let fenced = Vec::from_iter(nodes.filter(|node| node.is_fenced()).map(|node| &node.name));
     (!fenced.is_empty()).then(|| {
         format!(
-            "{} still fenced ({}); run `berth unfence` once the machine has restarted",
+            "{} still fenced ({}); run {} once the machine has restarted",
             counted(fenced.len(), "node"),
-            listed(fenced)
+            listed(fenced),
+            shell::inline("berth unfence")
         )
     })
 }

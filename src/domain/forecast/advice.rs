@@ -12,8 +12,8 @@ use crate::domain::fit::{
     UnknownReason, WorkloadHealth,
 };
 use crate::domain::model::owners::Replaces;
+use crate::domain::shell;
 use crate::domain::webhook_configuration::{ENABLED_LABEL, PODS_ENTRY};
-use crate::domain::wording::FENCE;
 
 /// A wait beyond this is worth shortening, since it is longer than detection takes.
 const LONG_WAIT: i64 = 60;
@@ -140,13 +140,15 @@ impl Advice<'_> {
         {
             FixKind::SetTolerationSeconds.says("in its pod template, tolerate node.kubernetes.io/unreachable:NoExecute with a lower tolerationSeconds")
         } else {
-            FixKind::LowerWait
-                .says("lower unreachableSeconds in a BerthPolicy, and run `berth sync`")
+            let sync = shell::inline("berth sync");
+            FixKind::LowerWait.says(format!(
+                "lower unreachableSeconds in a BerthPolicy, and run {sync}"
+            ))
         }
     }
 
     fn for_blocker(&self, blocker: &RecoveryBlocker) -> Vec<Fix> {
-        let fence = FixKind::Fence.says(format!("when it happens, {FENCE}"));
+        let fence = FixKind::Fence.says(format!("when it happens, {}", shell::fence_advice()));
         match blocker {
             RecoveryBlocker::NotScheduled(scheduling) => {
                 Vec::from_iter(self.for_scheduling(scheduling))

@@ -10,6 +10,7 @@ use super::report::{Outcome, Stage};
 use super::timing::SecondsRange;
 use super::workload_impact::WorkloadImpact;
 use crate::domain::fit::{ClusterSnapshot, NodeInfo, PodId, PodInfo, WorkloadHealth, WorkloadName};
+use crate::domain::shell;
 
 /// Each missing pod is stood for by its replacement if that exists, and else by the old pod.
 pub(super) fn removals(losses: &Losses<'_>) -> Vec<RemovalTimes> {
@@ -132,12 +133,11 @@ pub(super) fn command(snapshot: &ClusterSnapshot, impact: &WorkloadImpact) -> Op
     let removal = &impact.example.removal;
     let stage = removal.stage?;
     let pod = snapshot.pod(removal.id);
-    let quoted = |name: &str| shlex::try_quote(name).unwrap_or_default().into_owned();
     let about_pod = |verb: &str| {
         format!(
             "kubectl {verb} pod -n {} {}",
-            quoted(&pod.requirements.namespace),
-            quoted(&pod.name)
+            shell::quoted(&pod.requirements.namespace),
+            shell::quoted(&pod.name)
         )
     };
     let dead_node = node_of(snapshot, pod).filter(|info| !info.node.ready);
@@ -145,7 +145,7 @@ pub(super) fn command(snapshot: &ClusterSnapshot, impact: &WorkloadImpact) -> Op
     let is_waiting = matches!(stage, Stage::WaitingForTaint | Stage::CountingDown);
     let is_too_slow =
         is_waiting && matches!(impact.outcome(), Outcome::Replaced | Outcome::NeverEvicted);
-    Some(match (dead_node, &impact.example.result) {
+    let line = match (dead_node, &impact.example.result) {
         (Some(_), _)
             if is_too_slow && pod.workload.replaces_at_once() && removal.volume_free.is_none() =>
         {
@@ -166,12 +166,13 @@ pub(super) fn command(snapshot: &ClusterSnapshot, impact: &WorkloadImpact) -> Op
             let names = nodes
                 .chain([info])
                 .filter(can_be_fenced)
-                .map(|info| quoted(&info.node.name));
+                .map(|info| shell::quoted(&info.node.name));
             format!(
                 "berth fence {}",
                 Vec::from_iter(BTreeSet::from_iter(names)).join(" ")
             )
         }
         _ => about_pod("describe"),
-    })
+    };
+    Some(shell::command(line))
 }

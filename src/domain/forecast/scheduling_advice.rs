@@ -7,7 +7,7 @@ use crate::domain::fit::resource_list::{self, CPU};
 use crate::domain::fit::{ClusterSnapshot, Filter, FilteredNodes, FitError, PodInfo, Replacement};
 use crate::domain::model::Node;
 use crate::domain::model::node::TOPOLOGY_LABELS;
-use crate::domain::wording::FENCE;
+use crate::domain::shell;
 
 pub(super) const SHARED_VOLUME: &str =
     "give it a ReadWriteMany volume that nodes outside this failure can mount";
@@ -36,7 +36,7 @@ pub(super) fn fix(
         Filter::OthersAntiAffinity => FixKind::SoftenOthersAntiAffinity.says(format!("make other pods' anti-affinity against it on {about} preferred")),
         Filter::PodAffinity => FixKind::SoftenAffinity.says(format!("make its pod affinity on {about} preferred")),
         Filter::VolumeAffinity | Filter::VolumeZone | Filter::MissingClaim => FixKind::UseSharedVolume.says(format!("in place of its PVC {about}, {SHARED_VOLUME}")),
-        Filter::ClaimInUse => FixKind::Fence.says(format!("when it happens, {FENCE}")),
+        Filter::ClaimInUse => FixKind::Fence.says(format!("when it happens, {}", shell::fence_advice())),
         Filter::HostPort => FixKind::RemoveHostPort.says(format!("take the hostPort {about} out of its pod template")),
         Filter::NodeName | Filter::NodeAffinity | Filter::NotReady | Filter::Cordon | Filter::Taint => {
             let own_node = lost_node(pod, snapshot)?;

@@ -9,6 +9,7 @@ use crate::domain::decide::NodeFacts;
 use crate::domain::policy::{
     Condition, Policy, PolicySet, Pool, PoolStatus, ResourceStatus, Settings,
 };
+use crate::domain::shell;
 use crate::domain::wording::{clipped, counted, listed};
 
 pub(super) fn condition(
@@ -202,7 +203,8 @@ fn enrolled(pool: &str, counts: &PoolCounts) -> Condition {
     let conflicts = counts.conflicts(pool);
     let mut deferred_taints = counts.deferred_taints(pool);
     if !deferred_taints.is_empty() {
-        deferred_taints.push(format!("run `berth pool enroll {pool}`"));
+        let enroll = shell::inline(format_args!("berth pool enroll {pool}"));
+        deferred_taints.push(format!("run {enroll}"));
     }
     let refusals = counts.refusals(pool);
     if !refusals.is_empty() {

@@ -6,6 +6,7 @@ use crate::domain::enroll::{self, EnrollmentTime, NodeCounts, SkippedValue};
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::policy::PolicySet;
+use crate::domain::shell;
 use crate::domain::wording::listed;
 
 #[derive(Clone, Copy)]
@@ -154,7 +155,8 @@ impl PoolCounts {
         ]
         .concat();
         if !self.deferred_taints(pool).is_empty() || causes.is_empty() {
-            causes.push(format!("run `berth pool enroll {pool}`"));
+            let enroll = shell::inline(format_args!("berth pool enroll {pool}"));
+            causes.push(format!("run {enroll}"));
         }
         Some(format!(
             "no node of the pool {pool} has its present labels and taints, so pods that require it stay Pending; {}",

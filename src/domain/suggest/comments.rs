@@ -8,6 +8,7 @@ use super::wait::{Goal, SHORTEST_WAIT};
 use crate::domain::fit::WorkloadName;
 use crate::domain::forecast::{FailureReport, FixKind};
 use crate::domain::report::{Hit, words};
+use crate::domain::shell;
 use crate::domain::webhook_configuration::ENABLED_LABEL;
 use crate::domain::wording::{counted, duration, listed};
 
@@ -72,7 +73,7 @@ impl Suggestion {
             &self.need_fast_eviction,
         ));
         comments.extend(Comment::listing(
-            "No policy brings these back, but fencing does. When it happens, `berth forecast --now` gives the command:",
+            format!("No policy brings these back, but fencing does. When it happens, {} gives the command:", shell::inline("berth forecast --now")),
             &self.need_fencing,
         ));
         comments.extend(Comment::listing(
@@ -135,28 +136,24 @@ impl Suggestion {
     fn steps(&self, situation: &Situation<'_>) -> Comment {
         let mut commands = Vec::new();
         if !self.draft.to_label.is_empty() {
-            let quoted = self
-                .draft
-                .to_label
-                .iter()
-                .filter_map(|name| shlex::try_quote(name).ok());
-            commands.push(format!(
+            let quoted = self.draft.to_label.iter().map(|name| shell::quoted(name));
+            commands.push(shell::command(format_args!(
                 "kubectl label namespace {} {ENABLED_LABEL}=true",
                 Vec::from_iter(quoted).join(" ")
-            ));
+            )));
         }
         let scope = match situation.only.and_then(|name| shlex::try_quote(name).ok()) {
             Some(name) => format!("-n {name}"),
             None => "-A".into(),
         };
-        commands.push(format!("berth sync {scope}"));
+        commands.push(shell::command(format_args!("berth sync {scope}")));
         let mut text = String::from(match situation.rules.configuration {
             Some(_) => "Apply it, and then run the commands below.",
             None => "Install Berth, apply this, and then run the commands below.",
         });
         if !self.draft.topology_keys.is_empty() {
             text += " The last names the workloads to roll, so that their replicas spread. The figures give no credit for that.";
-            commands.push(format!("berth status {scope}"));
+            commands.push(shell::command(format_args!("berth status {scope}")));
         }
         Comment {
             commands,

@@ -57,10 +57,7 @@ pub fn suggest(situation: &Situation<'_>) -> Suggestion {
             draft.to_label.clear();
             "labelling namespaces"
         } else {
-            withheld.push((
-                "`berth sync`, with the policies that the cluster has,",
-                harmed,
-            ));
+            withheld.push(("a sync, with the policies that the cluster has,", harmed));
             break candidate;
         };
         withheld.push((setting, harmed));
