@@ -85,6 +85,14 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         Some(cluster) => Some(TargetCluster::read(cluster, &rules, &manifests).await?),
         None => None,
     };
+    if let (Some(target_cluster), Some(cluster)) = (&mut target_cluster, &cluster)
+        && !args.objects.is_empty()
+        && let Some(not_asked) = target_cluster
+            .ask_admission(cluster, &manifests.workloads)
+            .await
+    {
+        warn(not_asked);
+    }
     let (reservations, grants) = match (&target_cluster, &cluster) {
         (Some(target_cluster), Some(cluster)) => (
             target_cluster.reservations().clone(),

@@ -54,6 +54,7 @@ pub mod report;
 pub mod reserve;
 pub mod shell;
 pub mod suggest;
+pub mod trial;
 pub mod webhook_configuration;
 pub mod wording;
 pub mod yaml;

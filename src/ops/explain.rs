@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use k8s_openapi::api::node::v1::RuntimeClass;
 
+use super::ask_admission;
 use super::read_snapshot::SnapshotReader;
 use crate::cluster::{Cluster, ClusterError, read};
 use crate::domain::decide::Rules;
 use crate::domain::drift::{SyncState, WorkloadCollector};
-use crate::domain::fit::{ClusterSnapshot, SchedulingResult, WorkloadName};
+use crate::domain::fit::{ClusterSnapshot, PodId, SchedulingResult, WorkloadName};
 use crate::domain::manifest::{Explanation, ManifestWorkload, Manifests};
 use crate::domain::reserve::{Reservations, UseGrants};
+use crate::domain::trial;
 
 pub struct UnreadRuntimeClass {
     pub name: String,
@@ -116,6 +118,39 @@ impl TargetCluster {
         &self.snapshot.reservations
     }
 
+    fn pods_of(&self, workload: &ManifestWorkload, is_stored: bool) -> Vec<PodId> {
+        let ManifestWorkload {
+            kind,
+            namespace,
+            name,
+            ..
+        } = workload;
+        if kind == "Pod" && is_stored {
+            let named = self
+                .snapshot
+                .pods_in(namespace)
+                .filter(|(_, pod)| pod.name == *name);
+            return named.map(|(id, _)| id).collect();
+        }
+        self.snapshot
+            .pods_of(&WorkloadName::new(kind, namespace, name))
+    }
+
+    /// Puts the next pod of each stored workload to the API server. Says why, if some could not be.
+    pub async fn ask_admission(
+        &mut self,
+        cluster: &Cluster,
+        stored: &[ManifestWorkload],
+    ) -> Option<String> {
+        let pods: Vec<PodId> = stored
+            .iter()
+            .flat_map(|workload| self.pods_of(workload, true))
+            .collect();
+        trial::not_asked(
+            &ask_admission::about_pods(cluster, &mut self.snapshot, pods, |_| ()).await,
+        )
+    }
+
     /// A stored workload is judged by its running pods if it has any, since they have their
     /// sidecars and defaults. Any other is judged by its template.
     pub fn next_pod(
@@ -124,19 +159,9 @@ impl TargetCluster {
         explanation: &Explanation,
         is_stored: bool,
     ) -> Option<SchedulingResult> {
+        let running = self.pods_of(workload, is_stored);
         let snapshot = &mut self.snapshot;
-        if workload.kind == "Pod" && is_stored {
-            let (id, _) = snapshot
-                .pods_in(&workload.namespace)
-                .find(|(_, pod)| pod.name == workload.name)?;
-            return snapshot.next_pod(&[id]);
-        }
-        let running = snapshot.pods_of(&WorkloadName::new(
-            &workload.kind,
-            &workload.namespace,
-            &workload.name,
-        ));
-        if is_stored && !running.is_empty() {
+        if is_stored && (workload.kind == "Pod" || !running.is_empty()) {
             return snapshot.next_pod(&running);
         }
         let new = explanation.replacement(workload)?;

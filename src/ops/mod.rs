@@ -1,6 +1,7 @@
 //! Berth's operations on a cluster. Each has a plan, which only reads, and a run, which sends events
 //! and returns an outcome. A run is `Send` and can be cancelled. None knows a terminal or a flag.
 
+pub mod ask_admission;
 pub mod backoff;
 pub mod cached_snapshot;
 pub mod doctor;

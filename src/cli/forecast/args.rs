@@ -67,6 +67,10 @@ pub struct Args {
     /// The `-o json` of an earlier gate. Workloads that failed there don't fail now
     #[arg(long, value_name = "FILE", requires = "max_outage")]
     pub baseline: Option<PathBuf>,
+    /// Put the next pod of each workload that would go down to the API server, as a dry run
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true)]
+    pub dry_run_pods: bool,
     /// Print a BerthPolicy that meets --max-outage, instead of the forecast
     #[arg(long, requires = "max_outage", conflicts_with_all = ["baseline", "output", "by"])]
     pub suggest: bool,

@@ -11,13 +11,16 @@ use crate::cli::flags::Connection;
 use crate::cli::format::Format;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{complain, print, warn};
+use crate::cluster::Cluster;
 use crate::domain::fence;
 use crate::domain::fit::WorkloadName;
-use crate::domain::forecast::{FailureReport, Forecaster};
+use crate::domain::forecast::{FailureReport, Forecaster, Scenario};
 use crate::domain::gate::{self, Baseline, GateResult};
 use crate::domain::model::needs::{MAX_OUTAGE, MaxOutage};
 use crate::domain::report::{Assumptions, Hit, Report, WorkloadSummary, words};
+use crate::domain::trial::{self, Admission};
 use crate::domain::wording::{counted, duration};
+use crate::ops::ask_admission;
 use crate::ops::forecast::ForecastInput;
 
 #[derive(Serialize)]
@@ -35,11 +38,11 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         Usage("--now has no Markdown or HTML form".into())
     );
     let baseline = input::baseline(args)?;
-    let input = input::read(args, connection).await?;
+    let (input, cluster) = input::read(args, connection).await?;
     if args.suggest {
         return suggest::run(args, connection, input).await;
     }
-    let report = forecast(args, input, &baseline)?;
+    let report = forecast(args, input, cluster.as_ref(), &baseline).await?;
     let length = Length::of(args.output);
     show(args, &report, length)?;
     for error in &report.errors {
@@ -51,7 +54,52 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     Ok(report.errors.is_empty() && (!args.now || report.assumptions.already_down.is_empty()))
 }
 
-fn forecast(args: &Args, mut input: ForecastInput, baseline: &Baseline) -> anyhow::Result<Report> {
+/// Asks about the workloads that go down, and forecasts again if a pod is refused. Says why, if not all were asked about.
+async fn sweep_with_dry_runs(
+    args: &Args,
+    cluster: Option<&Cluster>,
+    forecaster: &mut Forecaster<'_>,
+    scenarios: &[Scenario],
+) -> (Vec<FailureReport>, Option<String>) {
+    let sweep = |forecaster: &mut Forecaster<'_>| {
+        let progress = Progress::new(scenarios.len(), "failures");
+        let mut failures = forecaster.sweep(scenarios, || progress.advance());
+        progress.finish();
+        for failure in &mut failures {
+            failure
+                .workloads
+                .retain(|workload| args.shows(&workload.namespace));
+        }
+        failures
+    };
+    let mut failures = sweep(forecaster);
+    let answers = match cluster {
+        None => vec![Admission::NotAsked("this is a dump".into())],
+        Some(_) if !args.dry_run_pods => {
+            vec![Admission::NotAsked("--dry-run-pods is false".into())]
+        }
+        Some(cluster) => {
+            let (snapshot, pods) = forecaster.pods_that_go_down(&failures);
+            let counter = Progress::counter("Trying new pods: {pos} of {len}");
+            let count = |total| {
+                counter.set_length(total as u64);
+                counter.inc(1);
+            };
+            ask_admission::about_pods(cluster, snapshot, pods, count).await
+        }
+    };
+    if answers.iter().any(|answer| answer.refusal().is_some()) {
+        failures = sweep(forecaster);
+    }
+    (failures, trial::not_asked(&answers))
+}
+
+async fn forecast(
+    args: &Args,
+    mut input: ForecastInput,
+    cluster: Option<&Cluster>,
+    baseline: &Baseline,
+) -> anyhow::Result<Report> {
     let scenarios = input::scenarios(args, &input)?;
     let timing = input::settle_timing(args, &mut input);
     let limits = input::limits(args, &input);
@@ -69,14 +117,9 @@ fn forecast(args: &Args, mut input: ForecastInput, baseline: &Baseline) -> anyho
         warnings.extend(gate::unread_annotations(&input.snapshot));
     }
     let mut forecaster = Forecaster::new(input.snapshot, &input.rules, timing, input.waits);
-    let progress = Progress::new(scenarios.len(), "failures");
-    let mut failures = forecaster.sweep(&scenarios, || progress.advance());
-    progress.finish();
-    for failure in &mut failures {
-        failure
-            .workloads
-            .retain(|workload| args.shows(&workload.namespace));
-    }
+    let (mut failures, not_asked) =
+        sweep_with_dry_runs(args, cluster, &mut forecaster, &scenarios).await;
+    input.assumptions.extend(not_asked);
     failures.sort_by_cached_key(FailureReport::rank);
 
     let down = forecaster

@@ -7,6 +7,7 @@ use crate::cli::exit::Usage;
 use crate::cli::flags::Connection;
 use crate::cli::policies;
 use crate::cli::progress::Progress;
+use crate::cluster::Cluster;
 use crate::domain::fit::ObjectKind;
 use crate::domain::forecast::{Scenario, Timing};
 use crate::domain::forecast_settings::ForecastSettings;
@@ -15,13 +16,17 @@ use crate::files;
 use crate::ops::forecast::{ForecastInput, Reading};
 use crate::ops::read_rules;
 
-pub async fn read(args: &Args, connection: &Connection) -> anyhow::Result<ForecastInput> {
+/// With the cluster, unless it is a dump.
+pub async fn read(
+    args: &Args,
+    connection: &Connection,
+) -> anyhow::Result<(ForecastInput, Option<Cluster>)> {
     args.policies.ensure_one_stdin(&args.filename)?;
     let preview = args.policies.read_files()?;
     if !args.filename.is_empty() {
         let counter = Progress::counter("Reading the dump: {bytes}");
         let dump = files::read_dump(&args.filename, |bytes| Box::new(counter.wrap_read(bytes)))?;
-        return Ok(ForecastInput::of_dump(dump, preview, args.suggest)?);
+        return Ok((ForecastInput::of_dump(dump, preview, args.suggest)?, None));
     }
     let cluster = connection.open().await?;
     let is_preview = preview.is_some();
@@ -42,7 +47,8 @@ pub async fn read(args: &Args, connection: &Connection) -> anyhow::Result<Foreca
         .namespace
         .as_deref()
         .unwrap_or(cluster.default_namespace());
-    Ok(ForecastInput::of_cluster(&cluster, rules, reading, own, || counter.inc(1)).await?)
+    let input = ForecastInput::of_cluster(&cluster, rules, reading, own, || counter.inc(1)).await?;
+    Ok((input, Some(cluster)))
 }
 
 pub fn scenarios(args: &Args, reading: &ForecastInput) -> anyhow::Result<Vec<Scenario>> {

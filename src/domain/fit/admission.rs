@@ -6,6 +6,7 @@ use super::replacement::Replacement;
 use super::scheduling_requirements::SchedulingRequirements;
 use super::scheduling_result::{AdmissionRefusal, SchedulingResult};
 use super::unknown_reason::{ObjectKind, UnknownReason};
+use super::workload_name::WorkloadName;
 use crate::domain::decide::Rules;
 use crate::domain::model::Node;
 use crate::domain::reserve::{EntryFields, Violation};
@@ -22,6 +23,22 @@ impl ClusterSnapshot {
             .forecast_settings()
             .unwrap_or_default()
             .scheduler_names;
+    }
+
+    /// Notes that a pod from the template of `owner` was refused in a dry run.
+    pub fn note_dry_run_refusal(&mut self, owner: &WorkloadName, why: &str) {
+        let pods = self.pods_in(&owner.namespace);
+        let own = pods.filter(|(_, pod)| pod.template_owner().as_ref() == Some(owner));
+        let own: Vec<_> = own
+            .filter_map(|(id, pod)| Some((id, pod.next.clone()?)))
+            .collect();
+        for (id, next) in own {
+            let next = Replacement {
+                dry_run_refusal: Some(why.into()),
+                ..(*next).clone()
+            };
+            self.set_next(id, next.into());
+        }
     }
 
     /// The reservations that stand against `pod`, were it on `node_name` or had it named that.
@@ -59,8 +76,25 @@ pub(super) fn objection(snapshot: &ClusterSnapshot, pod: &Replacement) -> Option
     let others = [
         snapshot.webhook_objection(&pod.requirements),
         over_quota(&snapshot.objects, pod),
+        pod.dry_run_refusal.as_deref().map(of_dry_run),
     ];
     SchedulingResult::worst(others.into_iter().flatten())
+}
+
+/// Whether a pod's controller would get the same refusal. Other admission may go by who asks.
+pub fn holds_for_anyone(refusal: &str) -> bool {
+    let is_by_another =
+        refusal.contains("denied the request") || refusal.contains("denied request");
+    let causes = ["violates PodSecurity", "not found", "no PriorityClass"];
+    !is_by_another && causes.iter().any(|cause| refusal.contains(cause))
+}
+
+fn of_dry_run(refusal: &str) -> SchedulingResult {
+    if holds_for_anyone(refusal) {
+        SchedulingResult::Refused(AdmissionRefusal::Reported(refusal.into()))
+    } else {
+        SchedulingResult::Unknown(UnknownReason::RefusedToYou(refusal.into()))
+    }
 }
 
 fn over_quota(objects: &ClusterObjects, pod: &Replacement) -> Option<SchedulingResult> {

@@ -231,6 +231,22 @@ impl ClusterSnapshot {
         attached.any(|name| !handles.iter().any(|handle| name.ends_with(*handle)))
     }
 
+    /// A claim of the pod's that attaches to one node at a time, and another pod there that uses it.
+    pub fn shared_disk(&self, id: PodId) -> Option<(&str, &PodInfo)> {
+        let pod = self.pod(id);
+        let neighbours = &self.node_info(pod.node_id?).pods;
+        let mut claims = self.objects.storage.single_node_claims(&pod.requirements);
+        claims.find_map(|claim| {
+            let others = neighbours.iter().filter(|other| **other != id);
+            let sharer = others.map(|other| self.pod(*other)).find(|other| {
+                other.deletion.is_none()
+                    && other.requirements.namespace == pod.requirements.namespace
+                    && other.requirements.claims.iter().any(|own| own == claim)
+            })?;
+            Some((claim, sharer))
+        })
+    }
+
     /// The pods that are not being deleted.
     pub fn by_workload(&self) -> BTreeMap<Arc<WorkloadName>, Vec<PodId>> {
         let mut workloads: BTreeMap<_, Vec<PodId>> = BTreeMap::new();

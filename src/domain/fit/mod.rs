@@ -37,6 +37,7 @@ mod workload;
 mod workload_health;
 mod workload_name;
 
+pub use admission::holds_for_anyone;
 pub use cluster_objects::{ClusterObject, ClusterObjects};
 pub use cluster_snapshot::{Checkpoint, ClusterSnapshot, STOPPING_TIME};
 pub use filters::{Filter, Filters};
@@ -51,7 +52,7 @@ pub use rollout_simulation::Strategy;
 pub use scheduling_requirements::SchedulingRequirements;
 pub use scheduling_result::{AdmissionRefusal, FilteredNodes, FitError, SchedulingResult};
 pub use unknown_reason::{ObjectKind, UnknownReason};
-pub use workload::{Workload, Workloads};
+pub use workload::{OVER_QUOTA, Workload, Workloads};
 pub use workload_health::WorkloadHealth;
 pub use workload_name::WorkloadName;
 

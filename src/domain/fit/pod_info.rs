@@ -13,10 +13,11 @@ use super::scheduling_requirements::SchedulingRequirements;
 use super::workload::Workloads;
 use super::workload_name::WorkloadName;
 use crate::domain::decide::Rules;
-use crate::domain::model::Pod;
+use crate::domain::model::metadata::{HASH_LABEL, ROLLOUT_HASH_LABEL};
 use crate::domain::model::needs::WorkloadNeeds;
-use crate::domain::model::owners::Replaces;
+use crate::domain::model::owners::{ARGO, Replaces};
 use crate::domain::model::pod::PodRef;
+use crate::domain::model::{Labelled, Pod};
 
 /// The deletion time of a pod that only a simulation has evicted.
 pub(super) const SIMULATED_DELETION: Timestamp = Timestamp::UNIX_EPOCH;
@@ -141,6 +142,28 @@ impl PodInfo {
     /// In the cluster, whatever a simulation has done to it.
     pub fn is_terminating(&self) -> bool {
         self.deletion.is_some_and(|time| time != SIMULATED_DELETION)
+    }
+
+    /// The ReplicaSet, StatefulSet or Job whose template its replacement is made from.
+    pub fn template_owner(&self) -> Option<WorkloadName> {
+        let WorkloadName {
+            namespace,
+            kind,
+            name,
+            group,
+        } = &*self.workload;
+        let hash_label = match (group.as_str(), kind.as_str()) {
+            ("", "ReplicaSet" | "StatefulSet" | "Job") => return Some((*self.workload).clone()),
+            ("", "Deployment") => HASH_LABEL,
+            (ARGO, "Rollout") => ROLLOUT_HASH_LABEL,
+            _ => return None,
+        };
+        let hash = self.requirements.labels.label(hash_label)?;
+        Some(WorkloadName::new(
+            "ReplicaSet",
+            namespace,
+            &format!("{name}-{hash}"),
+        ))
     }
 
     pub fn node_id(&self) -> Option<NodeId> {

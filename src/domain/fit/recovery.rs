@@ -140,6 +140,17 @@ impl ClusterSnapshot {
         }
     }
 
+    /// Whether `pod`'s Job can lose a pod now, and none more once it has lost `lost`.
+    pub fn uses_last_retry(&self, pod: &PodInfo, lost: usize) -> bool {
+        let Some(Workload { job, .. }) = self.objects.workloads.get(&pod.workload) else {
+            return false;
+        };
+        pod.workload.replaces() == Some(Replaces::AsAJob)
+            && job.on_disruption == OnDisruption::Count
+            && self.owner_blocker(pod, 1).is_none()
+            && !job.has_retries_left(lost + 1, pod.index_failures as usize + 1)
+    }
+
     fn job_blocker(&self, pod: &PodInfo, job: &Workload, lost: usize) -> Option<OwnerBlocker> {
         match job.job.on_disruption {
             OnDisruption::Ignore => None,

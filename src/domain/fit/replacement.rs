@@ -19,6 +19,8 @@ pub struct Replacement {
     pub requirements: Arc<SchedulingRequirements>,
     /// Why Berth would refuse it.
     pub denial: Option<String>,
+    /// Why a dry run of it was refused.
+    pub dry_run_refusal: Option<Arc<str>>,
     pub added_selector: Option<AddedSelector>,
     /// Whether its own spec, and no policy or default, says how long it stays on a dead node.
     pub has_own_wait: bool,
@@ -220,6 +222,7 @@ impl Replacement {
         Ok(Self {
             requirements: Arc::new(requirements),
             denial,
+            dry_run_refusal: None,
             added_selector,
             has_own_wait,
             spread: by_policy,

@@ -95,6 +95,14 @@ impl SchedulingRequirements {
         node.is_selected_by(&self.node_selector, self.node_affinity.as_ref())
     }
 
+    /// The namespaces whose pods bear on where it may go, as far as its own rules name them.
+    pub fn namespaces_in_rules(&self) -> impl Iterator<Item = &String> {
+        let own = (!self.spread.is_empty()).then_some(&self.namespace);
+        self.pod_terms()
+            .flat_map(|term| &term.namespaces)
+            .chain(own)
+    }
+
     pub(super) fn pod_terms(&self) -> impl Iterator<Item = &PodTerm> {
         self.affinity.iter().chain(&self.anti_affinity)
     }

@@ -197,7 +197,14 @@ impl Storage {
 
     /// One of the pod's claims whose volume is attached to one node at a time.
     pub fn single_node_claim<'p>(&self, pod: &'p SchedulingRequirements) -> Option<&'p str> {
-        pod.claims.iter().map(String::as_str).find(|claim| {
+        self.single_node_claims(pod).next()
+    }
+
+    pub(super) fn single_node_claims<'p>(
+        &self,
+        pod: &'p SchedulingRequirements,
+    ) -> impl Iterator<Item = &'p str> {
+        pod.claims.iter().map(String::as_str).filter(|claim| {
             let volume = self.volume_of(&pod.namespace, claim);
             let disk = volume
                 .filter(|volume| !volume.is_shared)

@@ -78,7 +78,22 @@ pub enum UnknownReason {
     WebhookMayBeDown(String),
     #[error("it may be created while Berth is down, and then keeps its hard topology spread")]
     NotRelaxed,
+    #[error("admission may go by the user, and refused it in a dry run with your rights: {0}")]
+    RefusedToYou(String),
     /// With the cause, such as the right that is missing.
     #[error("{0}")]
     Unread(String),
+}
+
+impl UnknownReason {
+    /// Whether it may become known by itself.
+    pub fn may_pass(&self) -> bool {
+        matches!(
+            self,
+            Self::DeadNode(_)
+                | Self::UnboundClaim(_)
+                | Self::WebhookMayCover(_)
+                | Self::WebhookMayBeDown(_)
+        )
+    }
 }

@@ -63,6 +63,29 @@ impl ClusterSnapshot {
         Some(PodWebhook::new(entry, endpoints, state))
     }
 
+    /// A webhook that `id` serves, and without which `new` can't be created. Were `id`'s workload
+    /// down, no pod that stays would be left to admit its return.
+    pub fn webhook_that_admits_itself(
+        &self,
+        id: PodId,
+        new: &SchedulingRequirements,
+    ) -> Option<&str> {
+        let is_a_stand_in = |other: &PodId| {
+            let other = self.pod(*other);
+            other.workload != self.pod(id).workload
+                && other.deletion.is_none()
+                && other
+                    .node_id
+                    .is_some_and(|node_id| !self.node_info(node_id).node.cordoned)
+        };
+        let found = self.webhooks.iter().find(|webhook| {
+            webhook.endpoints.contains(&id)
+                && webhook.covers(&self.objects, new) != Coverage::No
+                && !webhook.endpoints.iter().any(is_a_stand_in)
+        })?;
+        Some(&found.name)
+    }
+
     pub fn is_endpoint(&self, id: PodId) -> bool {
         self.serves(id) && self.pod(id).deletion.is_none()
     }

@@ -15,6 +15,9 @@ use crate::domain::model::metadata::{HASH_LABEL, MetadataView, ROLLOUT_HASH_LABE
 use crate::domain::model::needs::WorkloadNeeds;
 use crate::domain::model::{Labelled, Labels, Selector};
 
+/// As the API server words it.
+pub const OVER_QUOTA: &str = "exceeded quota";
+
 /// Labels that a controller adds to those of its template.
 const ADDED_LABELS: [&str; 6] = [
     HASH_LABEL,
@@ -211,6 +214,19 @@ impl Workload {
             controller.uid.clear();
         }
         Ok((name, controller))
+    }
+
+    /// Why admission refuses its pods, unless for a quota or a webhook that is down. Those may pass.
+    pub fn refusal(&self) -> Option<&str> {
+        let failure = self.failure.as_deref()?;
+        let may_pass = self.is_over_quota() || failure.contains("failed calling webhook");
+        (!may_pass).then_some(failure)
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        self.failure
+            .as_ref()
+            .is_some_and(|why| why.contains(OVER_QUOTA))
     }
 
     /// Joins two readings of one name. Of a Rollout's ReplicaSets, the largest gives the template.

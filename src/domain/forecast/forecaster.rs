@@ -87,6 +87,23 @@ impl<'a> Forecaster<'a> {
         self.timing
     }
 
+    /// The pods of the workloads that go down in any of `failures`, with the model that has them.
+    pub fn pods_that_go_down(
+        &mut self,
+        failures: &[FailureReport],
+    ) -> (&mut ClusterSnapshot, Vec<PodId>) {
+        let all = failures.iter().flat_map(|failure| &failure.workloads);
+        let down = all.filter(|workload| workload.down);
+        let down: HashSet<_> = down
+            .map(|workload| (&workload.namespace, &workload.name))
+            .collect();
+        let pods = self.snapshot.pods();
+        let pods =
+            pods.filter(|(_, pod)| down.contains(&(&pod.workload.namespace, &pod.workload.name)));
+        let pods = pods.map(|(id, _)| id).collect();
+        (&mut self.snapshot, pods)
+    }
+
     pub(super) fn pod_count(&self) -> usize {
         self.workloads.values().map(|health| health.pods).sum()
     }
