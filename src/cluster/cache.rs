@@ -10,7 +10,7 @@ use super::berth_resources::Stored;
 use super::collection::{
     self as of, Collection, OBJECT_SOURCE_COUNT, OBJECT_SOURCES, ObjectSource,
 };
-use super::kind_cache::{KindCache, Parsed};
+use super::kind_cache::{KindCache, Parsed, Source};
 use super::store::{Selection, Storable, Watcher};
 use super::{Cluster, ClusterError, from_json};
 use crate::domain::drain::{DisruptionBudget, surge_record};
@@ -75,6 +75,24 @@ impl ClusterCache {
         }
     }
 
+    /// Of the kinds that the model and a drain read, for parts of them to be read afresh.
+    pub fn copy(&self) -> Self {
+        let stores = Stores {
+            pods: self.pods().copy().into(),
+            nodes: self.nodes().copy().into(),
+            policies: self.resources(Kind::Policy).copy().into(),
+            pools: self.resources(Kind::Pool).copy().into(),
+            node_leases: OnceLock::new(),
+            budgets: self.budgets().copy().into(),
+            daemon_sets: self.daemon_sets().copy().into(),
+            objects: std::array::from_fn(|index| self.object_store(index).copy().into()),
+        };
+        Self {
+            stores,
+            ..Self::new(&self.cluster, self.metrics.clone(), self.broken.clone())
+        }
+    }
+
     pub fn pods(&self) -> &KindCache<Parsed<CachedPod>> {
         self.started(&self.stores.pods, of::PODS, CachedPod::parse)
     }
@@ -116,10 +134,7 @@ impl ClusterCache {
                 namespace: lease::NAMESPACE,
                 ..Selection::default()
             };
-            let (objects, status) =
-                self.watcher()
-                    .spawn::<_, true>(of::LEASES, selection, Box::new(NodeLease::parse));
-            KindCache { objects, status }
+            self.spawn::<_, true>(of::LEASES, selection, NodeLease::parse)
         })
     }
 
@@ -156,10 +171,7 @@ impl ClusterCache {
             name: Some(name),
             ..Selection::default()
         };
-        let (objects, status) =
-            self.watcher()
-                .spawn::<T, true>(collection, selection, Box::new(parse));
-        KindCache { objects, status }
+        self.spawn::<T, true>(collection, selection, parse)
     }
 
     fn object_store(&self, index: usize) -> &KindCache<Parsed<ClusterObject>> {
@@ -181,25 +193,34 @@ impl ClusterCache {
     fn watch<T: Storable>(
         &self,
         collection: Collection,
-        labels: Option<&str>,
+        labels: Option<&'static str>,
         parse: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
     ) -> KindCache<T> {
         let selection = Selection {
             labels,
             ..Selection::default()
         };
-        let (objects, status) =
-            self.watcher()
-                .spawn::<T, false>(collection, selection, Box::new(parse));
-        KindCache { objects, status }
+        self.spawn::<T, false>(collection, selection, parse)
     }
 
-    fn watcher(&self) -> Watcher<'_> {
-        Watcher {
+    fn spawn<T: Storable, const METADATA_ONLY: bool>(
+        &self,
+        collection: Collection,
+        selection: Selection<'_>,
+        parse: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
+    ) -> KindCache<T> {
+        let watcher = Watcher {
             cluster: &self.cluster,
             metrics: &self.metrics,
             broken: &self.broken,
-        }
+        };
+        let source = Source {
+            collection,
+            labels: selection.labels.unwrap_or_default(),
+            parse: Arc::new(parse),
+        };
+        let watch = watcher.spawn::<T, METADATA_ONLY>(collection, selection, source.parse.clone());
+        KindCache::new(watch, source)
     }
 }
 

@@ -33,8 +33,10 @@ pub enum ClusterError {
     NotListed(&'static str),
     /// An API server that is starting answers 403 or 404 for what it served before. That shows
     /// neither that a right is missing nor that the objects are gone.
-    #[error("a watch that worked before is now refused: {0}")]
-    WatchRefused(String),
+    #[error(
+        "a watch that worked before is now refused, so give back the right to list and watch {plural}: {cause}"
+    )]
+    WatchRefused { plural: &'static str, cause: String },
     #[error("the watch of {0} is behind the API server")]
     CacheBehind(&'static str),
     #[error("this controller's Lease has lapsed, so it writes nothing")]

@@ -81,6 +81,14 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
             .await
     }
 
+    pub async fn dry_run_merge(&self, name: &str, fields: &Value) -> Result<K, ClusterError> {
+        let patch = kube::api::Patch::Merge(fields);
+        let params = PatchParams::default().dry_run();
+        self.cluster
+            .call(self.api.patch(name, &params, &patch))
+            .await
+    }
+
     pub async fn merge_status(&self, name: &str, fields: &Value) -> Result<K, ClusterError> {
         let patch = kube::api::Patch::Merge(fields);
         let params = PatchParams::default();

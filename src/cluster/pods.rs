@@ -13,7 +13,7 @@ use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Node, Pod};
 
 /// Before 1.31 each list by node scans every pod, so beyond a few nodes one list of all is cheaper.
-const MAX_LISTS_BY_NODE: usize = 4;
+pub const MAX_LISTS_BY_NODE: usize = 4;
 
 #[derive(Deserialize)]
 struct PodLocation {

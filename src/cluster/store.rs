@@ -29,7 +29,7 @@ pub type Objects<T> = Arc<HashMap<Arc<str>, Arc<T>>>;
 /// None until the first list has come.
 pub type Store<T> = watch::Receiver<Option<Objects<T>>>;
 type Parse<T> = fn(&str) -> serde_json::Result<T>;
-type BoxedParse<T> = Box<dyn Fn(&str) -> serde_json::Result<T> + Send + Sync>;
+pub(super) type SharedParse<T> = Arc<dyn Fn(&str) -> serde_json::Result<T> + Send + Sync>;
 /// Why a watch's objects are not current, if they aren't. It is sent anew whenever they change.
 pub(super) type WatchStatus = watch::Receiver<Option<ClusterError>>;
 
@@ -38,7 +38,7 @@ pub(super) type WatchStatus = watch::Receiver<Option<ClusterError>>;
 pub(super) struct Selection<'a> {
     pub namespace: &'a str,
     pub name: Option<&'a str>,
-    pub labels: Option<&'a str>,
+    pub labels: Option<&'static str>,
 }
 
 /// What a `Store` can hold.
@@ -55,12 +55,12 @@ pub struct Watcher<'a> {
 
 impl Watcher<'_> {
     pub fn all<T: Storable>(&self, collection: Collection, parse: Parse<T>) -> Store<T> {
-        self.spawn::<T, false>(collection, Selection::default(), Box::new(parse))
+        self.spawn::<T, false>(collection, Selection::default(), Arc::new(parse))
             .0
     }
 
     pub fn metadata<T: Storable>(&self, collection: Collection, parse: Parse<T>) -> Store<T> {
-        self.spawn::<T, true>(collection, Selection::default(), Box::new(parse))
+        self.spawn::<T, true>(collection, Selection::default(), Arc::new(parse))
             .0
     }
 
@@ -77,7 +77,7 @@ impl Watcher<'_> {
             name: Some(name),
             labels: None,
         };
-        self.spawn::<T, false>(collection, selection, Box::new(parse))
+        self.spawn::<T, false>(collection, selection, Arc::new(parse))
             .0
     }
 
@@ -85,7 +85,7 @@ impl Watcher<'_> {
         &self,
         collection: Collection,
         selection: Selection<'_>,
-        parse: BoxedParse<T>,
+        parse: SharedParse<T>,
     ) -> (Store<T>, WatchStatus) {
         let Selection {
             namespace,
@@ -130,7 +130,7 @@ struct WatchTask<T> {
     sender: watch::Sender<Option<Objects<T>>>,
     /// A relist reports no deletions, so it is gathered here and swapped in whole.
     relisted: HashMap<Arc<str>, Arc<T>>,
-    parse: BoxedParse<T>,
+    parse: SharedParse<T>,
     plural: &'static str,
     metrics: Arc<Metrics>,
     is_stale: bool,

@@ -50,14 +50,14 @@ struct PodCache {
 
 pub struct CachedSnapshot {
     pub cache: ClusterCache,
-    memo: Mutex<PodCache>,
+    memo: Arc<Mutex<PodCache>>,
 }
 
 impl CachedSnapshot {
     pub fn new(cache: ClusterCache) -> Self {
         Self {
             cache,
-            memo: Mutex::default(),
+            memo: Arc::default(),
         }
     }
 
@@ -68,6 +68,14 @@ impl CachedSnapshot {
             Arc::default(),
             Default::default(),
         ))
+    }
+
+    /// As it is now, for parts of it to be read afresh.
+    pub fn copy(&self) -> Self {
+        Self {
+            cache: self.cache.copy(),
+            memo: self.memo.clone(),
+        }
     }
 
     pub fn cluster(&self) -> &Cluster {
