@@ -7,6 +7,7 @@ mod consent;
 mod controller;
 mod crds;
 mod doctor;
+mod downtime;
 mod exit;
 mod explain;
 mod explanation;

@@ -7,10 +7,9 @@ use kube::core::PartialObjectMeta;
 
 use super::berth_resources::{self, Stored};
 use super::collection::{
-    Collection, DAEMON_SETS, LEASES, NAMESPACES, NODES, OBJECT_SOURCES, WEBHOOK_CONFIGURATIONS,
+    Collection, DAEMON_SETS, LEASES, NAMESPACES, NODES, WEBHOOK_CONFIGURATIONS,
 };
 use super::{Cluster, ClusterError, Query, from_json};
-use crate::domain::fit::{ObjectKind, WorkloadName};
 use crate::domain::model::Node;
 use crate::domain::model::daemon_set::DaemonSet;
 use crate::domain::model::lease::{self, NodeLease};
@@ -63,25 +62,6 @@ pub async fn pool(cluster: &Cluster, name: &str) -> Result<Option<Stored>, Clust
 
 pub async fn node(cluster: &Cluster, name: &str) -> Result<Option<Node>, ClusterError> {
     by_name(cluster, NODES, name, Node::parse).await
-}
-
-/// Whether a watch that is up to date would have this workload. It has none of a custom kind.
-pub async fn has_workload(cluster: &Cluster, name: &WorkloadName) -> Result<bool, ClusterError> {
-    let source = OBJECT_SOURCES
-        .iter()
-        .find(|source| source.part == ObjectKind::Workloads && source.kind == name.kind);
-    let Some(source) = source.filter(|_| name.group.is_empty()) else {
-        return Ok(false);
-    };
-    let query = Query {
-        namespace: &name.namespace,
-        labels: source.labels.unwrap_or_default(),
-        fields: &format!("metadata.name={}", name.name),
-        metadata_only: true,
-        ..Query::default()
-    };
-    let found = cluster.list(source.collection, query, |_| Ok(())).await?;
-    Ok(!found.is_empty())
 }
 
 /// The valid pools alone.

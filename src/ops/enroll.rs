@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
 use super::cached_snapshot::CachedSnapshot;
-use super::drain::{CommandDrain, DrainOutcome, DrainPlan, EvictionEvent, PodScope};
+use super::drain::{CommandDrain, DrainOutcome, DrainPlan, DryRuns, EvictionEvent, PodScope};
 use super::select_nodes::{PoolError, find_pool};
 use super::{Control, RunError};
 use crate::cluster::nodes::FreshNode;
@@ -17,7 +17,7 @@ use crate::domain::enroll::{self, EnrollmentPlan, EnrollmentTime, ShutOut};
 use crate::domain::model::node::NodeView;
 use crate::domain::model::pod::PodRef;
 use crate::domain::model::{Node, Taint, Wait, taint};
-use crate::domain::policy::{Downtime, PolicySet, Pool};
+use crate::domain::policy::{PolicySet, Pool};
 
 /// For the scheduler to hear of a cordon, and to finish a binding that it had begun.
 const BINDING_TIME: Duration = Duration::from_secs(1);
@@ -73,6 +73,7 @@ pub struct Enroll<'s> {
     members: Vec<Node>,
     model: CachedSnapshot,
     options: EvictionOptions,
+    dry_runs: DryRuns,
     made: Instant,
     /// False if the pool is from a file.
     is_stored: bool,
@@ -105,6 +106,7 @@ impl<'s> Enroll<'s> {
             pool,
             members: Vec::new(),
             options,
+            dry_runs: DryRuns::default(),
             made: Instant::now(),
             is_stored,
         };
@@ -211,10 +213,9 @@ impl<'s> Enroll<'s> {
         let mut closing = self.members.clone();
         closing.retain(|node| self.added_to(&node.name).iter().any(Taint::evicts));
         // A cordon also keeps off the pool's own pods, so it comes this early only where no taint does
-        // the job, or where someone else must see it: an operator that moves its budget, or another drain.
+        // the job, or where an operator must see it to move its budget.
         if plan.pods.evict.iter().any(|pod| self.could_return(pod))
             || !plan.pods.waits_for_budget.is_empty()
-            || (self.options.downtime != Downtime::Allow && !plan.pods.evict.is_empty())
         {
             nodes::edit_all(cluster, &closing, &cordon).await?;
         }
@@ -257,6 +258,7 @@ impl<'s> Enroll<'s> {
             model: &self.model,
             nodes: &self.members,
             options: &self.options,
+            dry_runs: &self.dry_runs,
             scope,
         }
     }

@@ -28,6 +28,10 @@ impl<'a, Event> Control<'a, Event> {
         (self.report)(event);
     }
 
+    pub(super) fn cancellation(&self) -> &CancellationToken {
+        self.cancel
+    }
+
     pub(super) fn is_cancelled(&self) -> bool {
         self.cancel.is_cancelled()
     }

@@ -73,12 +73,13 @@ impl Uncordon {
             let model = CachedSnapshot::of_command(cluster);
             model.drain_changes().listed().await;
             let engine = CommandDrain {
+                dry_runs: &Default::default(),
                 model: &model,
                 nodes: &self.lift,
                 options: &EvictionOptions::default(),
                 scope: PodScope::ALL,
             };
-            engine.close_surges(control).await;
+            engine.close_old_surges(control).await;
         }
         Ok(())
     }

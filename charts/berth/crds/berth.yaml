@@ -766,13 +766,13 @@ spec:
                     description: How many nodes to empty at a time. The default is 5.
                   surge:
                     type: boolean
-                    description: Start the replacement first, for a pod that its Deployment can't spare.
+                    description: Start the replacement first, for a pod that its Deployment can't spare. It is on, unless downtime is Allow.
                   whenNoRoom:
                     type: string
                     enum:
                     - Wait
                     - Evict
-                    description: Wait (the default) leaves a pod whose replacement would have no place. Evict suits an autoscaler.
+                    description: Wait leaves a pod whose replacement would not run, and Evict evicts it. The default is Wait, unless downtime is Allow.
                   downtime:
                     type: string
                     enum:

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 
+use super::eviction_flags::way_out;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{complain, safe, warn};
-use crate::domain::drain::{ListedPod, WaitReason};
+use crate::domain::drain::ListedPod;
 use crate::domain::shell;
 use crate::domain::wording::{counted, listed};
 use crate::ops::RunError;
@@ -66,15 +67,7 @@ pub fn report(outcome: &DrainOutcome, timeout: Duration) {
         ));
     }
     for ListedPod { pod, node, reason } in &outcome.remaining {
-        let hint = match reason {
-            WaitReason::Terminating => "; for a dead node, see --skip-wait-for-delete-timeout",
-            WaitReason::WouldBeDown { .. } => " (--downtime Avoid overrides)",
-            WaitReason::NoRoom(_) => {
-                " (no pod is Pending for it, so no autoscaler will add a node; --when-no-room Evict overrides)"
-            }
-            WaitReason::NotRecreated(_) => " (--force overrides)",
-            _ => "",
-        };
+        let hint = way_out(reason);
         complain(format_args!("{pod} remains on {node}: {reason}{hint}"));
     }
     if outcome.timed_out && !outcome.remaining.is_empty() {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::bail;
 
+use crate::cli::downtime::DowntimeFlag;
 use crate::cli::exit::Usage;
 use crate::cli::flags::{self, unless_zero};
-use crate::domain::drain::{Blocker, EvictionOptions};
-use crate::domain::model::Selector;
-use crate::domain::policy::{Downtime, WhenNoRoom};
+use crate::domain::drain::{Blocker, EvictionOptions, WaitReason};
+use crate::domain::policy::{Downtime, DrainSettings, WhenNoRoom};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Eviction")]
@@ -19,20 +19,16 @@ pub struct EvictionFlags {
     /// How many nodes to empty at a time
     #[arg(long, default_value_t = 5, value_name = "NODES", value_parser = clap::value_parser!(u16).range(1..))]
     parallel: u16,
-    /// Whether a workload may fall below its min-ready [default: Allow, or Avoid with --surge or --when-no-room Wait]
-    #[arg(long, ignore_case = true, value_name = "MODE")]
-    downtime: Option<DowntimeFlag>,
-    /// Start the replacement first for a pod that its Deployment can't spare, so that two copies run for a while
-    #[arg(long)]
-    surge: bool,
-    /// What to do with a pod that would not come back
-    #[arg(
-        long,
-        default_value = "Evict",
-        ignore_case = true,
-        value_name = "ACTION"
-    )]
-    when_no_room: NoRoomFlag,
+    /// How long to hold a pod that its workload needs: not at all, as kubectl drain; up to half the timeout; or without end
+    #[arg(long, default_value = "Avoid", ignore_case = true, value_name = "MODE")]
+    downtime: DowntimeFlag,
+    /// Start the replacement first for a pod that its Deployment can't spare [default: true, or false with --downtime Allow]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", hide_possible_values = true)]
+    surge: Option<bool>,
+    /// What to do with a pod that would not come back [default: Wait, or Evict with --downtime Allow]
+    #[arg(long, ignore_case = true, value_name = "ACTION")]
+    when_no_room: Option<NoRoomFlag>,
     /// Evict pods that no controller would replace, or whose replacements would be refused
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
     #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true, hide_default_value = true)]
@@ -62,17 +58,6 @@ pub struct EvictionFlags {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 #[value(rename_all = "PascalCase")]
-enum DowntimeFlag {
-    /// As kubectl drain: only PodDisruptionBudgets hold a pod back
-    Allow,
-    /// Hold a pod that its workload can't spare, for up to half the timeout
-    Avoid,
-    /// Hold it without end
-    Never,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-#[value(rename_all = "PascalCase")]
 enum NoRoomFlag {
     Evict,
     Wait,
@@ -88,22 +73,22 @@ impl EvictionFlags {
                 "--delete-after must be shorter than --timeout, which is {timeout:?}"
             )));
         }
-        let when_no_room = match self.when_no_room {
-            NoRoomFlag::Evict => WhenNoRoom::Evict,
-            NoRoomFlag::Wait => WhenNoRoom::Wait,
-        };
-        let downtime = match self.downtime {
-            Some(DowntimeFlag::Allow) => Downtime::Allow,
-            Some(DowntimeFlag::Avoid) => Downtime::Avoid,
-            Some(DowntimeFlag::Never) => Downtime::Never,
-            None if self.surge || when_no_room == WhenNoRoom::Wait => Downtime::Avoid,
-            None => Downtime::Allow,
+        let settings = DrainSettings {
+            downtime: Some(match self.downtime {
+                DowntimeFlag::Allow => Downtime::Allow,
+                DowntimeFlag::Avoid => Downtime::Avoid,
+                DowntimeFlag::Never => Downtime::Never,
+            }),
+            when_no_room: self.when_no_room.map(|flag| match flag {
+                NoRoomFlag::Evict => WhenNoRoom::Evict,
+                NoRoomFlag::Wait => WhenNoRoom::Wait,
+            }),
+            surge: self.surge,
+            ..DrainSettings::default()
         };
         Ok(EvictionOptions {
-            ignore_daemon_sets: true,
             delete_empty_dir: self.delete_emptydir_data,
             force: self.force,
-            pod_selector: Selector::default(),
             grace_seconds: self.grace_period.try_into().ok(),
             skip_wait: unless_zero(Duration::from_secs(
                 self.skip_wait_for_delete_timeout.into(),
@@ -112,9 +97,7 @@ impl EvictionFlags {
             wait_for_budgets: self.wait_for_budgets,
             timeout,
             parallel: self.parallel.into(),
-            surge: self.surge,
-            when_no_room,
-            downtime,
+            ..EvictionOptions::from(&settings)
         })
     }
 }
@@ -130,4 +113,29 @@ pub fn overriding(blocker: &Blocker) -> &'static str {
         | Blocker::ReplacementRefused(_) => "--force",
         Blocker::StrictBudget(_) | Blocker::SeveralBudgets(_) => "--delete-after",
     }
+}
+
+/// The flag that lets a pod go that stays for `reason`.
+pub fn releasing(reason: &WaitReason) -> Option<&'static str> {
+    match reason {
+        WaitReason::WouldBeDown { .. } => Some("--downtime Avoid"),
+        WaitReason::SharedVolume { .. } => Some("--downtime Allow"),
+        WaitReason::LastOfWebhook { .. } | WaitReason::NotRecreated(_) => Some("--force"),
+        _ if reason.is_for_want_of_a_node() => Some("--when-no-room Evict"),
+        _ => None,
+    }
+}
+
+/// What a person can do about a pod that stays, to follow its reason.
+pub fn way_out(reason: &WaitReason) -> String {
+    let first = match reason {
+        WaitReason::Terminating => {
+            return "; for a dead node, see --skip-wait-for-delete-timeout".into();
+        }
+        WaitReason::NoRoom(_) => "no pod is Pending for it, so no autoscaler will add a node; ",
+        WaitReason::SharedVolume { .. } => "once the other pods have left, ",
+        WaitReason::LastOfWebhook { .. } => "give it a second replica; ",
+        _ => "",
+    };
+    releasing(reason).map_or(String::new(), |flag| format!(" ({first}{flag} overrides)"))
 }

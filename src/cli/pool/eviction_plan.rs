@@ -1,12 +1,13 @@
 //! Shows a plan of evictions to a person.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::ensure;
 
-use super::eviction_flags::overriding;
+use super::eviction_flags::{overriding, way_out};
+use crate::cli::downtime;
 use crate::cli::terminal::{BAD, BOLD, DIM, Tone, WARN, print, safe};
-use crate::domain::drain::{Blocker, DrainPod, EvictionPlan, ExpectedDowntime, ListedPod};
+use crate::domain::drain::{Blocker, DrainPod, EvictionPlan, ListedPod};
 use crate::domain::wording::{counted, listed};
 use crate::ops::drain::DrainPlan;
 
@@ -47,9 +48,11 @@ pub fn render(drain: &DrainPlan) {
         &preview.not_surged,
         ToString::to_string,
     );
-    downtime(&preview.downtime);
-    let title = "These can't move without downtime, so they stay and the drain will not finish";
-    section(BAD, title, &preview.staying_up, ToString::to_string);
+    downtime::render(&preview.downtime);
+    let title = "These can't move safely, so they stay and the drain will not finish";
+    section(BAD, title, &preview.staying_up, |reason| {
+        format!("{reason}{}", way_out(reason))
+    });
     for warning in preview.warnings() {
         print(WARN.paint(warning));
     }
@@ -83,32 +86,17 @@ pub fn render(drain: &DrainPlan) {
         ToString::to_string,
     );
     section(BAD, "Blocked", &plan.blockers, |blocker| {
-        let patient = if matches!(blocker, Blocker::StrictBudget(_)) {
-            "; --wait-for-budgets waits for it to change, and --surge may get a Deployment past it"
-        } else {
-            ""
-        };
-        format!("{blocker} ({} overrides{patient})", overriding(blocker))
+        let flag = overriding(blocker);
+        match blocker {
+            Blocker::StrictBudget(_) => format!(
+                "{blocker} (--wait-for-budgets waits for it to change, as an operator's may on the cordon; {flag} overrides)"
+            ),
+            _ => format!("{blocker} ({flag} overrides)"),
+        }
     });
     for right in &plan.missing_rights {
         print(BAD.paint(format_args!("You may not {right}")));
     }
-}
-
-fn downtime(expected: &[ExpectedDowntime]) {
-    if expected.is_empty() {
-        return;
-    }
-    print(BAD.paint("Downtime"));
-    for workload in expected {
-        print(format_args!("  {}", safe(workload)));
-    }
-    print(DIM.paint(
-        "  min-ready is the number of pods that a workload needs (annotation berth.dev/min-ready).",
-    ));
-    print(DIM.paint(
-        "  --downtime Avoid waits for replacements, and --surge starts a Deployment's first.",
-    ));
 }
 
 /// A line for each heading, with its pods.
@@ -132,16 +120,25 @@ fn section<R>(tone: Tone, title: &str, entries: &[ListedPod<R>], worded: impl Fn
 }
 
 pub fn refuse_if_blocked(plan: &EvictionPlan) -> anyhow::Result<()> {
-    let flags: BTreeSet<&str> = plan
-        .blockers
-        .iter()
-        .map(|entry| overriding(&entry.reason))
-        .collect();
-    let blockers = counted(plan.blockers.len(), "blocker");
+    let is_budget = |entry: &&ListedPod<Blocker>| matches!(entry.reason, Blocker::StrictBudget(_));
+    let (budgets, others): (Vec<_>, Vec<_>) = plan.blockers.iter().partition(is_budget);
+    let mut ways = Vec::new();
+    if !budgets.is_empty() {
+        ways.push("to wait for the budgets to change, pass --wait-for-budgets".to_owned());
+    }
+    let mut flags = Vec::new();
+    for entry in others.into_iter().chain(budgets) {
+        let flag = overriding(&entry.reason);
+        if !flags.contains(&flag) {
+            flags.push(flag);
+        }
+    }
+    ways.push(format!("to override, pass {}", listed(flags)));
     ensure!(
-        flags.is_empty(),
-        "nothing was changed, because of {blockers}; to override, pass {}",
-        listed(flags)
+        plan.blockers.is_empty(),
+        "nothing was changed, because of {}; {}",
+        counted(plan.blockers.len(), "blocker"),
+        ways.join("; ")
     );
     Ok(())
 }

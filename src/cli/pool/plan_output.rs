@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use super::eviction_flags::overriding;
-use crate::domain::drain::{ExpectedDowntime, ListedPod};
+use super::eviction_flags::{overriding, releasing};
+use crate::cli::downtime::DowntimeEntry;
+use crate::domain::drain::ListedPod;
 use crate::ops::drain::DrainPlan;
 
 #[derive(Serialize)]
@@ -41,20 +42,9 @@ struct PodEntry {
     node: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
-    /// The flag that overrides a blocker.
+    /// The flag that overrides a blocker, or lets a pod go that would stay.
     #[serde(skip_serializing_if = "Option::is_none")]
     flag: Option<&'static str>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct DowntimeEntry<'a> {
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
-    min_ready: usize,
-    reason: String,
-    no_surge: String,
 }
 
 fn entries(list: &[ListedPod<impl Display>]) -> Vec<PodEntry> {
@@ -65,25 +55,6 @@ fn entries(list: &[ListedPod<impl Display>]) -> Vec<PodEntry> {
         flag: None,
     };
     list.iter().map(entry).collect()
-}
-
-impl<'a> DowntimeEntry<'a> {
-    fn of(downtime: &'a ExpectedDowntime) -> Self {
-        let ExpectedDowntime {
-            workload,
-            min_ready,
-            cause,
-            no_surge,
-        } = downtime;
-        Self {
-            kind: &workload.kind,
-            namespace: &workload.namespace,
-            name: &workload.name,
-            min_ready: *min_ready,
-            reason: cause.to_string(),
-            no_surge: no_surge.to_string(),
-        }
-    }
 }
 
 impl<'a> DrainOutput<'a> {
@@ -97,6 +68,10 @@ impl<'a> DrainOutput<'a> {
         let mut blockers = entries(&pods.blockers);
         for (entry, blocker) in blockers.iter_mut().zip(&pods.blockers) {
             entry.flag = Some(overriding(&blocker.reason));
+        }
+        let mut staying_up = entries(&preview.staying_up);
+        for (entry, staying) in staying_up.iter_mut().zip(&preview.staying_up) {
+            entry.flag = releasing(&staying.reason);
         }
         Self {
             pods: PodsOutput {
@@ -115,7 +90,7 @@ impl<'a> DrainOutput<'a> {
             surge: &preview.surged,
             no_surge: entries(&preview.not_surged),
             downtime: preview.downtime.iter().map(DowntimeEntry::of).collect(),
-            staying_up: entries(&preview.staying_up),
+            staying_up,
             warnings: preview.warnings(),
         }
     }

@@ -149,6 +149,10 @@ fn pod_notice(done: &ActionDone) -> Option<Notice> {
             "Evicted",
             "Evicted, as it was held for as long as drain.downtime: Avoid allows",
         ),
+        (_, Some(_)) if done.action.uses_last_retry => Notice::warning(
+            "Evicted",
+            "Evicted, which uses up the last retry of its Job's backoffLimit",
+        ),
         (_, Some(_)) if done.action.pod.is_surged() => {
             Notice::normal("Evicted", "Evicted, as its surge is over")
         }
@@ -161,6 +165,7 @@ fn pod_notice(done: &ActionDone) -> Option<Notice> {
             let why = match reason {
                 UndoReason::Cancelled => "its drain has ended",
                 UndoReason::NeverReady { .. } => "its replacement was not ready",
+                UndoReason::Refused { .. } => "its replacement was refused",
                 UndoReason::NoNode { .. } => "no node came for its replacement",
             };
             Notice::warning(

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::basis::Basis;
 use super::downtime::ExpectedDowntime;
+use super::guard::AvailabilityGuard;
 use super::pod::DrainPod;
 use super::wait_reasons::{ActionError, WaitReason};
 
@@ -10,9 +12,10 @@ use super::wait_reasons::{ActionError, WaitReason};
 pub struct PodAction {
     pub pod: DrainPod,
     pub kind: ActionKind,
-    /// Whether the step read the owners, and found none for this pod. Each kind has its own watch,
-    /// so a new pod can show before its owner does.
-    pub is_owner_absent: bool,
+    /// What must have been read afresh for the step that decided it.
+    pub basis: BTreeSet<Basis>,
+    /// Whether the pod's Job has no retry left afterwards.
+    pub uses_last_retry: bool,
     /// The versions of the pod's PodDisruptionBudgets. A refusal stands until they change.
     pub(super) budget_versions: Vec<String>,
     pub(super) budget_refusal: Option<WaitReason>,
@@ -46,31 +49,12 @@ pub enum ActionKind {
 }
 
 /// Each `generation` is that of `DrainContext`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum UndoReason {
     Cancelled,
     NeverReady { generation: i64 },
     NoNode { generation: i64 },
-}
-
-/// What must hold in a fresh reading of the workload, just before one of its pods is evicted.
-#[derive(Clone, Debug)]
-pub struct AvailabilityGuard {
-    /// The uids of the siblings that the step took to be available.
-    pub siblings: BTreeSet<String>,
-    /// How many of them must still be Ready.
-    pub needed: usize,
-    /// A label selector that all of them match.
-    pub selector: String,
-    /// How many of them another drain may be about to evict, and should go first.
-    pub rivals: usize,
-}
-
-impl AvailabilityGuard {
-    /// `ready` has the uids of the workload's pods that are Ready and not Terminating.
-    pub fn allows(&self, pod: &DrainPod, ready: &BTreeSet<String>) -> bool {
-        !ready.contains(&pod.uid) || self.siblings.intersection(ready).count() >= self.needed
-    }
+    Refused { generation: i64, why: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +69,14 @@ pub enum Removal {
 pub type ActionResult = Result<Option<Removal>, ActionError>;
 
 impl PodAction {
+    /// An eviction that has one is marked first.
+    pub fn guard(&self) -> Option<&AvailabilityGuard> {
+        match &self.kind {
+            ActionKind::Evict { guard, .. } => guard.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Why the pod is still there after this action.
     pub fn reason_after(&self, result: &ActionResult) -> WaitReason {
         match (result, &self.budget_refusal) {

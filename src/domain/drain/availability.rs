@@ -1,27 +1,17 @@
 //! How many pods of a workload are available, and how many it needs.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
 
-use jiff::Timestamp;
-
-use super::action::AvailabilityGuard;
 use super::context::DrainContext;
+use super::guard::AvailabilityGuard;
 use super::pod::DrainPod;
 use super::step_clock::StepClock;
-use crate::domain::fit::{ClusterSnapshot, PodId, WorkloadName};
+use crate::domain::fit::{ClusterSnapshot, PodId, Workload, WorkloadName};
 use crate::domain::model::Labels;
 use crate::domain::model::needs::InvalidAnnotation;
 
-/// Whether a pod that has been Ready since `ready_since` counts as available at `now`.
-pub fn has_been_ready_for(ready_since: Option<Timestamp>, seconds: u32, now: Timestamp) -> bool {
-    is_ready_long_enough(ready_since, seconds, &StepClock::new(now))
-}
-
-fn is_ready_long_enough(ready_since: Option<Timestamp>, seconds: u32, clock: &StepClock) -> bool {
-    let length = Duration::from_secs(seconds.into());
-    seconds == 0 || ready_since.is_some_and(|since| clock.has_passed(since, length))
-}
+/// Beyond those that it needs, a guard reads so many siblings.
+const SPARE_SIBLINGS: usize = 4;
 
 /// A pod that is not Terminating.
 #[derive(Clone)]
@@ -30,8 +20,8 @@ pub(super) struct Sibling {
     pub has_node: bool,
     pub is_unschedulable: bool,
     pub is_detached: bool,
-    /// Whether its node is cordoned, and not by this drain.
-    is_in_other_drain: bool,
+    is_cordoned: bool,
+    node: String,
 }
 
 #[derive(Clone)]
@@ -46,20 +36,25 @@ pub(super) struct Availability {
     /// By uid.
     pub pods: BTreeMap<String, Sibling>,
     pub terminating: usize,
+    /// How many pods its owner should have made by now, and has not. A quota is an excuse.
+    pub missing: usize,
+    /// Why admission refuses its pods, if its owner says.
+    pub refusal: Option<String>,
     selector: Labels,
+    min_ready_seconds: u32,
 }
 
 pub(super) type Availabilities = HashMap<WorkloadName, Availability>;
 
 /// The workloads of `pods`.
-pub(super) fn of_workloads(
-    pods: &[DrainPod],
+pub(super) fn of_workloads<'p>(
+    pods: impl IntoIterator<Item = &'p DrainPod>,
     snapshot: &ClusterSnapshot,
     context: &DrainContext<'_>,
     clock: &StepClock,
 ) -> Availabilities {
     let mut members: HashMap<&WorkloadName, (Vec<PodId>, usize)> = HashMap::new();
-    for pod in pods.iter().filter(|pod| pod.has_controller) {
+    for pod in pods.into_iter().filter(|pod| pod.has_controller) {
         members.entry(&pod.workload).or_default();
     }
     for (id, pod) in snapshot.pods().filter(|(_, pod)| pod.deletion.is_none()) {
@@ -99,12 +94,12 @@ impl Availability {
                 .map(|node_id| &snapshot.node_info(node_id).node);
             let sibling = Sibling {
                 is_available: snapshot.serves(*id)
-                    && is_ready_long_enough(pod.ready_since, min_ready_seconds, clock),
+                    && clock.has_been_ready_for(pod.ready_since, min_ready_seconds),
                 has_node: node.is_some(),
                 is_unschedulable: pod.unschedulable.is_some(),
                 is_detached: pod.is_detached,
-                is_in_other_drain: node
-                    .is_some_and(|node| node.cordoned && !context.records.contains_key(&node.name)),
+                is_cordoned: node.is_some_and(|node| node.cordoned),
+                node: node.map(|node| node.name.clone()).unwrap_or_default(),
             };
             pods.insert(pod.uid.clone(), sibling);
         }
@@ -123,7 +118,21 @@ impl Availability {
         let needs = needs
             .max_by_key(|needs| needs.min_ready(replicas))
             .unwrap_or_default();
+        let mut missing = replicas.saturating_sub(attached);
+        if !name.replaces_at_once() {
+            missing = missing.saturating_sub(terminating);
+        }
+        let makes_pods_in_order =
+            name.kind == "StatefulSet" && owner.is_some_and(|owner| !owner.is_parallel);
+        if owner.is_some_and(Workload::is_over_quota)
+            || (makes_pods_in_order && pods.values().any(|pod| !pod.is_available))
+        {
+            missing = 0;
+        }
         Self {
+            missing,
+            refusal: owner.and_then(Workload::refusal).map(String::from),
+            min_ready_seconds,
             replicas,
             is_owner_known: owner.is_some(),
             min_ready: needs.min_ready(replicas),
@@ -169,28 +178,34 @@ impl Availability {
     }
 
     pub fn guard(&self, pod: &DrainPod, needed: usize) -> AvailabilityGuard {
-        let siblings = self.available_without(pod).map(|(uid, _)| uid.clone());
-        let siblings: BTreeSet<String> = siblings.collect();
-        let contested = || {
-            self.available_without(pod)
-                .filter(|(_, sibling)| sibling.is_in_other_drain)
-        };
-        // Every drain ranks the pods alike, so of two that contend, exactly one gives way.
-        let rivals = if siblings.len() < needed + contested().count() {
-            contested().filter(|(uid, _)| **uid < pod.uid).count()
-        } else {
+        let mut siblings: Vec<_> = self.available_without(pod).collect();
+        // Those on cordoned nodes are the likeliest to be leaving.
+        siblings.sort_by_key(|(_, sibling)| sibling.is_cordoned);
+        siblings.truncate(if needed == 0 {
             0
-        };
+        } else {
+            needed + SPARE_SIBLINGS
+        });
+        let siblings = siblings
+            .into_iter()
+            .map(|(uid, sibling)| (uid.clone(), sibling.node.clone()));
         let selector = self
             .selector
             .iter()
             .map(|(key, value)| format!("{key}={value}"));
         AvailabilityGuard {
-            siblings,
+            siblings: siblings.collect(),
             needed,
             selector: selector.collect::<Vec<_>>().join(","),
-            rivals,
+            min_ready_seconds: self.min_ready_seconds,
         }
+    }
+
+    /// Whether so many of its pods have a node that one more surged pod is replaced.
+    pub fn has_placed_a_replacement(&self) -> bool {
+        let detached = self.pods.values().filter(|pod| pod.is_detached).count();
+        let pending = self.pods.values().filter(|pod| !pod.has_node).count();
+        detached > pending + self.missing
     }
 
     /// Counts a pod that the step removes as Terminating.

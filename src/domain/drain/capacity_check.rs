@@ -5,53 +5,49 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::DrainContext;
+use super::options::EvictionOptions;
 use super::pod::DrainPod;
+use super::prospect::Prospect;
 use super::step_clock::StepClock;
-use crate::domain::fit::{
-    ClusterSnapshot, PodId, Recovery, Replacement, STOPPING_TIME, SchedulingResult, WorkloadName,
-};
+use crate::domain::fit::{ClusterSnapshot, PodId, Replacement, STOPPING_TIME, WorkloadName};
 
 #[derive(Default)]
 pub(super) struct CapacityCheck {
-    /// The pods that would not come back.
-    pub staying: HashMap<PodId, Recovery>,
-    /// The others compete for capacity, so only one may go.
+    pub prospects: HashMap<PodId, Prospect>,
+    /// Those that would come back compete for capacity, so only one may go.
     pub is_contested: bool,
     /// Whether a pod that has left is yet to take its capacity.
     pub has_promises: bool,
 }
 
-/// `pods` are in the order of placing. `owed` are the replacements that don't exist yet. With `force`,
-/// only the scheduler can hold a pod back.
+/// `pods` are in the order of placing. `owed` are the replacements that don't exist yet.
 pub(super) fn check(
     snapshot: &mut ClusterSnapshot,
     pods: &[PodId],
     owed: Vec<Arc<Replacement>>,
-    force: bool,
+    options: &EvictionOptions,
 ) -> CapacityCheck {
-    let replace = |snapshot: &mut ClusterSnapshot, id: PodId| {
+    let try_out = |snapshot: &mut ClusterSnapshot, id: PodId| {
         let recovery = snapshot.simulate(|snapshot| snapshot.replace(id));
-        let is_forced = force
-            && matches!(
-                recovery.scheduling(),
-                None | Some(SchedulingResult::Refused(_))
-            );
-        if !recovery.is_sure() && !is_forced {
-            return Err(recovery);
+        Prospect::of(Some(&recovery), snapshot, options)
+    };
+    let replace = |snapshot: &mut ClusterSnapshot, id: PodId| {
+        let prospect = try_out(snapshot, id);
+        if prospect.takes_room() {
+            snapshot.replace(id);
         }
-        snapshot.replace(id);
-        Ok(())
+        prospect
     };
     snapshot.simulate(|snapshot| {
         let promised = promised(snapshot, owed);
         let mut check = CapacityCheck::default();
         let mut hopeful = Vec::new();
         for id in pods {
-            match snapshot.simulate(|snapshot| replace(snapshot, *id)) {
-                Ok(()) => hopeful.push(*id),
-                Err(recovery) => {
-                    check.staying.insert(*id, recovery);
-                }
+            let alone = try_out(snapshot, *id);
+            if alone.takes_room() {
+                hopeful.push(*id);
+            } else {
+                check.prospects.insert(*id, alone);
             }
         }
         // The scheduler may take them in the worst order: the smallest first, and the promised last.
@@ -59,7 +55,7 @@ pub(super) fn check(
             hopeful
                 .iter()
                 .rev()
-                .all(|id| replace(snapshot, *id).is_ok())
+                .all(|id| replace(snapshot, *id).takes_room())
                 && promised
                     .iter()
                     .all(|pod| snapshot.place(pod, None).severity() == 0)
@@ -68,9 +64,12 @@ pub(super) fn check(
             snapshot.place(pod, None);
         }
         for id in hopeful {
-            if let Err(recovery) = replace(snapshot, id) {
-                check.staying.insert(id, recovery);
-            }
+            let prospect = match replace(snapshot, id) {
+                // A surge now would take the room that another pod counts on.
+                Prospect::LacksNode(reason) => Prospect::WouldNotRun(reason),
+                prospect => prospect,
+            };
+            check.prospects.insert(id, prospect);
         }
         check.is_contested = !all_fit;
         check.has_promises = !promised.is_empty();

@@ -1,6 +1,6 @@
 //! What one step of a drain goes by.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
@@ -10,6 +10,7 @@ use super::options::EvictionOptions;
 use super::pod::DrainPod;
 use super::recent_actions::RecentActions;
 use super::step_clock::StepClock;
+use super::surge_record::COMMAND_HOLD;
 use crate::domain::fit::{ClusterSnapshot, WorkloadName};
 use crate::domain::model::Labels;
 
@@ -24,6 +25,16 @@ pub struct DrainView {
     pub daemon_sets: HashSet<String>,
     /// The selectors that name `pod-template-hash`, each with its Service's namespace.
     pub hash_selectors: Vec<(String, Labels)>,
+    pub dry_runs: DryRunAnswers,
+}
+
+/// What the API server has said no to, in its own words.
+#[derive(Clone, Debug, Default)]
+pub struct DryRunAnswers {
+    /// A new pod, by the ReplicaSet, StatefulSet or Job whose template it was made from.
+    pub refused_pods: HashMap<WorkloadName, String>,
+    /// A surge by this user, by Deployment.
+    pub refused_surges: HashMap<WorkloadName, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,10 +73,6 @@ impl DrainContext<'_> {
 
     /// Whether a pod on `node` that has been held `since` must go now, so that the drain ends.
     pub(super) fn has_hold_ended(&self, node: &str, since: Timestamp, clock: &StepClock) -> bool {
-        let since = match self.requester {
-            Requester::Command { started } if self.options.timeout.is_some() => started,
-            _ => since,
-        };
         clock.has_passed(since, self.options.longest_hold()) || self.may_delete(node, clock)
     }
 
@@ -75,6 +82,12 @@ impl DrainContext<'_> {
             Requester::Command { started } => started.as_second(),
             Requester::Pool { generation } => generation,
         }
+    }
+
+    /// Until when a command holds a surge that it begins or renews now.
+    pub(super) fn hold_until(&self) -> Option<i64> {
+        let until = self.now.as_second() + COMMAND_HOLD.as_secs().cast_signed();
+        matches!(self.requester, Requester::Command { .. }).then_some(until)
     }
 
     pub(super) fn recorded_replicas(&self, workload: &WorkloadName) -> Option<usize> {

@@ -25,6 +25,12 @@ pub enum DowntimeCause {
     TooFewAvailable,
     #[error("no other pod of it became available in time")]
     HoldEnded,
+    #[error("its rollout may leave only {0} available")]
+    Rollout(usize),
+    #[error(
+        "it shares a volume that attaches to one node with another pod, so one of their replacements may never start"
+    )]
+    SharedVolume,
 }
 
 impl fmt::Display for ExpectedDowntime {

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::capacity_check::CapacityCheck;
 use super::options::EvictionOptions;
 use super::pod::DrainPod;
-use crate::domain::fit::{ClusterSnapshot, WorkloadName};
+use crate::domain::fit::{ClusterSnapshot, Coverage, PodId, PodWebhook, WorkloadName};
 use crate::domain::webhook_configuration::is_berth;
 
 pub(super) struct EvictionOrder {
@@ -81,7 +81,33 @@ impl EvictionOrder {
     }
 }
 
-/// Critical pods go after the others on their node, and Berth's own after all.
+/// Which of a drain's pods go only after all the others.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Wave {
+    First,
+    /// Those of a webhook that has no pod elsewhere. The others' replacements may need it.
+    Webhook,
+    Berth,
+}
+
+fn wave(pod: &DrainPod, leaving: &HashSet<PodId>, snapshot: &ClusterSnapshot) -> Wave {
+    let is_all_leaving = |webhook: &PodWebhook| {
+        pod.id.is_some_and(|id| webhook.endpoints.contains(&id))
+            && webhook
+                .endpoints
+                .iter()
+                .all(|id| leaving.contains(id) || !snapshot.is_endpoint(*id))
+    };
+    if is_berth(&pod.labels) {
+        Wave::Berth
+    } else if snapshot.webhooks.iter().any(is_all_leaving) {
+        Wave::Webhook
+    } else {
+        Wave::First
+    }
+}
+
+/// The later waves, and critical pods while others are on their node.
 fn late(
     candidates: &[&DrainPod],
     busy: &HashSet<String>,
@@ -93,22 +119,43 @@ fn late(
             .map_or("", |id| &snapshot.pod(id).requirements.priority_class);
         matches!(class, "system-node-critical" | "system-cluster-critical")
     };
-    let mut occupied: HashSet<&String> = busy.iter().collect();
-    let ordinary = candidates
+    let leaving: HashSet<PodId> = candidates.iter().filter_map(|pod| pod.id).collect();
+    let waves = candidates
         .iter()
-        .filter(|pod| !is_berth(&pod.labels) && !is_critical(pod));
-    occupied.extend(ordinary.map(|pod| &pod.node));
-    let others_remain = !busy.is_empty() || !candidates.iter().all(|pod| is_berth(&pod.labels));
-    let waits = |pod: &&&DrainPod| {
-        if is_berth(&pod.labels) {
-            others_remain
-        } else {
-            is_critical(pod) && occupied.contains(&pod.node)
+        .map(|pod| (*pod, wave(pod, &leaving, snapshot)));
+    let waves: Vec<(&DrainPod, Wave)> = waves.collect();
+    let current = waves.iter().map(|(_, wave)| *wave).min();
+    let mut occupied: HashSet<&String> = busy.iter().collect();
+    for (pod, wave) in &waves {
+        if *wave == Wave::First && !is_critical(pod) {
+            occupied.insert(&pod.node);
         }
+    }
+    let waits = |(pod, wave): &&(&DrainPod, Wave)| match wave {
+        Wave::First => is_critical(pod) && occupied.contains(&pod.node),
+        later => !busy.is_empty() || Some(*later) != current,
     };
-    candidates
+    waves
         .iter()
         .filter(waits)
-        .map(|pod| pod.uid.clone())
+        .map(|(pod, _)| pod.uid.clone())
         .collect()
+}
+
+/// Whether a webhook that the pod's replacement needs has lost its last pod to this drain.
+/// `removed` are the pods that this step removes.
+pub(super) fn awaits_webhook(
+    pod: &DrainPod,
+    removed: &HashSet<PodId>,
+    snapshot: &ClusterSnapshot,
+) -> bool {
+    let Some(next) = pod.next.as_ref().filter(|_| pod.is_at_stake()) else {
+        return false;
+    };
+    let is_gone = |id: &PodId| removed.contains(id) || !snapshot.is_endpoint(*id);
+    snapshot.webhooks.iter().any(|webhook| {
+        !webhook.endpoints.is_empty()
+            && webhook.endpoints.iter().all(is_gone)
+            && webhook.covers(&snapshot.objects, &next.requirements) != Coverage::No
+    })
 }

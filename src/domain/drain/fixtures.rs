@@ -30,6 +30,7 @@ pub fn view(objects: &[Value], now: Timestamp) -> DrainView {
             .collect(),
         daemon_sets: HashSet::new(),
         hash_selectors: Vec::new(),
+        dry_runs: Default::default(),
     }
 }
 

@@ -35,6 +35,7 @@ pub struct EvictionPlan {
     pub evict: Vec<DrainPod>,
     pub stay: Vec<ListedPod<Staying>>,
     pub blockers: Vec<ListedPod<Blocker>>,
+    blocked: Vec<DrainPod>,
     pub nowhere_to_go: Vec<ListedPod<String>>,
     pub may_return: Vec<ListedPod<&'static str>>,
     pub fit_unknown: Vec<ListedPod<String>>,
@@ -51,6 +52,11 @@ pub struct EvictionPlan {
 }
 
 impl EvictionPlan {
+    /// The pods to evict, and those that would be but for a blocker.
+    pub fn leaving(&self) -> impl Iterator<Item = &DrainPod> {
+        self.evict.iter().chain(&self.blocked)
+    }
+
     /// `daemon_sets` are those that exist, as `namespace/name`.
     pub(super) fn make(
         mut pods: Vec<DrainPod>,
@@ -110,8 +116,7 @@ impl EvictionPlan {
                 self.waits_for_budget.push(ListedPod::new(&pod, why));
             }
             Some(Blocker::StrictBudget(name))
-                if options.wait_for_budgets
-                    || (options.surge && pod.workload.kind == "Deployment") =>
+                if options.wait_for_budgets || pod.surges_past_budget =>
             {
                 self.waits_for_budget.push(ListedPod::new(
                     &pod,
@@ -133,6 +138,7 @@ impl EvictionPlan {
         for blocker in blockers {
             self.blockers.push(ListedPod::new(&pod, blocker));
         }
+        self.blocked.push(pod);
     }
 
     /// Notes what will become of the pod's replacement.

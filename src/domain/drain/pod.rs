@@ -20,6 +20,8 @@ pub struct DrainPod {
     pub tolerations: Vec<Toleration<'static>>,
     pub has_controller: bool,
     pub workload: WorkloadName,
+    /// Its own controller, if that has a template to try.
+    pub template_owner: Option<WorkloadName>,
     /// Of a DaemonSet in any API group, or by its pin and annotation.
     pub is_daemon: bool,
     /// Its DaemonSet, if that is Kubernetes' own kind, as `namespace/name`.
@@ -36,6 +38,10 @@ pub struct DrainPod {
     pub is_detached: bool,
     /// Whether it would come back. None if it has no controller, or the model was not asked.
     pub recovery: Option<Recovery>,
+    /// Whether admission may refuse its replacement, and a surge can put that to the test.
+    pub(super) doubted_admission: bool,
+    /// Whether a surge gets it past a budget that allows no eviction.
+    pub(super) surges_past_budget: bool,
     /// Why little more than its name is known, if so.
     pub(super) unreadable: Option<String>,
     /// The same pod in the step's model, unless that could not read it.
@@ -65,6 +71,7 @@ impl DrainPod {
             has_controller: metadata.controller().is_some(),
             daemon_set: daemon_set.map(|owner| format!("{}/{}", metadata.namespace, owner.name)),
             workload: WorkloadName::of_pod(metadata),
+            template_owner: None,
             is_daemon: pod.is_daemon(),
             surge: metadata
                 .annotation(surge_record::ANNOTATION)
@@ -77,6 +84,8 @@ impl DrainPod {
             deletion: metadata.deletion_timestamp.parse().ok(),
             is_detached: metadata.is_owned_by_deployment(),
             recovery: None,
+            doubted_admission: false,
+            surges_past_budget: false,
             unreadable: None,
             id: None,
             next: None,

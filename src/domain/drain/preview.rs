@@ -4,73 +4,81 @@ use std::collections::BTreeMap;
 
 use super::availability::{Availabilities, Availability};
 use super::context::{DrainContext, DrainView, Requester};
-use super::disruption_budget::guarding;
+use super::disruption_budget::{DisruptionBudget, guarding};
 use super::downtime::{DowntimeCause, ExpectedDowntime};
+use super::eviction_check::{EvictionCheck, EvictionVerdict, shared_volume};
 use super::plan::ListedPod;
 use super::pod::DrainPod;
-use super::surge;
+use super::prospect::Prospect;
+use super::step_clock::StepClock;
 use super::wait_reasons::{NoSurge, WaitReason};
 use crate::domain::fit::{Recovery, WorkloadName};
 use crate::domain::model::needs::InvalidAnnotation;
-use crate::domain::policy::{Downtime, WhenNoRoom};
+use crate::domain::policy::Downtime;
 
 #[derive(Debug, Default)]
 pub struct Preview {
     /// The pods that get their replacements first, as `namespace/name`.
     pub surged: Vec<String>,
-    /// Those that need a surge, and get none although it was asked for.
+    /// Those that need a surge, and get none although it is on.
     pub not_surged: Vec<ListedPod<NoSurge>>,
     pub downtime: Vec<ExpectedDowntime>,
-    /// Those that `Never` leaves where they are.
+    /// Those that stay where they are, however long the drain waits.
     pub staying_up: Vec<ListedPod<WaitReason>>,
     /// Those that `Wait` holds until their replacements would run, as `namespace/name`.
     pub waiting_for_capacity: Vec<String>,
-    pub invalid_annotations: Vec<(WorkloadName, InvalidAnnotation)>,
+    invalid_annotations: Vec<(WorkloadName, InvalidAnnotation)>,
+    /// The Jobs that have no retry left afterwards.
+    last_retries: Vec<WorkloadName>,
 }
 
 impl Preview {
     pub fn warnings(&self) -> Vec<String> {
-        let worded = |(workload, error): &(_, _)| {
-            format!("{workload}: {error}; it counts as all the replicas")
-        };
-        self.invalid_annotations.iter().map(worded).collect()
+        let mut warnings = Vec::new();
+        for (workload, error) in &self.invalid_annotations {
+            warnings.push(format!(
+                "{workload}: {error}; it counts as all the replicas"
+            ));
+        }
+        for job in &self.last_retries {
+            warnings.push(format!(
+                "{job}: an eviction uses up the last retry of its backoffLimit, so its next failure ends it"
+            ));
+        }
+        warnings
     }
 
     /// `pods` are those to evict.
-    pub(super) fn of(
-        pods: &[DrainPod],
+    pub(super) fn of<'p>(
+        pods: impl IntoIterator<Item = &'p DrainPod>,
         workloads: &Availabilities,
         view: &mut DrainView,
         context: &DrainContext<'_>,
     ) -> Self {
-        let mut preview = Self::default();
         let mut leaving: BTreeMap<&WorkloadName, Vec<&DrainPod>> = BTreeMap::new();
         for pod in pods {
-            let stays = context.options.when_no_room == WhenNoRoom::Wait
-                && !context.options.force
-                && pod
-                    .recovery
-                    .as_ref()
-                    .is_some_and(|recovery| !recovery.is_sure());
-            if stays {
-                preview.waiting_for_capacity.push(pod.title());
-            }
-            let serves = pod.id.is_some_and(|id| view.snapshot.serves(id));
-            if serves && pod.is_at_stake() && !pod.is_surged() && !stays {
+            if pod.is_at_stake() && !pod.is_surged() {
                 leaving.entry(&pod.workload).or_default().push(pod);
             }
         }
+        let mut preview = Self::default();
         for (name, pods) in leaving {
-            if let Some(workload) = workloads
-                .get(name)
-                .filter(|workload| workload.is_protected())
+            let Some(workload) = workloads.get(name) else {
+                continue;
+            };
+            let mut known = pods.iter().filter_map(|pod| pod.id);
+            let snapshot = &view.snapshot;
+            if known.any(|id| snapshot.uses_last_retry(snapshot.pod(id), pods.len())) {
+                preview.last_retries.push(name.clone());
+            }
+            if let Some(error) = &workload.invalid_min_ready
+                && workload.is_protected()
             {
-                let invalid = workload.invalid_min_ready.clone();
                 preview
                     .invalid_annotations
-                    .extend(invalid.map(|error| (name.clone(), error)));
-                preview.add(name, workload, &pods, view, context);
+                    .push((name.clone(), error.clone()));
             }
+            preview.add(name, workload, &pods, view, context);
         }
         preview
     }
@@ -83,54 +91,83 @@ impl Preview {
         view: &mut DrainView,
         context: &DrainContext<'_>,
     ) {
-        let options = context.options;
-        let min_ready = workload.min_ready;
         let mut remaining = workload.clone();
+        let mut leaving = Vec::new();
         let mut exposed = None;
         for pod in pods {
-            let guards = guarding(&view.budgets, pod);
-            let is_needed = remaining.is_down_without(pod);
-            remaining.remove(pod);
-            if !is_needed && !guards.iter().any(|budget| budget.never_allows(pod)) {
-                continue;
-            }
-            let checked = surge::check(
+            let prospect = Prospect::of(pod.recovery.as_ref(), &view.snapshot, context.options);
+            let check = EvictionCheck {
                 pod,
-                &guards,
-                &view.hash_selectors,
-                &mut view.snapshot,
+                workload: Some(&remaining),
+                prospect: &prospect,
+                is_surge_open: false,
                 context,
-            );
-            let Err(no_surge) = checked else {
-                self.surged.push(pod.title());
-                continue;
+                clock: &StepClock::new(context.now),
             };
-            if !matches!(no_surge, NoSurge::NotADeployment | NoSurge::NotAskedFor) {
-                self.not_surged.push(ListedPod::new(pod, no_surge.clone()));
+            let (verdict, no_surge) = check.judge(view);
+            if !prospect.takes_room() {
+                self.waiting_for_capacity.push(pod.title());
             }
-            let is_kept_up = options.delete_after.is_none()
-                && guards
-                    .iter()
-                    .any(|budget| budget.desired_healthy() >= min_ready);
-            if is_needed && options.downtime == Downtime::Never && !workload.can_spare_one() {
-                let reason = WaitReason::WouldBeDown {
-                    min_ready,
-                    no_surge,
-                };
-                self.staying_up.push(ListedPod::new(pod, reason));
-            } else if is_needed && !is_kept_up {
-                exposed = Some(no_surge);
+            let is_needed = pod.ready && workload.is_protected() && remaining.is_down_without(pod);
+            match verdict {
+                EvictionVerdict::Surge { .. } => self.surged.push(pod.title()),
+                EvictionVerdict::Stay(reason) => {
+                    if reason.is_final() {
+                        self.staying_up.push(ListedPod::new(pod, reason));
+                    } else if prospect.takes_room() {
+                        self.waiting_for_capacity.push(pod.title());
+                    }
+                    continue;
+                }
+                EvictionVerdict::Evict { .. } | EvictionVerdict::Hold { .. } => {
+                    // One whose fit is unknown goes only once it is spare.
+                    let may_go_down = is_needed && matches!(prospect, Prospect::Fine(_));
+                    if may_go_down && !is_kept_up_by_budget(pod, workload, view, context) {
+                        exposed.clone_from(&no_surge);
+                    }
+                    match no_surge {
+                        None | Some(NoSurge::NotADeployment | NoSurge::NotAskedFor) => {}
+                        Some(why) => self.not_surged.push(ListedPod::new(pod, why)),
+                    }
+                }
+            }
+            remaining.remove(pod);
+            if pod.ready {
+                leaving.push(*pod);
             }
         }
-        if let (Some(no_surge), Some(cause)) = (exposed, cause(workload, pods, context)) {
+        let shares_a_volume = |pod: &&DrainPod| shared_volume(pod, &view.snapshot).is_some();
+        let (cause, no_surge) = if leaving.iter().any(shares_a_volume) {
+            (
+                Some(DowntimeCause::SharedVolume),
+                exposed.or(Some(NoSurge::NotAskedFor)),
+            )
+        } else {
+            (cause(workload, &leaving, context), exposed)
+        };
+        if let (Some(cause), Some(no_surge)) = (cause, no_surge) {
             self.downtime.push(ExpectedDowntime {
                 workload: name.clone(),
-                min_ready,
+                min_ready: workload.min_ready,
                 cause,
                 no_surge,
             });
         }
     }
+}
+
+/// A budget that blocks a command must be lifted or overridden for it to go on, so it keeps nothing up.
+fn is_kept_up_by_budget(
+    pod: &DrainPod,
+    workload: &Availability,
+    view: &DrainView,
+    context: &DrainContext<'_>,
+) -> bool {
+    let is_command = matches!(context.requester, Requester::Command { .. });
+    let keeps_up = |budget: &&DisruptionBudget| {
+        budget.desired_healthy() >= workload.min_ready && !(is_command && budget.never_allows(pod))
+    };
+    context.options.delete_after.is_none() && guarding(&view.budgets, pod).iter().any(keeps_up)
 }
 
 /// Why waiting would not keep up a workload that has too few pods outside the drain.

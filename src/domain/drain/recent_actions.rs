@@ -1,12 +1,13 @@
 //! What a drain has just done. A cache lags its owner's writes, so a step goes by this too.
 //! After a restart the cache is fresh, and none of this is needed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::mem::discriminant;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::action::{ActionResult, PodAction};
+use super::action::{ActionKind, ActionResult, PodAction};
 use super::pod::DrainPod;
 use super::step_clock::StepClock;
 use super::wait_reasons::ActionError;
@@ -14,6 +15,8 @@ use crate::domain::fit::WorkloadName;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// After two drains have met, for the one that doesn't give way. The other waits four times as long.
+const FIRST_CONTENDED_RETRY: Duration = Duration::from_millis(100);
 /// After a PodDisruptionBudget's refusal, a change to the budget is the real signal.
 const BUDGET_RETRY: Duration = Duration::from_secs(300);
 /// The longest that a step waits to see its own write in the cache.
@@ -39,6 +42,7 @@ pub struct RecentActions {
     removed: HashMap<String, CompletedAction>,
     patched: HashMap<String, CompletedAction>,
     failures: HashMap<String, FailedAction>,
+    nodes_of_surges: BTreeSet<String>,
 }
 
 impl RecentActions {
@@ -48,6 +52,7 @@ impl RecentActions {
             removed: HashMap::new(),
             patched: HashMap::new(),
             failures: HashMap::new(),
+            nodes_of_surges: BTreeSet::new(),
         }
     }
 
@@ -55,6 +60,10 @@ impl RecentActions {
         let uid = action.pod.uid.clone();
         let earlier = self.failures.remove(&uid);
         let pod = action.pod.clone();
+        // A write whose answer is an error may have landed all the same.
+        if matches!(action.kind, ActionKind::BeginSurge { .. }) {
+            self.nodes_of_surges.insert(pod.node.clone());
+        }
         match result {
             Ok(Some(_)) => {
                 self.removed.insert(uid, CompletedAction { pod, at });
@@ -63,7 +72,8 @@ impl RecentActions {
                 self.patched.insert(uid, CompletedAction { pod, at });
             }
             Err(error) => {
-                let same = earlier.filter(|earlier| earlier.error == *error);
+                let same =
+                    earlier.filter(|earlier| discriminant(&earlier.error) == discriminant(error));
                 let failure = FailedAction {
                     error: error.clone(),
                     count: same.map_or(1, |earlier| earlier.count.saturating_add(1)),
@@ -78,6 +88,7 @@ impl RecentActions {
     /// Keeps a controller's memory from growing.
     pub fn forget_old(&mut self, now: Timestamp) {
         let is_recent = |at: Timestamp| now.duration_since(at).unsigned_abs() < LIFE;
+        self.nodes_of_surges.clear();
         self.removed.retain(|_, done| is_recent(done.at));
         self.patched.retain(|_, done| is_recent(done.at));
         self.failures.retain(|_, failure| is_recent(failure.at));
@@ -86,6 +97,11 @@ impl RecentActions {
     /// For when the options have changed.
     pub fn forget_failures(&mut self) {
         self.failures.clear();
+    }
+
+    /// Where it has tried to begin one.
+    pub fn nodes_of_surges(&self) -> &BTreeSet<String> {
+        &self.nodes_of_surges
     }
 
     pub(super) fn removed_at(&self, uid: &str) -> Option<Timestamp> {
@@ -124,12 +140,12 @@ impl RecentActions {
         clock: &StepClock,
     ) -> Option<&ActionError> {
         let failure = self.failures.get(&pod.uid)?;
-        let is_by_known_budget = matches!(failure.error, ActionError::RefusedByBudget(_))
-            && !failure.budget_versions.is_empty();
-        let pause = if is_by_known_budget {
-            BUDGET_RETRY
-        } else {
-            (FIRST_RETRY * 2u32.pow(failure.count.min(6) - 1)).min(LONGEST_RETRY)
+        let doubled = |first: Duration| first * 2u32.pow(failure.count.min(6) - 1);
+        let pause = match failure.error {
+            ActionError::RefusedByBudget(_) if !failure.budget_versions.is_empty() => BUDGET_RETRY,
+            ActionError::Contended { gives_way: true } => doubled(FIRST_CONTENDED_RETRY * 4),
+            ActionError::Contended { gives_way: false } => doubled(FIRST_CONTENDED_RETRY),
+            _ => doubled(FIRST_RETRY).min(LONGEST_RETRY),
         };
         let is_due = failure.budget_versions != budget_versions
             || clock.has_passed(failure.at, pause)

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::action::{ActionKind, PodAction};
 use super::availability::Availabilities;
 use super::context::DrainContext;
 use super::drain_record::{DrainRecord, DrainRecords};
+use super::plan::EvictionPlan;
 use super::pod::DrainPod;
 use super::returning_pods;
 use super::step_clock::StepClock;
 use crate::domain::fit::ClusterSnapshot;
-use crate::domain::policy::Downtime;
 
-/// The records without their holds, which the step notes afresh, and the workloads that may return.
-/// `pods` are those that must leave.
+/// The records for this step, and the workloads that may return.
 pub(super) fn next_records(
-    pods: &[DrainPod],
+    plan: &EvictionPlan,
     workloads: &Availabilities,
     snapshot: &ClusterSnapshot,
     context: &DrainContext<'_>,
@@ -54,7 +54,10 @@ pub(super) fn next_records(
         };
         records.insert(node.clone(), record);
     }
-    for pod in pods.iter().filter(|pod| pod.is_at_stake()) {
+    for pod in plan.leaving() {
+        keep_hold(&mut records, pod, context);
+    }
+    for pod in plan.evict.iter().filter(|pod| pod.is_at_stake()) {
         let (Some(record), Some(workload)) =
             (records.get_mut(&pod.node), workloads.get(&pod.workload))
         else {
@@ -67,7 +70,7 @@ pub(super) fn next_records(
                 .entry(pod.workload.to_string())
                 .or_default();
         }
-        let is_kept_up = workload.is_protected() && context.options.downtime != Downtime::Allow;
+        let is_kept_up = workload.is_protected() && context.options.avoids_downtime();
         if !workload.is_owner_known && (is_kept_up || pod.may_return()) {
             record
                 .replicas
@@ -86,8 +89,8 @@ pub(super) fn note_hold(records: &mut DrainRecords, pod: &DrainPod, since: Times
     }
 }
 
-/// Carries over the hold of a pod that this step does not judge.
-pub(super) fn keep_hold(records: &mut DrainRecords, pod: &DrainPod, context: &DrainContext<'_>) {
+/// A hold's clock runs on while its pod waits for something else.
+fn keep_hold(records: &mut DrainRecords, pod: &DrainPod, context: &DrainContext<'_>) {
     let old = context
         .records
         .get(&pod.node)
@@ -98,8 +101,25 @@ pub(super) fn keep_hold(records: &mut DrainRecords, pod: &DrainPod, context: &Dr
     }
 }
 
-/// Counts the removal of a pod that may come back.
-pub fn count_removal(records: &mut DrainRecords, pod: &DrainPod) {
+/// Notes that `action` has removed its pod.
+pub fn note_removal(records: &mut DrainRecords, action: &PodAction) {
+    let pod = &action.pod;
+    // The wait for a sibling was not in vain, so the workload's next pod gets a whole hold.
+    if pod.ready
+        && matches!(
+            action.kind,
+            ActionKind::Evict {
+                guard: Some(_),
+                after_hold: false,
+                ..
+            }
+        )
+    {
+        let key = pod.workload.to_string();
+        for record in records.values_mut() {
+            record.held_since.remove(&key);
+        }
+    }
     if pod.may_return()
         && !pod.finished
         && let Some(record) = records.get_mut(&pod.node)

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use super::context::{DrainContext, DrainView};
 use super::pod::DrainPod;
+use super::surge;
 use crate::domain::fit::{
-    ClusterSnapshot, PodId, Recovery, SchedulingResult, UnknownReason, WorkloadName,
+    AdmissionRefusal, ClusterSnapshot, PodId, Recovery, SchedulingResult, UnknownReason, Workload,
+    WorkloadName,
 };
 
 /// Gives each pod that would be replaced its `recovery`, with all of them evicted together.
@@ -32,6 +35,38 @@ pub(super) fn predict(pods: &mut [DrainPod], snapshot: &mut ClusterSnapshot) {
         if let Some(pod) = leaving.remove(&id) {
             pod.recovery = Some(recovery);
         }
+    }
+}
+
+/// Takes in what a dry run, or the pod's owner, says of admission. That may go by the user, or be out
+/// of date, so it holds only a pod that no surge can put to the test.
+pub(super) fn weigh_admission(
+    pod: &mut DrainPod,
+    view: &mut DrainView,
+    context: &DrainContext<'_>,
+) {
+    if context.options.force
+        || matches!(pod.scheduling(), None | Some(SchedulingResult::Refused(_)))
+    {
+        return;
+    }
+    let refused_pods = &view.dry_runs.refused_pods;
+    let tried = pod
+        .template_owner
+        .as_ref()
+        .and_then(|owner| refused_pods.get(owner));
+    let owner = view.snapshot.objects.workloads.get(&pod.workload);
+    let Some(why) = tried
+        .map(String::as_str)
+        .or(owner.and_then(Workload::refusal))
+    else {
+        return;
+    };
+    let refusal = AdmissionRefusal::Reported(why.into());
+    if surge::check(pod, view, context).is_ok() {
+        pod.doubted_admission = true;
+    } else {
+        pod.recovery = Some(Recovery::Recreated(SchedulingResult::Refused(refusal)));
     }
 }
 

@@ -7,22 +7,24 @@ use jiff::Timestamp;
 
 use super::action::{ActionKind, PodAction, UndoReason};
 use super::availability::{self, Availabilities};
-use super::context::{DrainContext, DrainView, Requester};
-use super::disruption_budget::guarding;
+use super::basis::{self, Basis};
+use super::context::{DrainContext, DrainView};
+use super::disruption_budget::{DisruptionBudget, guarding};
 use super::drain_record::DrainRecords;
-use super::eviction_check::{self, EvictionVerdict};
-use super::eviction_order::EvictionOrder;
+use super::eviction_check::{EvictionCheck, EvictionVerdict};
+use super::eviction_order::{EvictionOrder, awaits_webhook};
 use super::options::EvictionOptions;
 use super::plan::{EvictionPlan, ListedPod};
 use super::pod::DrainPod;
 use super::preview::Preview;
+use super::prospect::Prospect;
 use super::step_clock::StepClock;
 use super::surge::{self, SurgeState};
+use super::surge_patch::DOES_NOT_SERVE;
 use super::surge_record::{COMMAND_HOLD, SurgeRecord};
 use super::wait_reasons::{ActionError, Staying, WaitReason};
 use super::{capacity_check, record_update, replacements, returning_pods};
-use crate::domain::fit::{ObjectKind, PodId, Recovery, STOPPING_TIME};
-use crate::domain::policy::WhenNoRoom;
+use crate::domain::fit::{PodId, STOPPING_TIME};
 
 #[derive(Debug, Default)]
 pub struct DrainStep {
@@ -38,15 +40,41 @@ pub struct DrainStep {
     pub preview: Preview,
     /// As they are to be stored, before any action.
     pub records: DrainRecords,
+    /// Whether an action is left to the next step, which should then follow at once.
+    pub has_put_off: bool,
     /// When the decision changes, even if the cluster doesn't.
     pub next_deadline: Option<Timestamp>,
+}
+
+impl DrainStep {
+    /// What its actions rest on, less what has been `read`.
+    pub fn unread_basis(&self, read: &BTreeSet<Basis>) -> BTreeSet<Basis> {
+        let all = self
+            .actions
+            .iter()
+            .flat_map(|action| action.basis.difference(read));
+        all.cloned().collect()
+    }
+
+    /// Leaves to the next step each action that rests on more than has been `read`.
+    pub fn keep_actions_within(&mut self, read: &BTreeSet<Basis>) {
+        for action in self
+            .actions
+            .extract_if(.., |action| !action.basis.is_subset(read))
+        {
+            self.waiting
+                .push(ListedPod::new(&action.pod, WaitReason::Queued));
+            self.has_put_off = true;
+        }
+    }
 }
 
 /// What a drain would do, before it has begun.
 pub fn make_plan(mut view: DrainView, context: &DrainContext<'_>) -> (EvictionPlan, Preview) {
     let clock = StepClock::new(context.now);
-    let (mut plan, workloads) = sort_pods(&mut view, context.options, context, &clock);
-    let preview = Preview::of(&plan.evict, &workloads, &mut view, context);
+    let mut plan = sort_pods(&mut view, context.options, context, &clock);
+    let workloads = availability::of_workloads(plan.leaving(), &view.snapshot, context, &clock);
+    let preview = Preview::of(plan.leaving(), &workloads, &mut view, context);
     plan.waits_for_budget
         .retain(|entry| !preview.surged.contains(&entry.pod));
     plan.assumptions = view.snapshot.assumptions();
@@ -60,13 +88,14 @@ pub fn decide(mut view: DrainView, context: &DrainContext<'_>) -> DrainStep {
         wait_for_budgets: true,
         ..context.options.clone()
     };
-    let (mut plan, workloads) = sort_pods(&mut view, &options, context, &clock);
+    let mut plan = sort_pods(&mut view, &options, context, &clock);
+    let workloads = availability::of_workloads(&plan.evict, &view.snapshot, context, &clock);
     let mut step = DrainStep {
         preview: Preview::of(&plan.evict, &workloads, &mut view, context),
         ..DrainStep::default()
     };
     (step.records, step.may_return) =
-        record_update::next_records(&plan.evict, &workloads, &view.snapshot, context, &clock);
+        record_update::next_records(&plan, &workloads, &view.snapshot, context, &clock);
     for name in context.records.keys() {
         let node_id = view.snapshot.node_named(name);
         if node_id.is_some_and(|node_id| view.snapshot.has_spare_attachment(node_id)) {
@@ -120,6 +149,7 @@ fn link_to_model(view: &mut DrainView, context: &DrainContext<'_>) -> Vec<DrainP
     for pod in &mut pods {
         pod.deletion = pod.deletion.or(context.recent.removed_at(&pod.uid));
         pod.id = ids.get(&*pod.uid).copied();
+        pod.template_owner = pod.id.and_then(|id| snapshot.pod(id).template_owner());
         pod.next = pod.id.and_then(|id| snapshot.pod(id).next.clone());
     }
     let removed = context.recent.removed();
@@ -139,12 +169,17 @@ fn sort_pods(
     options: &EvictionOptions,
     context: &DrainContext<'_>,
     clock: &StepClock,
-) -> (EvictionPlan, Availabilities) {
+) -> EvictionPlan {
     let mut pods = link_to_model(view, context);
     replacements::predict(&mut pods, &mut view.snapshot);
-    let plan = EvictionPlan::make(pods, &view.daemon_sets, &view.budgets, options, clock);
-    let workloads = availability::of_workloads(&plan.evict, &view.snapshot, context, clock);
-    (plan, workloads)
+    for pod in pods.iter_mut().filter(|pod| pod.recovery.is_some()) {
+        replacements::weigh_admission(pod, view, context);
+        let is_strict = |budget: &&DisruptionBudget| budget.never_allows(pod);
+        pod.surges_past_budget = !options.wait_for_budgets
+            && guarding(&view.budgets, pod).iter().any(is_strict)
+            && surge::check(pod, view, context).is_ok();
+    }
+    EvictionPlan::make(pods, &view.daemon_sets, &view.budgets, options, clock)
 }
 
 struct Decider<'a> {
@@ -157,6 +192,8 @@ struct Decider<'a> {
     is_cancelled: bool,
     /// The namespaces in which a surge is open, and so takes up quota and capacity for a while.
     surging_in: HashSet<String>,
+    /// The pods that this step removes.
+    removed: HashSet<PodId>,
 }
 
 impl<'a> Decider<'a> {
@@ -175,6 +212,7 @@ impl<'a> Decider<'a> {
             step,
             is_cancelled: false,
             surging_in: HashSet::new(),
+            removed: HashSet::new(),
         }
     }
 
@@ -188,18 +226,25 @@ impl<'a> Decider<'a> {
         self.step.waiting.push(ListedPod::new(pod, reason));
     }
 
-    fn act(&mut self, pod: &DrainPod, kind: ActionKind) {
-        if matches!(kind, ActionKind::Evict { .. } | ActionKind::DeleteSurged)
-            && let Some(workload) = self.workloads.get_mut(&pod.workload)
-        {
-            workload.remove(pod);
+    /// `target` is the node that the model has for the replacement, if that matters.
+    fn act(&mut self, pod: &DrainPod, kind: ActionKind, target: Option<&str>) {
+        if matches!(kind, ActionKind::Evict { .. } | ActionKind::DeleteSurged) {
+            self.removed.extend(pod.id);
+            if let Some(workload) = self.workloads.get_mut(&pod.workload) {
+                workload.remove(pod);
+            }
         }
         let budget_refusal = self.budget_refusal(pod);
-        let objects = &self.view.snapshot.objects;
-        let is_owner_absent = objects.lacks(ObjectKind::Workloads).is_none()
-            && !objects.workloads.contains_key(&pod.workload);
+        let snapshot = &self.view.snapshot;
+        let lost = self
+            .workloads
+            .get(&pod.workload)
+            .map_or(1, |job| job.terminating);
         self.step.actions.push(PodAction {
-            is_owner_absent,
+            basis: basis::of(pod, &kind, target, snapshot, self.context.options),
+            uses_last_retry: pod
+                .id
+                .is_some_and(|id| snapshot.uses_last_retry(snapshot.pod(id), lost)),
             budget_refusal,
             pod: pod.clone(),
             kind,
@@ -210,7 +255,7 @@ impl<'a> Decider<'a> {
     fn act_unless_backing_off(&mut self, pod: &DrainPod, kind: ActionKind) {
         match self.last_error(pod) {
             Some(reason) => self.wait(pod, reason),
-            None => self.act(pod, kind),
+            None => self.act(pod, kind, None),
         }
     }
 
@@ -242,31 +287,21 @@ impl<'a> Decider<'a> {
 
     /// What to say if a budget refuses the pod's eviction. None if no budget is known to cover it.
     fn budget_refusal(&mut self, pod: &DrainPod) -> Option<WaitReason> {
-        let DrainView {
-            snapshot,
-            budgets,
-            hash_selectors,
-            ..
-        } = &mut self.view;
-        let guards = guarding(budgets, pod);
-        let budget = guards.first()?;
+        let budget = *guarding(&self.view.budgets, pod).first()?;
+        let name = budget.name();
         if budget.holds_unhealthy(pod) {
-            return Some(WaitReason::UnhealthyBudget(budget.name()));
+            return Some(WaitReason::UnhealthyBudget(name));
         }
         if budget.never_allows(pod)
             && !pod.is_surged()
-            && let Err(no_surge) =
-                surge::check(pod, &guards, hash_selectors, snapshot, self.context)
+            && let Err(no_surge) = surge::check(pod, &mut self.view, self.context)
         {
             return Some(WaitReason::StrictBudget {
-                budget: budget.name(),
+                budget: name,
                 no_surge,
             });
         }
-        let why = format!(
-            "PodDisruptionBudget {} allows no disruption now",
-            budget.name()
-        );
+        let why = format!("PodDisruptionBudget {name} allows no disruption now");
         Some(WaitReason::Error(ActionError::RefusedByBudget(why)))
     }
 
@@ -285,18 +320,17 @@ impl<'a> Decider<'a> {
             self.advance_surge(pod, record);
             return false;
         } else if let Some(reason) = self.last_error(pod) {
-            record_update::keep_hold(&mut self.step.records, pod, context);
             reason
         } else if pod.finished {
             return true;
         } else if returning_pods::keeps_returning(pod, &self.view.snapshot, context) {
             WaitReason::KeepsReturning
-        } else if surge::undone(pod, &self.view.snapshot, context)
-            .is_some_and(|record| !record.no_node)
+        } else if let Some(record) = surge::undone(pod, &self.view.snapshot, context)
+            && !record.no_node
             && pod.ready
         {
-            WaitReason::SurgeUndone
-        } else if let EvictionVerdict::Stay(reason) = self.judge(pod) {
+            WaitReason::SurgeUndone(record.refused.clone())
+        } else if let Some(reason) = self.stays_in_any_order(pod) {
             reason
         } else {
             return true;
@@ -305,29 +339,35 @@ impl<'a> Decider<'a> {
         false
     }
 
-    fn judge(&mut self, pod: &DrainPod) -> EvictionVerdict {
-        let is_surge_open = self.surging_in.contains(&pod.namespace);
-        let workload = self.workloads.get(&pod.workload);
-        eviction_check::judge(
-            pod,
-            workload,
-            is_surge_open,
-            &mut self.view,
-            self.context,
-            self.clock,
-        )
+    /// Such a pod must not keep room from the others.
+    fn stays_in_any_order(&mut self, pod: &DrainPod) -> Option<WaitReason> {
+        let (snapshot, options) = (&self.view.snapshot, self.context.options);
+        let prospect = match Prospect::of(pod.recovery.as_ref(), snapshot, options) {
+            unknown @ Prospect::Unknown(_) => unknown,
+            _ => Prospect::Fine(None),
+        };
+        match self.judge(pod, &prospect) {
+            EvictionVerdict::Stay(reason) => Some(reason),
+            _ => None,
+        }
     }
 
-    /// Until when a command holds a surge that it begins or renews now.
-    fn hold_until(&self) -> Option<i64> {
-        let until = self.context.now.as_second() + COMMAND_HOLD.as_secs().cast_signed();
-        matches!(self.context.requester, Requester::Command { .. }).then_some(until)
+    fn judge(&mut self, pod: &DrainPod, prospect: &Prospect) -> EvictionVerdict {
+        let check = EvictionCheck {
+            pod,
+            workload: self.workloads.get(&pod.workload),
+            prospect,
+            is_surge_open: self.surging_in.contains(&pod.namespace),
+            context: self.context,
+            clock: self.clock,
+        };
+        check.judge(&mut self.view).0
     }
 
     fn advance_surge(&mut self, pod: &DrainPod, record: &SurgeRecord) {
         let (context, clock) = (self.context, self.clock);
         let held_until = record.held_until(false, context.now);
-        let is_anothers = self.hold_until().is_none()
+        let is_anothers = self.context.hold_until().is_none()
             && held_until.is_some_and(|until| !clock.has_passed(until, Duration::ZERO));
         let Some(deployment) = self.workloads.get(&pod.workload).filter(|_| !is_anothers) else {
             return self.wait(pod, WaitReason::Surging);
@@ -343,23 +383,39 @@ impl<'a> Decider<'a> {
             _ if self.is_cancelled => ActionKind::UndoSurge(UndoReason::Cancelled),
             SurgeState::Failed(reason) => ActionKind::UndoSurge(reason),
             SurgeState::Waiting => return self.renew_or_wait(pod, held_until, WaitReason::Surging),
+            SurgeState::AwaitsNode => {
+                let answer = pod.next.as_ref().map(|next| self.view.snapshot.ask(next));
+                let why = answer
+                    .and_then(|answer| answer.reason())
+                    .map(|why| format!(": {why}"));
+                return self.renew_or_wait(
+                    pod,
+                    held_until,
+                    WaitReason::AwaitsNode(why.unwrap_or_default()),
+                );
+            }
         };
+        if matches!(kind, ActionKind::UndoSurge(_))
+            && !pod.id.is_some_and(|id| self.view.snapshot.serves(id))
+        {
+            return self.renew_or_wait(pod, held_until, WaitReason::Error(DOES_NOT_SERVE));
+        }
         match self.last_error(pod) {
             Some(reason) => self.renew_or_wait(pod, held_until, reason),
-            None => self.act(pod, kind),
+            None => self.act(pod, kind, None),
         }
     }
 
     fn renew_or_wait(&mut self, pod: &DrainPod, held_until: Option<Timestamp>, reason: WaitReason) {
         let renewed_at = held_until.and_then(|until| until.checked_sub(COMMAND_HOLD).ok());
         let is_due = || renewed_at.is_none_or(|at| self.clock.has_passed(at, COMMAND_HOLD / 3));
-        match self.hold_until() {
+        match self.context.hold_until() {
             Some(until)
                 if !self.is_cancelled
                     && is_due()
                     && self.context.recent.may_renew(pod, self.clock) =>
             {
-                self.act(pod, ActionKind::RenewSurge { until });
+                self.act(pod, ActionKind::RenewSurge { until }, None);
             }
             _ => self.wait(pod, reason),
         }
@@ -373,29 +429,30 @@ impl<'a> Decider<'a> {
         let rank: HashMap<PodId, usize> = ids.iter().copied().zip(0..).collect();
         candidates.sort_by_key(|pod| pod.id.map(|id| rank[&id]));
         let mut capacity = capacity_check::CapacityCheck::default();
-        if context.options.when_no_room == WhenNoRoom::Wait && !candidates.is_empty() {
+        if context.options.waits_for_room() && !candidates.is_empty() {
             let is_surging =
                 |pod: &&DrainPod| pod.is_surged() || context.recent.is_ahead_of(pod, self.clock);
             let surging: Vec<&DrainPod> = all.iter().filter(is_surging).collect();
             let snapshot = &mut self.view.snapshot;
             let owed = capacity_check::owed(snapshot, &surging, context, self.clock);
-            capacity = capacity_check::check(snapshot, &ids, owed, context.options.force);
-            candidates.retain(|pod| {
-                // The model has no place for a pod that it could not read.
-                let recovery = match pod.id {
-                    Some(id) => capacity.staying.get(&id),
-                    None => pod.recovery.as_ref(),
-                };
-                match recovery {
-                    Some(Recovery::NotRecreated(blocker)) => {
-                        self.wait(pod, WaitReason::NotRecreated(blocker.to_string()))
-                    }
-                    Some(recovery) => self.wait(pod, WaitReason::NoRoom(recovery.to_string())),
-                    None => {}
-                }
-                recovery.is_none()
-            });
+            capacity = capacity_check::check(snapshot, &ids, owed, context.options);
         }
+        let mut prospects = HashMap::new();
+        candidates.retain(|pod| {
+            // The model has no place for a pod that it could not read.
+            let prospect = pod.id.and_then(|id| capacity.prospects.remove(&id));
+            let prospect = prospect.unwrap_or_else(|| {
+                Prospect::of(pod.recovery.as_ref(), &self.view.snapshot, context.options)
+            });
+            if !prospect.takes_room()
+                && let EvictionVerdict::Stay(reason) = self.judge(pod, &prospect)
+            {
+                self.wait(pod, reason);
+                return false;
+            }
+            prospects.insert(&pod.uid, prospect);
+            true
+        });
         let under_way = self
             .step
             .waiting
@@ -411,47 +468,44 @@ impl<'a> Decider<'a> {
             context.options,
         );
         for pod in candidates {
-            if !turns.is_turn_of(pod) {
+            if turns.is_turn_of(pod) {
+                self.take_turn(pod, &prospects[&pod.uid], &mut turns);
+            } else {
                 self.wait(pod, WaitReason::Queued);
-                record_update::keep_hold(&mut self.step.records, pod, context);
-                continue;
             }
-            let kind = match self.judge(pod) {
-                EvictionVerdict::Stay(reason) => {
-                    self.wait(pod, reason);
-                    continue;
-                }
-                EvictionVerdict::Hold { reason, since } => {
-                    if !context.has_hold_ended(&pod.node, since, self.clock) {
-                        turns.reserve_for(pod);
-                    }
-                    record_update::note_hold(&mut self.step.records, pod, since);
-                    self.wait(pod, reason);
-                    continue;
-                }
-                EvictionVerdict::Surge { known } => ActionKind::BeginSurge {
-                    known,
-                    until: self.hold_until(),
-                },
-                EvictionVerdict::Evict {
-                    guard,
-                    downtime,
-                    held_since,
-                } => {
-                    if let Some(since) = held_since {
-                        record_update::note_hold(&mut self.step.records, pod, since);
-                    }
-                    let may_delete = context.may_delete(&pod.node, self.clock);
-                    ActionKind::Evict {
-                        guard,
-                        may_delete,
-                        downtime,
-                        after_hold: held_since.is_some(),
-                    }
-                }
-            };
-            turns.take(pod);
-            self.act(pod, kind);
         }
+    }
+
+    fn take_turn(&mut self, pod: &DrainPod, prospect: &Prospect, turns: &mut EvictionOrder) {
+        let context = self.context;
+        if !context.options.force && awaits_webhook(pod, &self.removed, &self.view.snapshot) {
+            return self.wait(pod, WaitReason::Queued);
+        }
+        let kind = match self.judge(pod, prospect) {
+            EvictionVerdict::Stay(reason) => return self.wait(pod, reason),
+            EvictionVerdict::Hold { reason, since } => {
+                if !context.has_hold_ended(&pod.node, since, self.clock) {
+                    turns.reserve_for(pod);
+                }
+                record_update::note_hold(&mut self.step.records, pod, since);
+                return self.wait(pod, reason);
+            }
+            EvictionVerdict::Surge { known } => ActionKind::BeginSurge {
+                known,
+                until: context.hold_until(),
+            },
+            EvictionVerdict::Evict {
+                guard,
+                downtime,
+                after_hold,
+            } => ActionKind::Evict {
+                guard,
+                may_delete: context.may_delete(&pod.node, self.clock),
+                downtime,
+                after_hold,
+            },
+        };
+        turns.take(pod);
+        self.act(pod, kind, prospect.node());
     }
 }

@@ -33,6 +33,11 @@ impl StepClock {
         limit.is_some_and(|limit| self.has_passed(start, limit))
     }
 
+    pub fn has_been_ready_for(&self, ready_since: Option<Timestamp>, seconds: u32) -> bool {
+        let length = Duration::from_secs(seconds.into());
+        seconds == 0 || ready_since.is_some_and(|since| self.has_passed(since, length))
+    }
+
     pub fn next_deadline(&self) -> Option<Timestamp> {
         self.next_deadline.get()
     }
@@ -41,4 +46,13 @@ impl StepClock {
     pub fn stored(&self, seconds: i64) -> Timestamp {
         Timestamp::from_second(seconds).unwrap_or(self.now)
     }
+}
+
+/// Whether a pod that has been Ready since `ready_since` counts as available at `now`.
+pub(super) fn has_been_ready_for(
+    ready_since: Option<Timestamp>,
+    seconds: u32,
+    now: Timestamp,
+) -> bool {
+    StepClock::new(now).has_been_ready_for(ready_since, seconds)
 }

@@ -6,10 +6,16 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::*;
-use crate::domain::fixtures::{asking, bound_volume, map, merged, node_object, now, owned_by, pod};
+use crate::domain::fixtures::{
+    asking, bound_volume, map, merged, node_object, now, owned_by, pod, pod_of,
+};
 use crate::domain::policy::{Downtime, DrainSettings, WhenNoRoom};
 
 const UNREADY: &str = "status: {conditions: []}";
+const PENDING: &str =
+    "status: {conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}";
+const REFUSED: &str =
+    "status: {conditions: [{type: ReplicaFailure, status: 'True', message: forbidden}]}";
 const TERMINATING: &str = "metadata: {deletionTimestamp: '2030-01-01T12:00:10Z'}";
 const JUST_READY: &str = "status: {conditions: [{type: Ready, status: 'True', lastTransitionTime: '2030-01-01T11:59:55Z'}]}";
 const SURGED: &str = r#"metadata: {labels: {pod-template-hash: null}, annotations: {berth.dev/surged: '{"v":1,"hash":"h","known":["web-0","web-1"],"since":1893499190}'},
@@ -27,7 +33,7 @@ struct Case {
     record: DrainRecord,
 }
 
-/// The workload `web`, with a ready pod on each of `nodes`, under a pool's default options.
+/// The workload `web`, with a ready pod on each of `nodes`, under the default options but with no surge.
 fn case(kind: &'static str, replicas: usize, nodes: &[&str]) -> Case {
     let cordoned = "spec: {unschedulable: true}";
     let mut case = Case {
@@ -41,7 +47,10 @@ fn case(kind: &'static str, replicas: usize, nodes: &[&str]) -> Case {
             node_object("old2", cordoned),
             node_object("new", ""),
         ],
-        options: EvictionOptions::from(&DrainSettings::default()),
+        options: EvictionOptions {
+            surge: false,
+            ..EvictionOptions::from(&DrainSettings::default())
+        },
         requester: Requester::Pool { generation: 1 },
         drained_for: 0,
         held_for: None,
@@ -271,9 +280,9 @@ fn a_workload_keeps_its_min_ready() {
             "Evict",
         ),
         (
-            "nor does one on a dead node",
+            "a Ready one does, whatever its node says",
             starting().edit("old", UNREADY),
-            "Evict",
+            "MinReady",
         ),
         (
             "a run-once pod has no min-ready",
@@ -374,9 +383,9 @@ fn avoid_always_ends_and_never_does_not() {
             "MinReady",
         ),
         (
-            "a command must end by its timeout",
+            "and a command's, however late its turn comes",
             starting().set(command(450)),
-            "Down",
+            "MinReady",
         ),
         (
             "Never",
@@ -435,6 +444,136 @@ fn under_wait_a_pod_that_would_not_come_back_stays() {
 }
 
 #[test]
+fn a_replacement_in_doubt_holds_only_what_it_must() {
+    let unknown = |case: Case| case.edit("web-", "spec: {schedulerName: other}");
+    let pair = |kind| case(kind, 2, &["old", "new"]);
+    let by_name = |case: &mut Case| case.options.needs_sure_fit = true;
+    let force = |case: &mut Case| case.options.force = true;
+    let crowded = |priority: i32| {
+        let filler = format!(
+            "metadata: {{name: f, uid: f, ownerReferences: null}}, spec: {{nodeName: new, priority: {priority}, {}}}",
+            asking("4")
+        );
+        case("StatefulSet", 1, &["old"])
+            .asking("1")
+            .edit("web-0", "spec: {priority: 9}")
+            .with([pod(&filler)])
+    };
+    let short = || {
+        case("StatefulSet", 3, &["old", "new"])
+            .edit("web", "spec: {podManagementPolicy: Parallel}")
+            .held(5000)
+    };
+    check([
+        ("unknown, and spare", unknown(pair("StatefulSet")), "Evict"),
+        (
+            "unless Wait is asked for",
+            unknown(pair("StatefulSet")).set(by_name),
+            "FitUnknown",
+        ),
+        (
+            "unknown, and an only pod",
+            unknown(case("StatefulSet", 1, &["old"])),
+            "FitUnknown",
+        ),
+        (
+            "its hold has no end",
+            unknown(pair("Deployment"))
+                .edit("web-1", UNREADY)
+                .held(5000),
+            "MinReady",
+        ),
+        (
+            "a surge is the test",
+            unknown(pair("Deployment")).surging(),
+            "BeginSurge",
+        ),
+        ("it would preempt a workload", crowded(0), "NoRoom"),
+        ("or only a placeholder", crowded(-1), "Down"),
+        (
+            "its owner's pods are refused",
+            pair("Deployment").edit("web", REFUSED),
+            "Blocked",
+        ),
+        (
+            "a surge tests that too",
+            pair("Deployment").edit("web", REFUSED).surging(),
+            "BeginSurge",
+        ),
+        (
+            "and force overrides it",
+            pair("Deployment").edit("web", REFUSED).set(force),
+            "Evict",
+        ),
+        ("a pod of its workload never came", short(), "NotRecreated"),
+        ("forced", short().set(force), "Evict"),
+    ]);
+}
+
+#[test]
+fn a_webhook_keeps_a_pod_for_the_replacements_that_it_admits() {
+    let webhook = |app: &str, covered: &str| {
+        [
+            map(&format!(
+                "kind: Service, metadata: {{name: {app}, namespace: shop}}, spec: {{selector: {{app: {app}}}}}"
+            )),
+            map(&format!(
+                "kind: ValidatingWebhookConfiguration, metadata: {{name: {app}}}, webhooks: [{{name: {app}, failurePolicy: Fail, \
+                 clientConfig: {{service: {{namespace: shop, name: {app}}}}}, objectSelector: {{matchLabels: {{app: {covered}}}}}, \
+                 rules: [{{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}}]}}]"
+            )),
+        ]
+    };
+    let only = || case("Deployment", 1, &["old"]);
+    let own = |case: Case| case.with(webhook("web", "web"));
+    let beside_db = || {
+        only()
+            .with([pod_of("db", "db-0", "old", "")])
+            .with(webhook("db", "web"))
+    };
+    check([
+        ("its only pod", own(only()), "LastOfWebhook"),
+        ("leaves by a surge", own(only()).surging(), "BeginSurge"),
+        (
+            "or by force",
+            own(only()).set(|case| case.options.force = true),
+            "Down",
+        ),
+        (
+            "whatever downtime is allowed",
+            own(case("Deployment", 2, &["old"; 2]))
+                .downtime(Downtime::Allow)
+                .evicting(),
+            "Evict MinReady",
+        ),
+        (
+            "it goes after the pods that it admits",
+            beside_db(),
+            "Queued Down",
+        ),
+        (
+            "of two that admit each other's, one goes",
+            beside_db().with(webhook("web", "db")),
+            "Queued Down",
+        ),
+    ]);
+}
+
+#[test]
+fn a_hold_runs_on_while_its_pod_waits_for_room() {
+    let held = case("Deployment", 2, &["old", "new"])
+        .edit("web-1", UNREADY)
+        .held(50)
+        .asking("3");
+    let step = held.step();
+    assert_eq!(brief(&step), "NoRoom");
+    assert_eq!(
+        step.records["old"].held_since["Deployment shop/web"],
+        ago(50).as_second()
+    );
+}
+
+#[test]
 fn which_pods_surge() {
     let single = || case("Deployment", 1, &["old"]).surging();
     let on_disk = |spec: &str| {
@@ -443,6 +582,11 @@ fn which_pods_surge() {
             "spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}",
         )
     };
+    const ZONE: &str = "metadata: {labels: {zone: a}}";
+    let term = "{topologyKey: zone, labelSelector: {matchLabels: {app: web}}}";
+    let alone_in_zone = format!(
+        "spec: {{affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}}}"
+    );
     let iscsi = "iscsi: {targetPortal: p, iqn: q, lun: 0}";
     check([
         ("an only pod", single(), "BeginSurge"),
@@ -491,9 +635,22 @@ fn which_pods_surge() {
             single().asking("5").evicting(),
             "BeginSurge",
         ),
-        ("but not under Wait", single().asking("5"), "NoRoom"),
+        ("under Wait too", single().asking("5"), "BeginSurge"),
         (
-            "nor under Allow",
+            "and for a spare pod",
+            case("Deployment", 2, &["old", "new"]).surging().asking("3"),
+            "BeginSurge",
+        ),
+        (
+            "not if only the old pod is in its way",
+            single()
+                .edit("web-0", &alone_in_zone)
+                .edit("old", ZONE)
+                .edit("new", ZONE),
+            "Down",
+        ),
+        (
+            "but not under Allow",
             single().asking("5").evicting().downtime(Downtime::Allow),
             "Down",
         ),
@@ -527,6 +684,7 @@ fn a_surged_pod_goes_only_once_its_deployment_can_do_without_it() {
         )
     };
     let unsurged = || case("Deployment", 1, &["old"]).surging();
+    let no_node_came = || unsurged().edit("web-0", &undone(r#","noNode":true"#));
     check([
         (
             "a new pod is available",
@@ -585,11 +743,44 @@ fn a_surged_pod_goes_only_once_its_deployment_can_do_without_it() {
             "SurgeUndone",
         ),
         (
-            "and goes after no node came",
-            unsurged()
-                .evicting()
-                .edit("web-0", &undone(r#","noNode":true"#)),
+            "and after no node came",
+            no_node_came().asking("5"),
+            "NoRoom",
+        ),
+        (
+            "but for Evict",
+            no_node_came().asking("5").evicting(),
             "Down",
+        ),
+        (
+            "once there is room it surges again",
+            no_node_came(),
+            "BeginSurge",
+        ),
+        (
+            "its replacement is Pending",
+            only().with_pod("new", "", PENDING),
+            "AwaitsNode",
+        ),
+        (
+            "another's replacement doesn't stand for its own",
+            surged(2, &["old"])
+                .with_pod("new", "new", "")
+                .with_pod("own", "", PENDING),
+            "AwaitsNode",
+        ),
+        (
+            "admission refuses its replacement",
+            only().edit("web", REFUSED),
+            "UndoRefused",
+        ),
+        (
+            "it is not given back while its node is down",
+            only()
+                .with_pod("new", "new", UNREADY)
+                .set(overdue)
+                .edit("old", UNREADY),
+            "Error",
         ),
         (
             "a command holds it",
@@ -701,29 +892,6 @@ fn a_step_goes_by_its_own_writes_before_the_cache_shows_them() {
             .edit("b", &format!("metadata: {{resourceVersion: '{version}'}}"));
         assert_eq!(brief(&later.run(&recent, decide)), expected, "{name}");
     }
-}
-
-#[test]
-fn of_two_drains_that_count_on_each_others_pod_one_gives_way() {
-    let rivals = |nodes| {
-        let step = case("Deployment", 2, nodes)
-            .with([node_object("other", "spec: {unschedulable: true}")])
-            .step();
-        match &step.actions[0].kind {
-            ActionKind::Evict {
-                guard: Some(guard), ..
-            } => (guard.needed, guard.rivals),
-            other => panic!("{other:?}"),
-        }
-    };
-    assert_eq!(
-        [
-            rivals(&["old", "other"]),
-            rivals(&["other", "old"]),
-            rivals(&["new", "old"])
-        ],
-        [(1, 0), (1, 1), (1, 0)]
-    );
 }
 
 #[test]

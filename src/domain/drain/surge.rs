@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use super::action::UndoReason;
 use super::availability::{Availability, Sibling};
-use super::context::DrainContext;
-use super::disruption_budget::DisruptionBudget;
+use super::context::{DrainContext, DrainView};
+use super::disruption_budget::guarding;
+use super::options::EvictionOptions;
 use super::pod::DrainPod;
+use super::prospect::is_harmless;
 use super::step_clock::StepClock;
 use super::surge_record::SurgeRecord;
 use super::wait_reasons::NoSurge;
 use crate::domain::fit::{
-    ClusterSnapshot, Filters, PodId, Recovery, Replacement, SchedulingResult,
+    ClusterSnapshot, Filters, ObjectKind, PodId, Recovery, Replacement, SchedulingResult,
 };
-use crate::domain::model::Labels;
-use crate::domain::policy::{Downtime, WhenNoRoom};
+use crate::domain::policy::Downtime;
+use crate::domain::wording::clipped;
 
 /// For the ReplicaSet to make a replacement, and the scheduler to try it.
 const SCHEDULING_TIME: Duration = Duration::from_secs(10);
@@ -35,11 +37,10 @@ pub(super) fn undone<'p>(
 /// Fails if two copies of the pod must not run at once, or can't.
 pub(super) fn check(
     pod: &DrainPod,
-    guards: &[&DisruptionBudget],
-    hash_selectors: &[(String, Labels)],
-    snapshot: &mut ClusterSnapshot,
+    view: &mut DrainView,
     context: &DrainContext<'_>,
 ) -> Result<(), NoSurge> {
+    let snapshot = &mut view.snapshot;
     if pod.workload.kind != "Deployment" {
         return Err(NoSurge::NotADeployment);
     }
@@ -60,53 +61,69 @@ pub(super) fn check(
     {
         return Err(NoSurge::Volume(claim.into()));
     }
+    let guards = guarding(&view.budgets, pod);
     if guards.len() > 1 || guards.iter().any(|budget| !budget.is_met()) {
         return Err(NoSurge::BudgetUnmet);
     }
-    let mut selectors = hash_selectors.iter();
+    if let Some(cause) = snapshot.objects.missing.get(&ObjectKind::Services) {
+        return Err(NoSurge::NotPermitted(cause.clone()));
+    }
+    let mut selectors = view.hash_selectors.iter();
     if selectors
         .any(|(namespace, selector)| *namespace == pod.namespace && selector.all_on(&pod.labels))
     {
         return Err(NoSurge::HashSelector);
     }
-    if undone(pod, snapshot, context).is_some_and(|record| record.no_node) {
-        return Err(NoSurge::NoNodeCame);
-    }
     if let Recovery::Recreated(scheduling) =
         snapshot.simulate(|snapshot| snapshot.recreate(id, next, 0).0)
-        && scheduling.severity() > 0
-        && !may_wake_autoscaler(&scheduling, next, snapshot, context)
+        && !is_harmless(&scheduling, snapshot, context.options)
     {
-        return Err(NoSurge::Replacement(scheduling.to_string()));
+        if undone(pod, snapshot, context).is_some_and(|record| record.no_node) {
+            return Err(NoSurge::NoNodeCame);
+        }
+        if !is_worth_a_try(&scheduling, id, next, snapshot, context.options) {
+            return Err(NoSurge::Replacement(scheduling.to_string()));
+        }
     }
     if could_break_spread(id, next, snapshot) {
         return Err(NoSurge::Spread);
     }
-    Ok(())
+    match view.dry_runs.refused_surges.get(&pod.workload) {
+        Some(why) => Err(NoSurge::NotPermitted(why.clone())),
+        None => Ok(()),
+    }
 }
 
-/// Whether the replacement lacks only a node. While it is Pending, an autoscaler may add one.
-fn may_wake_autoscaler(
+/// Whether the replacement may fit, or lacks only a node. While it is Pending, an autoscaler may add one.
+fn is_worth_a_try(
     scheduling: &SchedulingResult,
+    id: PodId,
     next: &Replacement,
-    snapshot: &ClusterSnapshot,
-    context: &DrainContext<'_>,
+    snapshot: &mut ClusterSnapshot,
+    options: &EvictionOptions,
 ) -> bool {
-    let options = context.options;
     let pod = &next.requirements;
-    let is_shared = |claim: &String| {
-        let volume = snapshot.objects.storage.volume_of(&pod.namespace, claim);
-        volume.is_some_and(|volume| volume.is_shared)
-    };
-    options.when_no_room == WhenNoRoom::Evict
-        && options.downtime != Downtime::Allow
-        && matches!(
-            scheduling,
-            SchedulingResult::NoRoom(_) | SchedulingResult::NoNode(_)
-        )
-        && pod.node_name.is_none()
-        && pod.unknown_reason.is_none()
-        && pod.claims.iter().all(is_shared)
+    let volumes: Vec<_> = pod
+        .claims
+        .iter()
+        .map(|claim| snapshot.objects.storage.volume_of(&pod.namespace, claim))
+        .collect();
+    if !options.waits_for_room() && !options.avoids_downtime() {
+        return false;
+    }
+    match scheduling {
+        // A volume that can't be read may attach to one node.
+        SchedulingResult::Unknown(_) => volumes.iter().all(Option::is_some),
+        SchedulingResult::NoRoom(_) | SchedulingResult::NoNode(_) => {
+            let reaches_a_new_node = pod.node_name.is_none()
+                && volumes
+                    .iter()
+                    .all(|volume| volume.is_some_and(|volume| volume.is_shared));
+            // If only the old pod is in its way, no new node may help.
+            reaches_a_new_node && snapshot.ask_in_place_of(next, Some(id)).is_no()
+        }
+        SchedulingResult::Fits { .. } | SchedulingResult::Refused(_) => false,
+    }
 }
 
 fn could_break_spread(id: PodId, next: &Replacement, snapshot: &mut ClusterSnapshot) -> bool {
@@ -131,6 +148,8 @@ fn could_break_spread(id: PodId, next: &Replacement, snapshot: &mut ClusterSnaps
 
 pub(super) enum SurgeState {
     Waiting,
+    /// The scheduler has found no node for its replacement.
+    AwaitsNode,
     /// Its Deployment has all that it needs without it.
     Replaced,
     /// Its Deployment is at 0.
@@ -163,22 +182,43 @@ pub(super) fn state(
         .count()
         >= deployment.replicas;
     let is_replaced = is_whole || new.iter().any(|sibling| sibling.is_available);
-    if is_replaced && !deployment.is_down_without(pod) {
+    let (options, generation) = (context.options, context.generation());
+    let has_node = deployment.has_placed_a_replacement();
+    if is_replaced && !deployment.is_down_without(pod) && (has_node || !options.waits_for_room()) {
         return SurgeState::Replaced;
     }
-    let (options, generation) = (context.options, context.generation());
     let since = clock.stored(record.since);
-    let waits_for_node = options.when_no_room == WhenNoRoom::Evict
-        && (new.is_empty() || new.iter().any(|sibling| !sibling.has_node));
-    if !waits_for_node {
-        if clock.is_over(since, options.timeout) {
-            return SurgeState::Failed(UndoReason::NeverReady { generation });
-        }
-    } else if options.downtime != Downtime::Never
-        && context.has_hold_ended(&pod.node, since, clock)
-        && clock.has_passed(since, SCHEDULING_TIME.min(options.longest_hold()))
+    // It keeps nothing up, and is either past hope or was only there to get its replacement a node.
+    if !pod.ready
+        && has_node
+        && (!record.known.contains(&pod.uid) || clock.is_over(since, options.timeout))
     {
-        return SurgeState::Failed(UndoReason::NoNode { generation });
+        return SurgeState::Replaced;
     }
-    SurgeState::Waiting
+    if let Some(why) = &deployment.refusal
+        && deployment.missing > 0
+        && clock.has_passed(since, SCHEDULING_TIME)
+    {
+        let why = clipped(why, 500).into();
+        return SurgeState::Failed(UndoReason::Refused { generation, why });
+    }
+    let is_pending = new.iter().any(|sibling| !sibling.has_node);
+    let is_over = if options.waits_for_room() || !(is_pending || new.is_empty()) {
+        clock.is_over(since, options.timeout)
+    } else {
+        options.downtime != Downtime::Never && context.has_hold_ended(&pod.node, since, clock)
+    };
+    let lacks_node = is_pending || (new.is_empty() && !options.waits_for_room());
+    if is_over && !lacks_node {
+        SurgeState::Failed(UndoReason::NeverReady { generation })
+    } else if is_over && clock.has_passed(since, SCHEDULING_TIME.min(options.longest_hold())) {
+        SurgeState::Failed(UndoReason::NoNode { generation })
+    } else if options.waits_for_room()
+        && !has_node
+        && new.iter().any(|sibling| sibling.is_unschedulable)
+    {
+        SurgeState::AwaitsNode
+    } else {
+        SurgeState::Waiting
+    }
 }

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use super::action::UndoReason;
-use super::availability::has_been_ready_for;
+use super::step_clock::has_been_ready_for;
 use super::surge_record::{ANNOTATION, SurgeRecord, VERSION};
 use super::wait_reasons::ActionError;
 use crate::domain::model::metadata::HASH_LABEL;
@@ -55,7 +55,7 @@ pub fn detach(
 pub fn reattach(
     pod: &Pod,
     record: &SurgeRecord,
-    reason: UndoReason,
+    reason: &UndoReason,
     deployment: &Deployment,
 ) -> Value {
     let mut owners = pod.metadata.owner_references.clone().unwrap_or_default();
@@ -63,16 +63,22 @@ pub fn reattach(
     let mut replica_set = record.owner.clone();
     replica_set.block_owner_deletion = None;
     owners.push(replica_set);
-    let note = |generation: i64, no_node: bool| SurgeRecord {
+    let note = |generation: &i64| SurgeRecord {
         v: VERSION,
-        undone: Some([generation, deployment.metadata.generation.unwrap_or(0)]),
-        no_node,
+        undone: Some([*generation, deployment.metadata.generation.unwrap_or(0)]),
         ..SurgeRecord::default()
     };
     let note = match reason {
         UndoReason::Cancelled => None,
-        UndoReason::NeverReady { generation } => Some(note(generation, false)),
-        UndoReason::NoNode { generation } => Some(note(generation, true)),
+        UndoReason::NeverReady { generation } => Some(note(generation)),
+        UndoReason::NoNode { generation } => Some(SurgeRecord {
+            no_node: true,
+            ..note(generation)
+        }),
+        UndoReason::Refused { generation, why } => Some(SurgeRecord {
+            refused: Some(why.clone()),
+            ..note(generation)
+        }),
     };
     edit(pod, Some(&record.hash), json!(owners), note)
 }
@@ -90,6 +96,18 @@ pub fn annotate(pod: &Pod, record: Option<SurgeRecord>) -> Value {
         "resourceVersion": pod.metadata.resource_version,
         "annotations": {ANNOTATION: record.map(|record| record.encode())},
     }})
+}
+
+/// Its ReplicaSet would drop the replacement for it, and keep a pod that may never serve again.
+pub(super) const DOES_NOT_SERVE: ActionError =
+    ActionError::CannotUndoSurge("it is not Ready on a live node");
+
+pub fn check_serves(pod: &Pod, is_node_ready: bool) -> Result<(), ActionError> {
+    if is_node_ready && ready_since(pod).is_some() {
+        Ok(())
+    } else {
+        Err(DOES_NOT_SERVE)
+    }
 }
 
 /// How many pods the surged pod's old ReplicaSet wants. Fails if it would delete the pod at once.
@@ -239,7 +257,7 @@ mod tests {
         let patch = reattach(
             &Pod::default(),
             &record,
-            UndoReason::Cancelled,
+            &UndoReason::Cancelled,
             &Deployment::default(),
         );
         let owner =

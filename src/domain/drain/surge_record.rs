@@ -36,6 +36,9 @@ pub struct SurgeRecord {
     /// Whether it was undone because its replacement got no node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_node: bool,
+    /// Why its replacement was refused, if it was undone for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
     /// Until when a command holds the surge, in seconds since the epoch. The controller's own is 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<i64>,

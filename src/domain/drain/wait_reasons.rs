@@ -47,7 +47,10 @@ impl fmt::Display for Blocker {
             Self::Unreadable(cause) => write!(f, "Berth can't read it: {cause}"),
             Self::ReplacementRefused(why) => write!(f, "its replacement would be refused: {why}"),
             Self::StrictBudget(name) => {
-                write!(f, "PodDisruptionBudget {name} can never allow its eviction")
+                write!(
+                    f,
+                    "PodDisruptionBudget {name} allows no eviction as it stands"
+                )
             }
             Self::SeveralBudgets(names) => {
                 write!(
@@ -67,10 +70,14 @@ pub enum NoSurge {
     NotADeployment,
     #[error("surge is off (--surge, or drain.surge in a pool)")]
     NotAskedFor,
+    #[error("you may not surge it: {0}")]
+    NotPermitted(String),
     #[error("its Deployment could not be read")]
     Unread,
     #[error("its Deployment uses Recreate or maxSurge: 0")]
     Strategy,
+    #[error("its maxUnavailable lets old pods go before new ones are available")]
+    MaxUnavailable,
     #[error("its volume {0} attaches to one node")]
     Volume(String),
     #[error("one more pod would not satisfy its PodDisruptionBudget")]
@@ -105,6 +112,9 @@ pub enum ActionError {
     Failed(String),
     #[error("its workload has just changed")]
     Outdated,
+    /// Of two that meet, the one that doesn't give way tries again first.
+    #[error("another drain is about to evict a pod of its workload")]
+    Contended { gives_way: bool },
 }
 
 /// Why a pod that must leave is still there. What needs a person comes first.
@@ -112,8 +122,18 @@ pub enum ActionError {
 pub enum WaitReason {
     Blocked(Blocker),
     KeepsReturning,
-    /// Its replacement had a node, and did not get ready.
-    SurgeUndone,
+    /// Its replacement was refused in these words, or else had a node and did not get ready.
+    SurgeUndone(Option<String>),
+    /// Its replacement and that of the pod `with` may go to different nodes.
+    SharedVolume {
+        claim: String,
+        with: String,
+    },
+    /// It is the last pod of a webhook that must admit its replacement.
+    LastOfWebhook {
+        webhook: String,
+        no_surge: NoSurge,
+    },
     /// Under `Never`.
     WouldBeDown {
         min_ready: usize,
@@ -126,6 +146,12 @@ pub enum WaitReason {
     },
     /// With what the scheduler would make of its replacement.
     NoRoom(String),
+    /// It is surged, and its replacement is Pending. With what the model makes of that.
+    AwaitsNode(String),
+    FitUnknown {
+        why: String,
+        may_pass: bool,
+    },
     /// It is not Ready, and its budget is not met.
     UnhealthyBudget(String),
     /// The last try failed.
@@ -145,9 +171,16 @@ impl WaitReason {
         matches!(self, Self::Surging | Self::Terminating)
     }
 
+    pub fn is_for_want_of_a_node(&self) -> bool {
+        matches!(
+            self,
+            Self::NoRoom(_) | Self::AwaitsNode(_) | Self::FitUnknown { .. }
+        )
+    }
+
     /// Whether it stays until someone changes the pod, its workload or the options.
     pub fn needs_a_person(&self) -> bool {
-        self.is_final()
+        (self.is_final() && !self.is_for_want_of_a_node())
             || matches!(
                 self,
                 Self::Blocked(_)
@@ -160,7 +193,12 @@ impl WaitReason {
     pub fn is_final(&self) -> bool {
         match self {
             Self::Blocked(blocker) => !matches!(blocker, Blocker::ReplacementRefused(_)),
-            Self::KeepsReturning | Self::SurgeUndone | Self::WouldBeDown { .. } => true,
+            Self::FitUnknown { may_pass, .. } => !may_pass,
+            Self::KeepsReturning
+            | Self::SurgeUndone(_)
+            | Self::SharedVolume { .. }
+            | Self::LastOfWebhook { .. }
+            | Self::WouldBeDown { .. } => true,
             _ => false,
         }
     }
@@ -176,7 +214,19 @@ impl fmt::Display for WaitReason {
                     "it tolerates the cordon or has a nodeName, and keeps coming back"
                 )
             }
-            Self::SurgeUndone => write!(f, "its replacement did not get ready in time"),
+            Self::SurgeUndone(None) => write!(f, "its replacement did not get ready in time"),
+            Self::SurgeUndone(Some(why)) => write!(f, "its replacement was refused: {why}"),
+            Self::SharedVolume { claim, with } => write!(
+                f,
+                "it shares the volume {claim} with {with}; that attaches to one node, so one of their replacements may never start"
+            ),
+            Self::LastOfWebhook { webhook, no_surge } => write!(
+                f,
+                "it is the last pod of the webhook {webhook}, which fails closed and would refuse its own replacement, and {no_surge}"
+            ),
+            Self::AwaitsNode(why) => {
+                write!(f, "it is surged, and its replacement is Pending{why}")
+            }
             Self::WouldBeDown {
                 min_ready,
                 no_surge,
@@ -190,7 +240,9 @@ impl fmt::Display for WaitReason {
                     "PodDisruptionBudget {budget} allows no eviction as it stands, and {no_surge}"
                 )
             }
-            Self::NoRoom(why) | Self::NotRecreated(why) => write!(f, "{why}"),
+            Self::NoRoom(why) | Self::NotRecreated(why) | Self::FitUnknown { why, .. } => {
+                write!(f, "{why}")
+            }
             Self::UnhealthyBudget(budget) => write!(
                 f,
                 "it is not Ready, and PodDisruptionBudget {budget} lets no such pod go while too few are; \

@@ -142,7 +142,12 @@ fn remedy(reason: &WaitReason) -> Option<String> {
             ..
         } => "drain.surge may keep it up, and drain.downtime: Avoid overrides",
         WaitReason::WouldBeDown { .. } => "drain.downtime: Avoid overrides",
-        WaitReason::SurgeUndone => "fix its Deployment, or edit the pool to try again",
+        WaitReason::SharedVolume { .. } => "drain.downtime: Allow overrides",
+        WaitReason::LastOfWebhook { .. } => "give it a second replica; drain.force overrides",
+        WaitReason::AwaitsNode(_) | WaitReason::FitUnknown { .. } => {
+            "drain.whenNoRoom: Evict overrides"
+        }
+        WaitReason::SurgeUndone(_) => "fix its Deployment, or edit the pool to try again",
         WaitReason::NoRoom(_) => {
             "no pod is Pending for it, so no autoscaler will add a node; drain.whenNoRoom: Evict overrides"
         }
@@ -236,7 +241,7 @@ pub fn of_drain(progress: &DrainProgress<'_>) -> PoolStatus {
         Reason::InProgress
     } else if any(WaitReason::needs_a_person) || !node_errors.is_empty() {
         Reason::Blocked
-    } else if any(|reason| matches!(reason, WaitReason::NoRoom(_))) {
+    } else if any(WaitReason::is_for_want_of_a_node) {
         Reason::NoRoom
     } else {
         Reason::InProgress

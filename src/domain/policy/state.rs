@@ -54,10 +54,10 @@ pub struct DrainSettings {
     #[schemars(range(min = 1, max = 10_000))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parallel: Option<u16>,
-    /// Start the replacement first, for a pod that its Deployment can't spare.
+    /// Start the replacement first, for a pod that its Deployment can't spare. It is on, unless downtime is Allow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub surge: Option<bool>,
-    /// Wait (the default) leaves a pod whose replacement would have no place. Evict suits an autoscaler.
+    /// Wait leaves a pod whose replacement would not run, and Evict evicts it. The default is Wait, unless downtime is Allow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when_no_room: Option<WhenNoRoom>,
     /// Avoid (the default) holds a pod that its workload can't spare, for up to half the timeout. Never holds it without end. Allow leaves that to PodDisruptionBudgets.

@@ -1,7 +1,6 @@
 //! Carries out a step's actions. Pods are known by UID, so a replacement of the same name is never touched.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use futures::StreamExt;
 use futures::future::join_all;
@@ -9,24 +8,18 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, Preconditions};
 use tokio::sync::Semaphore;
 
+use super::marks::{self, Marks};
+use super::still_wanted::StillWanted;
 use super::surge;
-use crate::cluster::collection::PODS;
-use crate::cluster::{Cluster, ClusterError, Query, pods, read};
+use crate::cluster::{Cluster, ClusterError};
 use crate::domain::drain::{
-    ActionError, ActionKind, ActionResult, AvailabilityGuard, DrainPod, EvictionOptions, PodAction,
-    Removal,
+    ActionError, ActionKind, ActionResult, DrainPod, EvictionOptions, PodAction, ReadyPods, Removal,
 };
 use crate::domain::fit::WorkloadName;
 
 /// The API server says so with a 500.
 const SEVERAL_BUDGETS: &str = "more than one PodDisruptionBudget";
-const CONCURRENT_CALLS: usize = 32;
-/// For a drain of other nodes to see a command's cordons, before either takes a pod that both count on.
-pub(super) const CORDON_NOTICE: Duration = Duration::from_secs(1);
-/// For another drain to evict its pod of the same workload first. That one may have only just
-/// cordoned its nodes, and so have its whole notice to wait.
-const HEAD_START: Duration = CORDON_NOTICE.saturating_add(Duration::from_secs(2));
-const LONGEST_HEAD_START: Duration = HEAD_START.saturating_mul(3);
+pub(super) const CONCURRENT_CALLS: usize = 32;
 
 impl From<ClusterError> for ActionError {
     fn from(error: ClusterError) -> Self {
@@ -47,19 +40,13 @@ impl From<ClusterError> for ActionError {
     }
 }
 
-fn guard_of(action: &PodAction) -> Option<&AvailabilityGuard> {
-    match &action.kind {
-        ActionKind::Evict { guard, .. } => guard.as_ref().filter(|guard| guard.needed > 0),
-        _ => None,
-    }
-}
-
 /// Gives the results in the order of `actions`.
 pub(super) async fn run_all(
     cluster: &Cluster,
     options: &EvictionOptions,
     actions: &[PodAction],
-) -> Vec<ActionResult> {
+    still_wanted: &StillWanted<'_>,
+) -> Result<Vec<ActionResult>, ClusterError> {
     let mut by_workload: BTreeMap<&WorkloadName, Vec<(usize, &PodAction)>> = BTreeMap::new();
     for (index, action) in actions.iter().enumerate() {
         by_workload
@@ -67,83 +54,72 @@ pub(super) async fn run_all(
             .or_default()
             .push((index, action));
     }
-    let calls = Semaphore::new(CONCURRENT_CALLS);
-    let mut batches = Vec::new();
-    for batch in by_workload.values() {
-        batches.push(run_for_workload(cluster, options, batch, &calls));
-    }
+    let runner = Runner {
+        cluster,
+        options,
+        still_wanted,
+        marks: Marks::write(cluster, actions).await?,
+        calls: Semaphore::new(CONCURRENT_CALLS),
+    };
+    let batches: Vec<_> = by_workload
+        .values()
+        .map(|batch| runner.run_for_workload(batch))
+        .collect();
     let batches = futures::stream::iter(batches).buffer_unordered(CONCURRENT_CALLS);
     let mut results: Vec<(usize, ActionResult)> = batches.concat().await;
+    if let Some(marks) = runner.marks {
+        marks.withdraw(cluster).await;
+    }
     results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
-/// Reads the workload afresh first, if it can't spare every pod.
-async fn run_for_workload(
-    cluster: &Cluster,
-    options: &EvictionOptions,
-    batch: &[(usize, &PodAction)],
-    calls: &Semaphore,
-) -> Vec<(usize, ActionResult)> {
-    let guarded = batch
-        .iter()
-        .filter_map(|(_, action)| Some((&action.pod, guard_of(action)?)));
-    let mut ready = Ok(BTreeSet::new());
-    if let Some((pod, guard)) = guarded.max_by_key(|(_, guard)| guard.rivals) {
-        let rivals = u32::try_from(guard.rivals).unwrap_or(u32::MAX);
-        tokio::time::sleep(HEAD_START.saturating_mul(rivals).min(LONGEST_HEAD_START)).await;
-        ready = ready_pods(cluster, pod, guard).await;
-    }
-    let mut runs = Vec::new();
-    for (index, action) in batch {
-        let ready = &ready;
-        runs.push(async move {
-            let _permit = calls.acquire().await;
-            let result = match (guard_of(action), ready) {
-                (Some(_), Err(error)) => Err(error.clone().into()),
-                (Some(guard), Ok(ready)) if !guard.allows(&action.pod, ready) => {
-                    Err(ActionError::Outdated)
-                }
-                _ => run(cluster, options, action).await,
-            };
-            (*index, result)
-        });
-    }
-    join_all(runs).await
+struct Runner<'a> {
+    cluster: &'a Cluster,
+    options: &'a EvictionOptions,
+    still_wanted: &'a StillWanted<'a>,
+    marks: Option<Marks>,
+    calls: Semaphore,
 }
 
-/// The uids of those that are Ready and not Terminating.
-async fn ready_pods(
-    cluster: &Cluster,
-    pod: &DrainPod,
-    guard: &AvailabilityGuard,
-) -> Result<BTreeSet<String>, ClusterError> {
-    let query = Query {
-        namespace: &pod.namespace,
-        labels: &guard.selector,
-        ..Query::default()
-    };
-    let parse = |json: &str| {
-        pods::view(json, |pod| {
-            (pod.is_alive() && pod.status().is_ready()).then(|| pod.metadata.uid.to_string())
-        })
-    };
-    Ok(cluster
-        .list(PODS, query, parse)
-        .await?
-        .into_iter()
-        .flatten()
-        .collect())
+impl Runner<'_> {
+    /// Reads the workload afresh first, if it can't spare every pod.
+    async fn run_for_workload(&self, batch: &[(usize, &PodAction)]) -> Vec<(usize, ActionResult)> {
+        let mut guards = batch
+            .iter()
+            .filter_map(|(_, action)| Some((&action.pod, action.guard()?)));
+        let ready = match guards.find(|(_, guard)| guard.needed > 0) {
+            Some((pod, guard)) => marks::ready_pods(self.cluster, pod, guard).await,
+            None => Ok(ReadyPods::new()),
+        };
+        let mut runs = Vec::new();
+        for (index, action) in batch {
+            let ready = &ready;
+            runs.push(async move { (*index, self.check_and_run(action, ready).await) });
+        }
+        join_all(runs).await
+    }
+
+    async fn check_and_run(
+        &self,
+        action: &PodAction,
+        ready: &Result<ReadyPods, ClusterError>,
+    ) -> ActionResult {
+        let _permit = self.calls.acquire().await;
+        if !self.still_wanted.ask(self.cluster).await? {
+            return Err(ActionError::Outdated);
+        }
+        if let (Some(guard), Some(marks)) = (action.guard(), &self.marks) {
+            marks.check(&action.pod, guard, ready.as_ref().map_err(Clone::clone)?)?;
+        }
+        run(self.cluster, self.options, action).await
+    }
 }
 
 async fn run(cluster: &Cluster, options: &EvictionOptions, action: &PodAction) -> ActionResult {
     let pod = &action.pod;
     match action.kind {
         ActionKind::Evict { may_delete, .. } => {
-            // Only the owner says how many pods it needs, and whether it can surge.
-            if action.is_owner_absent && read::has_workload(cluster, &pod.workload).await? {
-                return Err(ActionError::Outdated);
-            }
             return evict(cluster, pod, options, may_delete).await.map(Some);
         }
         ActionKind::DeleteSurged => {
@@ -155,7 +131,7 @@ async fn run(cluster: &Cluster, options: &EvictionOptions, action: &PodAction) -
             surge::begin(cluster, pod, known, until).await?
         }
         ActionKind::RenewSurge { until } => surge::renew(cluster, pod, until).await?,
-        ActionKind::UndoSurge(reason) => surge::undo(cluster, pod, reason).await?,
+        ActionKind::UndoSurge(ref reason) => surge::undo(cluster, pod, reason).await?,
         ActionKind::ForgetSurge => surge::forget(cluster, pod).await?,
     }
     Ok(None)

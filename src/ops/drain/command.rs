@@ -1,14 +1,15 @@
 //! A drain as a command runs it: a plan, and then step after step until the nodes are clear or time is up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::actions::CORDON_NOTICE;
 use super::drainer::{self, NodeDrainer, PodScope};
+use super::dry_runs::DryRuns;
 use super::progress::{EvictionEvent, ProgressTracker};
 use super::rights;
+use super::still_wanted::StillWanted;
 use crate::cluster::{ClusterError, pods};
 use crate::domain::drain::{
     self, ActionError, DrainPod, DrainRecords, DrainStep, EvictionOptions, EvictionPlan, ListedPod,
@@ -17,7 +18,6 @@ use crate::domain::drain::{
 use crate::domain::fit::WorkloadName;
 use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
-use crate::domain::policy::Downtime;
 use crate::ops::cached_snapshot::{CachedSnapshot, time_until};
 use crate::ops::{Control, RunError, webhook_probe};
 
@@ -39,7 +39,7 @@ pub struct DrainPlan {
 }
 
 impl DrainPlan {
-    /// The pods that must leave, less those that `Never` leaves where they are.
+    /// The pods that must leave, less those that stay however long it waits.
     pub fn evicted(&self) -> Vec<&DrainPod> {
         let staying: HashSet<&String> = self
             .preview
@@ -82,6 +82,7 @@ pub struct CommandDrain<'a> {
     pub nodes: &'a [Node],
     pub options: &'a EvictionOptions,
     pub scope: PodScope<'a>,
+    pub dry_runs: &'a DryRuns,
 }
 
 /// What a command's drainer remembers.
@@ -105,7 +106,11 @@ impl CommandDrain<'_> {
         }
     }
 
-    fn drainer<'s>(&'s self, state: &'s mut RunState) -> NodeDrainer<'s> {
+    fn drainer<'s>(
+        &'s self,
+        state: &'s mut RunState,
+        still_wanted: StillWanted<'s>,
+    ) -> NodeDrainer<'s> {
         NodeDrainer {
             model: self.model,
             options: self.options,
@@ -114,6 +119,8 @@ impl CommandDrain<'_> {
                 started: state.started,
             },
             pool: None,
+            still_wanted,
+            dry_runs: Some(self.dry_runs),
             webhook_answers: None,
             records: &mut state.records,
             recent: &mut state.recent,
@@ -123,9 +130,32 @@ impl CommandDrain<'_> {
     pub async fn plan(&self) -> Result<DrainPlan, ClusterError> {
         self.model.drain_changes().listed().await;
         let mut state = self.begin();
-        let mut drainer = self.drainer(&mut state);
+        let mut drainer = self.drainer(&mut state, StillWanted::Always);
         drainer.webhook_answers = webhook_answers(self.model).await;
-        let (mut pods, preview) = drainer.plan()?;
+        let cluster = self.model.cluster();
+        let (mut pods, mut preview) = drainer.plan()?;
+        if !self.options.force {
+            let at_stake = pods.leaving().filter(|pod| pod.is_at_stake());
+            let owners: BTreeSet<_> = at_stake
+                .filter_map(|pod| pod.template_owner.clone())
+                .collect();
+            if self
+                .dry_runs
+                .try_pods(cluster, Vec::from_iter(owners))
+                .await
+            {
+                (pods, preview) = drainer.plan()?;
+            }
+        }
+        let surged: HashSet<&String> = preview.surged.iter().collect();
+        let mut seen = HashSet::new();
+        let is_first =
+            |pod: &&DrainPod| surged.contains(&pod.title()) && seen.insert(pod.workload.clone());
+        let one_of_each: Vec<&DrainPod> = pods.leaving().filter(is_first).collect();
+        if self.dry_runs.try_surges(cluster, &one_of_each).await {
+            (pods, preview) = drainer.plan()?;
+        }
+        pods.assumptions.extend(self.dry_runs.not_asked());
         pods.missing_rights =
             rights::missing(self.model.cluster(), self.nodes, self.options, &pods).await?;
         Ok(DrainPlan { pods, preview })
@@ -156,7 +186,7 @@ impl CommandDrain<'_> {
             .iter()
             .find(|entry| !named.contains(&entry.workload));
         match unnamed {
-            Some(entry) if self.options.downtime != Downtime::Allow => {
+            Some(entry) if self.options.avoids_downtime() => {
                 Err(RunError::Outdated(entry.to_string()))
             }
             _ => Ok(plan),
@@ -168,11 +198,9 @@ impl CommandDrain<'_> {
         &self,
         control: &Control<'_, EvictionEvent>,
     ) -> Result<DrainOutcome, RunError> {
-        let mut removed = Vec::new();
-        let result = control
-            .unless_cancelled(self.take_steps(control, &mut removed))
-            .await;
-        let still_surged = self.close_surges(control).await;
+        let (mut state, mut removed) = (self.begin(), Vec::new());
+        let result = self.take_steps(&mut state, control, &mut removed).await;
+        let still_surged = self.close_surges(&mut state, control).await;
         let mut outcome = result?;
         for entry in &mut outcome.remaining {
             if let Some(surged) = still_surged.iter().find(|surged| surged.pod == entry.pod) {
@@ -187,33 +215,46 @@ impl CommandDrain<'_> {
 
     async fn take_steps(
         &self,
+        state: &mut RunState,
         control: &Control<'_, EvictionEvent>,
         removed: &mut Vec<DrainPod>,
     ) -> Result<DrainOutcome, RunError> {
-        let (mut state, started) = (self.begin(), Instant::now());
+        let started = Instant::now();
         let time_left = || {
             self.options.timeout.map_or(Duration::MAX, |limit| {
                 limit.saturating_sub(started.elapsed())
             })
         };
-        if self.options.downtime != Downtime::Allow {
-            tokio::time::sleep(CORDON_NOTICE.min(time_left() / 4)).await;
-        }
-        let mut drainer = self.drainer(&mut state);
+        let cancel = control.cancellation();
+        let mut drainer = self.drainer(state, StillWanted::UnlessCancelled(cancel));
         let mut changes = self.model.drain_changes();
         let mut progress = ProgressTracker::new(control);
         let mut probed: Option<Instant> = None;
         loop {
             changes.mark_seen();
             if probed.is_none_or(|at| at.elapsed() > PROBE_LIFE) {
-                drainer.webhook_answers = webhook_answers(self.model).await;
+                let probe = async {
+                    self.dry_runs.retry_refused_pods(self.model.cluster()).await;
+                    Ok::<_, RunError>(webhook_answers(self.model).await)
+                };
+                drainer.webhook_answers = control.unless_cancelled(probe).await?;
                 probed = Some(Instant::now());
             }
-            let limit = time_left().saturating_add(WIND_UP_TIME);
+            // A step that is cancelled begins no write. It ends those in flight, so that each is known.
+            let limit = time_left();
+            let out_of_time = async {
+                let _ = tokio::time::timeout(limit, cancel.cancelled()).await;
+                tokio::time::sleep(WIND_UP_TIME).await;
+            };
             let (mut pause, mut longest) = (POLL, Duration::ZERO);
             let step_began = Instant::now();
-            match tokio::time::timeout(limit, drainer.step()).await {
-                Ok(Ok(report)) => {
+            let stepped = tokio::select! {
+                result = drainer.step() => Some(result),
+                () = out_of_time => None,
+            };
+            match stepped {
+                _ if cancel.is_cancelled() => return Err(RunError::Cancelled),
+                Some(Ok(report)) => {
                     progress.show(&report, self.model);
                     let gone = report
                         .done
@@ -243,11 +284,15 @@ impl CommandDrain<'_> {
                         }
                     }
                 }
-                Ok(Err(error)) => progress.show_error(&error),
-                Err(_elapsed) => {}
+                Some(Err(error)) => progress.show_error(&error),
+                None => {}
             }
-            tokio::time::sleep(pause.min(time_left())).await;
-            let _ = tokio::time::timeout(longest.min(time_left()), changes.next()).await;
+            let wait = async {
+                tokio::time::sleep(pause.min(time_left())).await;
+                let _ = tokio::time::timeout(longest.min(time_left()), changes.next()).await;
+                Ok::<_, RunError>(())
+            };
+            control.unless_cancelled(wait).await?;
             if time_left().is_zero() {
                 let step = drainer.remaining()?;
                 if step.waiting.is_empty() && !drainer.verify_clear(self.nodes).await? {
@@ -258,12 +303,17 @@ impl CommandDrain<'_> {
         }
     }
 
+    /// Those that another run has left.
+    pub async fn close_old_surges(&self, control: &Control<'_, EvictionEvent>) {
+        self.close_surges(&mut self.begin(), control).await;
+    }
+
     /// Finishes or undoes the surges on the nodes. Returns and reports those that stay open.
-    pub async fn close_surges(
+    async fn close_surges(
         &self,
+        state: &mut RunState,
         control: &Control<'_, EvictionEvent>,
     ) -> Vec<ListedPod<WaitReason>> {
-        let mut state = self.begin();
         let requester = Requester::Command {
             started: state.started,
         };
@@ -271,12 +321,17 @@ impl CommandDrain<'_> {
             |pod: &DrainPod| state.records.contains_key(&pod.node) && (self.scope.must_leave)(pod);
         let started = Instant::now();
         let mut open = Vec::new();
-        // The cache may not show a surge that has only just begun.
-        if self.options.surge {
-            tokio::time::sleep(POLL).await;
-        }
+        let touched = state.recent.nodes_of_surges().clone();
+        state.recent.forget_failures();
         while started.elapsed() < WIND_UP_TIME {
-            match drainer::cancel_surges(self.model, requester, &is_chosen, &mut state.recent).await
+            match drainer::cancel_surges(
+                self.model,
+                requester,
+                &is_chosen,
+                &touched,
+                &mut state.recent,
+            )
+            .await
             {
                 Ok(report) => open = report.step.waiting,
                 Err(error) => {
@@ -291,7 +346,12 @@ impl CommandDrain<'_> {
                 matches!(
                     entry.reason,
                     WaitReason::Surging
-                        | WaitReason::Error(ActionError::Outdated | ActionError::Failed(_))
+                        | WaitReason::Queued
+                        | WaitReason::Error(
+                            ActionError::Outdated
+                                | ActionError::Failed(_)
+                                | ActionError::Contended { .. }
+                        )
                 )
             };
             if !open.iter().any(may_close) {

@@ -1,22 +1,29 @@
 //! One step of a drain: look, decide, act, report. A pod's error is part of the report, and only a
 //! cluster that can't be seen fails the step.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use jiff::Timestamp;
 
-use super::actions;
+use super::dry_runs::DryRuns;
+use super::still_wanted::StillWanted;
+use super::{actions, afresh};
 use crate::cluster::kind_cache::Changes;
-use crate::cluster::{ClusterError, nodes, pods, read};
+use crate::cluster::{ClusterError, nodes, pods};
 use crate::domain::drain::{
-    self, ActionError, DrainContext, DrainPod, DrainRecords, DrainStep, DrainView, EvictionOptions,
-    ListedPod, PodAction, RecentActions, Removal, Requester, WaitReason, cordon_owner,
+    self, ActionError, Basis, DrainContext, DrainPod, DrainRecords, DrainStep, DrainView,
+    EvictionOptions, ListedPod, PodAction, RecentActions, Removal, Requester, WaitReason,
+    cordon_owner,
 };
 use crate::domain::model::metadata::HASH_LABEL;
 use crate::domain::model::{Labelled, Node};
+use crate::domain::policy::DrainSettings;
 use crate::ops::cached_snapshot::CachedSnapshot;
+
+/// How often a step reads afresh, if each reading makes its decision rest on something else.
+const MOST_READINGS: usize = 3;
 
 /// Which pods must leave the nodes, and what keeps their replacements off.
 #[derive(Clone, Copy)]
@@ -36,7 +43,6 @@ impl PodScope<'_> {
 /// The pool whose state asks for a drain.
 pub struct DrainedPool<'a> {
     pub name: &'a str,
-    pub uid: &'a str,
     /// As the nodes have them.
     pub saved: &'a mut DrainRecords,
 }
@@ -47,6 +53,9 @@ pub struct NodeDrainer<'a> {
     pub scope: PodScope<'a>,
     pub requester: Requester,
     pub pool: Option<DrainedPool<'a>>,
+    pub still_wanted: StillWanted<'a>,
+    /// None for the controller, which may not create a pod, even in a dry run.
+    pub dry_runs: Option<&'a DryRuns>,
     /// Whether Berth's webhook answers, if a dry run has shown that.
     pub webhook_answers: Option<bool>,
     /// They name the nodes.
@@ -89,7 +98,6 @@ impl CachedSnapshot {
 fn view(
     model: &CachedSnapshot,
     pods: Vec<DrainPod>,
-    with_surge: bool,
     webhook_answers: Option<bool>,
     now: Timestamp,
 ) -> Result<DrainView, ClusterError> {
@@ -98,13 +106,9 @@ fn view(
     let (mut snapshot, _) = model.snapshot(now)?;
     snapshot.check_berth(webhook_answers);
     let mut hash_selectors = Vec::new();
-    if with_surge {
-        // A surge must not go by Services that are out of date, or that may not be read.
-        cache.services().current()?;
-        for (service, selector) in &snapshot.objects.services {
-            if selector.label(HASH_LABEL).is_some() {
-                hash_selectors.push((service.namespace.clone(), selector.clone()));
-            }
+    for (service, selector) in &snapshot.objects.services {
+        if selector.label(HASH_LABEL).is_some() {
+            hash_selectors.push((service.namespace.clone(), selector.clone()));
         }
     }
     Ok(DrainView {
@@ -114,7 +118,46 @@ fn view(
         budgets: cache.budgets().readable()?,
         daemon_sets: daemon_sets.keys().map(ToString::to_string).collect(),
         hash_selectors,
+        dry_runs: Default::default(),
     })
+}
+
+/// Decides on a copy of the cache, reads afresh what the actions rest on, and decides again if any of
+/// that differed. Also returns how long the deciding took.
+async fn decide_afresh(
+    model: &CachedSnapshot,
+    dry_runs: Option<&DryRuns>,
+    mut read: BTreeSet<Basis>,
+    decide: impl Fn(&CachedSnapshot) -> Result<DrainStep, ClusterError>,
+) -> Result<(DrainStep, Duration), ClusterError> {
+    let copy = model.copy();
+    afresh::read(&copy.cache, &read).await?;
+    let mut thinking_time = Duration::ZERO;
+    let mut decide = || {
+        let started = Instant::now();
+        let step = decide(&copy);
+        thinking_time += started.elapsed();
+        step
+    };
+    let mut step = decide()?;
+    for _ in 0..MOST_READINGS {
+        let mut unread = step.unread_basis(&read);
+        if unread.is_empty() {
+            break;
+        }
+        let mut has_changed = false;
+        if let Some(dry_runs) = dry_runs {
+            let owners = unread.iter().filter_map(Basis::template_owner).cloned();
+            has_changed |= dry_runs.try_pods(model.cluster(), owners.collect()).await;
+        }
+        has_changed |= afresh::read(&copy.cache, &unread).await?;
+        read.append(&mut unread);
+        if has_changed {
+            step = decide()?;
+        }
+    }
+    step.keep_actions_within(&read);
+    Ok((step, thinking_time))
 }
 
 impl NodeDrainer<'_> {
@@ -133,10 +176,9 @@ impl NodeDrainer<'_> {
             .then_some(pod)
     }
 
-    fn cached_pods(&self) -> Result<Vec<DrainPod>, ClusterError> {
+    fn cached_pods(&self, model: &CachedSnapshot) -> Result<Vec<DrainPod>, ClusterError> {
         let mut found = Vec::new();
-        for pod in self
-            .model
+        for pod in model
             .cache
             .pods()
             .current()?
@@ -150,14 +192,9 @@ impl NodeDrainer<'_> {
         Ok(found)
     }
 
-    fn look(&self, now: Timestamp) -> Result<DrainView, ClusterError> {
-        let mut view = view(
-            self.model,
-            self.cached_pods()?,
-            self.options.surge,
-            self.webhook_answers,
-            now,
-        )?;
+    fn look(&self, model: &CachedSnapshot, now: Timestamp) -> Result<DrainView, ClusterError> {
+        let mut view = view(model, self.cached_pods(model)?, self.webhook_answers, now)?;
+        view.dry_runs = self.dry_runs.map(DryRuns::answers).unwrap_or_default();
         for name in self.records.keys() {
             if let Some(node_id) = view.snapshot.node_named(name) {
                 view.snapshot.edit_node(node_id, self.scope.prepare);
@@ -168,13 +205,16 @@ impl NodeDrainer<'_> {
 
     pub fn plan(&self) -> Result<(drain::EvictionPlan, drain::Preview), ClusterError> {
         let now = Timestamp::now();
-        Ok(drain::make_plan(self.look(now)?, &self.context(now)))
+        Ok(drain::make_plan(
+            self.look(self.model, now)?,
+            &self.context(now),
+        ))
     }
 
     /// What remains, with nothing done about it.
     pub fn remaining(&self) -> Result<DrainStep, ClusterError> {
         let now = Timestamp::now();
-        let mut step = drain::decide(self.look(now)?, &self.context(now));
+        let mut step = drain::decide(self.look(self.model, now)?, &self.context(now));
         let untried = step
             .actions
             .iter()
@@ -184,12 +224,18 @@ impl NodeDrainer<'_> {
     }
 
     pub async fn step(&mut self) -> Result<StepReport, ClusterError> {
-        let (started, now) = (Instant::now(), Timestamp::now());
-        let mut step = drain::decide(self.look(now)?, &self.context(now));
-        let thinking_time = started.elapsed();
+        let decide = |model: &CachedSnapshot| {
+            let now = Timestamp::now();
+            Ok(drain::decide(self.look(model, now)?, &self.context(now)))
+        };
+        let (mut step, thinking_time) =
+            decide_afresh(self.model, self.dry_runs, BTreeSet::new(), decide).await?;
         self.records.clone_from(&step.records);
-        if !step.actions.is_empty() {
-            self.confirm_pool().await?;
+        if self.pool.is_some()
+            && !step.actions.is_empty()
+            && !self.still_wanted.ask(self.model.cluster()).await?
+        {
+            return Err(ClusterError::CacheBehind("berthpools"));
         }
         let mut has_failed = false;
         for (node, error) in self.save_records().await {
@@ -201,30 +247,26 @@ impl NodeDrainer<'_> {
                 let result = Err(ActionError::Failed(format!(
                     "its node can't be written to: {error}"
                 )));
-                self.recent.note(&action, &result, now);
+                self.recent.note(&action, &result, Timestamp::now());
                 step.waiting
                     .push(ListedPod::new(&action.pod, action.reason_after(&result)));
                 has_failed = true;
             }
         }
-        let mut report = act(self.model, self.options, step, self.recent).await;
+        let mut report = act(
+            self.model,
+            self.options,
+            step,
+            &self.still_wanted,
+            self.recent,
+        )
+        .await?;
         for done in report.done.iter().filter(|done| done.removal.is_some()) {
-            drain::count_removal(self.records, &done.action.pod);
+            drain::note_removal(self.records, &done.action);
         }
         report.has_acted |= has_failed;
         report.thinking_time = thinking_time;
         Ok(report)
-    }
-
-    /// A watch can fall silent, so a pool is read afresh before its pods are touched.
-    async fn confirm_pool(&self) -> Result<(), ClusterError> {
-        let (Some(pool), Requester::Pool { generation }) = (&self.pool, self.requester) else {
-            return Ok(());
-        };
-        match read::pool(self.model.cluster(), pool.name).await? {
-            Some(live) if live.uid == pool.uid && live.generation == generation => Ok(()),
-            _ => Err(ClusterError::CacheBehind("berthpools")),
-        }
     }
 
     /// Returns the nodes that could not be written to.
@@ -260,7 +302,7 @@ impl NodeDrainer<'_> {
 
     /// Whether the cache shows no pod that must leave. It needs no model.
     pub fn looks_clear(&self) -> Result<bool, ClusterError> {
-        self.is_clear_of(self.cached_pods()?)
+        self.is_clear_of(self.cached_pods(self.model)?)
     }
 
     /// The same by a fresh list, which is what a drain may claim success on.
@@ -288,12 +330,13 @@ async fn act(
     model: &CachedSnapshot,
     options: &EvictionOptions,
     mut step: DrainStep,
+    still_wanted: &StillWanted<'_>,
     recent: &mut RecentActions,
-) -> StepReport {
+) -> Result<StepReport, ClusterError> {
     let actions = std::mem::take(&mut step.actions);
-    let results = actions::run_all(model.cluster(), options, &actions).await;
+    let results = actions::run_all(model.cluster(), options, &actions, still_wanted).await?;
     let mut report = StepReport {
-        has_acted: !actions.is_empty(),
+        has_acted: !actions.is_empty() || step.has_put_off,
         ..StepReport::default()
     };
     for (action, result) in actions.into_iter().zip(results) {
@@ -302,22 +345,54 @@ async fn act(
             .push(ListedPod::new(&action.pod, action.reason_after(&result)));
         match result {
             Ok(removal) => report.done.push(ActionDone { action, removal }),
-            Err(ActionError::RefusedByBudget(_) | ActionError::Outdated) => {}
+            Err(
+                ActionError::RefusedByBudget(_)
+                | ActionError::Outdated
+                | ActionError::Contended { .. },
+            ) => {}
             Err(error) => report.failures.push((action.pod, error)),
         }
     }
     step.waiting.sort_by(|a, b| a.pod.cmp(&b.pod));
     report.step = step;
-    report
+    Ok(report)
 }
 
-/// One step that finishes or undoes the surges of the pods that `is_chosen` accepts.
+/// One step that finishes or undoes the surges of the pods that `is_chosen` accepts. The pods on
+/// `fresh_nodes` are read afresh, as the cache may not show a surge that has only just begun.
 pub async fn cancel_surges(
     model: &CachedSnapshot,
     requester: Requester,
     is_chosen: &(dyn Fn(&DrainPod) -> bool + Sync),
+    fresh_nodes: &BTreeSet<String>,
     recent: &mut RecentActions,
 ) -> Result<StepReport, ClusterError> {
+    if fresh_nodes.is_empty() && surged_pods(model, is_chosen)?.is_empty() {
+        return Ok(StepReport::default());
+    }
+    let options = EvictionOptions::from(&DrainSettings::default());
+    let decide = |model: &CachedSnapshot| {
+        let now = Timestamp::now();
+        let context = DrainContext {
+            options: &options,
+            requester,
+            records: &DrainRecords::new(),
+            recent,
+            now,
+        };
+        let view = view(model, surged_pods(model, is_chosen)?, None, now)?;
+        Ok(drain::cancel_surges(view, &context))
+    };
+    let read = fresh_nodes.iter().cloned().map(Basis::Node).collect();
+    let (step, _) = decide_afresh(model, None, read, decide).await?;
+    act(model, &options, step, &StillWanted::Always, recent).await
+}
+
+/// Those with the note of an undone surge too.
+fn surged_pods(
+    model: &CachedSnapshot,
+    is_chosen: &(dyn Fn(&DrainPod) -> bool + Sync),
+) -> Result<Vec<DrainPod>, ClusterError> {
     let mut chosen = Vec::new();
     for pod in model
         .cache
@@ -332,18 +407,6 @@ pub async fn cancel_surges(
             chosen.extend((is_ours && pod.is_at_stake() && is_chosen(&pod)).then_some(pod));
         }
     }
-    if chosen.is_empty() {
-        return Ok(StepReport::default());
-    }
     chosen.sort_by(|a, b| a.uid.cmp(&b.uid));
-    let (options, now) = (EvictionOptions::default(), Timestamp::now());
-    let context = DrainContext {
-        options: &options,
-        requester,
-        records: &DrainRecords::new(),
-        recent,
-        now,
-    };
-    let step = drain::cancel_surges(view(model, chosen, false, None, now)?, &context);
-    Ok(act(model, &options, step, recent).await)
+    Ok(chosen)
 }

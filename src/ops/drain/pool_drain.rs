@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::command::{CommandDrain, DrainOutcome, DrainPlan};
 use super::drainer::PodScope;
+use super::dry_runs::DryRuns;
 use super::progress::EvictionEvent;
 use crate::cluster::{Cluster, ClusterError, nodes};
 use crate::domain::drain::{EvictionOptions, cordon};
@@ -16,6 +17,7 @@ pub struct Drain {
     pub plan: DrainPlan,
     model: CachedSnapshot,
     options: EvictionOptions,
+    dry_runs: DryRuns,
     made: Instant,
 }
 
@@ -30,6 +32,7 @@ impl Drain {
             plan: DrainPlan::default(),
             model: CachedSnapshot::of_command(cluster),
             options,
+            dry_runs: DryRuns::default(),
             made: Instant::now(),
         };
         drain.plan = drain.engine().plan().await?;
@@ -42,6 +45,7 @@ impl Drain {
             model: &self.model,
             nodes: &self.nodes,
             options: &self.options,
+            dry_runs: &self.dry_runs,
             scope: PodScope::ALL,
         }
     }

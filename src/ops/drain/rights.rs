@@ -46,10 +46,6 @@ pub(super) async fn missing(
         let delete = Right::to("delete", "pods");
         needs.push((delete, in_each(delete)));
     }
-    if options.surge {
-        let detach = Right::to("patch", "pods");
-        needs.push((detach, in_each(detach)));
-    }
     let mut missing = Vec::new();
     for (everywhere, parts) in needs {
         if cluster.may(everywhere).await? {

@@ -8,7 +8,7 @@ use kube::api::{DeleteParams, Preconditions};
 use serde_json::Value;
 
 use crate::cluster::collection::PODS;
-use crate::cluster::{Cluster, ClusterError, Query, from_json, pods};
+use crate::cluster::{Cluster, ClusterError, Query, from_json, pods, read};
 use crate::domain::drain::{ActionError, DrainPod, UndoReason, surge_patch};
 use crate::domain::fit::WorkloadName;
 
@@ -61,16 +61,46 @@ async fn write(cluster: &Cluster, pod: &DrainPod, patch: &Value) -> Result<(), A
     Ok(())
 }
 
+async fn detaching(
+    cluster: &Cluster,
+    pod: &DrainPod,
+    known: &[String],
+    until: Option<i64>,
+) -> Result<Value, ActionError> {
+    let deployment = read_deployment(cluster, pod).await?;
+    let whole = read_pod(cluster, pod).await?;
+    surge_patch::detach(&whole, &deployment, known, until, Timestamp::now())
+        .ok_or(ActionError::Outdated)
+}
+
 pub(super) async fn begin(
     cluster: &Cluster,
     pod: &DrainPod,
     known: &[String],
     until: Option<i64>,
 ) -> Result<(), ActionError> {
-    let deployment = read_deployment(cluster, pod).await?;
-    let whole = read_pod(cluster, pod).await?;
-    let patch = surge_patch::detach(&whole, &deployment, known, until, Timestamp::now());
-    write(cluster, pod, &patch.ok_or(ActionError::Outdated)?).await
+    write(cluster, pod, &detaching(cluster, pod, known, until).await?).await
+}
+
+/// Makes the reads of a surge and of its undoing, and its write as a dry run. That also meets what
+/// RBAC doesn't show, such as OpenShift's wish for `delete` on a pod whose owner changes.
+pub(super) async fn try_out(cluster: &Cluster, pod: &DrainPod) -> Result<(), ActionError> {
+    if let Some(owner) = &pod.template_owner {
+        cluster
+            .within::<ReplicaSet>(&pod.namespace)
+            .get(&owner.name)
+            .await?;
+    }
+    let mut patch = detaching(cluster, pod, &[], None).await?;
+    // A conflict would hide the answer.
+    if let Some(metadata) = patch["metadata"].as_object_mut() {
+        metadata.remove("resourceVersion");
+    }
+    cluster
+        .within::<Pod>(&pod.namespace)
+        .dry_run_merge(&pod.name, &patch)
+        .await?;
+    Ok(())
 }
 
 pub(super) async fn renew(
@@ -110,7 +140,7 @@ pub(super) async fn confirm_scaled_to_zero(
 pub(super) async fn undo(
     cluster: &Cluster,
     pod: &DrainPod,
-    reason: UndoReason,
+    reason: &UndoReason,
 ) -> Result<(), ActionError> {
     let record = pod.open_surge().ok_or(ActionError::Outdated)?;
     let deployment = read_deployment(cluster, pod).await?;
@@ -128,6 +158,8 @@ pub(super) async fn undo(
     if surge_patch::record_of(whole).as_ref() != Some(record) {
         return Err(ActionError::Outdated);
     }
+    let node = read::node(cluster, &pod.node).await?;
+    surge_patch::check_serves(whole, node.is_some_and(|node| node.ready))?;
     if let Some(spare) =
         surge_patch::make_room(record, &deployment, wanted, &pods, Timestamp::now())?
     {

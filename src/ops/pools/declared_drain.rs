@@ -19,7 +19,7 @@ use crate::domain::health::drained::{self, DrainProgress};
 use crate::domain::model::Node;
 use crate::domain::policy::PoolStatus;
 use crate::ops::cached_snapshot::{CachedSnapshot, time_until};
-use crate::ops::drain::{DrainedPool, NodeDrainer, PodScope};
+use crate::ops::drain::{DrainedPool, NodeDrainer, PodScope, StillWanted};
 
 /// What the controller remembers of one pool's drain.
 #[derive(Default)]
@@ -103,10 +103,15 @@ impl DeclaredDrain {
             },
             pool: Some(DrainedPool {
                 name: &pool.name,
-                uid: &item.uid,
                 saved: &mut self.saved,
             }),
-            // The controller may not create a pod, even in a dry run.
+            still_wanted: StillWanted::WhilePoolIsUnchanged {
+                name: &pool.name,
+                uid: &item.uid,
+                generation: item.generation,
+                read_at: Default::default(),
+            },
+            dry_runs: None,
             webhook_answers: None,
             records: &mut self.records,
             recent,

@@ -1,6 +1,6 @@
 //! One reconciliation: surges that nobody carries on, cordons, drains, conditions and deferred taints.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -149,8 +149,14 @@ impl PoolReconciler {
                 && (pod.is_surged() || !is_commands)
         };
         let requester = Requester::Pool { generation: 0 };
-        let mut closed =
-            drain::cancel_surges(model, requester, &is_abandoned, &mut self.recent).await?;
+        let mut closed = drain::cancel_surges(
+            model,
+            requester,
+            &is_abandoned,
+            &BTreeSet::new(),
+            &mut self.recent,
+        )
+        .await?;
         let deadlines = hold_ends
             .into_inner()
             .unwrap_or_default()

@@ -50,6 +50,27 @@ pub struct Pod {
 pub struct Node {
     pub name: String,
     pub cores: usize,
+    pub is_ready: bool,
+    /// Its `berth.dev/evicting`.
+    pub marks: Option<String>,
+}
+
+/// What befalls a cluster that is not calm.
+#[derive(Clone, Copy)]
+enum Trouble {
+    /// A node is not ready for so long. After two seconds, nor are its pods.
+    NodeDown {
+        node: usize,
+        seconds: i64,
+    },
+    NeedsMore {
+        workload: usize,
+    },
+    ScaledUp {
+        workload: usize,
+    },
+    /// Something takes all the room that is left.
+    RoomTaken,
 }
 
 #[derive(Clone)]
@@ -65,6 +86,10 @@ pub struct Cluster {
     /// The most pods that a ResourceQuota admits.
     pub quota: Option<usize>,
     node_comes_at: Option<i64>,
+    /// Each with its second.
+    troubles: Vec<(i64, Trouble)>,
+    /// For one second in eleven, the open nodes have no room.
+    pub has_thief: bool,
     serial: usize,
 }
 
@@ -122,6 +147,8 @@ impl Cluster {
         let node = |name: &str, cores| Node {
             name: name.into(),
             cores,
+            is_ready: true,
+            marks: None,
         };
         let spare = if is_calm {
             40
@@ -130,7 +157,12 @@ impl Cluster {
         };
         let mut cluster = Self {
             now: 0,
-            nodes: vec![node("old-0", 40), node("old-1", 40), node("new", spare)],
+            nodes: vec![
+                node("old-0", 40),
+                node("old-1", 40),
+                node("new", spare),
+                node("added", 0),
+            ],
             workloads: (0..1 + dice.below(3))
                 .map(|_| SimulatedWorkload::random(dice, is_calm))
                 .collect(),
@@ -138,6 +170,8 @@ impl Cluster {
             is_calm,
             operator_slowness: 4,
             node_comes_at: dice.pick(&[None, Some(20), Some(300)]),
+            troubles: Vec::new(),
+            has_thief: !is_calm && dice.one_in(4),
             serial: 0,
             quota: None,
         };
@@ -154,7 +188,68 @@ impl Cluster {
         if !is_calm && dice.one_in(3) {
             cluster.quota = Some(cluster.pods.len() + dice.below(2));
         }
+        for _ in 0..if is_calm { 0 } else { dice.below(5) } {
+            let (node, workload) = (dice.below(3), dice.below(cluster.workloads.len()));
+            let trouble = dice.pick(&[
+                Trouble::NodeDown { node, seconds: 1 },
+                Trouble::NodeDown { node, seconds: 1 },
+                Trouble::NodeDown { node, seconds: 40 },
+                Trouble::NeedsMore { workload },
+                Trouble::ScaledUp { workload },
+                Trouble::RoomTaken,
+            ]);
+            let latest = dice.pick(&[4, 20]);
+            cluster
+                .troubles
+                .push((1 + dice.below(latest) as i64, trouble));
+        }
         cluster
+    }
+
+    pub fn node_named(&self, name: &str) -> usize {
+        self.nodes
+            .iter()
+            .position(|node| node.name == name)
+            .unwrap()
+    }
+
+    pub fn cores(&self, node: usize) -> usize {
+        if self.has_thief && self.now % 11 == 10 {
+            0
+        } else {
+            self.nodes[node].cores
+        }
+    }
+
+    /// Whether an open node could take a pod, once those that are Terminating have gone.
+    pub fn has_room(&self) -> bool {
+        (2..self.nodes.len()).any(|node| {
+            let staying = |pod: &&Pod| pod.node == Some(node) && pod.gone_at.is_none();
+            self.nodes[node].is_ready && self.pods.iter().filter(staying).count() < self.cores(node)
+        })
+    }
+
+    fn befall(&mut self, since: i64, trouble: Trouble) {
+        match trouble {
+            Trouble::NodeDown { node, seconds } if (0..=seconds).contains(&since) => {
+                self.nodes[node].is_ready = since == seconds;
+                for pod in self.pods.iter_mut().filter(|pod| pod.node == Some(node)) {
+                    if since == 2 && pod.ready_since.take().is_some() {
+                        pod.ready_at = Some(self.now + seconds - since);
+                    }
+                }
+            }
+            _ if since != 0 => {}
+            Trouble::NodeDown { .. } => {}
+            // Berth can't read an operator.
+            Trouble::NeedsMore { workload } | Trouble::ScaledUp { workload }
+                if self.workloads[workload].owner == Owner::Operator => {}
+            Trouble::NeedsMore { workload } => self.workloads[workload].min_ready_text = "100%",
+            Trouble::ScaledUp { workload } => self.workloads[workload].replicas += 1,
+            Trouble::RoomTaken => {
+                self.nodes[2].cores = self.pods.iter().filter(|pod| pod.node == Some(2)).count();
+            }
+        }
     }
 
     pub fn is_available(&self, pod: &Pod) -> bool {
@@ -225,10 +320,10 @@ impl Cluster {
         self.pods
             .retain(|pod| pod.gone_at.is_none_or(|at| at > now));
         if self.node_comes_at == Some(now) {
-            self.nodes.push(Node {
-                name: "added".into(),
-                cores: 40,
-            });
+            self.nodes[3].cores = 40;
+        }
+        for (second, trouble) in self.troubles.clone() {
+            self.befall(now - second, trouble);
         }
         for index in 0..self.workloads.len() {
             match self.workloads[index].owner {
@@ -258,7 +353,8 @@ impl Cluster {
                 .iter()
                 .filter(|pod| pod.node == Some(*node))
                 .count()
-                < self.nodes[*node].cores
+                < self.cores(*node)
+                && self.nodes[*node].is_ready
         };
         let open = (2..self.nodes.len()).find(has_room);
         let pod = &mut self.pods[index];

@@ -1,16 +1,46 @@
 //! Takes steps as the real drainer does: on a change, after an action, and at the step's own deadline.
+//! A step is a series of calls, and those of other drainers may come between any two.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use serde_json::{from_value, json};
 
+use super::cache::Cache;
 use super::cluster::{Cluster, Pod};
 use super::objects::{self, time};
 use super::{Dice, HORIZON};
+use crate::domain::drain::eviction_mark::Marker;
 use crate::domain::drain::surge_record::{SurgeRecord, VERSION};
 use crate::domain::drain::*;
+use crate::domain::model::Node;
 use crate::domain::policy::{Downtime, DrainSettings, WhenNoRoom};
+
+/// For so long after its cancel, a drainer ends the surges on its nodes.
+pub const WIND_UP: i64 = 20;
+
+enum Call {
+    Decide,
+    Mark,
+    ReadNodes,
+    ReadPods,
+    Act(usize),
+    Withdraw,
+}
+
+/// What a step has decided and read so far.
+#[derive(Default)]
+struct StepUnderWay {
+    calls: VecDeque<Call>,
+    id: String,
+    is_closing: bool,
+    actions: Vec<PodAction>,
+    nodes: HashMap<String, Node>,
+    ready: ReadyPods,
+    waiting: Vec<(String, WaitReason)>,
+    /// Whether the cluster had room when it decided.
+    had_room: bool,
+}
 
 /// A removal that left a workload below its `min-ready`.
 #[derive(Debug, PartialEq)]
@@ -22,39 +52,51 @@ pub struct Loss {
 }
 
 pub struct Drainer {
-    pub is_cancelled: bool,
+    /// It may come between any two calls of that second.
+    pub cancel_at: i64,
     pub removed: u64,
+    /// How often it met another drain's mark.
+    pub contended: u64,
     pub taken_down: Vec<Loss>,
     /// None if it was cancelled early.
     pub left_at_the_end: Option<Vec<(String, WaitReason)>>,
     pub still_surged: Vec<(String, WaitReason)>,
+    is_cancelled: bool,
     options: EvictionOptions,
     requester: Requester,
     records: DrainRecords,
     /// The records as a restart finds them.
     saved: DrainRecords,
     recent: RecentActions,
-    cache: Cluster,
+    cache: Cache,
+    step: StepUnderWay,
     planned: Vec<String>,
     waiting: Vec<(String, WaitReason)>,
     next_step_at: Option<i64>,
 }
 
 impl Drainer {
-    pub fn random(cluster: &Cluster, downtime: Downtime, dice: &mut Dice) -> Self {
+    pub fn random(cluster: &Cluster, nodes: &[&str], downtime: Downtime, dice: &mut Dice) -> Self {
         let options = EvictionOptions {
             downtime,
             surge: !dice.one_in(3),
-            when_no_room: dice.pick(&[WhenNoRoom::Wait, WhenNoRoom::Evict]),
+            when_no_room: dice.pick(&[WhenNoRoom::Wait, WhenNoRoom::Wait, WhenNoRoom::Evict]),
             parallel: dice.pick(&[1, 5]),
             timeout: Some(Duration::from_secs(200)),
             delete_after: (!cluster.is_calm && dice.one_in(5)).then_some(Duration::from_secs(30)),
             ..EvictionOptions::from(&DrainSettings::default())
         };
-        let records = fixtures::records(&objects::all(cluster), time(0));
+        let mut records = fixtures::records(&objects::all(cluster), time(0));
+        records.retain(|node, _| nodes.contains(&node.as_str()));
         let mut drainer = Self {
+            cancel_at: if dice.one_in(5) {
+                2 + dice.below(30) as i64
+            } else {
+                HORIZON
+            },
             is_cancelled: false,
             removed: 0,
+            contended: 0,
             taken_down: Vec::new(),
             left_at_the_end: None,
             still_surged: Vec::new(),
@@ -66,12 +108,13 @@ impl Drainer {
             saved: records.clone(),
             records,
             recent: RecentActions::new(time(0)),
-            cache: cluster.clone(),
+            cache: Cache::of(cluster),
+            step: StepUnderWay::default(),
             planned: Vec::new(),
             waiting: Vec::new(),
             next_step_at: Some(0),
         };
-        let (_, preview) = drainer.look(0, make_plan);
+        let (_, preview) = drainer.look(cluster, 0, make_plan);
         drainer.planned = preview
             .downtime
             .into_iter()
@@ -80,7 +123,12 @@ impl Drainer {
         drainer
     }
 
-    fn look<R>(&self, second: i64, decide: fn(DrainView, &DrainContext<'_>) -> R) -> R {
+    fn look<R>(
+        &self,
+        seen: &Cluster,
+        second: i64,
+        decide: fn(DrainView, &DrainContext<'_>) -> R,
+    ) -> R {
         let context = DrainContext {
             options: &self.options,
             requester: self.requester,
@@ -88,24 +136,28 @@ impl Drainer {
             recent: &self.recent,
             now: time(second),
         };
-        decide(
-            fixtures::view(&objects::all(&self.cache), time(second)),
-            &context,
-        )
+        let mut view = fixtures::view(&objects::all(seen), time(second));
+        view.pods.retain(|pod| self.records.contains_key(&pod.node));
+        decide(view, &context)
     }
 
+    /// It leaves its marks behind.
     fn restart(&mut self, cluster: &Cluster) {
         self.recent = RecentActions::new(time(cluster.now));
         self.records = self.saved.clone();
         if let Requester::Command { started } = &mut self.requester {
             // A new command can count only the operator's pods that exist.
             *started = time(cluster.now);
-            self.records = fixtures::records(&objects::all(cluster), *started);
+            self.records
+                .values_mut()
+                .for_each(|record| *record = DrainRecord::default());
         }
-        self.cache = cluster.clone();
+        self.cache = Cache::of(cluster);
+        self.step = StepUnderWay::default();
         self.next_step_at = Some(cluster.now);
     }
 
+    /// Begins a step, if one is due.
     pub fn tick(&mut self, cluster: &mut Cluster, dice: &mut Dice) {
         let now = cluster.now;
         if matches!(self.requester, Requester::Command { .. }) {
@@ -114,85 +166,153 @@ impl Drainer {
         if now < 120 && dice.one_in(15) {
             self.restart(cluster);
         }
-        let cache = &self.cache;
-        let differs = cache.pods != cluster.pods
-            || cache.nodes != cluster.nodes
-            || cache.workloads != cluster.workloads;
-        if differs && (self.is_cancelled || !dice.one_in(3)) {
-            self.cache = cluster.clone();
+        self.is_cancelled |= now > self.cancel_at;
+        if self.cache.follow(cluster, self.is_cancelled, dice) {
             self.next_step_at = Some(now);
         }
-        if now == HORIZON {
+        if now == HORIZON && self.cancel_at == HORIZON {
             self.left_at_the_end = Some(self.waiting.clone());
         }
-        let has_surge = self.cache.pods.iter().any(|pod| pod.is_detached);
-        if self.is_cancelled && has_surge {
-            let step = self.look(now, cancel_surges);
-            self.still_surged = self.act(step, cluster, dice);
-        } else if !self.is_cancelled && self.next_step_at.is_some_and(|at| at <= now) {
-            let step = self.look(now, decide);
-            self.records.clone_from(&step.records);
-            self.saved.clone_from(&step.records);
-            let deadline = step
-                .next_deadline
-                .map(|at| at.as_second() - time(0).as_second());
-            self.next_step_at = if step.actions.is_empty() {
-                deadline
-            } else {
-                Some(now + 1)
-            };
-            let waiting = self.act(step, cluster, dice);
-            // A renewal hides the reason for one step.
-            if !waiting
-                .iter()
-                .any(|(_, reason)| *reason == WaitReason::Surging)
-                || self.next_step_at != Some(now + 1)
-            {
-                self.waiting = waiting;
+        let is_due = if self.is_cancelled {
+            let is_winding_up = now <= self.cancel_at + WIND_UP || now > HORIZON;
+            is_winding_up && cluster.pods.iter().any(|pod| pod.is_detached)
+        } else {
+            self.next_step_at.is_some_and(|at| at <= now)
+        };
+        self.step.calls.extend(is_due.then_some(Call::Decide));
+    }
+
+    pub fn is_in_a_step(&self) -> bool {
+        !self.step.calls.is_empty()
+    }
+
+    pub fn make_next_call(&mut self, cluster: &mut Cluster, dice: &mut Dice) {
+        self.is_cancelled |= cluster.now == self.cancel_at && dice.one_in(4);
+        if !cluster.is_calm && cluster.now < 120 && dice.one_in(100) {
+            return self.restart(cluster);
+        }
+        match self.step.calls.pop_front().unwrap() {
+            Call::Decide => self.decide(cluster, dice),
+            Call::Mark => self.mark(cluster, true),
+            Call::ReadNodes => {
+                let nodes = (0..cluster.nodes.len()).map(|index| read_node(cluster, index));
+                self.step.nodes = nodes.map(|node| (node.name.clone(), node)).collect();
+            }
+            Call::ReadPods => {
+                let ready = cluster.pods.iter().filter(|pod| pod.is_ready());
+                self.step.ready = ready
+                    .map(|pod| (pod.uid.clone(), pod.ready_since.map(time)))
+                    .collect();
+            }
+            Call::Act(index) => self.act(&self.step.actions[index].clone(), cluster, dice),
+            Call::Withdraw => {
+                self.mark(cluster, false);
+                let step = std::mem::take(&mut self.step);
+                let is_surging =
+                    |(_, reason): &(String, WaitReason)| *reason == WaitReason::Surging;
+                if step.is_closing {
+                    self.still_surged = step.waiting;
+                } else if step.actions.is_empty() || !step.waiting.iter().any(is_surging) {
+                    // A renewal hides the reason for one step.
+                    self.waiting = step.waiting;
+                }
             }
         }
     }
 
-    /// Returns the pods that are still there.
-    fn act(
-        &mut self,
-        step: DrainStep,
-        cluster: &mut Cluster,
-        dice: &mut Dice,
-    ) -> Vec<(String, WaitReason)> {
-        let mut waiting: Vec<_> = step
-            .waiting
-            .into_iter()
-            .map(|entry| (entry.pod, entry.reason))
-            .collect();
-        // The real drainer reads a workload once, and then evicts its pods together.
-        let ready: BTreeSet<String> = cluster
-            .pods
-            .iter()
-            .filter(|pod| pod.is_ready())
-            .map(|pod| pod.uid.clone())
-            .collect();
-        for action in &step.actions {
-            let result = match cluster.pod_mut(&action.pod.uid).cloned() {
-                _ if cluster.now < 120 && !cluster.is_calm && dice.one_in(8) => {
-                    Err(ActionError::Failed("503".into()))
-                }
-                Some(pod) if pod.gone_at.is_none() => self.apply(action, &pod, &ready, cluster),
-                _ => Ok(Some(Removal::AlreadyGone)),
-            };
-            self.recent.note(action, &result, time(cluster.now));
-            waiting.push((action.pod.title(), action.reason_after(&result)));
+    fn decide(&mut self, cluster: &Cluster, dice: &mut Dice) {
+        let now = cluster.now;
+        let decide = if self.is_cancelled {
+            cancel_surges
+        } else {
+            decide
+        };
+        let (mut copy, mut read) = (self.cache.clone(), BTreeSet::new());
+        let mut step = self.look(&copy.seen, now, decide);
+        for _ in 0..3 {
+            let mut unread = step.unread_basis(&read);
+            if !unread.is_empty() {
+                unread
+                    .iter()
+                    .for_each(|part| copy.read_afresh(cluster, part));
+                read.append(&mut unread);
+                step = self.look(&copy.seen, now, decide);
+            }
         }
-        waiting
+        step.keep_actions_within(&read);
+        if !self.is_cancelled {
+            self.records.clone_from(&step.records);
+            self.saved.clone_from(&step.records);
+        }
+        self.next_step_at = if step.actions.is_empty() && !step.has_put_off {
+            step.next_deadline
+                .map(|at| at.as_second() - time(0).as_second())
+        } else {
+            Some(now + 1)
+        };
+        let mut calls = VecDeque::from([Call::Mark, Call::ReadNodes, Call::ReadPods]);
+        calls.extend((0..step.actions.len()).map(Call::Act));
+        calls.push_back(Call::Withdraw);
+        self.step = StepUnderWay {
+            calls,
+            id: dice.below(1_000_000_000).to_string(),
+            is_closing: self.is_cancelled,
+            had_room: cluster.has_room(),
+            actions: step.actions,
+            waiting: step
+                .waiting
+                .into_iter()
+                .map(|entry| (entry.pod, entry.reason))
+                .collect(),
+            ..StepUnderWay::default()
+        };
     }
 
-    fn apply(
-        &mut self,
-        action: &PodAction,
-        pod: &Pod,
-        ready: &BTreeSet<String>,
-        cluster: &mut Cluster,
-    ) -> ActionResult {
+    fn marker(&self, cluster: &Cluster) -> Marker {
+        Marker {
+            id: self.step.id.clone(),
+            now: time(cluster.now),
+        }
+    }
+
+    fn mark(&self, cluster: &mut Cluster, is_wanted: bool) {
+        let guarded = self
+            .step
+            .actions
+            .iter()
+            .filter(|action| action.guard().is_some());
+        for name in guarded.clone().map(|action| &action.pod.node) {
+            let there = guarded
+                .clone()
+                .filter(|action| is_wanted && action.pod.node == *name);
+            let uids = there.map(|action| action.pod.uid.clone()).collect();
+            let index = cluster.node_named(name);
+            cluster.nodes[index].marks = self
+                .marker(cluster)
+                .annotation(&read_node(cluster, index), &uids);
+        }
+    }
+
+    fn act(&mut self, action: &PodAction, cluster: &mut Cluster, dice: &mut Dice) {
+        let result = match cluster.pod_mut(&action.pod.uid).cloned() {
+            _ if self.is_cancelled && !self.step.is_closing => Err(ActionError::Outdated),
+            _ if cluster.now < 120 && !cluster.is_calm && dice.one_in(8) => {
+                Err(ActionError::Failed("503".into()))
+            }
+            Some(pod) if pod.gone_at.is_none() => self.apply(action, &pod, cluster),
+            _ => Ok(Some(Removal::AlreadyGone)),
+        };
+        self.contended += u64::from(matches!(result, Err(ActionError::Contended { .. })));
+        if let Ok(Some(_)) = result {
+            note_removal(&mut self.records, action);
+        }
+        self.recent.note(action, &result, time(cluster.now));
+        self.step
+            .waiting
+            .push((action.pod.title(), action.reason_after(&result)));
+    }
+
+    fn apply(&mut self, action: &PodAction, pod: &Pod, cluster: &mut Cluster) -> ActionResult {
         let mut changed = pod.clone();
         match &action.kind {
             ActionKind::Evict {
@@ -201,12 +321,27 @@ impl Drainer {
                 downtime,
                 ..
             } => {
-                if guard
-                    .as_ref()
-                    .is_some_and(|guard| !guard.allows(&action.pod, ready))
-                {
-                    return Err(ActionError::Outdated);
+                let StepUnderWay {
+                    nodes,
+                    ready,
+                    had_room,
+                    ..
+                } = &self.step;
+                if let Some(guard) = guard {
+                    guard.check(
+                        &action.pod,
+                        &self.marker(cluster),
+                        nodes,
+                        ready,
+                        time(cluster.now),
+                    )?;
                 }
+                assert!(
+                    *had_room || action.pod.is_surged() || !self.options.waits_for_room(),
+                    "{} was evicted in second {}, with no room for its replacement",
+                    pod.name,
+                    cluster.now
+                );
                 if !cluster.budget_allows(pod) && !may_delete {
                     return Err(ActionError::RefusedByBudget(String::new()));
                 }
@@ -239,13 +374,13 @@ impl Drainer {
             ActionKind::RenewSurge { until } => {
                 changed.surge.as_mut().unwrap().until = Some(*until)
             }
-            ActionKind::UndoSurge(reason) => return self.undo(pod, *reason, cluster),
+            ActionKind::UndoSurge(reason) => return self.undo(pod, reason, cluster),
         }
         *cluster.pod_mut(&pod.uid).unwrap() = changed;
         Ok(None)
     }
 
-    fn undo(&mut self, pod: &Pod, reason: UndoReason, cluster: &mut Cluster) -> ActionResult {
+    fn undo(&mut self, pod: &Pod, reason: &UndoReason, cluster: &mut Cluster) -> ActionResult {
         let record = pod.surge.as_ref().unwrap();
         let deployment = from_value(objects::owner(cluster, pod.workload)).unwrap();
         let replicas = cluster.workloads[pod.workload].replica_sets[pod.revision];
@@ -255,6 +390,16 @@ impl Drainer {
             .pods_of(pod.workload)
             .map(|pod| from_value(objects::pod(cluster, pod)).unwrap());
         let pods: Vec<_> = pods.collect();
+        let is_node_ready = cluster.nodes[pod.node.unwrap()].is_ready;
+        surge_patch::check_serves(
+            &from_value(objects::pod(cluster, pod)).unwrap(),
+            is_node_ready,
+        )?;
+        assert!(
+            pod.is_ready() && is_node_ready,
+            "{} was given back, and doesn't serve",
+            pod.name
+        );
         let before = cluster.available(pod.workload);
         if let Some(spare) =
             surge_patch::make_room(record, &deployment, wanted, &pods, time(cluster.now))?
@@ -284,4 +429,8 @@ impl Drainer {
             });
         }
     }
+}
+
+fn read_node(cluster: &Cluster, index: usize) -> Node {
+    Node::parse(&objects::node(cluster, index).to_string()).unwrap()
 }

@@ -1,6 +1,8 @@
 //! Whole drains on seeded random clusters, against a stand-in for the owners, the scheduler and the
-//! kubelets. The drainer's cache lags, its calls fail, and it restarts.
+//! kubelets. Up to three drainers run at once. Their watches lag or fall silent, their calls fail, and
+//! they restart or are cancelled. Nodes flap and die.
 
+mod cache;
 mod cluster;
 mod drainer;
 mod objects;
@@ -9,11 +11,11 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use self::cluster::Cluster;
-use self::drainer::Drainer;
+use self::drainer::{Drainer, WIND_UP};
 use crate::domain::drain::{ActionError, WaitReason};
 use crate::domain::policy::Downtime;
 
-const SEEDS: u64 = 120;
+const SEEDS: u64 = 150;
 /// In seconds. It is several times the drain's timeout.
 const HORIZON: i64 = 1000;
 
@@ -33,23 +35,40 @@ impl Dice {
     }
 }
 
-/// Simulates one drain to its end, and then cancels the surges that are left.
-fn play(seed: u64, downtime: Downtime) -> (Cluster, Drainer) {
+/// Simulates the drains of one cluster to their end, and then cancels the surges that are left.
+fn play(seed: u64, downtime: Downtime) -> (Cluster, Vec<Drainer>) {
+    println!("seed {seed}");
     let mut dice = Dice(TestRng::from_seed(
         RngAlgorithm::ChaCha,
         &seed.to_le_bytes().repeat(4),
     ));
     let mut cluster = Cluster::random(&mut dice);
-    let mut drainer = Drainer::random(&cluster, downtime, &mut dice);
-    let cancel_at = if dice.one_in(5) {
-        3 + dice.below(30) as i64
-    } else {
-        HORIZON
-    };
-    for second in 0..cancel_at + 20 {
-        drainer.is_cancelled = second >= cancel_at;
+    const SHARES: [&[&[&str]]; 3] = [
+        &[&["old-0", "old-1"]],
+        &[&["old-0"], &["old-1"]],
+        &[&["old-0"], &["old-1"], &["old-0", "old-1"]],
+    ];
+    let shares = dice.pick(&SHARES);
+    let mut drainers: Vec<Drainer> = shares
+        .iter()
+        .map(|nodes| Drainer::random(&cluster, nodes, downtime, &mut dice))
+        .collect();
+    let last_cancel = drainers
+        .iter()
+        .map(|drainer| drainer.cancel_at)
+        .max()
+        .unwrap();
+    for _ in 0..last_cancel + WIND_UP {
         cluster.tick(&mut dice);
-        drainer.tick(&mut cluster, &mut dice);
+        for drainer in &mut drainers {
+            drainer.tick(&mut cluster, &mut dice);
+        }
+        while drainers.iter().any(Drainer::is_in_a_step) {
+            let next = dice.below(drainers.len());
+            if drainers[next].is_in_a_step() {
+                drainers[next].make_next_call(&mut cluster, &mut dice);
+            }
+        }
     }
     for pod in cluster
         .pods
@@ -57,24 +76,30 @@ fn play(seed: u64, downtime: Downtime) -> (Cluster, Drainer) {
         .filter(|pod| pod.is_detached && pod.gone_at.is_none())
     {
         let is_named = |entry: &&(String, WaitReason)| entry.0.ends_with(&pod.name);
-        let reason = drainer.still_surged.iter().find(is_named);
+        let reason = drainers
+            .iter()
+            .flat_map(|drainer| &drainer.still_surged)
+            .find(is_named);
         assert!(
             reason.is_some(),
             "seed {seed}: {} is surged, and not named",
             pod.name
         );
     }
-    (cluster, drainer)
+    (cluster, drainers)
 }
 
 #[test]
 fn under_never_no_workload_falls_below_its_min_ready_by_berths_hand() {
-    let mut removed = 0;
+    let (mut removed, mut contended) = (0, 0);
     for seed in 0..SEEDS {
-        let (_, drainer) = play(seed, Downtime::Never);
-        assert_eq!(drainer.taken_down, [], "seed {seed}");
-        removed += drainer.removed;
+        for drainer in play(seed, Downtime::Never).1 {
+            assert_eq!(drainer.taken_down, [], "seed {seed}");
+            removed += drainer.removed;
+            contended += drainer.contended;
+        }
     }
+    assert!(contended > 10, "drains met only {contended} times");
     assert!(removed > SEEDS * 2, "only {removed} pods were removed");
 }
 
@@ -82,8 +107,9 @@ fn under_never_no_workload_falls_below_its_min_ready_by_berths_hand() {
 fn under_avoid_one_does_so_only_as_was_said_and_the_drain_ends() {
     let mut taken_down = 0;
     for seed in SEEDS..SEEDS * 2 {
-        let (cluster, drainer) = play(seed, Downtime::Avoid);
-        for loss in &drainer.taken_down {
+        let (cluster, drainers) = play(seed, Downtime::Avoid);
+        for loss in drainers.iter().flat_map(|drainer| &drainer.taken_down) {
+            taken_down += 1;
             assert!(loss.was_announced, "seed {seed}: {loss:?}");
             // Where nothing goes wrong, the plan already knows.
             assert!(
@@ -91,15 +117,18 @@ fn under_avoid_one_does_so_only_as_was_said_and_the_drain_ends() {
                 "seed {seed}: {loss:?}"
             );
         }
-        taken_down += drainer.taken_down.len();
-        for (pod, reason) in drainer.left_at_the_end.iter().flatten() {
+        for (pod, reason) in drainers
+            .iter()
+            .flat_map(|drainer| &drainer.left_at_the_end)
+            .flatten()
+        {
             let is_not_for_downtime = matches!(
                 reason,
                 WaitReason::NoRoom(_)
                     | WaitReason::NotRecreated(_)
                     | WaitReason::StrictBudget { .. }
                     | WaitReason::UnhealthyBudget(_)
-                    | WaitReason::SurgeUndone
+                    | WaitReason::SurgeUndone(_)
                     | WaitReason::Error(
                         ActionError::RefusedByBudget(_) | ActionError::CannotUndoSurge(_)
                     )

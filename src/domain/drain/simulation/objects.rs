@@ -31,7 +31,10 @@ pub fn pod(cluster: &Cluster, pod: &Pod) -> Value {
         Owner::StatefulSet { .. } => by("StatefulSet"),
         Owner::Operator => by("Redis"),
     };
-    let mut annotations = json!({"berth.dev/min-ready": workload.min_ready_text});
+    let mut annotations = json!({});
+    if workload.owner == Owner::Operator {
+        annotations["berth.dev/min-ready"] = workload.min_ready_text.into();
+    }
     if let Some(record) = &pod.surge {
         annotations["berth.dev/surged"] = record.encode().into();
     }
@@ -70,7 +73,7 @@ pub fn owner(cluster: &Cluster, index: usize) -> Value {
     let generation = workload.replica_sets.len();
     json!({
         "kind": kind,
-        "metadata": {"name": name, "namespace": "shop", "generation": generation},
+        "metadata": {"name": name, "namespace": "shop", "generation": generation, "annotations": {"berth.dev/min-ready": workload.min_ready_text}},
         "spec": {
             "replicas": workload.replicas, "minReadySeconds": workload.min_ready_seconds, "selector": {},
             "strategy": {"type": strategy}, "podManagementPolicy": policy,
@@ -80,16 +83,23 @@ pub fn owner(cluster: &Cluster, index: usize) -> Value {
     })
 }
 
+pub fn node(cluster: &Cluster, index: usize) -> Value {
+    let node = &cluster.nodes[index];
+    let ready = if node.is_ready { "True" } else { "False" };
+    let marks = node
+        .marks
+        .as_ref()
+        .map(|marks| json!({"berth.dev/evicting": marks}));
+    json!({
+        "kind": "Node",
+        "metadata": {"name": node.name, "annotations": marks},
+        "spec": {"unschedulable": node.name.starts_with("old")},
+        "status": {"allocatable": {"cpu": cluster.cores(index), "pods": 110}, "conditions": [{"type": "Ready", "status": ready}]},
+    })
+}
+
 pub fn all(cluster: &Cluster) -> Vec<Value> {
-    let mut objects = Vec::new();
-    for node in &cluster.nodes {
-        objects.push(json!({
-            "kind": "Node",
-            "metadata": {"name": node.name},
-            "spec": {"unschedulable": node.name.starts_with("old")},
-            "status": {"allocatable": {"cpu": node.cores, "pods": 110}, "conditions": [{"type": "Ready", "status": "True"}]},
-        }));
-    }
+    let mut objects = Vec::from_iter((0..cluster.nodes.len()).map(|index| node(cluster, index)));
     for (index, workload) in cluster.workloads.iter().enumerate() {
         objects.push(owner(cluster, index));
         if let Some(needed) = workload.budget {
