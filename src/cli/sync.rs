@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use serde_json::json;
 
 use super::consent::Consent;
+use super::downtime::{self, DowntimeEntry, DowntimeFlag};
 use super::exit::Finished;
 use super::flags::{self, Connection};
 use super::format::Format;
@@ -18,8 +19,9 @@ use crate::cluster::{Cluster, read};
 use crate::domain::drift::{self, RestartBlocker, SyncState};
 use crate::domain::fit::SchedulingResult;
 use crate::domain::shell;
+use crate::domain::trial::Admission;
 use crate::domain::wording::{counted, listed};
-use crate::ops::restart::RestartError;
+use crate::ops::restart::{Overrides, RestartError};
 use crate::ops::sync::{FailedRestart, SyncEvent, SyncOptions, SyncPlan};
 use crate::ops::{Control, PatchOutcome, read_rules};
 
@@ -32,9 +34,18 @@ pub struct Args {
     /// Also roll the Deployments and StatefulSets whose placement is out of date, one at a time
     #[arg(long)]
     restart: bool,
-    /// Restart a workload although its pods would find no capacity, as where an autoscaler adds nodes
+    /// Restart a workload although its pods would find no capacity, as where an autoscaler adds nodes, or a dry run of one is refused
     #[arg(long, requires = "restart")]
     force: bool,
+    /// Allow restarts a workload although its rollout takes it below its min-ready
+    #[arg(
+        long,
+        default_value = "Avoid",
+        ignore_case = true,
+        value_name = "MODE",
+        requires = "restart"
+    )]
+    downtime: DowntimeFlag,
     /// How long to wait for each restarted workload; 0 for no limit
     #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = flags::duration)]
     timeout: Duration,
@@ -69,7 +80,10 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let nodes = nodes.await?.unwrap_or_default();
     let options = SyncOptions {
         restart: args.restart,
-        despite_no_room: args.force,
+        overrides: Overrides {
+            force: args.force,
+            allows_downtime: args.downtime == DowntimeFlag::Allow,
+        },
         timeout: flags::unless_zero(args.timeout),
         rate: args.rate,
     };
@@ -85,9 +99,15 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         .collect();
     if let Some(format) = args.output {
         let pods = plan.pod_patches.len();
-        format.print(
-            &json!({"workloads": plan.rows, "pods": pods, "restart": restarts, "warnings": warnings, "errors": errors}),
-        )?;
+        let downtime = plan.downtime();
+        format.print(&json!({
+            "workloads": plan.rows,
+            "pods": pods,
+            "restart": restarts,
+            "downtime": Vec::from_iter(downtime.iter().map(DowntimeEntry::of)),
+            "warnings": warnings,
+            "errors": errors,
+        }))?;
     } else {
         render(&plan, &restarts);
     }
@@ -124,6 +144,11 @@ fn errors(plan: &SyncPlan<'_>) -> Vec<String> {
             {
                 " (--force overrides)"
             }
+            RestartError::Refused(_)
+            | RestartError::RestartBlocker(RestartBlocker::LastOfWebhook(_)) => {
+                " (--force overrides)"
+            }
+            RestartError::Downtime(_) => " (--downtime Allow overrides)",
             _ => "",
         };
         errors.push(format!("{workload} is not restarted: {cause}{way_round}"));
@@ -134,8 +159,14 @@ fn errors(plan: &SyncPlan<'_>) -> Vec<String> {
 fn warnings(plan: &SyncPlan<'_>) -> Vec<String> {
     let mut warnings = plan.assumptions.clone();
     for restart in &plan.restarts {
-        if let Some(scheduling) = &restart.warning {
+        if let Some(scheduling) = &restart.vetted.warning {
             warnings.push(format!("a new pod of {} {scheduling}", restart.title));
+        }
+        if let Some(Admission::Refused(why)) = &restart.vetted.admission {
+            warnings.push(format!(
+                "a dry run of a new pod of {} was refused: {why}",
+                restart.title
+            ));
         }
     }
     warnings
@@ -165,6 +196,7 @@ fn render(plan: &SyncPlan<'_>, restarts: &[&str]) {
             print("  its placement needs a restart");
         }
     }
+    downtime::render(&plan.downtime());
     let pods = counted(plan.pod_patches.len(), "pod");
     if plan.rows.is_empty() && plan.pod_patches.is_empty() {
         print("Every pod in scope is in sync.");

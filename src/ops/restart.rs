@@ -6,14 +6,17 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::json;
 
-use super::RunError;
-use crate::cluster::collection::{DEPLOYMENTS, STATEFUL_SETS};
+use super::{RunError, ask_admission};
 use crate::cluster::{Cluster, ClusterError, pods};
 use crate::domain::decide::{Rules, update_in_place};
+use crate::domain::drain::ExpectedDowntime;
 use crate::domain::drift::rollout::{Rollout, RolloutState};
 use crate::domain::drift::{PendingPod, RestartBlocker, TargetNodes, WorkloadRow, dry_run_pod};
-use crate::domain::fit::{ClusterSnapshot, SchedulingResult, WorkloadName};
+use crate::domain::fit::{
+    ClusterSnapshot, ObjectKind, SchedulingResult, Strategy, WorkloadName, holds_for_anyone,
+};
 use crate::domain::model::pod::PodRef;
+use crate::domain::trial::Admission;
 use crate::domain::wording::counted;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -25,7 +28,9 @@ pub enum RestartError {
     #[error(transparent)]
     RestartBlocker(#[from] RestartBlocker),
     #[error("a new pod would be refused: {0}")]
-    Refused(ClusterError),
+    Refused(String),
+    #[error("it would have fewer available pods than its min-ready")]
+    Downtime(ExpectedDowntime),
     #[error("{0}")]
     Stalled(String),
     #[error("after {after:?}, {state}")]
@@ -48,10 +53,27 @@ enum Rollable {
     StatefulSet,
 }
 
+/// What a restart goes ahead in spite of.
+#[derive(Clone, Copy, Default)]
+pub struct Overrides {
+    /// No capacity, since an autoscaler may bring some, and a refusal, which may go by the user.
+    pub force: bool,
+    pub allows_downtime: bool,
+}
+
+/// What a restart that goes ahead has to say.
+#[derive(Default)]
+pub struct Vetted {
+    /// An answer short of a plain fit.
+    pub warning: Option<SchedulingResult>,
+    pub downtime: Option<ExpectedDowntime>,
+    /// What its dry run met, unless that was admitted.
+    pub admission: Option<Admission>,
+}
+
 pub struct Restart {
     pub title: String,
-    /// An answer short of a plain fit, with which it goes ahead all the same.
-    pub warning: Option<SchedulingResult>,
+    pub vetted: Vetted,
     kind: Rollable,
     workload: WorkloadName,
     due: TargetNodes,
@@ -69,7 +91,7 @@ impl Restart {
         Some(Self {
             title: row.title(),
             kind,
-            warning: None,
+            vetted: Vetted::default(),
             workload: row.workload(),
             due: row.due.clone(),
         })
@@ -79,46 +101,63 @@ impl Restart {
         &self.workload.namespace
     }
 
-    /// Fails unless a new pod, tried through the API server, comes out right, and every pod of the
-    /// rollout has a place in `snapshot`. Returns what to warn of.
+    /// Fails unless a new pod, tried through the API server, comes out right, every pod of the
+    /// rollout has a place in `snapshot`, and the workload stays up.
     pub(super) async fn vet(
         &self,
         cluster: &Cluster,
         rules: &Rules,
         snapshot: &mut ClusterSnapshot,
-        despite_no_room: bool,
-    ) -> Result<Option<SchedulingResult>, RestartError> {
+        Overrides {
+            force,
+            allows_downtime,
+        }: Overrides,
+    ) -> Result<Vetted, RestartError> {
         let rollout = self.look(cluster).await?;
         if let Some(first_failure) = rollout.first_failure {
             return Err(first_failure.into());
         }
-        let collection = match self.kind {
-            Rollable::Deployment => DEPLOYMENTS,
-            Rollable::StatefulSet => STATEFUL_SETS,
-        };
-        let WorkloadName {
-            namespace, name, ..
-        } = &self.workload;
-        let object = cluster.untyped(collection, namespace).get(name).await?;
-        let pod = dry_run_pod::trial_pod(&object.value()?)?;
-        let tried = pods::try_out(cluster, namespace, &pod, |admitted, json| {
+        let tried = ask_admission::try_out(cluster, &self.workload, |admitted, json| {
             dry_run_pod::judge(admitted, json, rules, &self.due)
         });
         let tried = tried.await;
         let pods = snapshot.pods_of(&self.workload);
-        let new = match (tried, dry_run_pod::stand_in(snapshot, &pods)) {
-            (Ok(judged), _) => judged?,
-            // A quota counts the trial pod on top of the old ones, which a rollout may take away first.
-            (Err(error), Some(next)) if error.to_string().contains("exceeded quota") => next,
-            (Err(error), _) => return Err(RestartError::Refused(error)),
+        let (new, admission) = match tried {
+            Ok(judged) => (judged?, None),
+            Err(admission) => {
+                if !force && let Some(why) = objection(&admission, rollout.strategy, snapshot) {
+                    return Err(RestartError::Refused(why.into()));
+                }
+                (dry_run_pod::stand_in(snapshot, &pods)?, Some(admission))
+            }
         };
-        Ok(dry_run_pod::rehearse(
-            snapshot,
-            &pods,
-            &new,
-            rollout.strategy,
-            despite_no_room,
-        )?)
+        let mut webhooks = pods
+            .iter()
+            .filter_map(|id| snapshot.webhook_that_admits_itself(*id, &new.requirements));
+        if !force
+            && rollout.may_leave_no_pod()
+            && let Some(webhook) = webhooks.next()
+        {
+            return Err(RestartBlocker::LastOfWebhook(webhook.into()).into());
+        }
+        let needs = pods.iter().map(|id| snapshot.needs_of(snapshot.pod(*id)));
+        let min_ready = needs.map(|needs| needs.min_ready(rollout.replicas())).max();
+        let downtime = rollout.downtime(&self.workload, min_ready.unwrap_or(1));
+        let rehearse = |snapshot: &mut ClusterSnapshot| {
+            dry_run_pod::rehearse(snapshot, &pods, &new, rollout.strategy, force)
+        };
+        match downtime {
+            Some(downtime) if !allows_downtime => {
+                // What no flag would cure comes first.
+                snapshot.simulate(rehearse)?;
+                Err(RestartError::Downtime(downtime))
+            }
+            downtime => Ok(Vetted {
+                warning: rehearse(snapshot)?,
+                downtime,
+                admission,
+            }),
+        }
     }
 
     /// Rolls it, and then looks at its pods.
@@ -216,5 +255,23 @@ impl Restart {
                 .await?
                 .into(),
         })
+    }
+}
+
+/// Why a dry run that gave no pod stands against a rollout.
+fn objection<'a>(
+    admission: &'a Admission,
+    strategy: Strategy,
+    snapshot: &ClusterSnapshot,
+) -> Option<&'a str> {
+    // A rollout that starts its new pod first is its own test.
+    let surges = strategy == Strategy::Rolling { unavailable: 0 };
+    match admission {
+        Admission::Refused(why) if !surges || holds_for_anyone(why) => Some(why),
+        Admission::NotAsked(cause) if cause.contains("failed calling webhook") => Some(cause),
+        Admission::OverQuota if snapshot.objects.lacks(ObjectKind::Quotas).is_some() => {
+            Some("it exceeds a quota beside the old pods, and you may not list quotas")
+        }
+        _ => None,
     }
 }

@@ -7,23 +7,24 @@ use futures::stream::FuturesUnordered;
 use tokio::time::MissedTickBehavior;
 
 use super::read_snapshot::SnapshotReader;
-use super::restart::{Restart, RestartError};
+use super::restart::{Overrides, Restart, RestartError};
 use super::{Control, PatchOutcome, patch_pod};
 use crate::cluster::pods::{self, Unread};
 use crate::cluster::{Cluster, ClusterError};
 use crate::domain::decide::Rules;
+use crate::domain::drain::ExpectedDowntime;
 use crate::domain::drift::{PodFilter, PodPatch, WorkloadCollector, WorkloadRow};
 use crate::domain::fit::ClusterSnapshot;
 use crate::domain::model::Node;
 use crate::domain::model::pod::PodRef;
+use crate::domain::trial;
 
 const CONCURRENT_WRITES: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct SyncOptions {
     pub restart: bool,
-    /// Restart a workload whose pods would find no capacity, since an autoscaler may bring some.
-    pub despite_no_room: bool,
+    pub overrides: Overrides,
     /// For each restarted workload.
     pub timeout: Option<Duration>,
     /// The most pods to change in a second.
@@ -153,11 +154,11 @@ impl<'r> SyncPlan<'r> {
             }
             self.assumptions = snapshot.assumptions();
             match restart
-                .vet(cluster, self.rules, snapshot, self.options.despite_no_room)
+                .vet(cluster, self.rules, snapshot, self.options.overrides)
                 .await
             {
-                Ok(warning) => {
-                    restart.warning = warning;
+                Ok(vetted) => {
+                    restart.vetted = vetted;
                     self.restarts.push(restart);
                 }
                 Err(cause) => self.refused.push(FailedRestart {
@@ -166,6 +167,25 @@ impl<'r> SyncPlan<'r> {
                 }),
             }
         }
+        let answers = self
+            .restarts
+            .iter()
+            .flat_map(|restart| &restart.vetted.admission);
+        self.assumptions.extend(trial::not_asked(answers));
+    }
+
+    /// Of the restarts that go ahead, and of those that are left out for it.
+    pub fn downtime(&self) -> Vec<ExpectedDowntime> {
+        let mut all = Vec::new();
+        for restart in &self.restarts {
+            all.extend(restart.vetted.downtime.clone());
+        }
+        for FailedRestart { cause, .. } in &self.refused {
+            if let RestartError::Downtime(downtime) = cause {
+                all.push(downtime.clone());
+            }
+        }
+        all
     }
 
     pub fn has_work(&self) -> bool {
@@ -234,12 +254,7 @@ impl<'r> SyncPlan<'r> {
         };
         let mut snapshot = reader.read().await?;
         restart
-            .vet(
-                cluster,
-                self.rules,
-                &mut snapshot,
-                self.options.despite_no_room,
-            )
+            .vet(cluster, self.rules, &mut snapshot, self.options.overrides)
             .await?;
         control.report(SyncEvent::Restarting {
             workload: restart.title.clone(),

@@ -91,7 +91,7 @@ fn a_cancelled_sync_starts_no_more_writes(cluster: &Cluster) {
     let synced = on_a_task(cluster, async |client| {
         let rules = read_rules::installed(&client).await.unwrap();
         let options = SyncOptions {
-            despite_no_room: false,
+            overrides: Default::default(),
             restart: false,
             timeout: None,
             rate: 2,

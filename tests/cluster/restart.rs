@@ -49,7 +49,7 @@ pub fn a_restart_moves_only_what_is_out_of_date(cluster: &Cluster) {
         "only a restart brings Job moves/batch",
     ];
     cluster
-        .berth("sync -n moves --restart --yes")
+        .berth("sync -n moves --restart --downtime Allow --yes")
         .expect(0, &said);
     for app in ["kiali", "store"] {
         assert_eq!(
@@ -68,6 +68,57 @@ pub fn a_restart_moves_only_what_is_out_of_date(cluster: &Cluster) {
             "store inSync"
         ]
     );
+}
+
+pub fn a_restart_that_is_an_outage_must_be_allowed(cluster: &Cluster) {
+    cluster.api.namespace("outage", "");
+    let apps = ["db", "ingress", "recreate"];
+    for (kind, app, fields) in [
+        ("StatefulSet", "db", ""),
+        (
+            "Deployment",
+            "ingress",
+            "spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}",
+        ),
+        (
+            "Deployment",
+            "recreate",
+            "spec: {strategy: {type: Recreate}}",
+        ),
+        ("Deployment", "web", ""),
+    ] {
+        cluster
+            .api
+            .create(&merged(workload(kind, "outage", app, 1, ""), fields));
+        cluster.api.running("outage", app, 1);
+    }
+    let before = uids(cluster, "outage", &apps);
+    cluster.api.enact(&policy(
+        "outage",
+        "namespaces: [outage], defaults: {pool: infra}",
+    ));
+    for (flag, code) in [("", 1), ("--downtime Allow", 0)] {
+        let plan = cluster.berth(&format!(
+            "sync -n outage --restart --dry-run -o json {flag}"
+        ));
+        assert_eq!(
+            each(
+                crate::support::items(&plan.expect(code, &[]).json()["downtime"]),
+                "/name"
+            ),
+            apps
+        );
+    }
+    let said = [
+        "Downtime",
+        "maxUnavailable",
+        "--downtime Allow",
+        "Restarted Deployment outage/web",
+    ];
+    cluster
+        .berth("sync -n outage --restart --yes")
+        .expect(1, &said);
+    assert_eq!(uids(cluster, "outage", &apps), before);
 }
 
 pub fn a_useless_restart_is_refused(cluster: &Cluster) {

@@ -20,6 +20,7 @@ pub fn register(suite: &mut Suite) {
         .scenario(a_forbidden_namespace_is_reported)
         .scenario(a_preview_needs_no_install)
         .scenario(restart::a_restart_moves_only_what_is_out_of_date)
+        .scenario(restart::a_restart_that_is_an_outage_must_be_allowed)
         .scenario(restart::a_useless_restart_is_refused)
         .scenario(restart::restarts_stop_at_the_first_failure);
 }

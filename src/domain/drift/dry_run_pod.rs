@@ -1,41 +1,11 @@
 //! Whether a restart can help, judged by a trial pod that the API server admits and doesn't keep.
 
-use serde_json::{Value, json};
-
 use super::{PendingPod, RestartBlocker, TargetNodes};
 use crate::domain::decide::{Rules, update_in_place};
 use crate::domain::fit::{
-    ClusterSnapshot, ObjectKind, PodId, Recovery, Replacement, SchedulingResult, Strategy,
+    ClusterSnapshot, PodId, Recovery, Replacement, SchedulingResult, Strategy,
 };
-use crate::domain::manifest::ManifestWorkload;
 use crate::domain::model::pod::PodRef;
-
-/// The next pod of a workload, fit for a dry run.
-pub fn trial_pod(object: &Value) -> Result<Value, RestartBlocker> {
-    let mut pod = match ManifestWorkload::from_object(object, "", "") {
-        Ok(Some(workload)) => workload.pod.value(),
-        Ok(None) => return Err(RestartBlocker::Unreadable("it is not a workload".into())),
-        Err(error) => return Err(RestartBlocker::Unreadable(error.to_string())),
-    };
-    pod["metadata"]["name"] = Value::Null;
-    pod["metadata"]["generateName"] = json!("berth-trial-");
-    // The StatefulSet controller adds these, and their mounts are invalid without them.
-    let mut volumes = pod["spec"]["volumes"]
-        .as_array()
-        .cloned()
-        .unwrap_or_default();
-    for claim in object["spec"]["volumeClaimTemplates"]
-        .as_array()
-        .into_iter()
-        .flatten()
-    {
-        let name = &claim["metadata"]["name"];
-        volumes.retain(|volume| volume["name"] != *name);
-        volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
-    }
-    pod["spec"]["volumes"] = volumes.into();
-    Ok(pod)
-}
 
 /// Judges the trial pod as the API server admitted it. `due` is where the running pods should be.
 pub fn judge(
@@ -56,14 +26,12 @@ pub fn judge(
     })
 }
 
-/// The model's own next pod, if the model can weigh it against the quotas.
-pub fn stand_in(snapshot: &ClusterSnapshot, pods: &[PodId]) -> Option<Replacement> {
-    let next = snapshot.pod(*pods.first()?).next.as_deref()?;
-    snapshot
-        .objects
-        .lacks(ObjectKind::Quotas)
-        .is_none()
-        .then(|| next.clone())
+/// The model's own next pod, for when the dry run gave none.
+pub fn stand_in(snapshot: &ClusterSnapshot, pods: &[PodId]) -> Result<Replacement, RestartBlocker> {
+    let next = pods.iter().find_map(|id| snapshot.pod(*id).next.as_deref());
+    next.cloned().ok_or(RestartBlocker::Unreadable(
+        "none of its pods can be read".into(),
+    ))
 }
 
 /// Simulates the rollout. If it is to go ahead, its pods keep their new nodes in `snapshot`, and

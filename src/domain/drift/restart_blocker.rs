@@ -30,6 +30,10 @@ pub enum RestartBlocker {
         "its new pod would wait for the volume {0}, which the old one keeps until the new one is ready; use the Recreate strategy"
     )]
     VolumeInUse(String),
+    #[error(
+        "its rollout may leave the webhook {0} with no pod, and that fails closed on its own pods"
+    )]
+    LastOfWebhook(String),
     #[error("{0}")]
     Pending(PendingPod),
 }

@@ -5,7 +5,8 @@ use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::RestartBlocker;
-use crate::domain::fit::Strategy;
+use crate::domain::drain::{DowntimeCause, ExpectedDowntime, NoSurge};
+use crate::domain::fit::{Strategy, WorkloadName};
 
 #[derive(Debug, PartialEq)]
 pub enum RolloutState {
@@ -20,6 +21,9 @@ pub struct Rollout {
     /// Why a changed template would not replace every pod.
     pub first_failure: Option<RestartBlocker>,
     pub strategy: Strategy,
+    /// How many pods are sure to stay available during it, and why no surge keeps more.
+    kept: usize,
+    no_surge: Option<NoSurge>,
     is_observed: bool,
     stalled: Option<String>,
     wanted: i32,
@@ -36,11 +40,20 @@ impl From<Deployment> for Rollout {
         let mut conditions = status.conditions.into_iter().flatten();
         let stalled = conditions
             .find(|condition| condition.reason.as_deref() == Some("ProgressDeadlineExceeded"));
+        let unavailable = most_unavailable(&spec);
+        let is_rolling = spec
+            .strategy
+            .as_ref()
+            .is_some_and(|strategy| strategy.rolling_update.is_some());
         Self {
+            kept: count(spec.replicas.unwrap_or(1)).saturating_sub(unavailable),
+            no_surge: Some(if is_rolling {
+                NoSurge::MaxUnavailable
+            } else {
+                NoSurge::Strategy
+            }),
             first_failure: (spec.paused == Some(true)).then_some(RestartBlocker::Paused),
-            strategy: Strategy::Rolling {
-                unavailable: most_unavailable(&spec),
-            },
+            strategy: Strategy::Rolling { unavailable },
             is_observed: status.observed_generation >= deployment.metadata.generation,
             stalled: stalled.map(|condition| condition.message.unwrap_or_default()),
             wanted: spec.replicas.unwrap_or(1),
@@ -52,8 +65,23 @@ impl From<Deployment> for Rollout {
     }
 }
 
+fn count(pods: i32) -> usize {
+    pods.try_into().unwrap_or(0)
+}
+
+/// Of a pod.
+fn hundredths(value: Option<&IntOrString>, replicas: usize) -> usize {
+    match value {
+        Some(IntOrString::Int(pods)) => count(*pods).saturating_mul(100),
+        Some(IntOrString::String(share)) => {
+            replicas.saturating_mul(share.trim_end_matches('%').parse().unwrap_or(0))
+        }
+        None => 0,
+    }
+}
+
 fn most_unavailable(spec: &DeploymentSpec) -> usize {
-    let replicas = usize::try_from(spec.replicas.unwrap_or(1)).unwrap_or(0);
+    let replicas = count(spec.replicas.unwrap_or(1));
     let Some(rolling) = spec
         .strategy
         .as_ref()
@@ -61,16 +89,9 @@ fn most_unavailable(spec: &DeploymentSpec) -> usize {
     else {
         return replicas;
     };
-    let hundredths = |value: &Option<IntOrString>| match value {
-        Some(IntOrString::Int(pods)) => usize::try_from(*pods).unwrap_or(0).saturating_mul(100),
-        Some(IntOrString::String(share)) => {
-            replicas.saturating_mul(share.trim_end_matches('%').parse().unwrap_or(0))
-        }
-        None => 0,
-    };
-    let unavailable = hundredths(&rolling.max_unavailable) / 100;
+    let unavailable = hundredths(rolling.max_unavailable.as_ref(), replicas) / 100;
     // With neither, the controller allows one, or it could never begin.
-    if hundredths(&rolling.max_surge) == 0 {
+    if hundredths(rolling.max_surge.as_ref(), replicas) == 0 {
         unavailable.max(1)
     } else {
         unavailable
@@ -82,10 +103,17 @@ impl From<StatefulSet> for Rollout {
         let spec = set.spec.unwrap_or_default();
         let status = set.status.unwrap_or_default();
         let strategy = spec.update_strategy.unwrap_or_default();
-        let partition = strategy.rolling_update.and_then(|update| update.partition);
+        let update = strategy.rolling_update.unwrap_or_default();
+        let replicas = count(spec.replicas.unwrap_or(1));
+        let unavailable = hundredths(update.max_unavailable.as_ref(), replicas).div_ceil(100);
+        // Only in order does it wait for the pods that are down already.
+        let before = match spec.pod_management_policy.as_deref() {
+            Some("Parallel") => replicas.min(count(status.available_replicas.unwrap_or(0))),
+            _ => replicas,
+        };
         let first_failure = if strategy.type_.as_deref() == Some("OnDelete") {
             Some(RestartBlocker::OnDelete)
-        } else if partition > Some(0) {
+        } else if update.partition > Some(0) {
             Some(RestartBlocker::Partitioned)
         } else {
             None
@@ -93,6 +121,8 @@ impl From<StatefulSet> for Rollout {
         Self {
             first_failure,
             strategy: Strategy::OneByOne,
+            kept: before.saturating_sub(unavailable.max(1)),
+            no_surge: None,
             is_observed: status.observed_generation >= set.metadata.generation,
             stalled: None,
             wanted: spec.replicas.unwrap_or(1),
@@ -105,6 +135,24 @@ impl From<StatefulSet> for Rollout {
 }
 
 impl Rollout {
+    /// None if it keeps `min_ready` pods available, or has none to lose.
+    pub fn downtime(&self, workload: &WorkloadName, min_ready: usize) -> Option<ExpectedDowntime> {
+        (self.kept < min_ready && self.available > 0).then(|| ExpectedDowntime {
+            workload: workload.clone(),
+            min_ready,
+            cause: DowntimeCause::Rollout(self.kept),
+            no_surge: self.no_surge.clone().unwrap_or(NoSurge::NotADeployment),
+        })
+    }
+
+    pub fn may_leave_no_pod(&self) -> bool {
+        self.kept == 0
+    }
+
+    pub fn replicas(&self) -> usize {
+        count(self.wanted)
+    }
+
     pub fn state(&self) -> RolloutState {
         let Self {
             wanted,
@@ -186,6 +234,35 @@ mod tests {
         ] {
             let found = rollout("Deployment", &format!("strategy: {{{strategy}}}"), "").strategy;
             assert_eq!(found, Strategy::Rolling { unavailable }, "{strategy}");
+        }
+    }
+
+    #[test]
+    fn which_rollouts_take_a_workload_of_two_below_its_min_ready() {
+        let rolling = |most: &str| {
+            format!("strategy: {{rollingUpdate: {{maxSurge: 1, maxUnavailable: {most}}}}}")
+        };
+        let together = "updateStrategy: {rollingUpdate: {maxUnavailable: 2}}";
+        for (kind, spec, available, min_ready, is_down) in [
+            ("Deployment", &*rolling("25%"), 2, 2, false),
+            ("Deployment", &rolling("1"), 2, 1, false),
+            ("Deployment", &rolling("1"), 2, 2, true),
+            ("Deployment", &rolling("100%"), 2, 1, true),
+            ("Deployment", "strategy: {type: Recreate}", 2, 1, true),
+            ("Deployment", "strategy: {type: Recreate}", 0, 1, false),
+            ("StatefulSet", "", 2, 1, false),
+            ("StatefulSet", "", 2, 2, true),
+            ("StatefulSet", "", 1, 1, false),
+            ("StatefulSet", "podManagementPolicy: Parallel", 1, 1, true),
+            ("StatefulSet", together, 2, 1, true),
+        ] {
+            let rollout = rollout(kind, spec, &format!("availableReplicas: {available}"));
+            let found = rollout.downtime(&WorkloadName::default(), min_ready);
+            assert_eq!(
+                found.is_some(),
+                is_down,
+                "{kind} {spec} {available} {min_ready}"
+            );
         }
     }
 

@@ -5,7 +5,9 @@ use super::*;
 const IN_POOL: &str = "defaults: {pool: infra}";
 
 fn restart(cluster: &Cluster, namespace: &str, flags: &str) -> process::Ran {
-    cluster.berth(&format!("sync -n {namespace} --restart --yes {flags}"))
+    cluster.berth(&format!(
+        "sync -n {namespace} --restart --downtime Allow --yes {flags}"
+    ))
 }
 
 pub fn a_volume_or_a_size_that_holds_a_pod(cluster: &Cluster) {
@@ -36,7 +38,7 @@ pub fn a_volume_or_a_size_that_holds_a_pod(cluster: &Cluster) {
     ];
     restart(cluster, "held", "").expect(1, &said);
     let forced = cluster
-        .berth("sync -n held --restart --force --dry-run -o json")
+        .berth("sync -n held --restart --downtime Allow --force --dry-run -o json")
         .expect(1, &[]);
     assert_eq!(forced.json()["restart"], json!(["StatefulSet held/big"]));
     assert_eq!(uids(cluster, "held"), before);
