@@ -5,7 +5,7 @@ use crate::support::objects::*;
 use crate::support::*;
 
 pub const OLD: &str = "/apis/berth.dev/v1/berthpools/old";
-pub const SURGE: &str = "state: Drained, drain: {surge: true}";
+pub const SURGE: &str = "state: Drained";
 
 pub fn start() -> Cluster {
     Cluster::start(
@@ -105,4 +105,19 @@ pub fn protect(cluster: &Cluster, namespace: &str, app: &str, spec: &str, expect
         || cluster.api.get(&api::path(&yaml(&manifest)))["status"]["expectedPods"].take(),
         expected,
     );
+}
+
+/// A controller starts them for its first drain, here of a pool with an empty node.
+pub fn start_every_watch(cluster: &Cluster) {
+    add_node(cluster, "spare-1", 1);
+    add_node(cluster, "rest-1", 0);
+    cluster.api.apply(&pool(
+        "spare",
+        "nodeSelector: {pool: spare}, state: Drained",
+    ));
+    cluster.await_reason("spare", "Drained", "Drained", &[]);
+    cluster.api.delete("/apis/berth.dev/v1/berthpools/spare");
+    for node in ["spare-1", "rest-1"] {
+        cluster.api.delete(&nodes::path(node));
+    }
 }

@@ -37,8 +37,8 @@ pub enum Fault {
     Drop,
     /// The next request for a later page is told that its token has expired.
     ExpirePage,
-    /// The next write is carried out, but its answer is lost and the fault becomes `Drop`.
-    DropAfterWrite,
+    /// So many writes are carried out, but the last one's answer is lost and the fault becomes `Drop`.
+    DropAfterWrites(usize),
 }
 
 /// Each with its request line.
@@ -128,10 +128,10 @@ impl Relay {
     }
 }
 
-/// A Lease's renewal, an Event and a question about rights don't count.
+/// A Lease's renewal, an Event, a dry run and a question about rights don't count.
 fn is_write(line: &str) -> bool {
     !line.starts_with("GET")
-        && !["/leases", "/events", "/selfsubject"]
+        && !["/leases", "/events", "/selfsubject", "dryRun=All"]
             .iter()
             .any(|path| line.contains(path))
 }
@@ -171,7 +171,7 @@ async fn pass_on(
         .await?;
     let mut changes = faults.subscribe();
     let (mut up, mut down) = (vec![0; 1 << 16], vec![0; 1 << 16]);
-    let mut line = String::new();
+    let (mut line, mut is_last_write) = (String::new(), false);
     loop {
         let fault = *changes.borrow_and_update();
         let is_watch = line.contains("watch=true");
@@ -208,6 +208,10 @@ async fn pass_on(
                             faults.send_replace(Fault::None);
                             return client.write_all(refusal(410, "Expired").as_bytes()).await;
                         }
+                        Fault::DropAfterWrites(left) if is_write(&line) => {
+                            is_last_write = left <= 1;
+                            faults.send_replace(Fault::DropAfterWrites(left.saturating_sub(1)));
+                        }
                         Fault::Delay(pause) => tokio::time::sleep(pause).await,
                         _ => {}
                     }
@@ -220,7 +224,7 @@ async fn pass_on(
             }
             read = server.read(&mut down), if !is_silent => match read? {
                 0 => return Ok(()),
-                _ if fault == Fault::DropAfterWrite && is_write(&line) => drop(faults.send_replace(Fault::Drop)),
+                _ if is_last_write => drop(faults.send_replace(Fault::Drop)),
                 length => {
                     if matches!(fault, Fault::HoldAnswer(part) if line.contains(part)) {
                         faults.send_replace(Fault::Holding);

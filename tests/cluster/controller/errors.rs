@@ -169,7 +169,7 @@ pub fn a_forged_surge_is_only_named(cluster: &Cluster) {
     let before = cluster.api.list(&api::pods("forged"));
     let controller = cluster.controller("--jobs drain");
     for (state, reason) in [("Cordoned", "Cordoned"), ("Drained", "Blocked")] {
-        declare(cluster, &format!("state: {state}"));
+        declare(cluster, &format!("state: {state}, drain: {{surge: false}}"));
         await_drained(cluster, reason, &[]);
     }
     assert_eq!(cluster.api.list(&api::pods("forged")), before);
@@ -213,7 +213,7 @@ pub fn an_odd_pod_spoils_only_its_own_node(cluster: &Cluster) {
         || controller.metric("berth_forecast_timestamp_seconds"),
         |time| *time > 0.0,
     );
-    declare(cluster, "state: Drained");
+    declare(cluster, "state: Drained, drain: {surge: false}");
     await_drained(
         cluster,
         "NoRoom",

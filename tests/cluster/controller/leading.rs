@@ -22,7 +22,8 @@ pub fn killed_after_every_write(cluster: &Cluster) {
             if is_done() {
                 return lives;
             }
-            relay.set(Fault::DropAfterWrite);
+            // An eviction must follow its mark within one life.
+            relay.set(Fault::DropAfterWrites(1 + lives % 2));
             let _killed_when_dropped = cluster.controller(&format!("--jobs drain {}", relay.flag));
             until(
                 || relay.fault() == Fault::Drop || is_done(),

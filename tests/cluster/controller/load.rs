@@ -23,7 +23,7 @@ pub fn a_stuck_drain_reads_nothing(cluster: &Cluster) {
     add_node(cluster, "new-1", 1);
     let relay = Relay::start(cluster, "controller");
     let _controller = cluster.controller(&relay.flag);
-    declare(cluster, "state: Drained");
+    declare(cluster, "state: Drained, drain: {surge: false}");
     let stuck = ["Terminating", "quiet/big-", "quiet/guarded-"];
     await_drained(cluster, "InProgress", &stuck);
     let window = Duration::from_secs(3);
@@ -72,17 +72,7 @@ pub fn a_sync_lists_no_pods_and_waits_as_told(cluster: &Cluster) {
     );
 }
 
-/// By a first drain, of a pool with no pods.
-fn start_every_watch(cluster: &Cluster) {
-    add_node(cluster, "spare-1", 1);
-    declare(cluster, SURGE);
-    await_drained(cluster, "Drained", &[]);
-    declare(cluster, "");
-    cluster.api.delete(&nodes::path("spare-1"));
-    until_eq(|| cluster.nodes.taints("old-1"), [""; 0]);
-}
-
-pub fn a_pod_stays_until_its_owner_has_been_seen(cluster: &Cluster) {
+pub fn an_owner_that_the_watch_has_missed_is_read(cluster: &Cluster) {
     cluster.api.namespace("young", "");
     let relay = Relay::start(cluster, "controller");
     let _controller = cluster.controller(&relay.flag);
@@ -91,16 +81,12 @@ pub fn a_pod_stays_until_its_owner_has_been_seen(cluster: &Cluster) {
     cluster.launch("Deployment", "young", "web", 1, "");
     cluster.launch("StatefulSet", "young", "db", 1, "");
     let readiness = Readiness::watch(&cluster.api, &[("web", 1)]);
-    let before = uids(cluster, "young");
     add_node(cluster, "new-1", 4);
     declare(cluster, SURGE);
-    await_drained(
-        cluster,
-        "InProgress",
-        &["young/web-", "young/db-0", "has just changed"],
+    until(
+        || events(cluster, "young"),
+        |all| all.contains("Surged") && all.contains("Downtime: StatefulSet young/db"),
     );
-    assert_eq!(uids(cluster, "young"), before);
-
     relay.set(Fault::None);
     await_drained(cluster, "Drained", &[]);
     assert_eq!(readiness.fewest("web"), 1);

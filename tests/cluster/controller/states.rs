@@ -191,7 +191,7 @@ pub fn a_pod_that_keeps_returning_blocks(cluster: &Cluster) {
     ));
     add_node(cluster, "new-1", 1);
     let _controller = cluster.controller("");
-    declare(cluster, "state: Drained");
+    declare(cluster, "state: Drained, drain: {surge: false}");
     await_drained(
         cluster,
         "Blocked",
@@ -199,7 +199,7 @@ pub fn a_pod_that_keeps_returning_blocks(cluster: &Cluster) {
     );
     declare(
         cluster,
-        "state: Drained, drain: {timeoutSeconds: 1, deleteAfterSeconds: 0}",
+        "state: Drained, drain: {surge: false, timeoutSeconds: 1, deleteAfterSeconds: 0}",
     );
     await_drained(cluster, "TimedOut", &["keeps coming back"]);
     until_eq(|| left_behind(cluster, "returning"), ["back"]);

@@ -24,8 +24,8 @@ pub fn the_command_passes_budgets_that_never_allow(cluster: &Cluster) {
     add_node(cluster, "new-1", 4);
     let readiness = Readiness::watch(&cluster.api, &budgets.map(|(app, _)| (app, 1)));
     cluster
-        .berth("pool drain old --yes")
-        .expect(1, &["budget", "--surge"]);
+        .berth("pool drain old --yes --surge=false")
+        .expect(1, &["budget", "--wait-for-budgets"]);
     let plan = cluster
         .berth("pool drain old --surge --dry-run -o json")
         .ok()

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use super::*;
 use crate::support::process::{BERTH, run};
 
-const DRAIN: &str = "pool drain -l group=a --yes";
+const DRAIN: &str = "pool drain -l group=a --yes --downtime Allow";
 
 /// Its pods are on the node `member`, and there is a node `spare`.
 fn start_on_member(cluster: &Cluster, name: &str, count: usize) {

@@ -21,6 +21,7 @@ pub fn register(suite: &mut Suite) {
         .scenario(replicas::a_refused_write_backs_off_and_says_so)
         .scenario(replicas::a_changed_label_is_reported)
         .scenario(replicas::one_that_is_cut_off_is_found_out)
+        .scenario(replicas::a_throttled_watch_is_stale)
         .scenario(replicas::the_daemon_set_watch_stops_with_its_right);
     suite
         .shared_with_reset(start, Cluster::reset)

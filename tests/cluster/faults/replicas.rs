@@ -146,6 +146,24 @@ pub fn one_that_is_cut_off_is_found_out(cluster: &Cluster) {
     cluster.berth("doctor").ok();
 }
 
+pub fn a_throttled_watch_is_stale(cluster: &Cluster) {
+    let relay = relayed(cluster);
+    let stale = || cluster.server(|server| server.metric("berth_stale_watches"));
+    relay.set(Fault::Drop);
+    until(stale, |count| *count > 0.0);
+    let since = Instant::now();
+    relay.set(Fault::Throttle("watch=true", 30));
+    // Each list succeeds, and the watch after it doesn't.
+    until(
+        || relay.count(since, &["berthpolicies?", "watch=true"]),
+        |tries| *tries >= 2,
+    );
+    until(stale, |count| *count > 0.0);
+    relay.set(Fault::None);
+    until_eq(stale, 0.0);
+    assert!(relay.count(since, &["berthpolicies?", "limit="]) >= 2);
+}
+
 pub fn the_daemon_set_watch_stops_with_its_right(cluster: &Cluster) {
     let relay = relayed(cluster);
     cluster.api.enact(&enrolling("a", ""));
