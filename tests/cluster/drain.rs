@@ -100,12 +100,15 @@ fn blockers_stop_it_before_any_cordon(cluster: &Cluster) {
         "no controller",
         "--force",
         "--delete-emptydir-data",
-        "blocked/always can never allow",
+        "blocked/always allows no eviction",
         "blocked/one, blocked/two",
         "--delete-after",
     ];
-    cluster.berth("pool drain blocked --yes").expect(1, &said);
-    let overriding = "pool drain blocked --force --delete-emptydir-data --delete-after 1s";
+    cluster
+        .berth("pool drain blocked --yes --surge=false")
+        .expect(1, &said);
+    let overriding =
+        "pool drain blocked --surge=false --force --delete-emptydir-data --delete-after 1s";
     assert_eq!(
         items(
             &cluster
@@ -156,16 +159,16 @@ fn a_budget_is_honoured_and_named(cluster: &Cluster) {
         "2 pods left",
     ];
     cluster
-        .berth("pool drain guarded --yes --timeout 3s")
+        .berth("pool drain guarded --yes --downtime Allow --timeout 3s")
         .expect(1, &said);
     assert_eq!(healthy(), 2);
 
-    let mut interrupted = cluster.background("pool drain guarded --yes");
+    let mut interrupted = cluster.background("pool drain guarded --yes --downtime Allow");
     interrupted.await_log("keep-two");
     interrupted.signal(Signal::INT);
     assert_eq!(interrupted.exit_code(), Some(1));
     assert_has(&interrupted.log(), &["interrupted; any cordons stay"]);
-    let mut again = cluster.background("pool drain guarded --yes");
+    let mut again = cluster.background("pool drain guarded --yes --downtime Allow");
     again.await_log("keep-two");
     cluster.nodes.add(
         &["guarded-3"],
@@ -265,7 +268,7 @@ fn it_leaves_what_kubectl_leaves(cluster: &Cluster) {
         .berth("pool drain -l pool=ours --yes --force --delete-emptydir-data --ignore-daemonsets=false")
         .expect(1, &["DaemonSet"]);
     cluster
-        .berth("pool drain -l pool=ours --yes --force --delete-emptydir-data")
+        .berth("pool drain -l pool=ours --yes --force --delete-emptydir-data --downtime Allow")
         .expect(0, &["DaemonSet pod", "mirror pod"]);
     cluster
         .kubectl(

@@ -192,7 +192,7 @@ fn a_cordon_stands_in_for_a_no_schedule_taint(cluster: &Cluster) {
         "{key: lone, effect: NoExecute}",
     ));
     cluster
-        .berth("pool enroll lone --yes --shut-out-daemonsets")
+        .berth("pool enroll lone --downtime Allow --yes --shut-out-daemonsets")
         .ok();
     until_eq(|| cluster.nodes.taints("lone"), ["lone:NoExecute"]);
 }

@@ -19,10 +19,16 @@ pub fn the_clocks_start_at_drained(cluster: &Cluster) {
     let long_ago = merged(held(cluster), "pools: {old: {since: 1000}}");
     let patch = json!({"metadata": {"annotations": {"berth.dev/held": long_ago.to_string()}}});
     cluster.api.patch(&nodes::path("old-1"), &patch.to_string());
-    declare(cluster, "state: Drained, drain: {deleteAfterSeconds: 600}");
+    declare(
+        cluster,
+        "state: Drained, drain: {surge: false, deleteAfterSeconds: 600}",
+    );
     await_drained(cluster, "Blocked", &["clocks/web"]);
     assert_eq!(cluster.api.pods_of("clocks", "web"), pods);
-    declare(cluster, "state: Drained, drain: {deleteAfterSeconds: 2}");
+    declare(
+        cluster,
+        "state: Drained, drain: {surge: false, deleteAfterSeconds: 2}",
+    );
     await_drained(cluster, "Drained", &[]);
 }
 

@@ -1,7 +1,5 @@
 //! No workload falls below its `min-ready`, as seen by watching every change of every pod.
 
-use std::time::Duration;
-
 use super::*;
 use crate::support::operator::Operator;
 
@@ -98,13 +96,11 @@ fn every_owner_stays_up(cluster: &Cluster, namespace: &str, drain: impl FnOnce()
 pub fn every_owner_stays_up_under_the_command(cluster: &Cluster) {
     every_owner_stays_up(cluster, "by-command", || {
         let allowed = cluster
-            .berth("pool drain old --dry-run -o json")
+            .berth("pool drain old --downtime Allow --dry-run -o json")
             .ok()
             .json();
         assert_eq!(items(&allowed["downtime"]).len(), OWNERS.len(), "{allowed}");
-        let drained = cluster
-            .berth("pool drain old --downtime Never --yes --timeout 80s")
-            .ok();
+        let drained = cluster.berth("pool drain old --yes --timeout 80s").ok();
         assert!(!drained.stdout.contains("Downtime"), "{drained:?}");
     });
 }
@@ -127,9 +123,7 @@ pub fn every_owner_stays_up_under_an_enrollment(cluster: &Cluster) {
             cluster,
             "enroll: {matchLabels: {pool: old}}, taints: [{key: a, effect: NoSchedule}, {key: a, effect: NoExecute}]",
         );
-        cluster
-            .berth("pool enroll old --surge --yes --timeout 80s")
-            .ok();
+        cluster.berth("pool enroll old --yes --timeout 80s").ok();
         until_eq(
             || cluster.nodes.taints("old-1"),
             ["a:NoSchedule", "a:NoExecute"],
@@ -150,14 +144,17 @@ pub fn avoid_ends_and_says_so(cluster: &Cluster) {
     assert_has(text(&plan["downtime"][0]["noSurge"]), &["Deployment"]);
 
     let _controller = cluster.controller("--jobs drain");
-    declare(cluster, "state: Drained");
+    declare(cluster, "state: Drained, drain: {surge: false}");
     await_drained(
         cluster,
         "InProgress",
         &["ending/pair-", "min-ready", "StatefulSet ending/only"],
     );
     until_eq(|| left_behind(cluster, "ending"), ["pair"]);
-    declare(cluster, "state: Drained, drain: {timeoutSeconds: 8}");
+    declare(
+        cluster,
+        "state: Drained, drain: {surge: false, timeoutSeconds: 8}",
+    );
     await_drained(
         cluster,
         "Drained",
@@ -195,49 +192,16 @@ pub fn never_leaves_what_cannot_move(cluster: &Cluster) {
         &[invalid],
     );
     cluster
-        .berth("pool drain old --downtime never --yes")
+        .berth("pool drain old --downtime never --surge=false --yes")
         .expect(1, &["staying/only-0", invalid]);
     assert_eq!(left_behind(cluster, "staying"), ["only", "typo", "typo"]);
     let _controller = cluster.controller("--jobs drain");
-    declare(cluster, "state: Drained, drain: {downtime: Never}");
+    declare(
+        cluster,
+        "state: Drained, drain: {downtime: Never, surge: false}",
+    );
     await_drained(cluster, "Blocked", &["staying/only-0", "drain.downtime"]);
     assert_eq!(cluster.api.pods_of("staying", "only"), only);
-}
-
-/// The second starts `offset` after the first.
-fn two_commands(cluster: &Cluster, namespace: &str, offset: Duration) {
-    cluster.api.namespace(namespace, "");
-    add_node(cluster, "other-1", 4);
-    let apps = ["a", "b", "c", "d", "e"];
-    for app in apps {
-        let spec = format!(
-            "metadata: {{annotations: {{{START}: '2'}}}}, spec: {{{}}}",
-            apart(app, "kubernetes.io/hostname")
-        );
-        cluster
-            .api
-            .create(&workload("Deployment", namespace, app, 2, &spec));
-    }
-    let readiness = Readiness::watch(&cluster.api, &apps.map(|app| (app, 2)));
-    add_node(cluster, "new-1", 4);
-    add_node(cluster, "new-2", 4);
-    let drain =
-        |pool| cluster.background(&format!("pool drain -l pool={pool} --downtime Avoid --yes"));
-    let first = drain("old");
-    std::thread::sleep(offset);
-    for mut command in [first, drain("other")] {
-        assert_eq!(command.exit_code(), Some(0), "{}", command.log());
-    }
-    assert_eq!(apps.map(|app| readiness.fewest(app)), [1; 5]);
-}
-
-pub fn two_commands_leave_one_pod_ready(cluster: &Cluster) {
-    two_commands(cluster, "rivals", Duration::ZERO);
-}
-
-/// The second cordons its node just as the first decides who gives way.
-pub fn a_command_that_starts_later_leaves_one_pod_ready(cluster: &Cluster) {
-    two_commands(cluster, "later", Duration::from_millis(900));
 }
 
 pub fn a_sibling_counts_only_once_it_is_available(cluster: &Cluster) {

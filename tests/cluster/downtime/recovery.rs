@@ -45,7 +45,10 @@ pub fn a_pod_that_would_not_come_back_stays(cluster: &Cluster) {
     let before = uids(cluster, "lost");
 
     let _controller = cluster.controller("--jobs drain");
-    declare(cluster, "state: Drained, drain: {downtime: Allow}");
+    declare(
+        cluster,
+        "state: Drained, drain: {downtime: Allow, whenNoRoom: Wait}",
+    );
     let said = [
         "lost/larger-0",
         "lost/elsewhere-0",
@@ -104,7 +107,7 @@ pub fn only_a_refusal_is_overridden(cluster: &Cluster) {
     relay.set(Fault::RefuseOnly("/eviction"));
     let started = Instant::now();
     let mut drain = cluster.background(&format!(
-        "pool drain old --yes --delete-after 0s {}",
+        "pool drain old --yes --surge=false --delete-after 0s {}",
         relay.flag
     ));
     until(|| relay.count(started, &["/eviction"]), |tries| *tries >= 2);

@@ -15,7 +15,7 @@ pub fn a_surge_waits_for_the_autoscaler(cluster: &Cluster) {
     let readiness = Readiness::watch(&cluster.api, &[("web", 1)]);
     let _controller = cluster.controller("--jobs drain");
     declare(cluster, SURGE);
-    await_drained(cluster, "NoRoom", &["scaling/web-", "no autoscaler"]);
+    await_drained(cluster, "NoRoom", &["scaling/web-", "is Pending"]);
     declare(
         cluster,
         "state: Drained, drain: {surge: true, whenNoRoom: Evict}",
@@ -28,7 +28,7 @@ pub fn a_surge_waits_for_the_autoscaler(cluster: &Cluster) {
 
     // With no autoscaler the drain still ends.
     cluster
-        .berth("pool drain -l kubernetes.io/hostname=new-2 --surge --yes --timeout 8s")
+        .berth("pool drain -l kubernetes.io/hostname=new-2 --when-no-room Evict --yes --timeout 8s")
         .expect(0, &["no node came"]);
 }
 

@@ -90,6 +90,7 @@ fn a_zone_dies_is_fenced_and_comes_back() {
     );
     fencing::a_node_that_just_fell_silent_is_refused(&cluster);
     stages::each_is_shown_with_the_time_left(&cluster);
+    stages::each_printed_command_reaches_the_cluster(&cluster);
     for command in ["status -A", "doctor", "forecast"] {
         let said = cluster.berth(command).stdout;
         assert_has(

@@ -85,3 +85,56 @@ pub fn each_is_shown_with_the_time_left(cluster: &Cluster) {
         &["berth fence a1\n", "StatefulSet shop/db: down, Terminating"],
     );
 }
+
+/// The shell that a command is pasted into has another context, or none.
+pub fn each_printed_command_reaches_the_cluster(cluster: &Cluster) {
+    let context = cluster.kubectl("config current-context", "").ok().stdout;
+    let original = std::fs::read_to_string(cluster.file("admin.config")).unwrap();
+    let file = cluster.write("with a space", &original);
+    let flags = format!(
+        "--kubeconfig '{file}' --context {} --as root --as-group system:masters",
+        context.trim()
+    );
+    for line in [
+        "forecast --now",
+        "forecast --now -o json",
+        "forecast -o markdown",
+        "forecast -o html",
+        "forecast --max-outage 2m --suggest",
+        "status -A",
+        "status -A -o json",
+        "doctor",
+    ] {
+        let ran = process::berth(&format!("{flags} {line}"), "");
+        let said = (ran.stdout + &ran.stderr)
+            .replace("\n#     ", " ")
+            .replace("\n# ", " ")
+            .replace('\\', "");
+        let starts = [
+            "kubectl ",
+            "berth fence",
+            "berth forecast --",
+            "berth sync",
+            "berth status",
+        ];
+        let commands = starts.iter().flat_map(|start| said.match_indices(start));
+        let commands: Vec<&str> = commands
+            .map(|(at, _)| said[at..].split(['`', '\n']).next().unwrap())
+            .collect();
+        assert!(!commands.is_empty(), "{line}: {said}");
+        for command in commands {
+            assert!(command.contains(&flags), "{line}: {command}");
+        }
+    }
+    let now = process::berth(&format!("{flags} forecast --now -o json"), "");
+    let commands = each(&rows(&now), "/command");
+    let look = commands
+        .iter()
+        .find_map(|command| command.strip_prefix("kubectl describe"))
+        .unwrap();
+    process::run(
+        &mut process::command("kubectl", &format!("describe{look}")),
+        "",
+    )
+    .ok();
+}

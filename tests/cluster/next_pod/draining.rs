@@ -51,7 +51,9 @@ pub fn pods_with_nowhere_to_go_are_named(cluster: &Cluster) {
         &["anti-affinity", "(PVC data)", "insufficient cpu"],
     );
 
-    let drained = cluster.berth("pool drain -l pool=old --yes").ok();
+    let drained = cluster
+        .berth("pool drain -l pool=old --yes --downtime Allow")
+        .ok();
     let named = [
         "Drained 1 node, and evicted 3 pods",
         "nowhere/db-0",

@@ -81,7 +81,7 @@ pub fn the_views_fit_80_and_120_columns(cluster: &Cluster) {
     }
     let plan = "pool drain -l kubernetes.io/hostname=worker --pod-selector app=orders --dry-run";
     assert_snapshot("drain", &cluster.berth(plan).ok().stdout);
-    let never = "pool drain -l kubernetes.io/hostname=worker --pod-selector app=basket --downtime Never --dry-run -o json";
+    let never = "pool drain -l kubernetes.io/hostname=worker --pod-selector app=basket --downtime Never --surge=false --when-no-room Evict --dry-run -o json";
     let plan = cluster.berth(never).json();
     assert_eq!(items(&plan["stayingUp"]).len(), 1);
     assert_eq!(plan["pods"]["evict"], json!([]));
