@@ -55,7 +55,7 @@ fn with_downtime_allowed() {
         seconds_to(&|| {
             on(
                 &plane,
-                &format!("{program} pool drain --yes -l pool=old --force"),
+                &format!("{program} pool drain --yes -l pool=old --force --downtime Allow"),
             )
             .seconds
         })
@@ -142,29 +142,47 @@ fn with_downtime_avoided() {
     add_pool("b");
     let whole: Vec<(&str, usize)> = apps.iter().map(|app| (app.as_str(), 3)).collect();
     // Pods that start late may be in either pool, so a first drain gathers them.
-    plane.berth("pool drain -l pool=b --yes").ok();
-    let mut seconds = Vec::new();
-    for (from, to, downtime) in [("a", "b", "Allow"), ("b", "a", "Avoid")] {
+    plane
+        .berth("pool drain -l pool=b --yes --downtime Allow")
+        .ok();
+    let mut pools = ["a", "b"];
+    let mut drain = |program: &str, flags: &str| {
+        let [from, to] = pools;
+        pools = [to, from];
         plane
             .berth(&format!("pool uncordon -l pool={to} --yes"))
             .ok();
         until_eq(|| nodes.taints(&format!("{to}-9")), [""; 0]);
         let readiness = Readiness::watch(&plane.api, &whole);
-        seconds.push(
-            on(
-                &plane,
-                &format!("berth pool drain --yes -l pool={from} --downtime {downtime}"),
-            )
-            .seconds,
-        );
+        let seconds = on(
+            &plane,
+            &format!("{program} pool drain --yes -l pool={from} {flags}"),
+        )
+        .seconds;
         let down = apps.iter().filter(|app| readiness.fewest(app) == 0).count();
         figure(
             "  workloads that had no ready pod",
             format!("{down} of {}", apps.len()),
         );
+        seconds
+    };
+    let (mut allowed, mut over_baseline) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        let earlier = baseline().map(|program| drain(&program, "--downtime Allow"));
+        let seconds = drain("berth", "--downtime Allow");
+        over_baseline.extend(earlier.map(|earlier| seconds / earlier));
+        allowed.push(seconds);
     }
+    if !over_baseline.is_empty() {
+        target(
+            "Allow's time with owners, over the baseline's",
+            mean(&over_baseline),
+            1.1,
+        );
+    }
+    let by_default = drain("berth", "");
     figure(
-        "Avoid's time, over Allow's",
-        format!("{:.2}", seconds[1] / seconds[0]),
+        "The default's time, over Allow's",
+        format!("{:.2}", by_default / mean(&allowed)),
     );
 }

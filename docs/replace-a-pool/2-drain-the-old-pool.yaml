@@ -6,7 +6,6 @@ metadata:
 spec:
   nodeSelector: {example.com/pool: old}
   state: Drained
-  drain: {surge: true}
 ---
 apiVersion: berth.dev/v1
 kind: BerthPool
