@@ -1,6 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+COPY crates crates
 COPY src src
 COPY scripts/build-static scripts/static-cargo scripts/
 RUN scripts/build-static /berth

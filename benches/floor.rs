@@ -71,10 +71,10 @@ pub async fn serve() {
         )
         .route("/record", post(record));
 
-    let pair = berth::domain::pki::KeyAndChain::read(&certificate, &key)
+    let pair = berth_certificates::KeyAndChain::read(&certificate, &key)
         .unwrap()
         .certified;
-    let config = rustls::ServerConfig::builder_with_provider(berth::domain::pki::provider())
+    let config = rustls::ServerConfig::builder_with_provider(berth_certificates::provider())
         .with_safe_default_protocol_versions();
     let mut config = config
         .unwrap()

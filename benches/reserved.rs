@@ -1,8 +1,8 @@
 //! What reservations add to the creation of an ordinary pod.
 
-use berth::domain::model::Node;
-use berth::domain::policy::Mode;
-use berth::domain::reserve::{AdmissionPolicy, Exclusions, ReservationRecord};
+use berth_admission::model::Node;
+use berth_admission::policy::Mode;
+use berth_admission::reserve::{AdmissionPolicy, Exclusions, ReservationRecord};
 
 use crate::support::nodes::node;
 use crate::support::objects::{merged, pod};

@@ -1,6 +1,6 @@
 //! The pod and the policy that are measured, and the review that a real API server makes of that pod.
 
-use berth::domain::manifest::ManifestWorkload;
+use berth_scheduler::manifest::ManifestWorkload;
 
 use crate::floor;
 use crate::support::http::request;

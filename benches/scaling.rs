@@ -21,7 +21,7 @@ pub fn ten_times_as_large() {
     files("policies", 1_000, "check", policies);
     let deployment = format!(
         "---\n{}",
-        berth::domain::yaml::write(&sample::deployment()).unwrap()
+        berth_admission::yaml::write(&sample::deployment()).unwrap()
     );
     let largest = files(
         "Deployments",

@@ -3,18 +3,34 @@
 //! It is a program and offers no Rust API. These modules are public only for its own tests,
 //! benchmarks and fuzzers, and change without notice. `docs/architecture.md` says how they relate.
 
-#[doc(hidden)]
-pub mod cli;
+mod cli;
 #[doc(hidden)]
 pub mod cluster;
+mod commands;
 mod controller;
 #[doc(hidden)]
-pub mod domain;
+pub mod doctor;
+#[doc(hidden)]
+pub mod drain;
+mod failover;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
-pub mod metrics;
+pub mod forecast;
+mod jobs;
 #[doc(hidden)]
-pub mod ops;
-mod replica;
-mod server;
+pub mod metrics;
+mod policies;
+#[doc(hidden)]
+pub mod pools;
+#[doc(hidden)]
+pub mod runner;
+#[doc(hidden)]
+pub mod running_pods;
+#[doc(hidden)]
+pub mod snapshot;
+mod surge;
+mod webhook;
+
+#[doc(hidden)]
+pub use commands::main;

@@ -1,16 +1,16 @@
 //! The targets for what Berth reads of a cluster, and for the CEL that it writes there.
 
-use berth::domain::fence::{self, FenceRecord};
+use berth_forecast::fence::{self, FenceRecord};
 use std::sync::LazyLock;
 
-use berth::domain::drain::cordon_owner::{self, DesiredCordon, HoldingPool};
-use berth::domain::drain::surge_record::SurgeRecord;
-use berth::domain::enroll::{self, EnrollmentTime};
-use berth::domain::fit::resource_list::{ResourceList, written};
-use berth::domain::model::Node;
-use berth::domain::model::node::NodeView;
-use berth::domain::policy::Mode;
-use berth::domain::reserve::{self, AdmissionPolicy, ReservationRecord};
+use berth_admission::enroll::{self, EnrollmentTime};
+use berth_admission::model::Node;
+use berth_admission::model::node::NodeView;
+use berth_admission::policy::Mode;
+use berth_admission::reserve::{self, AdmissionPolicy, ReservationRecord};
+use berth_drain::cordon_owner::{self, DesiredCordon, HoldingPool};
+use berth_drain::surge::record::SurgeRecord;
+use berth_scheduler::resource_list::{ResourceList, written};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -1,11 +1,12 @@
 //! The targets for what a forecast reads.
 
-use berth::domain::dump::Dump;
-use berth::domain::forecast::{FailureKind, Forecaster, Scenario, Timing};
-use berth::domain::gate::Baseline;
-use berth::domain::model::needs::{MAX_OUTAGE, MIN_READY, MaxOutage, WorkloadNeeds};
 use berth::files;
-use berth::ops::forecast::ForecastInput;
+use berth::forecast::read::ForecastInput;
+use berth_forecast::dump::Dump;
+use berth_forecast::gate::Baseline;
+use berth_forecast::outage::{FailureKind, Forecaster, Scenario, Timing};
+use berth_scheduler::forecast_settings::ForecastSettings;
+use berth_scheduler::needs::{MAX_OUTAGE, MIN_READY, MaxOutage, WorkloadNeeds};
 use serde_json::{Value, json};
 
 /// Every failure of a dump that can be read has a forecast.
@@ -29,7 +30,10 @@ pub fn dump(input: &[u8]) {
     for extent in [FailureKind::Node, FailureKind::Zone] {
         scenarios.extend(Scenario::each(extent, &snapshot, &rules.set));
     }
-    let timing = Timing::new(&rules.forecast_settings().unwrap_or_default(), minor);
+    let timing = Timing::new(
+        &ForecastSettings::of_chart(rules.configuration.as_ref()).unwrap_or_default(),
+        minor,
+    );
     let mut forecaster = Forecaster::new(snapshot, &rules, timing, waits);
     for scenario in &scenarios {
         serde_json::to_string(&forecaster.forecast(scenario)).unwrap();

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use berth::domain::admission::{self, Operation, PodReview, Review, Verdict};
-use berth::domain::decide::{self, AppliedRecord, DecisionContext, NodeFacts};
-use berth::domain::import::Import;
-use berth::domain::manifest::{self, Manifests};
-use berth::domain::model::labels::NamedLabels;
-use berth::domain::model::{Labels, Pod};
-use berth::domain::policy::{self, PolicySet};
-use berth::domain::yaml::SourceFile;
+use berth_admission::decide::{self, AppliedRecord, DecisionContext, NodeFacts};
+use berth_admission::import::Import;
+use berth_admission::model::labels::NamedLabels;
+use berth_admission::model::{Labels, Pod};
+use berth_admission::policy::{self, PolicySet};
+use berth_admission::review::{self as admission, Operation, PodReview, Review, Verdict};
+use berth_admission::yaml::SourceFile;
+use berth_scheduler::manifest::{self, Manifests};
 use serde_json::{Value, json};
 
 pub static POLICIES: LazyLock<PolicySet> = LazyLock::new(|| {
@@ -155,7 +155,7 @@ pub fn manifest(input: &[u8]) {
         }
     }
     for resource in Import::read(&source(input), "mesh").resources {
-        let written = berth::domain::yaml::write(&resource).unwrap();
+        let written = berth_admission::yaml::write(&resource).unwrap();
         assert!(
             policy::check(&source(written.as_bytes()))
                 .compile()

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use berth_scheduler::manifest::{KINDS, WorkloadKind};
 
 use crate::cluster::{Cluster, ClusterError, ConnectionTarget};
-use crate::domain::manifest::{KINDS, WorkloadKind};
-pub use crate::domain::model::duration::parse as duration;
-use crate::domain::model::syntax;
-use crate::domain::shell;
+pub use berth_admission::model::duration::parse as duration;
+use berth_admission::model::syntax;
+use berth_admission::shell;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]

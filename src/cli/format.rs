@@ -2,10 +2,10 @@
 
 use std::io::{self, BufWriter, Write};
 
+use berth_admission::wording::steers_display;
 use serde::Serialize;
 
 use super::terminal::{print, record};
-use crate::domain::wording::steers_display;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -86,7 +86,7 @@ impl Format {
         match self {
             Self::Json => record(write_json(value)),
             Self::Yaml => {
-                let yaml = crate::domain::yaml::write(value)?;
+                let yaml = berth_admission::yaml::write(value)?;
                 // The YAML writer leaves some of these bare, and JSON is YAML too.
                 if yaml.contains(needs_escape) {
                     record(write_json(value));

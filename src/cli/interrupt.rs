@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::server::signals;
+use crate::runner::signals;
 
 /// From now on Ctrl-C and SIGTERM cancel the token, rather than ending the process.
 pub fn on_signal() -> CancellationToken {

@@ -1,32 +1,11 @@
-//! The command line. A command gathers, asks, runs an operation, and prints. Results go to stdout,
-//! all else to stderr.
+//! What the commands share: flags, consent and the terminal. Results go to stdout, all else to stderr.
 
-mod check;
-mod command;
-mod consent;
-mod controller;
-mod crds;
-mod doctor;
-mod downtime;
-mod exit;
-mod explain;
-mod explanation;
-mod fence;
-mod flags;
-mod forecast;
-mod format;
-mod import;
-mod interrupt;
-mod logging;
-mod namespace_scope;
-mod policies;
-mod pool;
-mod progress;
-mod schema;
-mod serve;
-mod status;
-mod status_view;
-mod sync;
-mod terminal;
-
-pub use command::main;
+pub mod consent;
+pub mod exit;
+pub mod flags;
+pub mod format;
+pub mod interrupt;
+pub mod namespace_scope;
+pub mod policies;
+pub mod progress;
+pub mod terminal;

@@ -1,11 +1,12 @@
 //! How far a command looks.
 
+use berth_admission::model::{Node, Selector};
+use berth_admission::wording::listed;
+use berth_diagnosis::drift::PodFilter;
+
 use super::flags;
 use super::terminal::warn;
 use crate::cluster::{Cluster, read};
-use crate::domain::drift::PodFilter;
-use crate::domain::model::{Node, Selector};
-use crate::domain::wording::listed;
 
 #[derive(clap::Args)]
 pub struct NamespaceScope {

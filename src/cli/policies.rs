@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
+use berth_admission::policy::{self, Checked, PolicySet};
+use berth_admission::webhook_configuration::WebhookConfiguration;
+use berth_admission::wording::{counted, listed};
+use berth_admission::yaml::SourceFile;
 
 use super::exit::Usage;
 use super::terminal::{say, warn};
 use crate::cluster::Cluster;
 use crate::cluster::read::{self, BerthResources};
-use crate::domain::policy::{self, Checked, PolicySet};
-use crate::domain::webhook_configuration::WebhookConfiguration;
-use crate::domain::wording::{counted, listed};
-use crate::domain::yaml::SourceFile;
 use crate::files;
 
 #[derive(clap::Args)]

@@ -5,8 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
-
-use crate::domain::wording::printable;
+use berth_admission::wording::printable;
 
 #[derive(Clone, Copy)]
 pub struct Tone(Style);

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use crate::domain::policy::{
+use berth_admission::policy::{
     API_VERSION, BerthResource, Kind, Policy, PolicySet, Pool, PoolStatus, Severity, read_object,
 };
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 #[derive(Debug, PartialEq)]
 pub enum Content {

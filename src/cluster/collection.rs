@@ -1,9 +1,8 @@
 //! The collections that are listed or watched through narrow views.
 
+use berth_admission::policy::{API_VERSION, Kind};
+use berth_scheduler::ObjectKind;
 use kube::core::{ApiResource, GroupVersionKind};
-
-use crate::domain::fit::ObjectKind;
-use crate::domain::policy::{API_VERSION, Kind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Collection {
@@ -70,9 +69,9 @@ const fn source(part: ObjectKind, kind: &'static str, collection: Collection) ->
     }
 }
 
-pub(super) const NAMESPACES_SOURCE: usize = 0;
-pub(super) const MUTATING_SOURCE: usize = 1;
-pub(super) const SERVICES_SOURCE: usize = 2;
+pub(crate) const NAMESPACES_SOURCE: usize = 0;
+pub(crate) const MUTATING_SOURCE: usize = 1;
+pub(crate) const SERVICES_SOURCE: usize = 2;
 /// In a type, `OBJECT_SOURCES.len()` makes a cycle for the optimizing compiler.
 pub const OBJECT_SOURCE_COUNT: usize = 15;
 
@@ -119,7 +118,7 @@ impl Collection {
     }
 
     /// In `namespace`, or with "" across the cluster.
-    pub(super) fn api<K>(self, client: &kube::Client, namespace: &str) -> kube::Api<K>
+    pub(crate) fn api<K>(self, client: &kube::Client, namespace: &str) -> kube::Api<K>
     where
         K: kube::Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>,
     {

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
+use berth_admission::wording::clipped;
 use kube::core::Status;
-
-use crate::domain::wording::clipped;
 
 /// The reason that kube gives to a reply which is not a Status, such as a proxy's error page.
 const NOT_A_STATUS: &str = "Failed to parse error data";

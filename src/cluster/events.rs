@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use berth_admission::policy::{API_VERSION, Kind};
+use berth_admission::wording::clipped;
+use berth_scheduler::WorkloadName;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder};
 use tokio::sync::mpsc;
 
 use super::Cluster;
-use crate::domain::fit::WorkloadName;
-use crate::domain::policy::{API_VERSION, Kind};
-use crate::domain::wording::clipped;
 
 const QUEUE: usize = 5000;
 /// An Event costs the API server about as much as an eviction, so a burst of them is spread out.

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use berth_admission::model::Patch;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, EvictParams, PatchParams, PostParams};
@@ -12,7 +13,6 @@ use serde_json::Value;
 use super::collection::Collection;
 use super::raw::Raw;
 use super::{Cluster, ClusterError};
-use crate::domain::model::Patch;
 
 /// A `kube::Api` whose calls have the cluster's deadline and errors.
 pub struct Handle<'c, K> {

@@ -24,7 +24,7 @@ pub struct KindCache<T> {
 }
 
 /// What a store is a watch of.
-pub(super) struct Source<T> {
+pub(crate) struct Source<T> {
     pub collection: Collection,
     pub labels: &'static str,
     pub parse: SharedParse<T>,
@@ -106,7 +106,7 @@ impl<T: Storable> KindCache<T> {
 }
 
 impl<T> KindCache<T> {
-    pub(super) fn new((objects, status): (Store<T>, WatchStatus), source: Source<T>) -> Self {
+    pub(crate) fn new((objects, status): (Store<T>, WatchStatus), source: Source<T>) -> Self {
         Self {
             objects,
             status,
@@ -116,7 +116,7 @@ impl<T> KindCache<T> {
     }
 
     /// As it is now. The watch changes it no more.
-    pub(super) fn copy(&self) -> Self {
+    pub(crate) fn copy(&self) -> Self {
         let (_, status) = watch::channel(self.status.borrow().clone());
         let (editor, objects) = watch::channel(self.objects.borrow().clone());
         let source = Source {

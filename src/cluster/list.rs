@@ -1,6 +1,7 @@
 //! Long lists, read a page at a time and handed on as JSON text, so that callers keep only the
 //! fields that they need.
 
+use berth_admission::model::capped_collections::or_default;
 use kube::api::ListParams;
 use kube::core::{ListMeta, PartialObjectMeta};
 use serde::Deserialize;
@@ -9,7 +10,6 @@ use serde_json::value::RawValue;
 use super::collection::Collection;
 use super::raw::Raw;
 use super::{Cluster, ClusterError};
-use crate::domain::model::capped_collections::or_default;
 
 const PAGE_SIZE: u32 = 500;
 /// A page's token expires when etcd is compacted.

@@ -1,7 +1,6 @@
 //! The client: lists, watches and writes. It knows no policy's rules, and prints nothing.
 
 pub mod berth_resources;
-pub mod cache;
 mod client;
 pub mod collection;
 mod error;

@@ -1,11 +1,11 @@
 //! Writes to a node. Each is worked out from a fresh read and guarded by its `resourceVersion`.
 
+use berth_admission::model::node::NodeView;
+use berth_admission::model::{Node, Patch};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1 as core;
 
 use super::{Cluster, ClusterError};
-use crate::domain::model::node::NodeView;
-use crate::domain::model::{Node, Patch};
 
 /// The kubelet and the controllers write to a node too.
 pub const TRIES: usize = 8;

@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
+use berth_admission::model::pod::PodRef;
+use berth_admission::model::{Node, Pod};
 use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::collection::PODS;
 use super::{Cluster, ClusterError, Query};
-use crate::domain::drain::DrainPod;
-use crate::domain::model::pod::PodRef;
-use crate::domain::model::{Node, Pod};
 
 /// Before 1.31 each list by node scans every pod, so beyond a few nodes one list of all is cheaper.
 pub const MAX_LISTS_BY_NODE: usize = 4;
@@ -74,13 +73,6 @@ pub async fn unscheduled<T>(
         .list(PODS, query, |json| Ok(view(json, keep).ok().flatten()))
         .await?;
     Ok(kept.into_iter().flatten().collect())
-}
-
-/// A pod as a drain sees it. One that can't be read is still there, and is named.
-pub fn for_drain(json: &str) -> DrainPod {
-    view(json, DrainPod::of).unwrap_or_else(|cause| {
-        DrainPod::unreadable(&serde_json::from_str(json).unwrap_or_default(), &cause)
-    })
 }
 
 /// Hands `visit` the pod in `json`.

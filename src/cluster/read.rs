@@ -2,6 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use berth_admission::model::Node;
+use berth_admission::model::daemon_set::DaemonSet;
+use berth_admission::model::namespace::Namespace;
+use berth_admission::policy::{Kind, PolicySet};
+use berth_admission::webhook_configuration::WebhookConfiguration;
+use berth_scheduler::lease::{self, NodeLease};
 use k8s_openapi::api::core::v1 as core;
 use kube::core::PartialObjectMeta;
 
@@ -10,12 +16,6 @@ use super::collection::{
     Collection, DAEMON_SETS, LEASES, NAMESPACES, NODES, WEBHOOK_CONFIGURATIONS,
 };
 use super::{Cluster, ClusterError, Query, from_json};
-use crate::domain::model::Node;
-use crate::domain::model::daemon_set::DaemonSet;
-use crate::domain::model::lease::{self, NodeLease};
-use crate::domain::model::namespace::Namespace;
-use crate::domain::policy::{Kind, PolicySet};
-use crate::domain::webhook_configuration::WebhookConfiguration;
 
 #[derive(Default)]
 pub struct BerthResources {

@@ -1,9 +1,9 @@
 //! What the API server lets this user do.
 
+use berth_admission::policy::{GROUP, Kind};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 
 use super::{Cluster, ClusterError};
-use crate::domain::policy::{GROUP, Kind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Right<'a> {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use berth_certificates::Identity;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-
-use crate::domain::pki::Identity;
 
 pub const FORMAT_ANNOTATION: &str = "berth.dev/format";
 pub const FORMAT: &str = "1";

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_certificates as pki;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, Error, SignatureScheme};
-
-use crate::domain::pki;
 
 const DEADLINE: Duration = Duration::from_secs(5);
 

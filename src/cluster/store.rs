@@ -29,13 +29,13 @@ pub type Objects<T> = Arc<HashMap<Arc<str>, Arc<T>>>;
 /// None until the first list has come.
 pub type Store<T> = watch::Receiver<Option<Objects<T>>>;
 type Parse<T> = fn(&str) -> serde_json::Result<T>;
-pub(super) type SharedParse<T> = Arc<dyn Fn(&str) -> serde_json::Result<T> + Send + Sync>;
+pub(crate) type SharedParse<T> = Arc<dyn Fn(&str) -> serde_json::Result<T> + Send + Sync>;
 /// Why a watch's objects are not current, if they aren't. It is sent anew whenever they change.
-pub(super) type WatchStatus = watch::Receiver<Option<ClusterError>>;
+pub(crate) type WatchStatus = watch::Receiver<Option<ClusterError>>;
 
 /// Which objects of a collection are watched.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Selection<'a> {
+pub(crate) struct Selection<'a> {
     pub namespace: &'a str,
     pub name: Option<&'a str>,
     pub labels: Option<&'static str>,
@@ -81,7 +81,7 @@ impl Watcher<'_> {
             .0
     }
 
-    pub(super) fn spawn<T: Storable, const METADATA_ONLY: bool>(
+    pub(crate) fn spawn<T: Storable, const METADATA_ONLY: bool>(
         &self,
         collection: Collection,
         selection: Selection<'_>,

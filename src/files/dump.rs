@@ -3,14 +3,14 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use berth_admission::yaml::{self, SourceFile};
+use berth_forecast::dump::Dump;
+use berth_forecast::dump::stream::Objects;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeSeed;
 
 use super::sources::{self, ReadError};
 use super::without_logs::WithoutLogs;
-use crate::domain::dump::Dump;
-use crate::domain::dump::stream::Objects;
-use crate::domain::yaml::{self, SourceFile};
 
 const MAX_JSON_BYTES: u64 = 16 << 30;
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::domain::yaml::SourceFile;
+use berth_admission::yaml::SourceFile;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 

@@ -1,15 +1,11 @@
 //! The controller's own metrics.
 
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::Metrics;
-use super::registry::register;
-
-/// One label, whose values are fixed in the code.
-type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
+use super::registry::{Labelled, register};
 
 pub struct ControllerMetrics {
     registry: Registry,
@@ -20,9 +16,9 @@ pub struct ControllerMetrics {
     pub pods_mended: Counter,
     pub nodes_tainted_early: Counter,
     pub forecast_time: Gauge,
-    failures: Labelled<Counter>,
-    unsurvivable: Labelled<Gauge>,
-    longest_outage: Labelled<Gauge>,
+    failures: Labelled<Counter, 1>,
+    unsurvivable: Labelled<Gauge, 1>,
+    longest_outage: Labelled<Gauge, 1>,
 }
 
 impl ControllerMetrics {

@@ -1,22 +1,22 @@
 //! Each metric's name and meaning, and the events that count towards it.
 
-use std::hash::Hash;
 use std::time::Duration;
 
+use berth_admission::decide::Reason;
+use berth_admission::policy::Kind;
+use berth_admission::review::{ReviewOutcome, Verdict};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
+use strum::IntoEnumIterator;
 
-use super::labels::{
-    Activity, AdmissionLabels, ApiCallLabels, Attempt, Call, ReasonLabels, Rejection,
-    RejectionLabels, ReloadLabels, Reloadable, ResourceLabels, ResourceState, SourceLabels,
-};
-use crate::domain::admission::{ReviewOutcome, Verdict};
-use crate::domain::decide::Reason;
-use crate::domain::policy::Kind;
+use super::labels::{Activity, Call, Rejection, Reloadable};
+
+/// A metric with `N` labels, whose values are fixed in the code.
+pub(super) type Labelled<M, const N: usize> = Family<[(&'static str, &'static str); N], M>;
 
 const BUCKET_SECONDS: [f64; 11] = [
     0.000_025, 0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.005, 0.025, 0.1, 0.5, 2.0,
@@ -24,13 +24,13 @@ const BUCKET_SECONDS: [f64; 11] = [
 
 pub struct Metrics {
     registry: Registry,
-    admissions: Family<AdmissionLabels, Counter>,
-    reasons: Family<ReasonLabels, Counter>,
-    rejections: Family<RejectionLabels, Counter>,
-    reloads: Family<ReloadLabels, Counter>,
-    reload_failing: Family<SourceLabels, Gauge>,
-    resources: Family<ResourceLabels, Gauge>,
-    api_calls: Family<ApiCallLabels, Counter>,
+    admissions: Labelled<Counter, 2>,
+    reasons: Labelled<Counter, 1>,
+    rejections: Labelled<Counter, 1>,
+    reloads: Labelled<Counter, 2>,
+    reload_failing: Labelled<Gauge, 1>,
+    resources: Labelled<Gauge, 2>,
+    api_calls: Labelled<Counter, 2>,
     duration: Histogram,
     pub handshake_failures: Counter,
     pub connections: Gauge,
@@ -59,8 +59,8 @@ fn register_duration(registry: &mut Registry) -> Histogram {
     histogram
 }
 
-fn start_at_zero<L: Clone + Hash + Eq, M: Clone>(family: &Family<L, M>, labels: L) {
-    family.get_or_create_owned(&labels);
+fn result(succeeded: bool) -> (&'static str, &'static str) {
+    ("result", if succeeded { "success" } else { "failure" })
 }
 
 impl Default for Metrics {
@@ -127,78 +127,94 @@ impl Default for Metrics {
 
 impl Metrics {
     fn start_every_series(&self) {
-        for call in Call::ALL {
+        for call in Call::iter() {
             for outcome in ReviewOutcome::ALL {
-                start_at_zero(&self.admissions, AdmissionLabels { call, outcome });
+                self.admissions(call, outcome);
             }
         }
         for &reason in Reason::ALL {
-            start_at_zero(&self.reasons, ReasonLabels { reason });
+            self.reasons(reason);
         }
-        for cause in Rejection::ALL {
-            start_at_zero(&self.rejections, RejectionLabels { cause });
-        }
-        for source in Reloadable::ALL {
-            start_at_zero(&self.reload_failing, SourceLabels { source });
-            for result in Attempt::ALL {
-                start_at_zero(&self.reloads, ReloadLabels { source, result });
-            }
+        for cause in Rejection::iter() {
+            self.rejections(cause);
         }
         for kind in Kind::BOTH {
-            for state in ResourceState::ALL {
-                start_at_zero(&self.resources, ResourceLabels { kind, state });
-            }
+            self.know(kind, 0, 0);
         }
-        for activity in Activity::ALL {
-            for result in Attempt::ALL {
-                start_at_zero(&self.api_calls, ApiCallLabels { activity, result });
+        for succeeded in [true, false] {
+            for source in Reloadable::iter() {
+                self.reload_failing(source);
+                self.reloads(source, succeeded);
+            }
+            for activity in Activity::iter() {
+                self.api_calls(activity, succeeded);
             }
         }
     }
 
-    pub fn answered(&self, call: Call, verdict: &Verdict, took: Duration) {
-        let outcome = verdict.outcome();
+    fn admissions(&self, call: Call, outcome: ReviewOutcome) -> Counter {
+        let outcome = match outcome {
+            ReviewOutcome::Patched => "patched",
+            ReviewOutcome::Unchanged => "unchanged",
+            ReviewOutcome::Refused => "refused",
+        };
         self.admissions
-            .get_or_create(&AdmissionLabels { call, outcome })
-            .inc();
+            .get_or_create_owned(&[("call", call.into()), ("outcome", outcome)])
+    }
+
+    fn reasons(&self, reason: Reason) -> Counter {
+        self.reasons
+            .get_or_create_owned(&[("reason", reason.label())])
+    }
+
+    fn rejections(&self, cause: Rejection) -> Counter {
+        self.rejections
+            .get_or_create_owned(&[("cause", cause.into())])
+    }
+
+    fn reloads(&self, source: Reloadable, succeeded: bool) -> Counter {
+        self.reloads
+            .get_or_create_owned(&[("source", source.into()), result(succeeded)])
+    }
+
+    fn reload_failing(&self, source: Reloadable) -> Gauge {
+        self.reload_failing
+            .get_or_create_owned(&[("source", source.into())])
+    }
+
+    fn api_calls(&self, activity: Activity, succeeded: bool) -> Counter {
+        self.api_calls
+            .get_or_create_owned(&[("activity", activity.into()), result(succeeded)])
+    }
+
+    pub fn answered(&self, call: Call, verdict: &Verdict, took: Duration) {
+        self.admissions(call, verdict.outcome()).inc();
         for note in &verdict.notes {
-            let reason = note.reason;
-            self.reasons.get_or_create(&ReasonLabels { reason }).inc();
+            self.reasons(note.reason).inc();
         }
         self.duration.observe(took.as_secs_f64());
     }
 
     /// Returns how many there have been for this cause.
     pub fn rejected(&self, cause: Rejection) -> u64 {
-        let counter = self.rejections.get_or_create(&RejectionLabels { cause });
-        counter.inc() + 1
+        self.rejections(cause).inc() + 1
     }
 
     pub fn reloaded(&self, source: Reloadable, succeeded: bool) {
-        let result = Attempt::of(succeeded);
-        self.reloads
-            .get_or_create(&ReloadLabels { source, result })
-            .inc();
-        self.reload_failing
-            .get_or_create(&SourceLabels { source })
-            .set(if succeeded { 0 } else { 1 });
+        self.reloads(source, succeeded).inc();
+        self.reload_failing(source).set(i64::from(!succeeded));
     }
 
     pub fn called(&self, activity: Activity, succeeded: bool) {
-        let result = Attempt::of(succeeded);
-        self.api_calls
-            .get_or_create(&ApiCallLabels { activity, result })
-            .inc();
+        self.api_calls(activity, succeeded).inc();
     }
 
     pub fn know(&self, kind: Kind, valid: usize, invalid: usize) {
-        let set = |state, count: usize| {
+        for (state, count) in [("valid", valid), ("invalid", invalid)] {
             self.resources
-                .get_or_create(&ResourceLabels { kind, state })
+                .get_or_create(&[("kind", kind.name()), ("state", state)])
                 .set(count.try_into().unwrap_or(i64::MAX));
-        };
-        set(ResourceState::Valid, valid);
-        set(ResourceState::Invalid, invalid);
+        }
     }
 
     /// In the OpenMetrics text format.

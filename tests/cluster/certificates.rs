@@ -101,7 +101,7 @@ fn a_broken_secret_is_replaced(plane: &Plane) {
 /// The first stored format, with a certificate that soon reaches the last third of its life.
 fn an_old_certificate_is_renewed(plane: &Plane) {
     let now = jiff::Timestamp::now();
-    let old = berth::domain::pki::Identity::issue(
+    let old = berth_certificates::Identity::issue(
         &["berth.berth.svc".into()],
         now,
         std::time::Duration::from_secs(15),
@@ -188,6 +188,6 @@ fn the_script_issues_a_good_certificate() {
     .ok();
     let ca = std::fs::read(own.join("ca.crt")).unwrap();
     let certificate = std::fs::read(own.join("tls.crt")).unwrap();
-    berth::domain::pki::verify(&certificate, &ca, "berth.berth.svc", jiff::Timestamp::now())
+    berth_certificates::verify(&certificate, &ca, "berth.berth.svc", jiff::Timestamp::now())
         .unwrap();
 }

@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use berth::cluster::{Cluster as Client, read};
-use berth::domain::drain::EvictionOptions;
-use berth::ops::doctor::DoctorPlan;
-use berth::ops::drain::{Drain, EvictionEvent};
-use berth::ops::enroll::Enroll;
-use berth::ops::sync::{SyncEvent, SyncOptions, SyncPlan};
-use berth::ops::{Control, RunError, read_rules};
+use berth::doctor::checks::DoctorPlan;
+use berth::drain::engine::{Drain, EvictionEvent};
+use berth::pools::enroll::Enroll;
+use berth::runner::control::{Control, RunError};
+use berth::running_pods::sync::{SyncEvent, SyncOptions, SyncPlan};
+use berth::snapshot::read_rules;
+use berth_drain::EvictionOptions;
 use tokio_util::sync::CancellationToken;
 
 use crate::fixture::Cluster;
@@ -142,7 +143,7 @@ fn the_doctor_sends_each_check(cluster: &Cluster) {
     let sent = Arc::new(Mutex::new(Vec::new()));
     let names = sent.clone();
     let checks = on_a_task(cluster, async move |client| {
-        let report = |check: berth::domain::diagnose::Check| names.lock().unwrap().push(check.name);
+        let report = |check: berth_diagnosis::doctor::Check| names.lock().unwrap().push(check.name);
         let cancel = CancellationToken::new();
         let examination = DoctorPlan::Whole { namespace: None };
         examination

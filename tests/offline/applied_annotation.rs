@@ -9,7 +9,7 @@ const VERSION_1: &str = r#"{"v":1,"uid":"u","notReady":{"policy":"old","seconds"
 #[test]
 fn every_field_of_version_1_is_read_and_taken_back() {
     assert_eq!(
-        berth::domain::decide::AppliedRecord::parse(VERSION_1)
+        berth_admission::decide::AppliedRecord::parse(VERSION_1)
             .unwrap()
             .encode(),
         VERSION_1

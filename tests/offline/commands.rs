@@ -124,7 +124,9 @@ fn the_debug_log_names_the_policy_and_the_value() {
 #[test]
 fn no_message_spells_out_a_command_that_reads_a_cluster() {
     let needs_no_cluster = ["--help", "get-contexts", "`berth crds`", "`kubectl get`"];
-    let mut folders = vec![std::path::Path::new(crate::support::ROOT).join("src")];
+    let mut folders = Vec::from(
+        ["src", "crates"].map(|name| std::path::Path::new(crate::support::ROOT).join(name)),
+    );
     while let Some(folder) = folders.pop() {
         for entry in std::fs::read_dir(folder).unwrap() {
             let path = entry.unwrap().path();

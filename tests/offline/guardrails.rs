@@ -1,6 +1,6 @@
 //! Reservations and bounds on an author's wait, without a cluster.
 
-use berth::domain::reserve::cel;
+use berth_admission::reserve::cel;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

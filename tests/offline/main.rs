@@ -18,7 +18,6 @@ mod gate;
 mod guardrails;
 mod health;
 mod import;
-mod layout;
 mod overload;
 mod properties;
 mod reports;

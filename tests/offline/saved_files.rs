@@ -75,7 +75,7 @@ fn each_form_reads_as_the_clean_file() {
             ),
             (
                 "kubectl get -o yaml",
-                berth::domain::yaml::write(&list).unwrap().into(),
+                berth_admission::yaml::write(&list).unwrap().into(),
             ),
         ];
         let expected = berth(line, &clean).ok().stdout;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use base64::prelude::*;
-use berth::domain::pki::{Identity, KeyAndChain, provider};
+use berth_certificates::{Identity, KeyAndChain, provider};
 use rustls::sign::SingleCertAndKey;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 

@@ -51,10 +51,10 @@ impl Endpoint {
     }
 
     pub fn named(address: SocketAddr, ca: &str, name: &'static str) -> Self {
-        let config = rustls::ClientConfig::builder_with_provider(berth::domain::pki::provider());
+        let config = rustls::ClientConfig::builder_with_provider(berth_certificates::provider());
         let config = config.with_safe_default_protocol_versions().unwrap();
         let mut config = config
-            .with_root_certificates(berth::domain::pki::roots(ca.as_bytes()))
+            .with_root_certificates(berth_certificates::roots(ca.as_bytes()))
             .with_no_client_auth();
         config.resumption = rustls::client::Resumption::disabled();
         Self {

@@ -1,11 +1,11 @@
 //! The webhook's own code, from a review's bytes to the answer's, with no server in between.
 
-use berth::domain::admission::{self, PodReview};
-use berth::domain::decide::{self, DecisionContext, NodeFacts};
-use berth::domain::model::labels::NamedLabels;
-use berth::domain::model::{Labels, Pod};
-use berth::domain::policy::PolicySet;
-use berth::domain::yaml::SourceFile;
+use berth_admission::decide::{self, DecisionContext, NodeFacts};
+use berth_admission::model::labels::NamedLabels;
+use berth_admission::model::{Labels, Pod};
+use berth_admission::policy::PolicySet;
+use berth_admission::review::{self as admission, PodReview};
+use berth_admission::yaml::SourceFile;
 
 use super::objects::{NOT_READY, UNREACHABLE, patched, review, wait};
 use super::{Value, items, text, yaml};
@@ -15,7 +15,7 @@ pub struct Judge(PolicySet);
 impl Judge {
     #[track_caller]
     pub fn new(resources: &str) -> Self {
-        let checked = berth::domain::policy::check(&[SourceFile {
+        let checked = berth_admission::policy::check(&[SourceFile {
             name: "test".into(),
             bytes: resources.into(),
         }]);

@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn documents(text: &str) -> Vec<Value> {
     let mut values = Vec::new();
-    berth::domain::yaml::read(text, |document| values.push(document.value))
+    berth_admission::yaml::read(text, |document| values.push(document.value))
         .unwrap_or_else(|error| panic!("{error} in {text}"));
     values
 }

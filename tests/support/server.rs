@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use berth::domain::pki::Identity;
+use berth_certificates::Identity;
 use tempfile::TempDir;
 
 use super::http::{Endpoint, Reply, request};

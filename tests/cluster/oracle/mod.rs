@@ -8,11 +8,11 @@ mod generate;
 use std::collections::{BTreeMap, BTreeSet};
 
 use berth::cluster::Cluster;
-use berth::domain::decide::Rules;
-use berth::domain::fit::{
+use berth::snapshot::read::SnapshotReader;
+use berth_admission::decide::Rules;
+use berth_scheduler::{
     ClusterSnapshot, Filter, Filters, Replacement, SchedulingResult, preemption,
 };
-use berth::ops::read_snapshot::SnapshotReader;
 
 use self::extender::{Extender, Verdict};
 use crate::harness::Suite;

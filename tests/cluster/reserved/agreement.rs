@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use berth::domain::decide::SchedulingFields;
-use berth::domain::model::{Labels, Node, Pod};
-use berth::domain::policy::{Mode, Pool};
-use berth::domain::reserve::{
+use berth_admission::decide::SchedulingFields;
+use berth_admission::model::{Labels, Node, Pod};
+use berth_admission::policy::{Mode, Pool};
+use berth_admission::reserve::{
     AdmissionPolicy, Exclusions, ReservationRecord, Reservations, Sender, UseGrants, Violation,
 };
 

@@ -5,7 +5,7 @@ mod cases;
 
 use std::collections::BTreeSet;
 
-use berth::domain::forecast::FixKind;
+use berth_forecast::outage::FixKind;
 
 use self::cases::{Case, Follow};
 use super::kill::{self, Kill};

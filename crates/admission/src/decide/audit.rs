@@ -1,0 +1,27 @@
+//! What an Audit policy would have done, in words.
+
+use super::{Decision, Note, Reason};
+use crate::policy::Policy;
+
+pub(super) fn audit(
+    policy: &Policy,
+    actual: &Decision<'_>,
+    enforced: &Decision<'_>,
+) -> Option<Note> {
+    let effect = match (actual.refusal(), enforced.refusal()) {
+        (None, Some(refusal)) => format!("refuse this pod: {refusal}"),
+        (Some(_), None) => "admit this pod".into(),
+        (Some(_), Some(_)) => return None,
+        (None, None) => {
+            let changes = actual
+                .draft
+                .scheduling()
+                .changes_to(&enforced.draft.scheduling());
+            if changes.is_empty() {
+                return None;
+            }
+            changes.join("; ")
+        }
+    };
+    Some(Reason::Audit.note(format!("Audit policy {} would {effect}", policy.name)))
+}

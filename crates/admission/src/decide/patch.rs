@@ -1,0 +1,180 @@
+//! A draft as a JSON Patch. A patch that fails to apply fails the pod whatever the failure policy,
+//! so every parent that may be absent or null is created.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::applied_record;
+use super::draft::{Draft, Slot};
+use crate::model::affinity::PREFERRED_FIELD;
+use crate::model::{Labelled, Patch};
+
+const TOLERATIONS: &[&str] = &["spec", "tolerations"];
+const PREFERENCES: &[&str] = &["spec", "affinity", "nodeAffinity", PREFERRED_FIELD];
+
+/// The patch from a draft's pod to the draft, with `applied` as its annotation.
+pub fn of_draft(draft: &Draft<'_>, applied: Option<&str>) -> Patch {
+    // Each field that can be edited has its step here.
+    let Draft {
+        pod,
+        tolerations: _,
+        selector: _,
+        preferences: _,
+        spread: _,
+        restored_defaults: _,
+    } = draft;
+    let mut patch = Patch::default();
+    tolerations(&mut patch, draft);
+    selector(&mut patch, draft);
+    preferences(&mut patch, draft);
+    spread(&mut patch, draft);
+    let metadata = pod.metadata;
+    // With no space for the annotation the changes still stand, or padding would be a way round a policy.
+    let fitting =
+        applied.filter(|applied| metadata.has_capacity_for(applied_record::ANNOTATION, applied));
+    if applied.is_some() && metadata.annotation(applied_record::ANNOTATION).as_deref() != fitting {
+        patch.annotate(
+            metadata.annotations.is_present(),
+            applied_record::ANNOTATION,
+            fitting,
+        );
+    }
+    patch
+}
+
+fn tolerations(patch: &mut Patch, draft: &Draft<'_>) {
+    let own = &draft.pod.spec.tolerations;
+    if !own.is_present() {
+        let entries = kept(&draft.tolerations);
+        if !entries.is_empty() {
+            patch.add(TOLERATIONS, entries);
+        }
+        return;
+    }
+    let mut index = 0;
+    for slot in &draft.tolerations {
+        insert_or_remove(patch, TOLERATIONS, index, slot);
+        if !slot.kept {
+            continue;
+        }
+        if let Some(origin) = slot.origin
+            && slot.entry.seconds != own[origin].seconds
+        {
+            let path = [
+                "spec",
+                "tolerations",
+                &index.to_string(),
+                "tolerationSeconds",
+            ];
+            match slot.entry.seconds {
+                Some(seconds) => patch.add(&path, seconds),
+                None => patch.remove(&path),
+            }
+        }
+        index += 1;
+    }
+}
+
+fn selector(patch: &mut Patch, draft: &Draft<'_>) {
+    let own = &draft.pod.spec.node_selector;
+    let edits = draft
+        .selector
+        .iter()
+        .map(|(key, value)| (&**key, value.as_deref()))
+        .filter(|(key, value)| own.label(key) != *value);
+    patch.edit_map(&["spec", "nodeSelector"], own.is_present(), edits);
+}
+
+fn preferences(patch: &mut Patch, draft: &Draft<'_>) {
+    let spec = draft.pod.spec;
+    let affinity = spec.node_affinity();
+    if affinity.is_some_and(|affinity| affinity.preferred.is_some()) {
+        let mut index = 0;
+        for slot in &draft.preferences {
+            insert_or_remove(patch, PREFERENCES, index, slot);
+            if slot.kept {
+                index += 1;
+            }
+        }
+        return;
+    }
+    let terms = kept(&draft.preferences);
+    if terms.is_empty() {
+        return;
+    }
+    if spec.affinity.is_none() {
+        let affinity = json!({"nodeAffinity": {PREFERRED_FIELD: terms}});
+        patch.add(&["spec", "affinity"], affinity);
+    } else if affinity.is_none() {
+        let node_affinity = json!({PREFERRED_FIELD: terms});
+        patch.add(&["spec", "affinity", "nodeAffinity"], node_affinity);
+    } else {
+        patch.add(PREFERENCES, terms);
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SoftConstraint<'a> {
+    max_skew: u8,
+    topology_key: &'a str,
+    when_unsatisfiable: &'static str,
+    node_taints_policy: &'static str,
+    label_selector: MatchLabels<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MatchLabels<'a> {
+    match_labels: &'a BTreeMap<&'a str, &'a str>,
+}
+
+fn spread(patch: &mut Patch, draft: &Draft<'_>) {
+    const FIELD: &str = "topologySpreadConstraints";
+    let (own, edits) = (&draft.pod.spec.topology_spread_constraints, &draft.spread);
+    if own.is_empty() && !edits.keys.is_empty() {
+        let match_labels = &edits.selector.iter().copied().collect();
+        let constraint = |topology_key| SoftConstraint {
+            max_skew: 1,
+            topology_key,
+            when_unsatisfiable: "ScheduleAnyway",
+            node_taints_policy: "Honor",
+            label_selector: MatchLabels { match_labels },
+        };
+        patch.add(
+            &["spec", FIELD],
+            Vec::from_iter(edits.keys.iter().copied().map(constraint)),
+        );
+    }
+    for (index, constraint) in own.iter().enumerate() {
+        if constraint.is_hard()
+            && constraint.node_taints_policy.is_empty()
+            && edits.relaxed.contains(&&*constraint.topology_key)
+        {
+            patch.add(
+                &["spec", FIELD, &index.to_string(), "nodeTaintsPolicy"],
+                "Honor",
+            );
+        }
+    }
+}
+
+/// Adds a slot that is new to an existing `list`, and removes one that was taken back.
+fn insert_or_remove<T: Serialize>(patch: &mut Patch, list: &[&str], index: usize, slot: &Slot<T>) {
+    let is_new = slot.origin.is_none();
+    if is_new && slot.kept {
+        patch.add(&[list, &[&index.to_string()]].concat(), &slot.entry);
+    } else if !is_new && !slot.kept {
+        patch.remove(&[list, &[&index.to_string()]].concat());
+    }
+}
+
+fn kept<T>(slots: &[Slot<T>]) -> Vec<&T> {
+    slots
+        .iter()
+        .filter(|slot| slot.kept)
+        .map(|slot| &slot.entry)
+        .collect()
+}

@@ -1,0 +1,162 @@
+//! One workload's pods, summed up.
+
+use berth_admission::decide::{Decision, Note};
+use berth_admission::model::{Labels, PerFailure, Wait};
+use berth_admission::reserve::Violation;
+use berth_scheduler::{SchedulingResult, WorkloadName};
+use serde::Serialize;
+
+/// Whether a pod is in sync with the policy. A workload has the last state that any of its pods has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SyncState {
+    OutOfScope,
+    /// A DaemonSet's pod, or a mirror pod.
+    Exempt,
+    InSync,
+    /// The policies can't be read.
+    Unknown,
+    Outdated,
+    Missed,
+    /// Today's policy would not admit it.
+    Refused,
+}
+
+impl SyncState {
+    pub fn is_in_sync(self) -> bool {
+        self <= Self::InSync
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadRow {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub in_sync: bool,
+    pub state: SyncState,
+    pub pods: usize,
+    /// How many pods its owner wants.
+    pub replicas: usize,
+    pub pods_ready: usize,
+    /// It has fewer ready pods than its `min-ready`.
+    pub down: bool,
+    pub pods_out_of_sync: usize,
+    /// The longest among its pods.
+    pub not_ready_seconds: Wait,
+    pub unreachable_seconds: Wait,
+    pub pool: Option<String>,
+    pub needs_restart: bool,
+    /// What it would take to bring one of its pods in sync.
+    pub changes: Vec<String>,
+    /// Empty for Kubernetes' own kinds.
+    #[serde(skip)]
+    pub group: String,
+    /// What `sync` can do without a restart.
+    #[serde(skip)]
+    pub changes_in_place: Vec<String>,
+    pub notes: Vec<Note>,
+    /// Those that Berth placed, and for which the scheduler has found no node.
+    pub pods_pending: usize,
+    /// None where nothing would replace its pods, or the model was not asked.
+    pub next_pod: Option<SchedulingResult>,
+    /// What placed the first of those that are pending, and the scheduler's words.
+    #[serde(skip)]
+    pub why_pending: String,
+    /// The worst answer once all of its pods move, after those of the workloads before it.
+    #[serde(skip)]
+    pub all_moved: Option<SchedulingResult>,
+    /// What a pod of it that is out of sync would get.
+    #[serde(skip)]
+    pub due_waits: Option<PerFailure<Wait>>,
+    /// The reservations that stand against its next pod, under either mode.
+    #[serde(skip)]
+    pub violations: Vec<Violation>,
+    /// Whether a restart would move none of its pods.
+    #[serde(skip)]
+    pub runs_where_it_should: bool,
+    /// Where today's policy puts the pods that need a restart.
+    #[serde(skip)]
+    pub due: TargetNodes,
+}
+
+/// The nodes that Berth requires or prefers for a pod.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TargetNodes {
+    required: Labels,
+    preferred: Labels,
+}
+
+impl TargetNodes {
+    pub(super) fn of(decision: &Decision<'_>) -> Self {
+        let Some(record) = decision.applied.placement.first() else {
+            return Self::default();
+        };
+        Self {
+            required: record.node_selector.clone(),
+            preferred: record.preferred.clone(),
+        }
+    }
+}
+
+impl WorkloadRow {
+    pub(super) fn new(workload: WorkloadName) -> Self {
+        Self {
+            kind: workload.kind,
+            namespace: workload.namespace,
+            name: workload.name,
+            in_sync: true,
+            state: SyncState::OutOfScope,
+            pods: 0,
+            pods_out_of_sync: 0,
+            not_ready_seconds: Wait::Seconds(0),
+            unreachable_seconds: Wait::Seconds(0),
+            pool: None,
+            needs_restart: false,
+            changes: Vec::new(),
+            group: workload.group,
+            replicas: 0,
+            pods_ready: 0,
+            down: false,
+            changes_in_place: Vec::new(),
+            notes: Vec::new(),
+            pods_pending: 0,
+            next_pod: None,
+            why_pending: String::new(),
+            all_moved: None,
+            violations: Vec::new(),
+            due_waits: None,
+            runs_where_it_should: false,
+            due: TargetNodes::default(),
+        }
+    }
+
+    pub(super) fn set_violations(&mut self, violations: Vec<Violation>) {
+        if violations.iter().any(Violation::refuses) {
+            self.state = SyncState::Refused;
+            self.in_sync = false;
+        }
+        self.violations = violations;
+    }
+
+    pub fn longest_wait(&self) -> Wait {
+        self.not_ready_seconds.max(self.unreachable_seconds)
+    }
+
+    /// Whether a pod of it has no place, or its next would have none.
+    pub fn unschedulable(&self) -> bool {
+        self.pods_pending > 0 || self.next_pod.as_ref().is_some_and(SchedulingResult::is_no)
+    }
+
+    pub fn workload(&self) -> WorkloadName {
+        WorkloadName {
+            group: self.group.clone(),
+            ..WorkloadName::new(&self.kind, &self.namespace, &self.name)
+        }
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}

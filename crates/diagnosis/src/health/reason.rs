@@ -1,0 +1,49 @@
+//! The reasons of Berth's conditions. Each name is promised.
+
+use std::fmt;
+
+use berth_admission::policy::Condition;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConditionReason {
+    Accepted,
+    Invalid,
+    Available,
+    PoolNotFound,
+    PoolEmpty,
+    NoReadyNodes,
+    NoUsableNodes,
+    KeysPresent,
+    KeyMissing,
+    NodesFound,
+    NoNodes,
+    Enrolled,
+    InProgress,
+    TaintsWithheld,
+    Conflict,
+    WriteRefused,
+    NotPermitted,
+    Drained,
+    Cordoned,
+    NoRoom,
+    Blocked,
+    TimedOut,
+    WouldEmptyCluster,
+    NoController,
+    Enforced,
+    Audit,
+    Rejected,
+}
+
+impl ConditionReason {
+    /// A stored condition keeps its reason as text, since a newer Berth may have written it.
+    pub fn is_of(self, condition: &Condition) -> bool {
+        condition.reason == self.to_string()
+    }
+}
+
+impl fmt::Display for ConditionReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,50 @@
+//! A workload that a drain takes below its `min-ready`, and why.
+
+use std::fmt;
+
+use berth_scheduler::WorkloadName;
+
+use crate::wait_reasons::NoSurge;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExpectedDowntime {
+    pub workload: WorkloadName,
+    pub min_ready: usize,
+    pub cause: DowntimeCause,
+    pub no_surge: NoSurge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum DowntimeCause {
+    #[error("downtime is allowed, so its pods may go together")]
+    Allowed,
+    #[error("it has no spare replica")]
+    NoSparePod,
+    #[error("too few of its replacements would be scheduled")]
+    TooFewReplacements,
+    #[error("too few of its other pods are available, unless they become so in time")]
+    TooFewAvailable,
+    #[error("no other pod of it became available in time")]
+    HoldEnded,
+    #[error("its rollout may leave only {0} available")]
+    Rollout(usize),
+    #[error(
+        "it shares a volume that attaches to one node with another pod, so one of their replacements may never start"
+    )]
+    SharedVolume,
+}
+
+impl fmt::Display for ExpectedDowntime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            workload,
+            min_ready,
+            cause,
+            no_surge,
+        } = self;
+        write!(
+            f,
+            "{workload} will have fewer available pods than its min-ready of {min_ready}: {cause}, and {no_surge}"
+        )
+    }
+}

@@ -1,0 +1,8 @@
+//! Starting a pod's replacement first: the pod is detached from its ReplicaSet and serves on.
+
+pub mod patch;
+pub mod record;
+mod rules;
+
+pub use record::ANNOTATION;
+pub(crate) use rules::{SurgeState, check, state, undone};

@@ -1,0 +1,78 @@
+//! The `berth.dev/surged` annotation: how to undo a surge.
+//!
+//! It is a stored format. Version 1 must stay readable for as long as a pod may carry it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::{Deserialize, Serialize};
+
+pub const ANNOTATION: &str = "berth.dev/surged";
+pub const VERSION: u32 = 1;
+/// How far ahead a command sets `until`.
+pub(crate) const COMMAND_HOLD: Duration = Duration::from_secs(60);
+/// An `until` further ahead than this is no command's, even with a clock that is off.
+const LONGEST_COMMAND_HOLD: i64 = 600;
+/// A command of 0.2.0 sets no `until`. This is its default timeout.
+const OLDER_COMMAND_HOLD: i64 = 900;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SurgeRecord {
+    pub v: u32,
+    /// The pod's `pod-template-hash`.
+    pub hash: String,
+    /// Its ReplicaSet.
+    pub owner: OwnerReference,
+    /// The uids of the Deployment's pods that were available then. Any other counts as new, since
+    /// a quota may leave capacity only for the replacements that were already on their way.
+    pub known: Vec<String>,
+    /// In seconds since the epoch.
+    pub since: i64,
+    /// Once it is undone: the generations of the pool and the Deployment, under which it is not tried again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undone: Option<[i64; 2]>,
+    /// Whether it was undone because its replacement got no node.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_node: bool,
+    /// Why its replacement was refused, if it was undone for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
+    /// Until when a command holds the surge, in seconds since the epoch. The controller's own is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<i64>,
+}
+
+impl SurgeRecord {
+    pub fn parse(text: &str) -> Option<Self> {
+        serde_json::from_str::<Self>(text)
+            .ok()
+            .filter(|record| record.v == VERSION)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.undone.is_none() && !self.hash.is_empty()
+    }
+
+    /// When the hold of the command that carries out this surge ends. None if it has ended.
+    /// `is_on_commands_node` if a command has cordoned the pod's node, and no pool has.
+    pub fn held_until(&self, is_on_commands_node: bool, now: Timestamp) -> Option<Timestamp> {
+        let (until, longest) = match self.until {
+            Some(until) => (until, LONGEST_COMMAND_HOLD),
+            None if is_on_commands_node => (
+                self.since.saturating_add(OLDER_COMMAND_HOLD),
+                OLDER_COMMAND_HOLD + LONGEST_COMMAND_HOLD,
+            ),
+            None => return None,
+        };
+        let left = until.saturating_sub(now.as_second());
+        Timestamp::from_second(until)
+            .ok()
+            .filter(|_| (1..=longest).contains(&left))
+    }
+
+    pub fn encode(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}

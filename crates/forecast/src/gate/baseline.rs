@@ -1,0 +1,104 @@
+//! The misses of an earlier gate, which a later one lets pass.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use berth_admission::wording::clipped;
+use berth_scheduler::WorkloadName;
+use serde::Deserialize;
+
+use crate::outage::{FailureKind, SecondsRange, WorkloadReport};
+
+#[derive(Debug, thiserror::Error)]
+pub enum BaselineError {
+    #[error("it is not the JSON of a forecast: {0}")]
+    Malformed(String),
+    #[error("its forecast was made without a gate, so it doesn't say which workloads failed")]
+    NoGate,
+    #[error("its forecast was incomplete, so it would excuse what it could not see")]
+    Incomplete,
+}
+
+/// Nodes come and go, so their names play no part.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Entry {
+    pub workload: WorkloadName,
+    pub failure: FailureKind,
+}
+
+/// With each entry, whether its outage had no end.
+#[derive(Debug, Default)]
+pub struct Baseline(BTreeMap<Entry, bool>);
+
+#[derive(Deserialize)]
+struct ForecastView {
+    failures: Vec<FailureView>,
+    errors: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct FailureView {
+    kind: FailureKind,
+    workloads: Vec<WorkloadView>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WorkloadView {
+    kind: String,
+    namespace: String,
+    name: String,
+    /// Required, since without it every outage would be excused.
+    #[serde(deserialize_with = "Option::deserialize")]
+    seconds: Option<SecondsRange>,
+    passes: Option<bool>,
+    #[serde(default)]
+    in_baseline: bool,
+}
+
+impl Entry {
+    pub fn of(failure: FailureKind, workload: &WorkloadReport) -> Self {
+        let workload = WorkloadName::new(&workload.kind, &workload.namespace, &workload.name);
+        Self { workload, failure }
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.workload, self.failure.noun())
+    }
+}
+
+impl Baseline {
+    pub fn parse(json: &str) -> Result<Self, BaselineError> {
+        let forecast: ForecastView = serde_json::from_str(json)
+            .map_err(|cause| BaselineError::Malformed(clipped(&cause.to_string(), 200).into()))?;
+        if !forecast.errors.is_empty() {
+            return Err(BaselineError::Incomplete);
+        }
+        let mut entries = BTreeMap::new();
+        for failure in forecast.failures {
+            for row in failure.workloads {
+                if !row.passes.ok_or(BaselineError::NoGate)? || row.in_baseline {
+                    let workload = WorkloadName::new(&row.kind, &row.namespace, &row.name);
+                    let entry = Entry {
+                        workload,
+                        failure: failure.kind,
+                    };
+                    *entries.entry(entry).or_default() |= row.seconds.is_none();
+                }
+            }
+        }
+        Ok(Self(entries))
+    }
+
+    pub(super) fn excuses(&self, entry: &Entry, is_endless: bool) -> bool {
+        self.0
+            .get(entry)
+            .is_some_and(|was_endless| *was_endless || !is_endless)
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.keys()
+    }
+}

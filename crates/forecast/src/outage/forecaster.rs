@@ -1,0 +1,298 @@
+//! Works out one failure after another, on one reading of a cluster.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use berth_admission::decide::Rules;
+use berth_admission::model::{Labelled, Node};
+use berth_admission::webhook_configuration::is_berth;
+use berth_scheduler::{
+    ClusterSnapshot, NodeId, PodId, PodInfo, SchedulingResult, WorkloadHealth, WorkloadName,
+};
+
+use super::advice::Advice;
+use super::losses::Losses;
+use super::recovery_blocker::RecoveryBlocker;
+use super::removal_times::RemovalTimes;
+use super::report::{FailureReport, Outcome, WorkloadReport};
+use super::scenario::Scenario;
+use super::simulation::{Order, simulation};
+use super::synced_waits::SyncedWaits;
+use super::taint_queue::Zones;
+use super::timing::Timing;
+use super::warnings::{Endpoints, lost_majority};
+use super::workload_impact::{self, WorkloadImpact, WorkloadImpacts};
+use super::{cause, node_fate, ongoing, webhook_outage};
+use crate::fast_eviction;
+
+/// Shuffles are tried on a failure of up to so many pods, where chance has the most say.
+const MOST_PODS_TO_SHUFFLE: usize = 500;
+const SHUFFLES: u8 = 14;
+/// In a larger cluster, they are tried only once two simulations have differed.
+const SMALL_CLUSTER: usize = 50;
+
+#[derive(Clone)]
+pub struct Forecaster<'a> {
+    snapshot: ClusterSnapshot,
+    rules: &'a Rules,
+    timing: Timing,
+    waits: Arc<SyncedWaits>,
+    zones: Zones,
+    endpoints: Arc<Endpoints>,
+    workloads: BTreeMap<Arc<WorkloadName>, WorkloadHealth>,
+    own_replicas: Vec<PodId>,
+    /// Of the controller's ready replicas, if they run that job.
+    fast_eviction_nodes: Vec<NodeId>,
+    is_small: bool,
+}
+
+impl<'a> Forecaster<'a> {
+    pub fn new(
+        mut snapshot: ClusterSnapshot,
+        rules: &'a Rules,
+        mut timing: Timing,
+        waits: SyncedWaits,
+    ) -> Self {
+        snapshot.assume_outage();
+        let workloads = snapshot.health();
+        let runs_the_job = |pod: &PodInfo| {
+            is_berth(&pod.requirements.labels)
+                && pod
+                    .requirements
+                    .labels
+                    .label(fast_eviction::POD_LABEL)
+                    .is_some()
+        };
+        let replicas = snapshot
+            .pods()
+            .filter(|(id, pod)| runs_the_job(pod) && snapshot.serves(*id));
+        let fast_eviction_nodes: Vec<NodeId> =
+            replicas.filter_map(|(_, pod)| pod.node_id()).collect();
+        timing.fast_eviction |= !fast_eviction_nodes.is_empty();
+        Self {
+            fast_eviction_nodes,
+            zones: Zones::of(&snapshot),
+            endpoints: Endpoints::of(&snapshot).into(),
+            own_replicas: snapshot.berth_replicas(),
+            is_small: snapshot.node_infos().count() <= SMALL_CLUSTER,
+            snapshot,
+            rules,
+            timing,
+            waits: Arc::new(waits),
+            workloads,
+        }
+    }
+
+    /// With `fast_eviction` on if the cluster runs that job.
+    pub fn timing(&self) -> Timing {
+        self.timing
+    }
+
+    /// The pods of the workloads that go down in any of `failures`, with the model that has them.
+    pub fn pods_that_go_down(
+        &mut self,
+        failures: &[FailureReport],
+    ) -> (&mut ClusterSnapshot, Vec<PodId>) {
+        let all = failures.iter().flat_map(|failure| &failure.workloads);
+        let down = all.filter(|workload| workload.down);
+        let down: HashSet<_> = down
+            .map(|workload| (&workload.namespace, &workload.name))
+            .collect();
+        let pods = self.snapshot.pods();
+        let pods =
+            pods.filter(|(_, pod)| down.contains(&(&pod.workload.namespace, &pod.workload.name)));
+        let pods = pods.map(|(id, _)| id).collect();
+        (&mut self.snapshot, pods)
+    }
+
+    pub(super) fn pod_count(&self) -> usize {
+        self.workloads.values().map(|health| health.pods).sum()
+    }
+
+    pub fn forecast(&mut self, scenario: &Scenario) -> FailureReport {
+        let dead = &scenario.node_ids;
+        if scenario.now.is_some() {
+            self.snapshot.recovering_nodes.clone_from(dead);
+        }
+        let age = node_fate::seconds_since_failure(&self.snapshot, scenario, &self.timing);
+        let timing = &age.map_or(self.timing, |age| self.timing.after(age));
+        let removals = self.removals(scenario, timing);
+        let is_small = self.is_small;
+        let mut impacts = self.snapshot.simulate(|snapshot| {
+            for node_id in dead {
+                snapshot.edit_node(*node_id, Node::fall_silent);
+            }
+            let mut impacts = worst_of_simulations(snapshot, scenario, &removals, timing, is_small);
+            for impact in impacts.values_mut() {
+                look_past_fencing(snapshot, impact);
+            }
+            impacts
+        });
+        let webhooks = webhook_outage::apply(&mut impacts, &self.snapshot);
+        let berth =
+            webhook_outage::of_berth(&self.own_replicas, &mut impacts, &self.snapshot, self.rules);
+        let contested = impacts
+            .iter()
+            .filter(|(_, impact)| impact.is_contested || impact.outcome() == Outcome::NoRoom)
+            .map(|(name, _)| format!("{}/{}", name.namespace, name.name));
+        let contested = cause::of_contest(&Vec::from_iter(contested));
+        let dead_set = HashSet::from_iter(dead.iter().copied());
+        let mut workloads: Vec<_> = impacts
+            .iter()
+            .map(|(name, impact)| self.report(name, impact, scenario, &dead_set, &contested))
+            .collect();
+        workloads.sort_by_key(WorkloadReport::rank);
+        FailureReport {
+            kind: scenario.extent,
+            name: scenario.name.clone(),
+            nodes: dead
+                .iter()
+                .map(|id| self.snapshot.node_info(*id).node.name.clone())
+                .collect(),
+            workloads,
+            berth,
+            webhooks,
+        }
+    }
+
+    /// The workloads that are down with no failure.
+    pub fn already_down(&self) -> impl Iterator<Item = &WorkloadName> {
+        let down = self.workloads.iter().filter(|(_, health)| health.is_down());
+        down.map(|(name, _)| &**name)
+    }
+
+    /// With the flag alone, its replicas are taken to survive.
+    fn has_fast_eviction(&self, dead: &[NodeId]) -> bool {
+        let nodes = &self.fast_eviction_nodes;
+        self.timing.fast_eviction
+            && (nodes.is_empty() || nodes.iter().any(|node| !dead.contains(node)))
+    }
+
+    fn removals(&self, scenario: &Scenario, timing: &Timing) -> Vec<RemovalTimes> {
+        let is_fast = self.has_fast_eviction(&scenario.node_ids);
+        let losses = Losses {
+            snapshot: &self.snapshot,
+            health: &self.workloads,
+            waits: &self.waits,
+            timing,
+            dead: &scenario.node_ids,
+            fates: &node_fate::of_scenario(&self.snapshot, scenario, &self.zones, timing, is_fast),
+        };
+        match scenario.now {
+            Some(_) => ongoing::removals(&losses),
+            None => losses.to_come(),
+        }
+    }
+
+    fn report(
+        &self,
+        name: &WorkloadName,
+        impact: &WorkloadImpact,
+        scenario: &Scenario,
+        dead: &HashSet<NodeId>,
+        contested: &str,
+    ) -> WorkloadReport {
+        let counts = self.workloads.get(name).copied().unwrap_or_default();
+        let ready_lost = impact
+            .lost
+            .iter()
+            .filter(|id| self.snapshot.serves(**id))
+            .count();
+        let removal = &impact.example.removal;
+        let needs = self.snapshot.needs_of(self.snapshot.pod(removal.id));
+        let min_ready = needs.min_ready(counts.replicas);
+        let ready_left = counts.ready.saturating_sub(ready_lost);
+        let down = ready_left < min_ready;
+        let mut warnings = Vec::from_iter(lost_majority(name, counts, ready_left));
+        warnings.extend(self.endpoints.all_lost(&self.snapshot, &impact.lost, dead));
+        let advice = Advice {
+            snapshot: &self.snapshot,
+            rules: self.rules,
+            failure: scenario.extent,
+            impact,
+            health: counts,
+            down,
+        };
+        let fixes = advice.fixes();
+        let fix = fixes
+            .iter()
+            .map(|fix| fix.text.clone())
+            .reduce(|all, next| format!("{all}; and {next}"));
+        WorkloadReport {
+            kind: name.kind.clone(),
+            namespace: name.namespace.clone(),
+            name: name.name.clone(),
+            pods: counts.pods.max(impact.lost.len()),
+            pods_lost: impact.lost.len(),
+            pods_replaced: impact.replaced,
+            down,
+            outcome: impact.outcome(),
+            seconds: impact.first,
+            cause: cause::of(&self.snapshot, impact, contested),
+            fix,
+            fixes,
+            warnings,
+            judgement: None,
+            stage: removal.stage,
+            command: ongoing::command(&self.snapshot, impact),
+            needs,
+            workload: name.clone(),
+            phases: removal.phases,
+            is_routine: impact.outcome() == Outcome::Replaced
+                && impact.example.preempted_for.is_none()
+                && impact.waits_for_webhook.is_none()
+                && !impact.example.waits_for_node
+                && removal.volume_free.is_none()
+                && !removal.waits_for_quota
+                && (removal.fenced_off.is_none() || name.replaces_at_once()),
+        }
+    }
+}
+
+fn worst_of_simulations(
+    snapshot: &mut ClusterSnapshot,
+    scenario: &Scenario,
+    removals: &[RemovalTimes],
+    timing: &Timing,
+    is_small: bool,
+) -> WorkloadImpacts {
+    let mut impacts_of = |order| {
+        let pod_outcomes = simulation(snapshot, scenario, removals, order, timing);
+        workload_impact::of_simulation(snapshot, pod_outcomes)
+    };
+    let mut worst = impacts_of(Order::LargestFirst);
+    if removals.len() < 2 {
+        return worst;
+    }
+    let mut add = |worst: &mut WorkloadImpacts, order| {
+        for (name, impact) in impacts_of(order) {
+            if let Some(known) = worst.get_mut(&name) {
+                known.worsen(impact);
+            }
+        }
+    };
+    add(&mut worst, Order::SmallestFirst);
+    let is_tight = is_small || worst.values().any(|impact| impact.is_contested);
+    if is_tight && removals.len() <= MOST_PODS_TO_SHUFFLE {
+        for seed in 0..SHUFFLES {
+            add(&mut worst, Order::Shuffled(seed));
+        }
+    }
+    worst
+}
+
+/// Fencing is no fix if the replacement then has no place.
+fn look_past_fencing(snapshot: &mut ClusterSnapshot, impact: &mut WorkloadImpact) {
+    let id = impact.example.removal.id;
+    if let (
+        Err(RecoveryBlocker::OwnerWaits(then) | RecoveryBlocker::UnknownOwner(then)),
+        Some(next),
+    ) = (&mut impact.example.result, snapshot.pod(id).next.clone())
+    {
+        let scheduling = snapshot.simulate(|snapshot| {
+            snapshot.remove(id);
+            snapshot.ask(&next)
+        });
+        *then = Some(scheduling).filter(SchedulingResult::is_no);
+    }
+}

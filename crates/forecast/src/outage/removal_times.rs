@@ -1,0 +1,280 @@
+//! When a lost pod is evicted, when it is gone, and when its owner makes another.
+
+use berth_admission::model::Wait;
+use berth_admission::model::owners::Replaces;
+use berth_scheduler::{ClusterSnapshot, PodId, PodInfo};
+
+use super::node_fate::NodeFate;
+use super::recovery_blocker::RecoveryBlocker;
+use super::report::Stage;
+use super::timing::{Phases, SecondsRange, Timing};
+use crate::fence;
+
+/// For the controllers and the scheduler to act.
+const REACTION: SecondsRange = SecondsRange::between(0, 3);
+/// Kubernetes detaches a volume by force six minutes after the last pod that wanted it has gone.
+pub(super) const FORCED_DETACH: SecondsRange = SecondsRange::between(360, 375);
+/// The pod garbage collector looks at fenced nodes every 20 s.
+const FENCED_POD_GONE: SecondsRange = SecondsRange::between(0, 25);
+pub(super) const FENCED_DETACH: SecondsRange = SecondsRange::between(0, 15);
+/// A quota may be counted again only at its controller's next resync.
+const QUOTA_RESYNC: i64 = 300;
+
+#[derive(Clone, Debug)]
+pub(super) struct RemovalTimes {
+    pub id: PodId,
+    pub phases: Phases,
+    pub is_evicted: bool,
+    /// When its replacement is created.
+    pub created: Result<SecondsRange, RecoveryBlocker>,
+    /// When a volume that it holds is free for another node, if it holds one.
+    pub volume_free: Option<Result<SecondsRange, RecoveryBlocker>>,
+    pub waits_for_quota: bool,
+    /// When fencing has removed it.
+    pub fenced_off: Option<SecondsRange>,
+    /// Only in a failure that is going on.
+    pub stage: Option<Stage>,
+}
+
+/// What the pods that are lost with one add to its delay.
+#[derive(Clone, Copy)]
+pub(super) struct PeerDelay {
+    /// Of its own workload, itself included.
+    pub siblings: usize,
+    /// Whether its quota is too full for the first replacement, and for the last.
+    pub quota_full: [bool; 2],
+}
+
+impl RemovalTimes {
+    pub fn from_dead_node(
+        snapshot: &ClusterSnapshot,
+        id: PodId,
+        fate: &NodeFate,
+        wait: Wait,
+        peer_delay: PeerDelay,
+        timing: &Timing,
+        stage: Option<Stage>,
+    ) -> Self {
+        let pod = snapshot.pod(id);
+        let mut evicted = match stage {
+            Some(Stage::Terminating | Stage::WaitingForVolume) => Ok(SecondsRange::default()),
+            _ => eviction(fate, wait, timing),
+        };
+        if let (Some(fenced), Some(wait)) = (
+            fate.fenced,
+            fence::taint()
+                .evicts_after(&pod.requirements.tolerations)
+                .seconds(),
+        ) {
+            let by_fence = fenced
+                + SecondsRange::exactly(wait)
+                + fate
+                    .queue
+                    .clone()
+                    .unwrap_or_default()
+                    .earlier(FENCED_POD_GONE);
+            evicted = Ok(evicted.map_or(by_fence, |evicted| evicted.earlier(by_fence)));
+        }
+        let fenced_off = fate
+            .fenced
+            .zip(evicted.clone().ok())
+            .map(|(fenced, evicted)| fenced.later(evicted) + FENCED_POD_GONE);
+        let ended = [fenced_off, timing.pods_collected()]
+            .into_iter()
+            .flatten()
+            .reduce(SecondsRange::earlier);
+        // With no grace period the object goes at once, with no word from the kubelet.
+        let gone = evicted
+            .clone()
+            .ok()
+            .filter(|_| pod.requirements.grace_seconds == 0)
+            .or(ended);
+        let mut created = evicted.clone().and_then(|evicted| {
+            creation(
+                snapshot,
+                pod,
+                peer_delay.siblings,
+                OwnerTriggers {
+                    evicted,
+                    gone,
+                    ended,
+                },
+            )
+        });
+        let waits_for_quota = peer_delay.quota_full[1] && pod.requirements.grace_seconds > 0;
+        if waits_for_quota {
+            created = created.map(|created| created + quota_delay(pod, peer_delay));
+        }
+        // The replacement's claims leave out the ephemeral ones, which are not used again.
+        let claim = pod.next.as_ref().and_then(|next| {
+            snapshot
+                .objects
+                .storage
+                .single_node_claim(&next.requirements)
+        });
+        let volume_free = |claim: &str| {
+            let forced = gone.map(|gone| gone + FORCED_DETACH);
+            let by_fence = fenced_off.map(|gone| gone + FENCED_DETACH);
+            match (by_fence, forced) {
+                // The Node's deletion undoes its fencing.
+                (Some(by_fence), Some(forced))
+                    if timing
+                        .nodes_deleted_after_seconds
+                        .is_some_and(|deleted| deleted < by_fence.max) =>
+                {
+                    Ok(by_fence.or(forced))
+                }
+                _ => [by_fence, forced]
+                    .into_iter()
+                    .flatten()
+                    .reduce(SecondsRange::earlier)
+                    .ok_or(RecoveryBlocker::VolumeHeld(claim.into())),
+            }
+        };
+        let unless_kubelet_acts = |blocker| match blocker {
+            RecoveryBlocker::OwnerWaits(_) | RecoveryBlocker::VolumeHeld(_) if !fate.is_silent => {
+                RecoveryBlocker::KubeletStillReports
+            }
+            other => other,
+        };
+        Self {
+            id,
+            phases: Phases {
+                detection: fate.detection.max,
+                queue: fate.queue.as_ref().ok().map(|queue| queue.max),
+                wait: wait.seconds(),
+            },
+            is_evicted: evicted.is_ok(),
+            created: created.map_err(unless_kubelet_acts),
+            volume_free: claim.map(|claim| volume_free(claim).map_err(unless_kubelet_acts)),
+            waits_for_quota,
+            fenced_off,
+            stage,
+        }
+    }
+
+    /// A replacement that exists already.
+    pub fn of_replacement(id: PodId, stage: Stage) -> Self {
+        Self {
+            id,
+            phases: Phases::default(),
+            is_evicted: true,
+            created: Ok(REACTION),
+            volume_free: None,
+            waits_for_quota: false,
+            fenced_off: None,
+            stage: Some(stage),
+        }
+    }
+
+    /// Whether its replacement has a node already.
+    pub fn is_placed(&self) -> bool {
+        matches!(self.stage, Some(Stage::Starting | Stage::WaitingForVolume))
+    }
+
+    /// A pod that makes way for the replacement of `preemptor`, which is created `at`.
+    pub fn preempted(
+        snapshot: &ClusterSnapshot,
+        id: PodId,
+        preemptor: &Self,
+        at: SecondsRange,
+    ) -> Self {
+        let pod = snapshot.pod(id);
+        let gone = Some(at + SecondsRange::between(0, pod.requirements.grace_seconds));
+        Self {
+            id,
+            phases: preemptor.phases,
+            is_evicted: true,
+            created: creation(
+                snapshot,
+                pod,
+                1,
+                OwnerTriggers {
+                    evicted: at,
+                    gone,
+                    ended: gone,
+                },
+            ),
+            volume_free: None,
+            waits_for_quota: false,
+            fenced_off: None,
+            stage: preemptor.stage.map(|_| Stage::CountingDown),
+        }
+    }
+}
+
+/// By its taint, or with its Node.
+fn eviction(fate: &NodeFate, wait: Wait, timing: &Timing) -> Result<SecondsRange, RecoveryBlocker> {
+    let tainted = fate
+        .queue
+        .clone()
+        .map(|queue| fate.detection + queue)
+        .map_err(RecoveryBlocker::NoTaint);
+    let by_taint = tainted.clone().and_then(|tainted| {
+        let wait = wait.seconds().ok_or(RecoveryBlocker::UnlimitedWait)?;
+        Ok((tainted + SecondsRange::exactly(wait)).later(SecondsRange::default()))
+    });
+    let (Some(deleted), Some(collected)) =
+        (timing.nodes_deleted_after_seconds, timing.pods_collected())
+    else {
+        return by_taint;
+    };
+    Ok(match (tainted, by_taint) {
+        (Ok(tainted), Ok(by_taint)) if tainted.max <= deleted => by_taint.earlier(collected),
+        // The Node may go before its taint comes.
+        (Ok(tainted), Ok(by_taint)) if tainted.min <= deleted => {
+            by_taint.earlier(collected).or(collected)
+        }
+        _ => collected,
+    })
+}
+
+/// What owners wait for. None if it never comes.
+struct OwnerTriggers {
+    evicted: SecondsRange,
+    /// The object no longer exists.
+    gone: Option<SecondsRange>,
+    /// Its phase is Failed.
+    ended: Option<SecondsRange>,
+}
+
+fn creation(
+    snapshot: &ClusterSnapshot,
+    pod: &PodInfo,
+    siblings: usize,
+    triggers: OwnerTriggers,
+) -> Result<SecondsRange, RecoveryBlocker> {
+    if let Some(blocker) = snapshot.owner_blocker(pod, siblings) {
+        return Err(RecoveryBlocker::NotRecreated(blocker));
+    }
+    let stuck = RecoveryBlocker::OwnerWaits(None);
+    let created = match pod.workload.replaces() {
+        Some(Replaces::AtOnce) => triggers.evicted,
+        Some(Replaces::WhenGone) => triggers.gone.ok_or(stuck)?,
+        Some(Replaces::AsAJob) => {
+            let controller = snapshot.objects.workloads.get(&pod.workload);
+            let job = controller.ok_or(RecoveryBlocker::UnreadJob)?.job;
+            let failures = job.failed.saturating_add(siblings);
+            let start = if job.waits_for_failure {
+                triggers.ended.ok_or(stuck)?
+            } else {
+                triggers.evicted
+            };
+            start + job_backoff(failures)
+        }
+        _ => return Err(RecoveryBlocker::UnknownOwner(None)),
+    };
+    Ok(created + REACTION)
+}
+
+/// The old pod counts for two grace periods. Its controller's back-off may then double the delay.
+fn quota_delay(pod: &PodInfo, peer_delay: PeerDelay) -> SecondsRange {
+    let counted = pod.requirements.grace_seconds.saturating_mul(2);
+    let longest = counted.saturating_add(QUOTA_RESYNC).saturating_mul(2);
+    SecondsRange::between(if peer_delay.quota_full[0] { counted } else { 0 }, longest)
+}
+
+/// It doubles from 10 s, and runs from when the pod was last ready, so it may be over already.
+fn job_backoff(failures: usize) -> SecondsRange {
+    SecondsRange::between(0, (5 << failures.min(7)).min(600))
+}

@@ -1,0 +1,256 @@
+//! The pod that would take a running pod's place: the same, less its node, decided afresh.
+
+use std::fmt;
+use std::sync::Arc;
+
+use berth_admission::decide::{
+    AppliedRecord, Decision, Reason, Rules, SchedulingFields, SpreadFields,
+};
+use berth_admission::model::capped_collections::List;
+use berth_admission::model::metadata::MetadataView;
+use berth_admission::model::{Failure, Labelled, Labels, Pod, Toleration, Wait};
+
+use crate::pod_view::{SchedulerView, Spec};
+use crate::scheduling_requirements::SchedulingRequirements;
+use crate::unknown_reason::UnknownReason;
+use crate::workload::Workload;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Replacement {
+    pub requirements: Arc<SchedulingRequirements>,
+    /// Why Berth would refuse it.
+    pub denial: Option<String>,
+    /// Why a dry run of it was refused.
+    pub dry_run_refusal: Option<Arc<str>>,
+    pub added_selector: Option<AddedSelector>,
+    /// Whether its own spec, and no policy or default, says how long it stays on a dead node.
+    pub has_own_wait: bool,
+    pub spread: SpreadByPolicy,
+}
+
+/// What a policy's `spread` does for a pod, or could do.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SpreadByPolicy {
+    /// Whether it has a soft constraint, its own or Berth's.
+    pub is_preferred: bool,
+    /// Whether `topologyKeys` would give it one.
+    pub is_possible: bool,
+    /// The keys of its hard constraints that `relaxDuringOutage` acts on.
+    pub relaxable: Vec<String>,
+    pub relaxes: bool,
+}
+
+/// The selector that Berth gives a pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AddedSelector {
+    pub policy: String,
+    pub pool: String,
+    pub selector: Labels,
+    /// The pod's own values that it overrides.
+    was: Labels,
+}
+
+impl SpreadByPolicy {
+    fn of(decision: &Decision<'_>) -> Self {
+        Self {
+            is_preferred: !SpreadFields::of(decision.draft.pod.spec)
+                .edited(&decision.draft.spread)
+                .soft
+                .is_empty(),
+            is_possible: decision.could_be_spread(),
+            relaxable: decision
+                .relaxable_keys()
+                .into_iter()
+                .map(String::from)
+                .collect(),
+            relaxes: decision.relaxes(),
+        }
+    }
+}
+
+impl AddedSelector {
+    pub fn of(applied: &AppliedRecord) -> Option<Self> {
+        let mut records = applied.placement.iter();
+        let record = records.find(|record| !record.node_selector.is_empty())?;
+        Some(Self {
+            policy: record.policy.clone(),
+            pool: record.pool.clone(),
+            selector: record.node_selector.clone(),
+            was: record.was.clone(),
+        })
+    }
+
+    /// `pod` with its own selector.
+    pub(super) fn lifted_from(&self, pod: &SchedulingRequirements) -> SchedulingRequirements {
+        let own = pod.node_selector.iter();
+        let own = own.filter(|(key, _)| self.selector.label(key).is_none());
+        SchedulingRequirements {
+            node_selector: own.chain(self.was.iter()).collect(),
+            ..pod.clone()
+        }
+    }
+}
+
+impl fmt::Display for AddedSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "policy {} pins it to ", self.policy)?;
+        if self.pool.is_empty() {
+            write!(f, "{}", self.selector)
+        } else {
+            write!(f, "pool {} ({})", self.pool, self.selector)
+        }
+    }
+}
+
+impl Replacement {
+    /// A pod that has been through admission, and is yet to be scheduled.
+    pub fn admitted(json: &str) -> serde_json::Result<Self> {
+        let view: SchedulerView<'_> = serde_json::from_str(json)?;
+        Self::as_it_stands(&serde_json::from_str(json)?, &view.spec, None)
+    }
+
+    /// `rules` is None if they can't be read, and the pod then keeps what Berth gave it.
+    pub(super) fn of_running(
+        pod: Pod<'_>,
+        spec: &Spec<'_>,
+        controller: Option<&Workload>,
+        rules: Option<&Rules>,
+    ) -> serde_json::Result<Self> {
+        let mut pod = pod;
+        if let Some(spec) = &mut pod.spec {
+            let named = controller.map(|controller| controller.node_name.clone());
+            spec.node_name = named.unwrap_or_default().into();
+        }
+        let (Some(metadata), Some(controller)) = (&mut pod.metadata, controller) else {
+            return Self::as_it_stands(&pod, spec, rules);
+        };
+        let labels = controller.next_labels(&metadata.labels);
+        let template = controller.newer_template(metadata);
+        metadata.labels = labels.into();
+        let mut next = Self::as_it_stands(&pod, spec, rules)?;
+        if let Some(template) = template {
+            next = next.under_template(pod, template, rules)?;
+        }
+        let requirements = Arc::make_mut(&mut next.requirements);
+        // The running pod may have been resized in place, and a webhook may have added to it.
+        requirements.requests.raise_to(&controller.requests);
+        if controller.has_gates {
+            requirements.unknown_reason = Some(UnknownReason::Gates);
+        }
+        Ok(next)
+    }
+
+    /// The same pod made from `template`, with what admission and its owner gave the old one.
+    fn under_template(
+        &self,
+        old: Pod<'_>,
+        template: &str,
+        rules: Option<&Rules>,
+    ) -> serde_json::Result<Self> {
+        let mut new: Pod<'_> = serde_json::from_str(template)?;
+        let annotations = new.metadata.take().unwrap_or_default().annotations;
+        new.metadata = Some(MetadataView {
+            annotations,
+            managed_fields: List::default(),
+            ..old.metadata.unwrap_or_default()
+        });
+        let view: SchedulerView<'_> = serde_json::from_str(template)?;
+        let mut next = Self::as_it_stands(&new, &view.spec, rules)?;
+        let (old, requirements) = (&self.requirements, Arc::make_mut(&mut next.requirements));
+        requirements.requests.raise_to(&old.requests);
+        requirements.limits.raise_to(&old.limits);
+        requirements
+            .unstated
+            .retain(|name| old.unstated.contains(name));
+        requirements.claims.clone_from(&old.claims);
+        if requirements.priority_class.is_empty()
+            || requirements.priority_class == old.priority_class
+        {
+            requirements.priority = old.priority;
+        }
+        Ok(next)
+    }
+
+    fn as_it_stands(
+        pod: &Pod<'_>,
+        spec: &Spec<'_>,
+        rules: Option<&Rules>,
+    ) -> serde_json::Result<Self> {
+        let pod = pod.parts()?;
+        let mut requirements = SchedulingRequirements::of(pod, spec);
+        if !pod.spec.node_name.is_empty() {
+            requirements.node_name = Some(pod.spec.node_name.to_string());
+        }
+        let mut denial = None;
+        let mut is_skipped = false;
+        let mut by_policy = SpreadByPolicy::default();
+        let applied = match rules {
+            None => {
+                by_policy = SpreadByPolicy::of(&Decision::unchanged(pod));
+                AppliedRecord::of(pod).unwrap_or_default().held_by(pod)
+            }
+            Some(rules) => rules.on_creation(pod, |decision| {
+                let SchedulingFields {
+                    tolerations,
+                    node_selector,
+                    preferences: _,
+                    affinity: _,
+                    spread,
+                } = decision.draft.scheduling();
+                requirements.tolerations = tolerations.iter().map(Toleration::to_static).collect();
+                requirements.node_selector = node_selector;
+                for rule in &mut requirements.spread {
+                    rule.set_honours_taints(spread.honouring.contains(&rule.topology_key.as_str()));
+                }
+                by_policy = SpreadByPolicy::of(decision);
+                denial = decision.refusal();
+                is_skipped = decision
+                    .notes
+                    .iter()
+                    .any(|note| note.reason == Reason::Skipped);
+                decision.applied.clone()
+            }),
+        };
+        let added_selector = AddedSelector::of(&applied);
+        let failure = Failure::Unreachable;
+        let default = rules
+            .map(|rules| rules.cluster_default)
+            .unwrap_or_default()
+            .seconds(failure);
+        let has_own_wait = applied.wait(failure).is_none()
+            && (is_skipped
+                || failure.evicts_after(&requirements.tolerations) != Wait::Seconds(default));
+        Ok(Self {
+            requirements: Arc::new(requirements),
+            denial,
+            dry_run_refusal: None,
+            added_selector,
+            has_own_wait,
+            spread: by_policy,
+        })
+    }
+
+    pub fn is_relaxed_in_an_outage(&self) -> bool {
+        self.spread.relaxes && !self.spread.relaxable.is_empty()
+    }
+
+    /// As the webhook would admit it while a node is down.
+    pub(super) fn during_outage(&self) -> Self {
+        self.with(|pod| {
+            for rule in pod
+                .spread
+                .iter_mut()
+                .filter(|rule| self.spread.relaxable.contains(&rule.topology_key))
+            {
+                rule.set_honours_taints(true);
+            }
+        })
+    }
+
+    /// The same pod, edited.
+    pub fn with(&self, edit: impl FnOnce(&mut SchedulingRequirements)) -> Self {
+        let mut edited = self.clone();
+        edit(Arc::make_mut(&mut edited.requirements));
+        edited
+    }
+}

@@ -1,5 +1,0 @@
-//! `berth fence` and `berth unfence`
-
-pub mod fence_command;
-mod nodes;
-pub mod unfence_command;

@@ -1,0 +1,4 @@
+//! `berth doctor`
+
+pub mod checks;
+pub mod command;

@@ -1,0 +1,419 @@
+//! One step of a drain: look, decide, act, report. A pod's error is part of the report, and only a
+//! cluster that can't be seen fails the step.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::{Duration, Instant};
+
+use berth_admission::model::metadata::HASH_LABEL;
+use berth_admission::model::{Labelled, Node};
+use berth_admission::policy::DrainSettings;
+use berth_drain::{
+    self as drain, ActionError, Basis, DrainContext, DrainPod, DrainRecords, DrainStep, DrainView,
+    EvictionOptions, ListedPod, PodAction, RecentActions, Removal, Requester, WaitReason,
+    cordon_owner,
+};
+use futures::StreamExt;
+use jiff::Timestamp;
+
+use super::dry_runs::DryRuns;
+use super::still_wanted::StillWanted;
+use super::{actions, afresh};
+use crate::cluster::kind_cache::Changes;
+use crate::cluster::{ClusterError, nodes, pods};
+use crate::snapshot::cached::CachedSnapshot;
+
+/// How often a step reads afresh, if each reading makes its decision rest on something else.
+const MOST_READINGS: usize = 3;
+
+/// Which pods must leave the nodes, and what keeps their replacements off.
+#[derive(Clone, Copy)]
+pub struct PodScope<'a> {
+    pub must_leave: &'a (dyn Fn(&DrainPod) -> bool + Sync),
+    /// Changes one of the nodes to be as the replacement pods will find it.
+    pub prepare: &'a (dyn Fn(&mut Node) + Sync),
+}
+
+impl PodScope<'_> {
+    pub const ALL: PodScope<'static> = PodScope {
+        must_leave: &|_| true,
+        prepare: &Node::cordon,
+    };
+}
+
+/// The pool whose state asks for a drain.
+pub struct DrainedPool<'a> {
+    pub name: &'a str,
+    /// As the nodes have them.
+    pub saved: &'a mut DrainRecords,
+}
+
+pub struct NodeDrainer<'a> {
+    pub model: &'a CachedSnapshot,
+    pub options: &'a EvictionOptions,
+    pub scope: PodScope<'a>,
+    pub requester: Requester,
+    pub pool: Option<DrainedPool<'a>>,
+    pub still_wanted: StillWanted<'a>,
+    /// None for the controller, which may not create a pod, even in a dry run.
+    pub dry_runs: Option<&'a DryRuns>,
+    /// Whether Berth's webhook answers, if a dry run has shown that.
+    pub webhook_answers: Option<bool>,
+    /// They name the nodes.
+    pub records: &'a mut DrainRecords,
+    pub recent: &'a mut RecentActions,
+}
+
+/// An action that the API server has accepted.
+pub struct ActionDone {
+    pub action: PodAction,
+    pub removal: Option<Removal>,
+}
+
+#[derive(Default)]
+pub struct StepReport {
+    /// Its `waiting` has every pod that is still there, those that were acted on too.
+    pub step: DrainStep,
+    pub done: Vec<ActionDone>,
+    /// A budget's refusal is none, and nor is a pod that had changed.
+    pub failures: Vec<(DrainPod, ActionError)>,
+    /// If so, the next step should follow at once.
+    pub has_acted: bool,
+    /// How long looking and deciding kept the processor.
+    pub thinking_time: Duration,
+}
+
+impl CachedSnapshot {
+    /// Of all that a step reads.
+    pub fn drain_changes(&self) -> Changes {
+        let cache = &self.cache;
+        Changes::from_iter([
+            self.changes(),
+            cache.budgets().changes(),
+            cache.daemon_sets().changes(),
+        ])
+    }
+}
+
+/// The cluster from the cache, with `pods` as those that the step is about.
+fn view(
+    model: &CachedSnapshot,
+    pods: Vec<DrainPod>,
+    webhook_answers: Option<bool>,
+    now: Timestamp,
+) -> Result<DrainView, ClusterError> {
+    let cache = &model.cache;
+    let daemon_sets = cache.daemon_sets().current()?;
+    let (mut snapshot, _) = model.snapshot(now)?;
+    snapshot.check_berth(webhook_answers);
+    let mut hash_selectors = Vec::new();
+    for (service, selector) in &snapshot.objects.services {
+        if selector.label(HASH_LABEL).is_some() {
+            hash_selectors.push((service.namespace.clone(), selector.clone()));
+        }
+    }
+    Ok(DrainView {
+        snapshot,
+        pods,
+        // The API server enforces one that Berth can't read all the same.
+        budgets: cache.budgets().readable()?,
+        daemon_sets: daemon_sets.keys().map(ToString::to_string).collect(),
+        hash_selectors,
+        dry_runs: Default::default(),
+    })
+}
+
+/// Decides on a copy of the cache, reads afresh what the actions rest on, and decides again if any of
+/// that differed. Also returns how long the deciding took.
+async fn decide_afresh(
+    model: &CachedSnapshot,
+    dry_runs: Option<&DryRuns>,
+    mut read: BTreeSet<Basis>,
+    decide: impl Fn(&CachedSnapshot) -> Result<DrainStep, ClusterError>,
+) -> Result<(DrainStep, Duration), ClusterError> {
+    let copy = model.copy();
+    afresh::read(&copy.cache, &read).await?;
+    let mut thinking_time = Duration::ZERO;
+    let mut decide = || {
+        let started = Instant::now();
+        let step = decide(&copy);
+        thinking_time += started.elapsed();
+        step
+    };
+    let mut step = decide()?;
+    for _ in 0..MOST_READINGS {
+        let mut unread = step.unread_basis(&read);
+        if unread.is_empty() {
+            break;
+        }
+        let mut has_changed = false;
+        if let Some(dry_runs) = dry_runs {
+            let owners = unread.iter().filter_map(Basis::template_owner).cloned();
+            has_changed |= dry_runs.try_pods(model.cluster(), owners.collect()).await;
+        }
+        has_changed |= afresh::read(&copy.cache, &unread).await?;
+        read.append(&mut unread);
+        if has_changed {
+            step = decide()?;
+        }
+    }
+    step.keep_actions_within(&read);
+    Ok((step, thinking_time))
+}
+
+impl NodeDrainer<'_> {
+    fn context(&self, now: Timestamp) -> DrainContext<'_> {
+        DrainContext {
+            options: self.options,
+            requester: self.requester,
+            records: self.records,
+            recent: self.recent,
+            now,
+        }
+    }
+
+    fn if_in_scope(&self, pod: DrainPod) -> Option<DrainPod> {
+        (self.options.pod_selector.matches(&pod.labels) && (self.scope.must_leave)(&pod))
+            .then_some(pod)
+    }
+
+    fn cached_pods(&self, model: &CachedSnapshot) -> Result<Vec<DrainPod>, ClusterError> {
+        let mut found = Vec::new();
+        for pod in model
+            .cache
+            .pods()
+            .current()?
+            .values()
+            .flat_map(|pod| pod.as_ref())
+        {
+            if self.records.contains_key(&*pod.node) {
+                found.extend(self.if_in_scope(drain_pod(&pod.json)));
+            }
+        }
+        Ok(found)
+    }
+
+    fn look(&self, model: &CachedSnapshot, now: Timestamp) -> Result<DrainView, ClusterError> {
+        let mut view = view(model, self.cached_pods(model)?, self.webhook_answers, now)?;
+        view.dry_runs = self.dry_runs.map(DryRuns::answers).unwrap_or_default();
+        for name in self.records.keys() {
+            if let Some(node_id) = view.snapshot.node_named(name) {
+                view.snapshot.edit_node(node_id, self.scope.prepare);
+            }
+        }
+        Ok(view)
+    }
+
+    pub fn plan(&self) -> Result<(drain::EvictionPlan, drain::Preview), ClusterError> {
+        let now = Timestamp::now();
+        Ok(drain::make_plan(
+            self.look(self.model, now)?,
+            &self.context(now),
+        ))
+    }
+
+    /// What remains, with nothing done about it.
+    pub fn remaining(&self) -> Result<DrainStep, ClusterError> {
+        let now = Timestamp::now();
+        let mut step = drain::decide(self.look(self.model, now)?, &self.context(now));
+        let untried = step
+            .actions
+            .iter()
+            .map(|action| ListedPod::new(&action.pod, WaitReason::Queued));
+        step.waiting.extend(untried);
+        Ok(step)
+    }
+
+    pub async fn step(&mut self) -> Result<StepReport, ClusterError> {
+        let decide = |model: &CachedSnapshot| {
+            let now = Timestamp::now();
+            Ok(drain::decide(self.look(model, now)?, &self.context(now)))
+        };
+        let (mut step, thinking_time) =
+            decide_afresh(self.model, self.dry_runs, BTreeSet::new(), decide).await?;
+        self.records.clone_from(&step.records);
+        if self.pool.is_some()
+            && !step.actions.is_empty()
+            && !self.still_wanted.ask(self.model.cluster()).await?
+        {
+            return Err(ClusterError::CacheBehind("berthpools"));
+        }
+        let mut has_failed = false;
+        for (node, error) in self.save_records().await {
+            // Without its record, a restart could take one pod too many from this node.
+            for action in step
+                .actions
+                .extract_if(.., |action| action.pod.node == node)
+            {
+                let result = Err(ActionError::Failed(format!(
+                    "its node can't be written to: {error}"
+                )));
+                self.recent.note(&action, &result, Timestamp::now());
+                step.waiting
+                    .push(ListedPod::new(&action.pod, action.reason_after(&result)));
+                has_failed = true;
+            }
+        }
+        let mut report = act(
+            self.model,
+            self.options,
+            step,
+            &self.still_wanted,
+            self.recent,
+        )
+        .await?;
+        for done in report.done.iter().filter(|done| done.removal.is_some()) {
+            drain::note_removal(self.records, &done.action);
+        }
+        report.has_acted |= has_failed;
+        report.thinking_time = thinking_time;
+        Ok(report)
+    }
+
+    /// Returns the nodes that could not be written to.
+    async fn save_records(&mut self) -> Vec<(String, ClusterError)> {
+        let Some(pool) = &mut self.pool else {
+            return Vec::new();
+        };
+        let (cluster, name) = (self.model.cluster(), pool.name);
+        let mut writes = Vec::new();
+        for (node, record) in self.records.iter() {
+            if pool.saved.get(node) != Some(record) {
+                writes.push(async move {
+                    let result = nodes::edit(cluster, node, &|view| {
+                        cordon_owner::save_record(view, name, record)
+                    })
+                    .await;
+                    (node, record, result)
+                });
+            }
+        }
+        let mut writes = futures::stream::iter(writes).buffer_unordered(nodes::CONCURRENT_WRITES);
+        let mut failures = Vec::new();
+        while let Some((node, record, result)) = writes.next().await {
+            match result {
+                Ok(_) => {
+                    pool.saved.insert(node.clone(), record.clone());
+                }
+                Err(error) => failures.push((node.clone(), error)),
+            }
+        }
+        failures
+    }
+
+    /// Whether the cache shows no pod that must leave. It needs no model.
+    pub fn looks_clear(&self) -> Result<bool, ClusterError> {
+        self.is_clear_of(self.cached_pods(self.model)?)
+    }
+
+    /// The same by a fresh list, which is what a drain may claim success on.
+    pub async fn verify_clear(&self, nodes: &[Node]) -> Result<bool, ClusterError> {
+        let pods = pods::on_nodes(self.model.cluster(), nodes, &|pod| {
+            self.if_in_scope(DrainPod::of(pod))
+        })
+        .await?;
+        self.is_clear_of(pods)
+    }
+
+    fn is_clear_of(&self, pods: Vec<DrainPod>) -> Result<bool, ClusterError> {
+        let daemon_sets = self.model.cache.daemon_sets().current()?;
+        let daemon_sets: HashSet<String> = daemon_sets.keys().map(ToString::to_string).collect();
+        Ok(drain::may_all_stay(
+            pods,
+            &daemon_sets,
+            self.options,
+            Timestamp::now(),
+        ))
+    }
+}
+
+async fn act(
+    model: &CachedSnapshot,
+    options: &EvictionOptions,
+    mut step: DrainStep,
+    still_wanted: &StillWanted<'_>,
+    recent: &mut RecentActions,
+) -> Result<StepReport, ClusterError> {
+    let actions = std::mem::take(&mut step.actions);
+    let results = actions::run_all(model.cluster(), options, &actions, still_wanted).await?;
+    let mut report = StepReport {
+        has_acted: !actions.is_empty() || step.has_put_off,
+        ..StepReport::default()
+    };
+    for (action, result) in actions.into_iter().zip(results) {
+        recent.note(&action, &result, Timestamp::now());
+        step.waiting
+            .push(ListedPod::new(&action.pod, action.reason_after(&result)));
+        match result {
+            Ok(removal) => report.done.push(ActionDone { action, removal }),
+            Err(
+                ActionError::RefusedByBudget(_)
+                | ActionError::Outdated
+                | ActionError::Contended { .. },
+            ) => {}
+            Err(error) => report.failures.push((action.pod, error)),
+        }
+    }
+    step.waiting.sort_by(|a, b| a.pod.cmp(&b.pod));
+    report.step = step;
+    Ok(report)
+}
+
+/// One step that finishes or undoes the surges of the pods that `is_chosen` accepts. The pods on
+/// `fresh_nodes` are read afresh, as the cache may not show a surge that has only just begun.
+pub async fn cancel_surges(
+    model: &CachedSnapshot,
+    requester: Requester,
+    is_chosen: &(dyn Fn(&DrainPod) -> bool + Sync),
+    fresh_nodes: &BTreeSet<String>,
+    recent: &mut RecentActions,
+) -> Result<StepReport, ClusterError> {
+    if fresh_nodes.is_empty() && surged_pods(model, is_chosen)?.is_empty() {
+        return Ok(StepReport::default());
+    }
+    let options = EvictionOptions::from(&DrainSettings::default());
+    let decide = |model: &CachedSnapshot| {
+        let now = Timestamp::now();
+        let context = DrainContext {
+            options: &options,
+            requester,
+            records: &DrainRecords::new(),
+            recent,
+            now,
+        };
+        let view = view(model, surged_pods(model, is_chosen)?, None, now)?;
+        Ok(drain::cancel_surges(view, &context))
+    };
+    let read = fresh_nodes.iter().cloned().map(Basis::Node).collect();
+    let (step, _) = decide_afresh(model, None, read, decide).await?;
+    act(model, &options, step, &StillWanted::Always, recent).await
+}
+
+/// Those with the note of an undone surge too.
+fn surged_pods(
+    model: &CachedSnapshot,
+    is_chosen: &(dyn Fn(&DrainPod) -> bool + Sync),
+) -> Result<Vec<DrainPod>, ClusterError> {
+    let mut chosen = Vec::new();
+    for pod in model
+        .cache
+        .pods()
+        .current()?
+        .values()
+        .flat_map(|pod| pod.as_ref())
+    {
+        if pod.has_surge_record {
+            let pod = drain_pod(&pod.json);
+            let is_ours = pod.is_surged() || pod.has_undone_surge();
+            chosen.extend((is_ours && pod.is_at_stake() && is_chosen(&pod)).then_some(pod));
+        }
+    }
+    chosen.sort_by(|a, b| a.uid.cmp(&b.uid));
+    Ok(chosen)
+}
+
+/// One that can't be read is still there, and is named.
+fn drain_pod(json: &str) -> DrainPod {
+    pods::view(json, DrainPod::of).unwrap_or_else(|cause| {
+        DrainPod::unreadable(&serde_json::from_str(json).unwrap_or_default(), &cause)
+    })
+}

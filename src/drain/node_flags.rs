@@ -1,0 +1,53 @@
+//! The flags that choose nodes.
+
+use anyhow::{bail, ensure};
+use berth_admission::model::Node;
+
+use super::select_nodes::{self, PoolError};
+use crate::cli::policies::Policies;
+use crate::cli::terminal::warn;
+use crate::cluster::{Cluster, read};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("nodes").required(true))]
+pub struct NodeFlags {
+    /// A BerthPool
+    #[arg(group = "nodes")]
+    pool: Option<String>,
+    /// Choose nodes by label instead
+    #[arg(short = 'l', long, group = "nodes", value_parser = selector)]
+    selector: Option<String>,
+    #[command(flatten)]
+    policies: Policies,
+}
+
+fn selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        return Err("an empty selector would choose every node");
+    }
+    Ok(text.into())
+}
+
+impl NodeFlags {
+    pub async fn read(&self, cluster: &Cluster) -> anyhow::Result<Vec<Node>> {
+        let selector = self.selector.as_deref().unwrap_or_default();
+        let mut nodes = read::nodes(cluster, selector).await?;
+        if let Some(name) = &self.pool {
+            let set = self.policies.load(cluster).await?;
+            nodes = match select_nodes::of_pool(&set, name, nodes) {
+                Err(error @ PoolError::IsANode(_)) => {
+                    bail!("{error}; choose it with -l kubernetes.io/hostname={name}")
+                }
+                result => result?,
+            };
+        }
+        for node in nodes.extract_if(.., |node| node.is_control_plane()) {
+            warn(format_args!(
+                "{} is a control-plane node, and is left out",
+                node.name
+            ));
+        }
+        ensure!(!nodes.is_empty(), "no node matches {selector}");
+        Ok(nodes)
+    }
+}

@@ -1,0 +1,190 @@
+//! The flags of `berth forecast`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use berth_forecast::outage::{FailureKind, NodeSelection};
+use berth_scheduler::forecast_settings::{Delay, ForecastSettings, Seconds};
+
+use crate::cli::flags;
+use crate::cli::policies::Policies;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Each {
+    Node,
+    Zone,
+    Pool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Output {
+    Json,
+    Yaml,
+    Wide,
+    Markdown,
+    Html,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum By {
+    Failure,
+    Workload,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A node that dies. All that --node, --zone, --pool and -l name die together (each repeatable)
+    #[arg(long, value_name = "NAME")]
+    node: Vec<String>,
+    /// A zone that dies
+    #[arg(long, value_name = "NAME")]
+    zone: Vec<String>,
+    /// A BerthPool that dies
+    #[arg(long, value_name = "NAME")]
+    pool: Vec<String>,
+    /// Nodes that die, by label
+    #[arg(short = 'l', long, value_parser = labels)]
+    selector: Vec<NodeSelection>,
+    /// With none of those, what to try in turn
+    #[arg(long, value_delimiter = ',', default_value = "node,zone", conflicts_with_all = ["node", "zone", "pool", "selector"])]
+    each: Vec<Each>,
+    /// Show the failure that is going on: what the nodes that are not Ready have taken down, and what to run
+    #[arg(long, conflicts_with_all = ["node", "zone", "pool", "selector", "each", "max_outage", "paths", "by"])]
+    pub now: bool,
+    /// Show only this namespace's workloads [default: all]
+    #[arg(short, long, value_parser = flags::namespace)]
+    pub namespace: Option<String>,
+    /// Show every namespace, as is the default
+    #[arg(short = 'A', long, conflicts_with = "namespace", hide = true)]
+    all_namespaces: bool,
+    /// A dump from `kubectl get nodes,namespaces,pods,pv,pvc,jobs,deploy,sts -A -o json`, instead of the cluster (repeatable)
+    #[arg(short, long, value_name = "FILE|DIR|-")]
+    pub filename: Vec<PathBuf>,
+    #[command(flatten)]
+    pub policies: Policies,
+    /// Exit 1 if a workload is down for longer, until someone acts, or for an unknown time. Jobs and bare pods don't count
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    max_outage: Option<Duration>,
+    /// The `-o json` of an earlier gate. Workloads that failed there don't fail now
+    #[arg(long, value_name = "FILE", requires = "max_outage")]
+    pub baseline: Option<PathBuf>,
+    /// Put the next pod of each workload that would go down to the API server, as a dry run
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true")]
+    #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true)]
+    pub dry_run_pods: bool,
+    /// Print a BerthPolicy that meets --max-outage, instead of the forecast
+    #[arg(long, requires = "max_outage", conflicts_with_all = ["baseline", "output", "by"])]
+    pub suggest: bool,
+    /// A row for each failure, or for each workload with its worst failure
+    #[arg(long, default_value = "failure")]
+    pub by: By,
+    /// Print the forecast as data, with nothing cut short, for a pull request, or as a page
+    #[arg(short, long)]
+    pub output: Option<Output>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What no API shows (each wins over the chart's value `forecast`)")]
+pub struct Settings {
+    /// The cloud deletes the dead Nodes this long after the failure [default: never]
+    #[arg(long, value_name = "DURATION")]
+    nodes_deleted_after: Option<Delay>,
+    /// Someone or something fences the dead nodes this long after the failure [default: never]
+    #[arg(long, value_name = "DURATION")]
+    nodes_fenced_after: Option<Delay>,
+    /// The controller's job of that name is on [default: if its pods show that]
+    #[arg(long)]
+    pub fast_eviction: bool,
+    /// An autoscaler has a node ready this long after a pod is left Pending [default: never]
+    #[arg(long, value_name = "DURATION")]
+    nodes_added_after: Option<Delay>,
+    /// Another name of a scheduler that has the default filters (repeatable)
+    #[arg(long, value_name = "NAME")]
+    scheduler_name: Vec<String>,
+    /// As the controller manager's flag [default: 50s, or 40s before Kubernetes 1.32]
+    #[arg(long, value_name = "DURATION")]
+    node_monitor_grace_period: Option<Seconds>,
+    /// As the controller manager's flag [default: 5s]
+    #[arg(long, value_name = "DURATION")]
+    node_monitor_period: Option<Seconds>,
+    /// As the controller manager's flag: nodes tainted in a second, in each zone [default: 0.1]
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    node_eviction_rate: Option<f64>,
+    /// As the controller manager's flag: requests in a second, for each controller [default: 20]
+    #[arg(long, value_name = "RATE", value_parser = qps)]
+    kube_api_qps: Option<f64>,
+}
+
+impl From<&Settings> for ForecastSettings {
+    fn from(flags: &Settings) -> Self {
+        Self {
+            node_monitor_grace_period: flags.node_monitor_grace_period,
+            node_monitor_period: flags.node_monitor_period,
+            node_eviction_rate: flags.node_eviction_rate,
+            kube_api_qps: flags.kube_api_qps,
+            nodes_deleted_after: flags.nodes_deleted_after,
+            nodes_fenced_after: flags.nodes_fenced_after,
+            nodes_added_after: flags.nodes_added_after,
+            scheduler_names: flags.scheduler_name.clone(),
+        }
+    }
+}
+
+fn qps(text: &str) -> Result<f64, &'static str> {
+    let qps = text.parse().ok().filter(|qps| (1e-3..=1e6).contains(qps));
+    qps.ok_or("expected a number of requests in a second, such as 20")
+}
+
+fn labels(text: &str) -> anyhow::Result<NodeSelection> {
+    Ok(NodeSelection::Labels {
+        text: text.into(),
+        selector: text.parse()?,
+    })
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text
+        .parse()
+        .ok()
+        .filter(|rate| *rate == 0.0 || (1e-6..=1e6).contains(rate));
+    rate.ok_or("expected a number of nodes in a second, such as 0.1")
+}
+
+impl Args {
+    /// Rounded up.
+    pub fn max_outage_seconds(&self) -> Option<i64> {
+        Some(self.max_outage?.as_secs_f64().ceil() as i64)
+    }
+
+    pub fn shows(&self, namespace: &str) -> bool {
+        self.namespace.as_ref().is_none_or(|only| only == namespace)
+    }
+
+    pub fn choices(&self) -> Vec<NodeSelection> {
+        let nodes = self.node.iter().cloned().map(NodeSelection::Node);
+        let zones = self.zone.iter().cloned().map(NodeSelection::Zone);
+        let pools = self.pool.iter().cloned().map(NodeSelection::Pool);
+        nodes
+            .chain(zones)
+            .chain(pools)
+            .chain(self.selector.iter().cloned())
+            .collect()
+    }
+
+    pub fn is_about_pools(&self) -> bool {
+        !self.pool.is_empty() || self.each.contains(&Each::Pool)
+    }
+
+    pub fn extents(&self) -> impl Iterator<Item = FailureKind> {
+        let all = [
+            (Each::Node, FailureKind::Node),
+            (Each::Zone, FailureKind::Zone),
+            (Each::Pool, FailureKind::Pool),
+        ];
+        all.into_iter()
+            .filter(|(each, _)| self.each.contains(each))
+            .map(|(_, extent)| extent)
+    }
+}

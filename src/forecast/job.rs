@@ -1,0 +1,135 @@
+//! Forecasts the death of each node and each zone every few minutes, as metrics and Events.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_admission::decide::Rules;
+use berth_admission::wording::duration;
+use berth_forecast::gate::Limits;
+use berth_forecast::outage::{
+    FailureKind, FailureReport, Forecaster, Scenario, SyncedWaits, Timing, WorkloadReport,
+};
+use berth_forecast::report::words;
+use berth_scheduler::forecast_settings::ForecastSettings;
+use berth_scheduler::needs::{MAX_OUTAGE, MaxOutage};
+use berth_scheduler::{ClusterSnapshot, WorkloadName};
+use jiff::Timestamp;
+
+use crate::cluster::events::{About, Notice};
+use crate::cluster::kind_cache::Changes;
+use crate::metrics::ControllerMetrics;
+use crate::runner::context::Context;
+use crate::runner::job::{self as runner, Job};
+
+const INTERVAL: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct ForecastJob {
+    /// The workloads that missed their own limit at the last run.
+    missing: BTreeSet<WorkloadName>,
+}
+
+impl Job for ForecastJob {
+    const PAUSE: Duration = Duration::from_secs(1);
+
+    fn new(_: &Context) -> Self {
+        Self::default()
+    }
+
+    fn triggers(&self, _: &Context) -> Changes {
+        Changes::default()
+    }
+
+    async fn run(&mut self, context: &Context) -> anyhow::Result<runner::JobOutcome> {
+        let model = &context.model;
+        model.changes().listed().await;
+        let minor = model.cluster().minor().await;
+        let (snapshot, rules) = model.snapshot(Timestamp::now())?;
+        let rules = rules.map_err(anyhow::Error::msg)?;
+        let settings =
+            ForecastSettings::of_chart(rules.configuration.as_ref()).map_err(anyhow::Error::msg)?;
+        let timing = Timing::new(&settings, minor);
+        let errors = snapshot.unreadable_pods.clone();
+        let metrics = Arc::clone(&context.metrics);
+        let owners = snapshot.objects.workloads.iter();
+        let uids: BTreeMap<WorkloadName, String> = owners
+            .map(|(name, owner)| (name.clone(), owner.uid.clone()))
+            .collect();
+        let notes =
+            tokio::task::spawn_blocking(move || sweep(snapshot, &rules, timing, &metrics)).await?;
+        for (name, note) in notes
+            .iter()
+            .filter(|(name, _)| !self.missing.contains(name))
+        {
+            let uid = uids.get(name).map_or("", String::as_str);
+            context.events.publish(
+                About::Workload { name, uid },
+                Notice::warning("MaxOutageMissed", note),
+            );
+        }
+        self.missing = notes.into_keys().collect();
+        Ok(runner::JobOutcome {
+            next_in: Some(INTERVAL),
+            errors,
+        })
+    }
+}
+
+/// Sets the metrics, and returns a note for each workload that misses its own limit.
+fn sweep(
+    snapshot: ClusterSnapshot,
+    rules: &Rules,
+    timing: Timing,
+    metrics: &ControllerMetrics,
+) -> BTreeMap<WorkloadName, String> {
+    let scenarios = [FailureKind::Node, FailureKind::Zone]
+        .map(|extent| (extent, Scenario::each(extent, &snapshot, &rules.set)));
+    // Every outage counts that no annotation allows.
+    let limits = Limits {
+        default_seconds: 0,
+        namespaces: snapshot.objects.namespace_needs.clone(),
+    };
+    let mut forecaster = Forecaster::new(snapshot, rules, timing, SyncedWaits::default());
+    let mut notes = BTreeMap::new();
+    for (extent, scenarios) in scenarios {
+        let (mut unsurvivable, mut longest) = (0, 0);
+        for scenario in &scenarios {
+            let mut failure = forecaster.forecast(scenario);
+            failure.workloads.retain(|workload| !limits.allow(workload));
+            unsurvivable += i64::from(failure.count(WorkloadReport::stays_down) > 0);
+            let outages = failure
+                .workloads
+                .iter()
+                .filter_map(|workload| workload.seconds);
+            longest = outages.map(|seconds| seconds.max).fold(longest, i64::max);
+            for workload in &failure.workloads {
+                if let MaxOutage::Seconds(limit) = limits.of(workload)
+                    && limits.are_stated_for(workload)
+                {
+                    notes
+                        .entry(workload.workload.clone())
+                        .or_insert_with(|| note(&failure, workload, limit));
+                }
+            }
+        }
+        metrics.forecast(extent.noun(), unsurvivable, longest);
+    }
+    metrics.forecast_time.set(Timestamp::now().as_second());
+    notes
+}
+
+/// It leaves out the cause, which may name the workloads of other namespaces.
+fn note(failure: &FailureReport, workload: &WorkloadReport, limit: i64) -> String {
+    let mut note = format!(
+        "If {} fails, it is {}, and its {MAX_OUTAGE} is {}. It {}.",
+        failure.title(),
+        words::state(workload),
+        duration(limit),
+        words::loss(workload)
+    );
+    if let Some(fix) = &workload.fix {
+        note += &format!(" To fix it, {fix}.");
+    }
+    note
+}

@@ -1,0 +1,184 @@
+//! Reads what a forecast goes by, from a cluster or from a dump. It changes nothing.
+
+use berth_admission::decide::Rules;
+use berth_admission::model::pod::PodRef;
+use berth_admission::policy::{Kind, PolicySet};
+use berth_admission::wording::listed;
+use berth_diagnosis::doctor::setup;
+use berth_forecast::dump::{Dump, DumpError, DumpedRules, Gaps};
+use berth_forecast::outage::SyncedWaits;
+use berth_scheduler::{ClusterSnapshot, ObjectKind, PodTexts, pod_pruning};
+use jiff::Timestamp;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+use crate::cluster::{Cluster, ClusterError, pods};
+use crate::snapshot::read::SnapshotReader;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ForecastError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error("{0}, so there is nothing to forecast")]
+    NoNodes(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// Whether pods wait as they would after a `sync`.
+    pub is_preview: bool,
+    pub keeps_pods: bool,
+}
+
+pub struct ForecastInput {
+    pub snapshot: ClusterSnapshot,
+    pub rules: Rules,
+    /// If not, `rules` lack policies that the cluster has.
+    pub has_all_policies: bool,
+    pub waits: SyncedWaits,
+    /// Empty unless they were to be kept.
+    pub pods: PodTexts,
+    /// The minor version of Kubernetes.
+    pub minor: Option<u32>,
+    /// By the API server's clock. In a dump, its newest time.
+    pub now: Timestamp,
+    /// What was taken for granted.
+    pub assumptions: Vec<String>,
+    /// Pods that could not be read, and so are missing from the forecast.
+    pub errors: Vec<String>,
+    /// What looks wrong with the input.
+    pub warnings: Vec<String>,
+}
+
+impl ForecastInput {
+    /// `rules` are the cluster's, or why they can't be read.
+    /// A user who may not list all pods gets those of `own_namespace`.
+    pub async fn of_cluster(
+        cluster: &Cluster,
+        rules: Result<Rules, String>,
+        Reading {
+            is_preview,
+            keeps_pods,
+        }: Reading,
+        own_namespace: &str,
+        on_pod: impl Fn(),
+    ) -> Result<Self, ForecastError> {
+        let (mut waits, mut kept) = (SyncedWaits::default(), PodTexts::default());
+        let focus = (!pods::may_list_all(cluster).await?).then_some(own_namespace);
+        let reader = SnapshotReader {
+            cluster,
+            rules: rules.as_ref().map_err(String::as_str),
+            focus,
+        };
+        let visit = |pod: PodRef<'_>, json: &str| {
+            on_pod();
+            if keeps_pods && let Ok(mut object) = serde_json::from_str(json) {
+                pod_pruning::pod(&mut object);
+                kept.add(pod, &object.to_string());
+            }
+            if is_preview && let Ok(rules) = &rules {
+                waits.add(pod, rules);
+            }
+        };
+        let (snapshot, unread) = reader.read_visiting(visit).await?;
+        let missing = &snapshot.objects.missing;
+        if let Some(cause) = missing.get(&ObjectKind::Nodes) {
+            return Err(ForecastError::NoNodes(cause.clone()));
+        }
+        let mut errors: Vec<String> = unread.iter().map(ToString::to_string).collect();
+        if errors.is_empty() {
+            errors.extend(missing.get(&ObjectKind::Pods).cloned());
+        }
+        let input = Self {
+            warnings: Vec::new(),
+            assumptions: snapshot.assumptions(),
+            minor: cluster.minor().await,
+            now: cluster.time().await?,
+            has_all_policies: rules.is_ok(),
+            rules: rules.unwrap_or_default(),
+            pods: kept,
+            snapshot,
+            waits,
+            errors,
+        };
+        Ok(if is_preview {
+            input.with_pods_moved()
+        } else {
+            input
+        })
+    }
+
+    pub fn of_dump(
+        dump: Dump,
+        preview: Option<PolicySet>,
+        keeps_pods: bool,
+    ) -> Result<Self, DumpError> {
+        let is_preview = preview.is_some();
+        let minor = dump.minor;
+        let now = dump.newest_time.unwrap_or_else(Timestamp::now);
+        let passed_over = dump.passed_over();
+        let Gaps { errors, warnings } = dump.gaps();
+        let DumpedRules {
+            rules,
+            are_known,
+            lacks_policies,
+            assumption,
+        } = dump.rules(preview)?;
+        let (mut waits, mut kept) = (SyncedWaits::default(), PodTexts::default());
+        let visit = |pod: PodRef<'_>, json: &str| {
+            if is_preview {
+                waits.add(pod, &rules);
+            }
+            if keeps_pods {
+                kept.add(pod, json);
+            }
+        };
+        let mut snapshot = dump.into_snapshot(
+            are_known.then_some(&rules),
+            (is_preview || keeps_pods).then_some(visit),
+        )?;
+        snapshot.let_leave(now);
+        snapshot.find_webhooks(rules.configuration.as_ref());
+        snapshot.check_berth(None);
+        let mut assumptions = snapshot.assumptions();
+        assumptions.extend(assumption.map(String::from));
+        assumptions
+            .extend(passed_over.map(|files| format!("{files}, which the forecast passes over")));
+        let input = Self {
+            snapshot,
+            rules,
+            has_all_policies: !lacks_policies,
+            waits,
+            pods: kept,
+            minor,
+            now,
+            assumptions,
+            errors,
+            warnings,
+        };
+        Ok(if is_preview {
+            input.with_pods_moved()
+        } else {
+            input
+        })
+    }
+
+    fn with_pods_moved(mut self) -> Self {
+        let stuck = self.snapshot.move_to_new_placement();
+        if !stuck.is_empty() {
+            self.warnings.push(format!("the policy would move pods that may find no node, so these are judged where they are: {}", listed(stuck)));
+        }
+        self.snapshot
+            .find_webhooks(self.rules.configuration.as_ref());
+        self
+    }
+}
+
+/// Helm never upgrades CRDs, so they may be older than the webhook. False if the CRD can't be read.
+pub async fn crd_lacks_spread(cluster: &Cluster) -> bool {
+    let definitions = cluster.global::<CustomResourceDefinition>();
+    let found = definitions.get(&setup::crd_name(Kind::Policy)).await;
+    found.is_ok_and(|crd| {
+        let spread = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/defaults/properties/spread";
+        serde_json::json!(crd).pointer(spread).is_none()
+    })
+}

@@ -1,0 +1,74 @@
+//! `berth status`
+
+use berth_admission::decide::Rules;
+
+use super::status;
+use super::status_view::View;
+use crate::cli::exit::Finished;
+use crate::cli::flags::Connection;
+use crate::cli::format::Listing;
+use crate::cli::namespace_scope::NamespaceScope;
+use crate::cli::policies::{self, Policies};
+use crate::cli::terminal::{self, complain};
+use crate::cluster::{Cluster, ClusterError};
+use crate::snapshot::read_rules;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    reach: NamespaceScope,
+    #[command(flatten)]
+    policies: Policies,
+    /// Exit 1 if any workload is out of sync, or a pod that Berth placed has no node
+    #[arg(long)]
+    exit_code: bool,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+pub async fn run(args: &Args, connection: &Connection) -> Finished {
+    let cluster = connection.open().await?;
+    let only = args.reach.only(&cluster);
+    let rules = read_rules(args, &cluster, only).await?;
+    let known = rules
+        .as_ref()
+        .ok_or("you may not list Berth's policies and pools");
+    let report = status::report(&cluster, known, only, &args.reach.pick()).await?;
+    args.reach.ensure_found(!report.workloads.is_empty())?;
+
+    match args.listing.format() {
+        Some(format) => format.print(&report)?,
+        None => {
+            let view = View {
+                listing: &args.listing,
+                columns: terminal::columns(),
+                is_preview: !args.policies.paths.is_empty(),
+            };
+            view.render(&report, only);
+        }
+    }
+    for error in &report.errors {
+        complain(error);
+    }
+    let is_in_sync =
+        rules.is_some() && report.summary.out_of_sync + report.summary.pods_pending == 0;
+    Ok(report.errors.is_empty() && (is_in_sync || !args.exit_code))
+}
+
+/// None if the user may not read the policies, as a namespace's own administrator may not.
+async fn read_rules(
+    args: &Args,
+    cluster: &Cluster,
+    only: Option<&str>,
+) -> anyhow::Result<Option<Rules>> {
+    let set = match args.policies.load(cluster).await {
+        Err(error) if error.downcast_ref().is_some_and(ClusterError::is_forbidden) => {
+            return Ok(None);
+        }
+        result => result?,
+    };
+    let configuration = policies::webhook_configuration_if_any(cluster).await?;
+    let rules = read_rules::read(cluster, set, configuration, only).await?;
+    args.policies.warn_of_replaced(cluster, &rules.set).await;
+    Ok(Some(rules))
+}

@@ -1,0 +1,230 @@
+//! One watch of each kind, for all in a process that need it. A watch starts at its first use, so
+//! a process needs rights only for the kinds that it uses.
+
+use std::sync::{Arc, OnceLock};
+
+use berth_admission::model::daemon_set::DaemonSet;
+use berth_admission::policy::Kind;
+use berth_admission::webhook_configuration::WebhookConfiguration;
+use berth_drain::DisruptionBudget;
+use berth_drain::surge;
+use berth_scheduler::lease::{self, NodeLease};
+use berth_scheduler::{ClusterObject, NodeInfo, pod_pruning};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::cluster::berth_resources::Stored;
+use crate::cluster::collection::{
+    self as of, Collection, OBJECT_SOURCE_COUNT, OBJECT_SOURCES, ObjectSource,
+};
+use crate::cluster::kind_cache::{KindCache, Parsed, Source};
+use crate::cluster::store::{Selection, Storable, Watcher};
+use crate::cluster::{Cluster, ClusterError, from_json};
+use crate::metrics::Metrics;
+
+/// A pod, cut down to what the rules read. A change to anything else is no change.
+#[derive(PartialEq)]
+pub struct CachedPod {
+    pub node: Box<str>,
+    pub has_surge_record: bool,
+    pub json: Box<str>,
+}
+
+impl CachedPod {
+    fn parse(json: &str) -> serde_json::Result<Self> {
+        let mut pod: Value = from_json(json)?;
+        pod_pruning::pod(&mut pod);
+        Ok(Self {
+            node: pod["spec"]["nodeName"].as_str().unwrap_or_default().into(),
+            has_surge_record: pod["metadata"]["annotations"][surge::ANNOTATION].is_string(),
+            json: pod.to_string().into(),
+        })
+    }
+}
+
+type Lazy<T> = OnceLock<KindCache<Parsed<T>>>;
+
+#[derive(Default)]
+struct Stores {
+    pods: Lazy<CachedPod>,
+    nodes: Lazy<NodeInfo>,
+    policies: OnceLock<KindCache<Stored>>,
+    pools: OnceLock<KindCache<Stored>>,
+
+    node_leases: OnceLock<KindCache<NodeLease>>,
+    budgets: Lazy<DisruptionBudget>,
+    daemon_sets: Lazy<DaemonSet>,
+
+    objects: [Lazy<ClusterObject>; OBJECT_SOURCE_COUNT],
+}
+
+pub struct ClusterCache {
+    pub cluster: Cluster,
+    metrics: Arc<Metrics>,
+    broken: CancellationToken,
+    stores: Stores,
+}
+
+impl ClusterCache {
+    /// `broken` is cancelled if a watch ends while it is wanted.
+    pub fn new(cluster: &Cluster, metrics: Arc<Metrics>, broken: CancellationToken) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            metrics,
+            broken,
+            stores: Stores::default(),
+        }
+    }
+
+    /// Of the kinds that the model and a drain read, for parts of them to be read afresh.
+    pub fn copy(&self) -> Self {
+        let stores = Stores {
+            pods: self.pods().copy().into(),
+            nodes: self.nodes().copy().into(),
+            policies: self.resources(Kind::Policy).copy().into(),
+            pools: self.resources(Kind::Pool).copy().into(),
+            node_leases: OnceLock::new(),
+            budgets: self.budgets().copy().into(),
+            daemon_sets: self.daemon_sets().copy().into(),
+            objects: std::array::from_fn(|index| self.object_store(index).copy().into()),
+        };
+        Self {
+            stores,
+            ..Self::new(&self.cluster, self.metrics.clone(), self.broken.clone())
+        }
+    }
+
+    pub fn pods(&self) -> &KindCache<Parsed<CachedPod>> {
+        self.started(&self.stores.pods, of::PODS, CachedPod::parse)
+    }
+
+    pub fn nodes(&self) -> &KindCache<Parsed<NodeInfo>> {
+        self.started(&self.stores.nodes, of::NODES, NodeInfo::parse)
+    }
+
+    pub fn resources(&self, kind: Kind) -> &KindCache<Stored> {
+        let store = match kind {
+            Kind::Policy => &self.stores.policies,
+            Kind::Pool => &self.stores.pools,
+        };
+        store.get_or_init(|| self.watch(Collection::of(kind), None, Stored::parser(kind)))
+    }
+
+    /// Every MutatingWebhookConfiguration.
+    pub fn configurations(&self) -> &KindCache<Parsed<ClusterObject>> {
+        self.object_store(of::MUTATING_SOURCE)
+    }
+
+    /// Those of `configurations` that could be read.
+    pub fn readable_configurations(&self) -> Result<Vec<WebhookConfiguration>, ClusterError> {
+        let configuration = |object| match object {
+            ClusterObject::Webhooks { configuration, .. } => Some(*configuration),
+            _ => None,
+        };
+        Ok(self
+            .configurations()
+            .readable()?
+            .into_iter()
+            .filter_map(configuration)
+            .collect())
+    }
+
+    pub fn node_leases(&self) -> &KindCache<NodeLease> {
+        self.stores.node_leases.get_or_init(|| {
+            let selection = Selection {
+                namespace: lease::NAMESPACE,
+                ..Selection::default()
+            };
+            self.spawn::<_, true>(of::LEASES, selection, NodeLease::parse)
+        })
+    }
+
+    pub fn budgets(&self) -> &KindCache<Parsed<DisruptionBudget>> {
+        self.started(&self.stores.budgets, of::BUDGETS, from_json)
+    }
+
+    pub fn daemon_sets(&self) -> &KindCache<Parsed<DaemonSet>> {
+        self.started(&self.stores.daemon_sets, of::DAEMON_SETS, DaemonSet::parse)
+    }
+
+    pub fn services(&self) -> &KindCache<Parsed<ClusterObject>> {
+        self.object_store(of::SERVICES_SOURCE)
+    }
+
+    pub fn namespaces(&self) -> &KindCache<Parsed<ClusterObject>> {
+        self.object_store(of::NAMESPACES_SOURCE)
+    }
+
+    pub fn objects(
+        &self,
+    ) -> impl Iterator<Item = (ObjectSource, &KindCache<Parsed<ClusterObject>>)> {
+        (0..OBJECT_SOURCES.len()).map(|index| (OBJECT_SOURCES[index], self.object_store(index)))
+    }
+
+    /// A watch for one user alone, which ends when the store is dropped.
+    pub fn metadata_of_one<T: Storable>(
+        &self,
+        collection: Collection,
+        name: &str,
+        parse: fn(&str) -> serde_json::Result<T>,
+    ) -> KindCache<T> {
+        let selection = Selection {
+            name: Some(name),
+            ..Selection::default()
+        };
+        self.spawn::<T, true>(collection, selection, parse)
+    }
+
+    fn object_store(&self, index: usize) -> &KindCache<Parsed<ClusterObject>> {
+        let source = OBJECT_SOURCES[index];
+        let parse = move |json: &str| Ok(parsed(ClusterObject::parse(source.kind, json)));
+        self.stores.objects[index]
+            .get_or_init(|| self.watch(source.collection, source.labels, parse))
+    }
+
+    fn started<'c, T: Storable>(
+        &self,
+        store: &'c Lazy<T>,
+        collection: Collection,
+        parse: fn(&str) -> serde_json::Result<T>,
+    ) -> &'c KindCache<Parsed<T>> {
+        store.get_or_init(|| self.watch(collection, None, move |json| Ok(parsed(parse(json)))))
+    }
+
+    fn watch<T: Storable>(
+        &self,
+        collection: Collection,
+        labels: Option<&'static str>,
+        parse: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
+    ) -> KindCache<T> {
+        let selection = Selection {
+            labels,
+            ..Selection::default()
+        };
+        self.spawn::<T, false>(collection, selection, parse)
+    }
+
+    fn spawn<T: Storable, const METADATA_ONLY: bool>(
+        &self,
+        collection: Collection,
+        selection: Selection<'_>,
+        parse: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
+    ) -> KindCache<T> {
+        let watcher = Watcher {
+            cluster: &self.cluster,
+            metrics: &self.metrics,
+            broken: &self.broken,
+        };
+        let source = Source {
+            collection,
+            labels: selection.labels.unwrap_or_default(),
+            parse: Arc::new(parse),
+        };
+        let watch = watcher.spawn::<T, METADATA_ONLY>(collection, selection, source.parse.clone());
+        KindCache::new(watch, source)
+    }
+}
+
+fn parsed<T>(result: serde_json::Result<T>) -> Parsed<T> {
+    result.map_err(|error| error.to_string())
+}

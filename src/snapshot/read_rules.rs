@@ -1,0 +1,74 @@
+//! Reads what the webhook goes by.
+
+use std::collections::BTreeMap;
+
+use berth_admission::decide::{NodeFacts, Rules};
+use berth_admission::model::ClusterDefault;
+use berth_admission::policy::{API_VERSION, PolicySet};
+use berth_admission::webhook_configuration::{WebhookConfiguration, WebhookConfigurationError};
+
+use crate::cluster::{Cluster, ClusterError, read};
+
+#[derive(Debug, thiserror::Error)]
+pub enum RulesError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error(transparent)]
+    WebhookConfiguration(#[from] WebhookConfigurationError),
+}
+
+/// For the namespace `only`, or for all.
+pub async fn read(
+    cluster: &Cluster,
+    set: PolicySet,
+    configuration: Option<WebhookConfiguration>,
+    only: Option<&str>,
+) -> Result<Rules, RulesError> {
+    let cluster_default = match &configuration {
+        Some(configuration) => configuration.cluster_default()?,
+        None => ClusterDefault::default(),
+    };
+    let name_is_enough = only.is_some() && configuration.is_none() && !set.needs_namespace_labels();
+    let namespaces = match read::namespaces(cluster, only).await {
+        Err(error) if error.is_forbidden() && name_is_enough => BTreeMap::new(),
+        result => result?,
+    };
+    let namespaces = namespaces
+        .into_iter()
+        .map(|(name, namespace)| (name, namespace.labels))
+        .collect();
+    Ok(Rules {
+        nodes: node_facts(cluster, &set).await?,
+        set,
+        configuration,
+        namespaces,
+        cluster_default,
+    })
+}
+
+pub async fn node_facts(cluster: &Cluster, set: &PolicySet) -> Result<NodeFacts, ClusterError> {
+    if !set.has_spread() {
+        return Ok(NodeFacts::default());
+    }
+    match read::nodes(cluster, "").await {
+        Err(error) if error.is_forbidden() => Ok(NodeFacts::unknown()),
+        nodes => Ok(NodeFacts::of(set, &nodes?)),
+    }
+}
+
+/// The cluster's own, or why they can't be read. Where Berth is not installed, there are none.
+pub async fn installed(cluster: &Cluster) -> Result<Rules, String> {
+    let unread = |error: RulesError| format!("Berth's policies can't be read: {error}");
+    read_installed(cluster).await.map_err(unread)
+}
+
+async fn read_installed(cluster: &Cluster) -> Result<Rules, RulesError> {
+    if !cluster.serves(API_VERSION).await? {
+        return Ok(Rules::default());
+    }
+    let set = read::resources(cluster).await?.set;
+    match read::configurations(cluster).await?.pop() {
+        Some(configuration) => read(cluster, set, Some(configuration), None).await,
+        None => Ok(Rules::default()),
+    }
+}
