@@ -27,6 +27,7 @@ pub mod pools;
 pub mod runner;
 #[doc(hidden)]
 pub mod running_pods;
+mod server;
 #[doc(hidden)]
 pub mod snapshot;
 mod surge;

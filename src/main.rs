@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    crate::main()
+    berth::main()
 }

@@ -93,23 +93,13 @@ fn judge_pod(review: &PodReview<'_>) -> Verdict {
     }
 }
 
-/// Whatever can be read whole gets the same answer when it is sifted first.
+/// Whatever can be read gets a patch that applies, and that a second pass leaves as it is.
 pub fn review(body: &[u8]) {
-    let text = str::from_utf8(body).unwrap_or_default();
-    let node = Review::parse(body, &mut String::new(), "Node")
-        .ok()
-        .map(|review| carry_out(&admission::judge_node(&review, &POLICIES), body));
-    let pod = PodReview::parse(body, &mut String::new(), "Pod")
-        .ok()
-        .map(|review| carry_out(&judge_pod(&review), body));
-    if let Ok(review) = Review::parse_whole(text, "Node") {
-        assert_eq!(
-            node,
-            Some(admission::judge_node(&review, &POLICIES).encode(""))
-        );
+    if let Ok(review) = Review::parse(body, "Node") {
+        carry_out(&admission::judge_node(&review, &POLICIES), body);
     }
-    if let Ok(review) = PodReview::parse_whole(text, "Pod") {
-        assert_eq!(pod, Some(judge_pod(&review).encode("")));
+    if let Ok(review) = PodReview::parse(body, "Pod") {
+        carry_out(&judge_pod(&review), body);
         if let Some(pod) = object(body) {
             settles(&pod, &POLICIES);
         }

@@ -73,6 +73,11 @@ pub fn unless_zero(duration: Duration) -> Option<Duration> {
     (!duration.is_zero()).then_some(duration)
 }
 
+pub fn address(text: &str) -> Result<std::net::SocketAddr, &'static str> {
+    let parsed = text.replacen("localhost:", "127.0.0.1:", 1).parse();
+    parsed.map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8443 or [::]:8443")
+}
+
 pub fn namespace(text: &str) -> Result<String, &'static str> {
     syntax::namespace_name(text)?;
     Ok(text.into())

@@ -66,7 +66,7 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
     }
 
     pub async fn patch(&self, name: &str, patch: &Patch) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::<()>::Json(patch.operations()?);
+        let patch = kube::api::Patch::<()>::Json(patch.0.clone());
         let params = PatchParams::default();
         self.cluster
             .call(self.api.patch(name, &params, &patch))

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::FutureExt;
-use futures::future::select_all;
 use tokio::sync::watch;
 
+use super::changes::Changes;
 use super::collection::Collection;
 use super::raw::Raw;
-use super::store::{Objects, SharedParse, Storable, Store, WatchStatus, change};
+use super::store::{Objects, SharedParse, Storable, Store, WatchStatus};
 use super::{Cluster, ClusterError, Query, from_json};
 
 /// An object that can't be read is kept as the reason, so that it is unknown and not missing.
@@ -158,7 +157,7 @@ impl<T> KindCache<T> {
     }
 
     pub fn changes(&self) -> Changes {
-        Changes(vec![self.status.clone()])
+        Changes::of_watch(self.status.clone())
     }
 }
 
@@ -171,37 +170,5 @@ impl<T: Clone> KindCache<Parsed<T>> {
             .flat_map(|object| object.as_ref())
             .cloned()
             .collect())
-    }
-}
-
-/// Tells when any of some stores has changed. Each holder sees every change for itself.
-#[derive(Clone, Default)]
-pub struct Changes(Vec<WatchStatus>);
-
-impl FromIterator<Self> for Changes {
-    fn from_iter<I: IntoIterator<Item = Self>>(all: I) -> Self {
-        Self(all.into_iter().flat_map(|changes| changes.0).collect())
-    }
-}
-
-impl Changes {
-    pub fn mark_seen(&mut self) {
-        self.0.iter_mut().for_each(WatchStatus::mark_unchanged);
-    }
-
-    /// Resolves once there is a change since `mark_seen`.
-    pub async fn next(&mut self) {
-        if self.0.is_empty() {
-            return std::future::pending().await;
-        }
-        select_all(self.0.iter_mut().map(|status| change(status).boxed())).await;
-    }
-
-    /// Resolves once each store's first list has come or failed.
-    pub async fn listed(&mut self) {
-        for status in &mut self.0 {
-            let is_over = |error: &_| !matches!(error, Some(ClusterError::NotListed(_)));
-            let _ = status.wait_for(is_over).await;
-        }
     }
 }

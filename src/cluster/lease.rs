@@ -2,12 +2,13 @@
 //! clocks that differ do no harm.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{Cluster, ClusterError, Handle};
 
@@ -173,9 +174,7 @@ impl LeaderLease {
             if let Ok(Some(lease)) = self.read().await
                 && holder(&lease) == Some(&self.identity)
             {
-                // A replica of 0.2.0 takes a Lease as free only with all of these gone.
-                let spec = json!({"holderIdentity": null, "acquireTime": null, "renewTime": null, "leaseDurationSeconds": null});
-                let _ = self.write(&lease, spec).await;
+                let _ = self.write(&lease, json!({"holderIdentity": null})).await;
             }
         };
         let _ = tokio::time::timeout(CALL_LIMIT, release).await;

@@ -1,6 +1,7 @@
 //! The client: lists, watches and writes. It knows no policy's rules, and prints nothing.
 
 pub mod berth_resources;
+pub mod changes;
 mod client;
 pub mod collection;
 mod error;

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -283,16 +284,4 @@ pub fn only_in<'a, T>(these: &'a Objects<T>, those: &Objects<T>) -> Vec<&'a Arc<
         .values()
         .filter(|object| !known.contains(&Arc::as_ptr(object)))
         .collect()
-}
-
-/// The newest value, marked as seen.
-pub fn latest<T: Clone>(receiver: &mut watch::Receiver<T>) -> T {
-    receiver.borrow_and_update().clone()
-}
-
-/// Resolves at the next change, and never if there can be none.
-pub async fn change<T>(receiver: &mut watch::Receiver<T>) {
-    if receiver.changed().await.is_err() {
-        std::future::pending::<()>().await;
-    }
 }

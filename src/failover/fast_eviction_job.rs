@@ -1,7 +1,7 @@
 //! Taints dead nodes at once, so that their pods don't wait for Kubernetes' queue.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_forecast::fast_eviction::{FastEviction, Thresholds, taint_patch};
 use berth_forecast::outage::Timing;
@@ -10,9 +10,10 @@ use berth_scheduler::forecast_settings::ForecastSettings;
 use berth_scheduler::lease::NodeLease;
 use futures::StreamExt;
 use jiff::Timestamp;
+use tokio::time::Instant;
 
+use crate::cluster::changes::Changes;
 use crate::cluster::events::{About, Notice};
-use crate::cluster::kind_cache::Changes;
 use crate::cluster::nodes;
 use crate::runner::context::Context;
 use crate::runner::job::{Job, JobOutcome};
@@ -28,12 +29,8 @@ pub struct FastEvictionJob {
     newest: Option<(Timestamp, Instant)>,
 }
 
-impl Job for FastEvictionJob {
+impl Job<Context> for FastEvictionJob {
     const PAUSE: Duration = Duration::from_millis(250);
-
-    fn new(_: &Context) -> Self {
-        Self::default()
-    }
 
     fn triggers(&self, context: &Context) -> Changes {
         let cache = &context.model.cache;

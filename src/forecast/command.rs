@@ -40,7 +40,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let baseline = input::baseline(args)?;
     let (input, cluster) = input::read(args, connection).await?;
     if args.suggest {
-        return suggest::run(args, connection, input).await;
+        return suggest::run(args, input);
     }
     let report = forecast(args, input, cluster.as_ref(), &baseline).await?;
     let length = Length::of(args.output);

@@ -16,11 +16,11 @@ use berth_scheduler::needs::{MAX_OUTAGE, MaxOutage};
 use berth_scheduler::{ClusterSnapshot, WorkloadName};
 use jiff::Timestamp;
 
+use crate::cluster::changes::Changes;
 use crate::cluster::events::{About, Notice};
-use crate::cluster::kind_cache::Changes;
 use crate::metrics::ControllerMetrics;
 use crate::runner::context::Context;
-use crate::runner::job::{self as runner, Job};
+use crate::runner::job::{Job, JobOutcome};
 
 const INTERVAL: Duration = Duration::from_secs(300);
 
@@ -30,18 +30,14 @@ pub struct ForecastJob {
     missing: BTreeSet<WorkloadName>,
 }
 
-impl Job for ForecastJob {
+impl Job<Context> for ForecastJob {
     const PAUSE: Duration = Duration::from_secs(1);
-
-    fn new(_: &Context) -> Self {
-        Self::default()
-    }
 
     fn triggers(&self, _: &Context) -> Changes {
         Changes::default()
     }
 
-    async fn run(&mut self, context: &Context) -> anyhow::Result<runner::JobOutcome> {
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
         let model = &context.model;
         model.changes().listed().await;
         let minor = model.cluster().minor().await;
@@ -69,7 +65,7 @@ impl Job for ForecastJob {
             );
         }
         self.missing = notes.into_keys().collect();
-        Ok(runner::JobOutcome {
+        Ok(JobOutcome {
             next_in: Some(INTERVAL),
             errors,
         })

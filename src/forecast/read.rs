@@ -2,14 +2,12 @@
 
 use berth_admission::decide::Rules;
 use berth_admission::model::pod::PodRef;
-use berth_admission::policy::{Kind, PolicySet};
+use berth_admission::policy::PolicySet;
 use berth_admission::wording::listed;
-use berth_diagnosis::doctor::setup;
 use berth_forecast::dump::{Dump, DumpError, DumpedRules, Gaps};
 use berth_forecast::outage::SyncedWaits;
 use berth_scheduler::{ClusterSnapshot, ObjectKind, PodTexts, pod_pruning};
 use jiff::Timestamp;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use crate::cluster::{Cluster, ClusterError, pods};
 use crate::snapshot::read::SnapshotReader;
@@ -171,14 +169,4 @@ impl ForecastInput {
             .find_webhooks(self.rules.configuration.as_ref());
         self
     }
-}
-
-/// Helm never upgrades CRDs, so they may be older than the webhook. False if the CRD can't be read.
-pub async fn crd_lacks_spread(cluster: &Cluster) -> bool {
-    let definitions = cluster.global::<CustomResourceDefinition>();
-    let found = definitions.get(&setup::crd_name(Kind::Policy)).await;
-    found.is_ok_and(|crd| {
-        let spread = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/defaults/properties/spread";
-        serde_json::json!(crd).pointer(spread).is_none()
-    })
 }

@@ -1,22 +1,20 @@
 //! `--suggest`
 
 use anyhow::{Context, ensure};
-use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_forecast::suggest::{Comment, Situation, suggest};
 use berth_forecast::{fence, gate};
 
 use super::args::Args;
 use super::input;
-use super::read::{self as forecast, ForecastInput};
+use super::read::ForecastInput;
 use crate::cli::exit::Finished;
-use crate::cli::flags::Connection;
 use crate::cli::format::Format;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{print, safe};
 
 const COLUMNS: usize = 100;
 
-pub async fn run(args: &Args, connection: &Connection, mut input: ForecastInput) -> Finished {
+pub fn run(args: &Args, mut input: ForecastInput) -> Finished {
     let scenarios = input::scenarios(args, &input)?;
     let timing = input::settle_timing(args, &mut input);
     let limits = input::limits(args, &input).context("--suggest needs --max-outage")?;
@@ -29,14 +27,6 @@ pub async fn run(args: &Args, connection: &Connection, mut input: ForecastInput)
         input.has_all_policies,
         "can't suggest a policy without those that the cluster has; get the right to list berthpolicies, add `berthpolicies,berthpools` to the kinds of the dump, or pass --policy"
     );
-    let mut knows_spread = input
-        .rules
-        .configuration
-        .as_ref()
-        .is_none_or(WebhookConfiguration::knows_spread);
-    if args.filename.is_empty() {
-        knows_spread &= !forecast::crd_lacks_spread(&connection.open().await?).await;
-    }
     let counter = Progress::counter("Trying policies: {pos} failures");
     let situation = Situation {
         snapshot: &input.snapshot,
@@ -47,7 +37,6 @@ pub async fn run(args: &Args, connection: &Connection, mut input: ForecastInput)
         scenarios: &scenarios,
         limits: &limits,
         only: args.namespace.as_deref(),
-        knows_spread,
         on_failure: &|| counter.inc(1),
     };
     let suggestion = suggest(&situation);

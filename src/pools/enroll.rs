@@ -1,7 +1,7 @@
 //! Gives a pool's nodes the taints that were deferred, evicting first.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::enroll::{self, EnrollmentPlan, EnrollmentTime, ShutOut};
 use berth_admission::model::node::NodeView;
@@ -11,6 +11,7 @@ use berth_admission::policy::{PolicySet, Pool};
 use berth_drain::{DrainPod, EvictionOptions, cordon};
 use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
+use tokio::time::Instant;
 
 use crate::cluster::nodes::{self, FreshNode};
 use crate::cluster::{Cluster, ClusterError, pods, read};

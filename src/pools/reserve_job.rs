@@ -1,8 +1,8 @@
 //! Keeps the admission policies of the reserved pools.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use berth_admission::model::Node;
 use berth_admission::policy::{Kind, Mode};
@@ -10,12 +10,14 @@ use berth_admission::reserve::{AdmissionPolicy, ReservationRecord};
 use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_diagnosis::health::{ControllerCondition, reserved};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::reserve::{self, Kept, Stranded};
+use crate::cluster::changes::Changes;
 use crate::cluster::collection::{ADMISSION_BINDINGS, ADMISSION_POLICIES};
 use crate::cluster::events::{About, Notice};
 use crate::cluster::from_json;
-use crate::cluster::kind_cache::{Changes, KindCache};
+use crate::cluster::kind_cache::KindCache;
 use crate::runner::backoff::Backoff;
 use crate::runner::context::Context;
 use crate::runner::job::{Job, JobOutcome};
@@ -57,41 +59,19 @@ struct ReservationCheck {
     at: Instant,
 }
 
+#[derive(Default)]
 pub struct ReserveJob {
     /// Of its two admission policies and their bindings.
-    watches: Vec<KindCache<ObjectVersion>>,
+    watches: OnceLock<Vec<KindCache<ObjectVersion>>>,
     kept_for: Option<Inputs>,
     counts: Option<ReservationCheck>,
     has_failed: bool,
     backoff: Backoff,
 }
 
-impl Job for ReserveJob {
+impl Job<Context> for ReserveJob {
     /// So that a burst of nodes is written once.
     const PAUSE: Duration = Duration::from_secs(1);
-
-    fn new(context: &Context) -> Self {
-        let mut watches = Vec::new();
-        for mode in [Mode::Enforce, Mode::Audit] {
-            let name = AdmissionPolicy::name(&context.reserve_role, mode);
-            for collection in [ADMISSION_POLICIES, ADMISSION_BINDINGS] {
-                // In 1.30 an empty list of these lacks `items`, which kube refuses. Its metadata list has them.
-                watches.push(
-                    context
-                        .model
-                        .cache
-                        .metadata_of_one(collection, &name, edition),
-                );
-            }
-        }
-        Self {
-            watches,
-            kept_for: None,
-            counts: None,
-            has_failed: false,
-            backoff: Backoff::default(),
-        }
-    }
 
     fn triggers(&self, context: &Context) -> Changes {
         let cache = &context.model.cache;
@@ -100,7 +80,7 @@ impl Job for ReserveJob {
             cache.nodes().changes(),
             cache.configurations().changes(),
         ];
-        self.watches
+        self.watches(context)
             .iter()
             .map(KindCache::changes)
             .chain(shared)
@@ -115,26 +95,40 @@ impl Job for ReserveJob {
             .as_ref()
             .is_none_or(|old| inputs.differs_from(old, is_used))
             || (is_used && check_age.is_none_or(|age| age >= STRANDED_LIFE))
-            || (self.has_failed && self.backoff.allows(RETRY, Instant::now()));
+            || (self.has_failed && self.backoff.allows(RETRY));
         let mut errors = Vec::new();
         if is_due {
             errors = self.keep(context, &inputs.nodes).await?;
             self.kept_for = Some(inputs);
             self.has_failed = !errors.is_empty();
             if self.has_failed {
-                self.backoff.failed(RETRY, Instant::now());
+                self.backoff.failed(RETRY);
             } else {
                 self.backoff.forget(RETRY);
             }
         }
         let counts = self.counts.as_ref().filter(|_| is_used);
         let next_check = counts.map(|counts| STRANDED_LIFE.saturating_sub(counts.at.elapsed()));
-        let next_in = self.backoff.next_in(Instant::now()).or(next_check);
+        let next_in = self.backoff.next_in().or(next_check);
         Ok(JobOutcome { next_in, errors })
     }
 }
 
 impl ReserveJob {
+    fn watches(&self, context: &Context) -> &[KindCache<ObjectVersion>] {
+        self.watches.get_or_init(|| {
+            let (mut watches, cache) = (Vec::new(), &context.model.cache);
+            for mode in [Mode::Enforce, Mode::Audit] {
+                let name = AdmissionPolicy::name(&context.reserve_role, mode);
+                for collection in [ADMISSION_POLICIES, ADMISSION_BINDINGS] {
+                    // In 1.30 an empty list of these lacks `items`, which kube refuses. Its metadata list has them.
+                    watches.push(cache.metadata_of_one(collection, &name, edition));
+                }
+            }
+            watches
+        })
+    }
+
     /// Also says whether any pool is reserved, or was.
     fn inputs(&self, context: &Context) -> anyhow::Result<(Inputs, bool)> {
         let cache = &context.model.cache;
@@ -162,7 +156,7 @@ impl ReserveJob {
         }
         // One that may not be watched is found out by the write.
         let policies = self
-            .watches
+            .watches(context)
             .iter()
             .flat_map(|watch| watch.sorted().unwrap_or_default());
         let inputs = Inputs {

@@ -5,11 +5,10 @@ use std::time::Duration;
 use berth_admission::policy::Kind;
 use berth_diagnosis::health::drained;
 use berth_drain::{ActionKind, DrainPod, ExpectedDowntime, Removal, UndoReason};
-use jiff::Timestamp;
 
 use super::state::{NodeChange, PoolChange, PoolReconciler, PoolsReport};
+use crate::cluster::changes::Changes;
 use crate::cluster::events::{About, Events, Notice};
-use crate::cluster::kind_cache::Changes;
 use crate::drain::engine::ActionDone;
 use crate::runner::context::Context;
 use crate::runner::job::{Job, JobOutcome};
@@ -17,20 +16,14 @@ use crate::runner::job::{Job, JobOutcome};
 /// With nothing to drain, a pod matters only if a command has left it surged.
 const IDLE_INTERVAL: Duration = Duration::from_secs(5);
 
+#[derive(Default)]
 pub struct DrainJob {
     reconciler: PoolReconciler,
     is_idle: bool,
 }
 
-impl Job for DrainJob {
+impl Job<Context> for DrainJob {
     const PAUSE: Duration = Duration::from_millis(10);
-
-    fn new(_: &Context) -> Self {
-        Self {
-            reconciler: PoolReconciler::new(Timestamp::now()),
-            is_idle: false,
-        }
-    }
 
     fn triggers(&self, context: &Context) -> Changes {
         let cache = &context.model.cache;

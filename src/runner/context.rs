@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-
-use super::heartbeats::Heartbeats;
+use super::tasks::Tasks;
 use crate::cluster::events::Events;
 use crate::cluster::lease::LeaderLease;
 use crate::metrics::ControllerMetrics;
@@ -16,9 +14,7 @@ pub struct Context {
     pub lease: Arc<LeaderLease>,
     pub events: Events,
     pub metrics: Arc<ControllerMetrics>,
-    pub heartbeats: Heartbeats,
-    /// Cancelled when a task that should never end has ended.
-    pub broken: CancellationToken,
+    pub tasks: Tasks,
     /// The most pods that the sync job changes in a second.
     pub sync_rate: u32,
     /// The ClusterRole that owns the admission policies, and that they are named after.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 /// The jobs share a thread, and building the model of a very large cluster keeps it for a while.
 const GRACE: Duration = Duration::from_secs(60);
@@ -10,8 +12,8 @@ const GRACE: Duration = Duration::from_secs(60);
 #[derive(Clone, Default)]
 pub struct Heartbeats(Arc<Mutex<BTreeMap<&'static str, Instant>>>);
 
-/// One loop's. A loop that is dropped on purpose is not late.
-pub(super) struct Heartbeat {
+/// The heartbeat of one loop. A loop that is dropped on purpose is not late.
+pub struct Heartbeat {
     all: Heartbeats,
     name: &'static str,
 }
@@ -21,7 +23,7 @@ impl Heartbeats {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn register(&self, name: &'static str) -> Heartbeat {
+    pub fn register(&self, name: &'static str) -> Heartbeat {
         Heartbeat {
             all: self.clone(),
             name,
@@ -29,11 +31,11 @@ impl Heartbeats {
     }
 
     /// The name of a loop that is late.
-    pub(super) fn stopped(&self, now: Instant) -> Option<&'static str> {
+    pub fn stopped(&self) -> Option<&'static str> {
         let deadlines = self.deadlines();
         deadlines
             .iter()
-            .find(|(_, deadline)| now > **deadline)
+            .find(|(_, deadline)| Instant::now() > **deadline)
             .map(|(name, _)| *name)
     }
 }

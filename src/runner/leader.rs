@@ -3,17 +3,41 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, join_all};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::context::Context;
-use super::job::JobEntry;
+use super::job::{self, Job};
 
 const RENEWAL: Duration = Duration::from_secs(3);
 /// After a failure, and for a standby.
 const RETRY: Duration = Duration::from_secs(1);
+
+pub struct JobEntry {
+    pub name: &'static str,
+    /// Whether it runs without `--jobs`.
+    pub is_default: bool,
+    start: for<'a> fn(&'static str, &'a Context) -> LocalBoxFuture<'a, ()>,
+}
+
+impl JobEntry {
+    pub(crate) const fn of<J: Job<Context> + 'static>(
+        name: &'static str,
+        is_default: bool,
+    ) -> Self {
+        Self {
+            name,
+            is_default,
+            start: |name, context| {
+                let on_error = move || context.metrics.failed(name);
+                job::keep_running::<J, _>(name, context, &context.tasks, on_error).boxed_local()
+            },
+        }
+    }
+}
 
 /// Returns once `stop` is cancelled, having given up the Lease, or fails if a task ends that never should.
 pub async fn run(
@@ -27,7 +51,7 @@ pub async fn run(
     let mut keeper = tokio::spawn(keeping);
     let is_stopped = tokio::select! {
         () = stop.cancelled() => true,
-        () = context.broken.cancelled() => false,
+        () = context.tasks.broken.cancelled() => false,
         _ = &mut keeper => false,
         () = lead_while_held(context, jobs, tries) => false,
     };
@@ -38,7 +62,7 @@ pub async fn run(
 }
 
 async fn keep_lease(context: Arc<Context>, tried: watch::Sender<()>) {
-    let heartbeat = context.heartbeats.register("lease");
+    let heartbeat = context.tasks.heartbeats.register("lease");
     let mut failures = 0u32;
     loop {
         heartbeat.next_within(RENEWAL);
@@ -70,14 +94,14 @@ async fn lead_while_held(context: &Context, jobs: &[&JobEntry], mut tries: watch
         tracing::info!(jobs = names.join(","), "leading");
         let lapse = async {
             while let Some(until) = context.lease.good_until() {
-                let _ = tokio::time::timeout_at(until.into(), tries.changed()).await;
+                let _ = tokio::time::timeout_at(until, tries.changed()).await;
             }
         };
         // The jobs forget all that they knew, since another controller may act meanwhile.
         tokio::select! {
             biased;
             () = lapse => tracing::info!("no longer leading"),
-            _ = join_all(jobs.iter().map(|job| job.start(context))) => return,
+            _ = join_all(jobs.iter().map(|job| (job.start)(job.name, context))) => return,
         }
         context.metrics.stand_down();
     }

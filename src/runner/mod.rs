@@ -1,12 +1,11 @@
 //! Background work, for a replica of the webhook and the controller alike.
 
-pub mod admin;
 pub mod backoff;
 pub mod context;
 pub mod control;
-pub mod controller_admin;
 pub mod heartbeats;
 pub mod job;
 pub mod leader;
 pub mod logging;
 pub mod signals;
+pub mod tasks;

@@ -1,6 +1,6 @@
 //! Rolls one Deployment or StatefulSet, so that its pods are placed anew.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::decide::{Rules, update_in_place};
 use berth_admission::model::pod::PodRef;
@@ -15,6 +15,7 @@ use berth_scheduler::{
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::json;
+use tokio::time::Instant;
 
 use crate::cluster::{Cluster, ClusterError, pods};
 use crate::runner::control::RunError;

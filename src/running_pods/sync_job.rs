@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use berth_admission::decide::Rules;
@@ -12,8 +12,9 @@ use berth_diagnosis::drift::PodPatch;
 use futures::StreamExt;
 
 use super::patch_pod;
+use crate::cluster::changes::Changes;
 use crate::cluster::events::{About, Notice};
-use crate::cluster::kind_cache::{Changes, Parsed};
+use crate::cluster::kind_cache::Parsed;
 use crate::cluster::{Cluster, pods, read};
 use crate::runner::backoff::Backoff;
 use crate::runner::context::Context;
@@ -37,12 +38,8 @@ pub struct SyncJob {
     backoff: Backoff,
 }
 
-impl Job for SyncJob {
+impl Job<Context> for SyncJob {
     const PAUSE: Duration = Duration::from_millis(250);
-
-    fn new(_: &Context) -> Self {
-        Self::default()
-    }
 
     fn triggers(&self, context: &Context) -> Changes {
         let model = &context.model;
@@ -52,14 +49,11 @@ impl Job for SyncJob {
     async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
         self.find_due(&context.model)?;
         let most = BATCH_SECONDS * context.sync_rate as usize;
-        let allowed = self
-            .due
-            .keys()
-            .filter(|key| self.backoff.allows(key, Instant::now()));
+        let allowed = self.due.keys().filter(|key| self.backoff.allows(key));
         let batch: Vec<Arc<str>> = allowed.take(most).cloned().collect();
         if batch.is_empty() {
             return Ok(JobOutcome {
-                next_in: self.backoff.next_in(Instant::now()),
+                next_in: self.backoff.next_in(),
                 errors: Vec::new(),
             });
         }
@@ -152,7 +146,7 @@ impl SyncJob {
                         .events
                         .publish(about, Notice::warning("SyncFailed", &note));
                     errors.push(format!("pod {key}: {error}"));
-                    self.backoff.failed(&key, Instant::now());
+                    self.backoff.failed(&key);
                 }
             }
         }

@@ -16,7 +16,8 @@ use jiff::Timestamp;
 
 use super::cache::{CachedPod, ClusterCache};
 use super::read::{gap, unreadable_item};
-use crate::cluster::kind_cache::{Changes, Parsed};
+use crate::cluster::changes::Changes;
+use crate::cluster::kind_cache::Parsed;
 use crate::cluster::{Cluster, ClusterError, berth_resources};
 
 /// The cluster's rules, or why they can't be read.

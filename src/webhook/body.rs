@@ -11,8 +11,8 @@ use hyper::body::Body as _;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::connections::PeerConnection;
 use crate::metrics::Rejection;
+use crate::server::connections::PeerConnection;
 
 pub const MAX_BYTES: usize = 8 << 20;
 pub const DEADLINE: Duration = Duration::from_secs(10);

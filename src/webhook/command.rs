@@ -8,7 +8,6 @@ use std::time::Duration;
 use anyhow::{anyhow, ensure};
 use berth_admission::model::ClusterDefault;
 use berth_admission::webhook_configuration::{Scope, Service};
-use tracing::level_filters::LevelFilter;
 
 use super::development::DevCertificate;
 use super::ports::BoundPorts;
@@ -21,17 +20,17 @@ use crate::cli::flags::{self, Connection};
 use crate::cli::policies::{self, Policies};
 use crate::cli::terminal::{print, say};
 use crate::files;
-use crate::runner::logging::{self, LogFormat};
+use crate::runner::logging::{self, LogFlags, LogFormat};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     policies: Policies,
     /// The address for HTTPS: /mutate/pods and /mutate/nodes
-    #[arg(long, default_value = "127.0.0.1:8443", value_name = "ADDRESS", value_parser = address)]
+    #[arg(long, default_value = "127.0.0.1:8443", value_name = "ADDRESS", value_parser = flags::address)]
     listen: SocketAddr,
     /// The address for plain HTTP: /livez, /readyz and /metrics
-    #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDRESS", value_parser = address)]
+    #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDRESS", value_parser = flags::address)]
     admin_listen: SocketAddr,
     /// The seconds that the API server gives a pod by default, or NOT_READY,UNREACHABLE
     #[arg(long, default_value = "300", value_name = "SECONDS")]
@@ -42,12 +41,8 @@ pub struct Args {
     /// How long to keep answering after SIGTERM, while endpoints update
     #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = flags::duration)]
     shutdown_delay: Duration,
-    /// The format of the log, which goes to stderr
-    #[arg(long, default_value = "text")]
-    log_format: LogFormat,
-    /// error, warn, info, or debug for a line on each pod
-    #[arg(long, default_value = "info", value_name = "LEVEL")]
-    log_level: LevelFilter,
+    #[command(flatten)]
+    log: LogFlags,
     #[command(flatten)]
     certificate: CertificateFlags,
 }
@@ -97,14 +92,9 @@ enum ScopeFlag {
     OptOut,
 }
 
-pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let parsed = text.replacen("localhost:", "127.0.0.1:", 1).parse();
-    parsed.map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8443 or [::]:8443")
-}
-
 pub async fn run(args: Args, connection: &Connection) -> Finished {
     let live = Arc::new(ServingState::default());
-    let _flush = logging::start(args.log_format, args.log_level, &live);
+    let _flush = logging::start(&args.log, &live.tasks, &live.metrics);
     let mut replica = None;
     if args.policies.paths.is_empty() {
         let cluster = connection.open().await;
@@ -129,7 +119,7 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
     } else {
         let files = DevCertificate::prepare(bound.webhook_address()?)?;
         follow_certificate(&files.certificate, &files.key, &live)?;
-        if matches!(args.log_format, LogFormat::Text) {
+        if matches!(args.log.log_format, LogFormat::Text) {
             say("Serving with a development certificate. The patch in the answer is base64. Try:");
         }
         print(files.curl_command(

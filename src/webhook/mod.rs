@@ -3,10 +3,7 @@
 
 pub mod body;
 pub mod command;
-pub mod connections;
 pub mod development;
-pub mod limits;
-pub mod listener;
 pub mod ports;
 pub mod rejected;
 pub mod reload;

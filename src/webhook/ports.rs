@@ -2,21 +2,19 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::Context;
 use berth_admission::model::ClusterDefault;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 
-use super::connections::Connections;
-use super::limits::ConnectionLimits;
-use super::listener::Listener;
 use super::replica::Namespaces;
 use super::serving_state::ServingState;
 use super::{routes, tls};
-use crate::runner::admin;
 use crate::runner::signals::{self, Interrupt, Terminate};
+use crate::server::admin;
+use crate::server::connections::Connections;
+use crate::server::limits::ConnectionLimits;
+use crate::server::listener::{Listener, bind};
 
 const FINISH_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -26,20 +24,6 @@ pub struct BoundPorts {
     admin: TcpListener,
     terminate: Terminate,
     interrupt: Interrupt,
-}
-
-fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    let listen = || {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()
-        } else {
-            TcpSocket::new_v6()
-        }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(4096)
-    };
-    listen().with_context(|| format!("can't listen on {address} (change it with {flag})"))
 }
 
 impl BoundPorts {
@@ -69,33 +53,36 @@ impl BoundPorts {
         tracing::info!(webhook = %self.webhook.local_addr()?, admin = %self.admin.local_addr()?, max_connections = limits.webhook, "listening");
 
         let metrics = &live.metrics;
-        let connections = Connections::new(
+        let connections = Connections::start(
+            &live.tasks,
             limits.webhook,
             metrics.connections.clone(),
             metrics.connections_shed.clone(),
         );
-        let probes = Connections::new(limits.admin, Default::default(), Default::default());
-        live.keep_running(connections.clone().keep_closing_overdue());
-        live.keep_running(probes.clone().keep_closing_overdue());
         // One thread answers far more than any API server sends, and a second would spend CPU
         // on waking the other. It is its own, so that no watch or probe delays a pod.
         let requests = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
             .build()?;
+        let reviews = admin::Reviews {
+            runtime: requests.handle().clone(),
+            connections: connections.clone(),
+        };
+        let probes = admin::serve(
+            self.admin,
+            live.clone(),
+            &live.tasks,
+            limits.admin,
+            Some(reviews),
+        );
         let webhook = Listener {
             router: routes::router(live.clone(), namespaces, cluster_default),
             tls: Some(tls::acceptor(live.clone())?),
             connections: connections.clone(),
-            neighbours: probes.clone(),
-            live: live.clone(),
-        };
-        let admin = Listener {
-            router: admin::router(live.clone(), requests.handle().clone()),
-            tls: None,
-            connections: probes,
-            neighbours: connections.clone(),
-            live: live.clone(),
+            neighbours: probes,
+            stopping: live.tasks.stopping.clone(),
+            handshake_failures: metrics.handshake_failures.clone(),
         };
         let socket = self.webhook.into_std()?;
         let socket = {
@@ -103,13 +90,12 @@ impl BoundPorts {
             TcpListener::from_std(socket)?
         };
         let mut accepting = requests.spawn(webhook.accept(socket));
-        live.keep_running(admin.accept(self.admin));
 
         // Ctrl-C is a person at a terminal, with no endpoints to wait for.
         let delay = tokio::select! {
             _ = self.terminate.recv() => Some(shutdown_delay),
             _ = self.interrupt.recv() => Some(Duration::ZERO),
-            () = live.broken.cancelled() => None,
+            () = live.tasks.broken.cancelled() => None,
             _ = &mut accepting => None,
         };
         let Some(delay) = delay else {
@@ -122,7 +108,7 @@ impl BoundPorts {
             ?delay,
             "stopping: unready, and still answering while endpoints update"
         );
-        live.stopping.store(true, Relaxed);
+        live.tasks.stopping.cancel();
         tokio::select! {
             () = tokio::time::sleep(delay) => {}
             _ = self.interrupt.recv() => {}
@@ -146,7 +132,7 @@ mod tests {
             let live = Arc::new(ServingState::default());
             let any_port = "127.0.0.1:0".parse().unwrap();
             let bound = BoundPorts::new(any_port, any_port).unwrap();
-            live.keep_running(async move { assert!(!panics) });
+            live.tasks.spawn(async move { assert!(!panics) });
             let serving = bound.serve(live, None, Default::default(), Duration::ZERO);
             let error = tokio::time::timeout(Duration::from_secs(60), serving)
                 .await

@@ -57,7 +57,7 @@ fn follow<T: Hash>(
     let mut tried = fingerprint(&Ok(loaded));
     let mut previous = tried;
     std::thread::spawn(move || {
-        let _alarm = live.broken.clone().drop_guard();
+        let _alarm = live.tasks.broken.clone().drop_guard();
         loop {
             std::thread::sleep(INTERVAL);
             let sources = read();

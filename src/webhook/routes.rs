@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use berth_admission::decide::DecisionContext;
@@ -16,11 +16,11 @@ use berth_admission::wording::{clipped, printable};
 use tracing::{Instrument, Span};
 
 use super::body::Budgets;
-use super::listener::Arrival;
 use super::rejected::Rejected;
 use super::replica::Namespaces;
 use super::serving_state::ServingState;
 use crate::metrics::{Call, Rejection};
+use crate::server::listener::Arrival;
 
 struct Webhook {
     live: Arc<ServingState>,
@@ -68,14 +68,7 @@ pub fn router(
 impl Webhook {
     async fn handle(self: Arc<Self>, route: Route, request: Request) -> Response {
         match self.answer(route, request).await {
-            Ok(body) => {
-                let mut response = Response::new(body.into());
-                response.headers_mut().insert(
-                    header::CONTENT_TYPE,
-                    HeaderValue::from_static("application/json"),
-                );
-                response
-            }
+            Ok(body) => ([(header::CONTENT_TYPE, "application/json")], body).into_response(),
             Err(rejected) => self.reject(&rejected),
         }
     }
@@ -96,10 +89,9 @@ impl Webhook {
             .remove()
             .ok_or(Rejection::NotReady)?;
         let body = self.budgets.read(request, &arrival.connection).await?;
-        let mut scratch = String::new();
         match route {
             Route::Pods => {
-                let review = PodReview::parse(&body.bytes, &mut scratch, "Pod")?;
+                let review = PodReview::parse(&body.bytes, "Pod")?;
                 let call = match review.operation {
                     Operation::Create => Call::PodCreate,
                     Operation::Update => Call::PodUpdate,
@@ -111,7 +103,7 @@ impl Webhook {
                 Ok(self.reply(&review.uid, call, &verdict, &arrival))
             }
             Route::Nodes => {
-                let review = Review::parse(&body.bytes, &mut scratch, "Node")?;
+                let review = Review::parse(&body.bytes, "Node")?;
                 let call = match review.operation {
                     Operation::Create => Call::NodeCreate,
                     Operation::Update | Operation::Other => Call::Other,
@@ -169,9 +161,10 @@ async fn labels_of(namespaces: &Namespaces, name: &str) -> Result<Arc<Labels>, R
     if let Some(labels) = namespaces.cached(name) {
         return Ok(labels);
     }
-    // Boxed, so that the rare path doesn't make every request's future large.
-    let read = Box::pin(namespaces.read(name)).await;
-    read.map_err(Rejected::namespace_unknown)
+    namespaces
+        .read(name)
+        .await
+        .map_err(Rejected::namespace_unknown)
 }
 
 /// Only names and Berth's own patch, whose annotation names the policies. A pod's body holds secrets in its environment.
@@ -190,7 +183,7 @@ fn log(review: &PodReview<'_>, verdict: &Verdict) {
     match &verdict.refusal {
         Some(reason) => tracing::info!(pod = pod(), reason, "refused"),
         None => {
-            tracing::debug!(pod = pod(), operation = ?review.operation, outcome = ?verdict.outcome(), notes = ?verdict.notes, patch = %String::from_utf8_lossy(verdict.patch.as_json()), "admitted")
+            tracing::debug!(pod = pod(), operation = ?review.operation, outcome = ?verdict.outcome(), notes = ?verdict.notes, patch = %verdict.patch.0, "admitted")
         }
     }
 }

@@ -9,9 +9,10 @@ use berth_admission::decide::NodeFacts;
 use berth_admission::policy::PolicySet;
 use berth_certificates::KeyAndChain;
 use rustls::sign::CertifiedKey;
-use tokio_util::sync::CancellationToken;
 
 use crate::metrics::{Metrics, Reloadable};
+use crate::runner::tasks::Tasks;
+use crate::server::admin::Health;
 
 #[derive(Default)]
 pub struct ServingState {
@@ -20,22 +21,11 @@ pub struct ServingState {
     pub certificate: ArcSwapOption<CertifiedKey>,
     /// Set when Berth can tell that the API server would refuse its certificate.
     pub distrusted: AtomicBool,
-    pub stopping: AtomicBool,
-    /// Cancelled when a task that should never end has ended.
-    pub broken: CancellationToken,
+    pub tasks: Tasks,
     pub metrics: Arc<Metrics>,
 }
 
 impl ServingState {
-    /// Runs `task` in the background. If it ends or panics, the replica is broken, and exits.
-    pub fn keep_running(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let alarm = self.broken.clone().drop_guard();
-        tokio::spawn(async move {
-            let _alarm = alarm;
-            task.await;
-        });
-    }
-
     pub fn serve_certificate(&self, pair: KeyAndChain) {
         self.metrics.certificate_expiry.set(pair.lifetime.not_after);
         self.metrics
@@ -44,10 +34,18 @@ impl ServingState {
         self.metrics.reloaded(Reloadable::Certificate, true);
         self.certificate.store(Some(Arc::new(pair.certified)));
     }
+}
 
-    /// Why this replica should get no traffic, if it shouldn't.
-    pub fn unready_reason(&self) -> Option<&'static str> {
-        if self.stopping.load(Relaxed) {
+impl Health for ServingState {
+    fn metrics(&self) -> String {
+        self.metrics
+            .ready
+            .set(self.unready_reason().is_none().into());
+        self.metrics.encode()
+    }
+
+    fn unready_reason(&self) -> Option<&'static str> {
+        if self.tasks.stopping.is_cancelled() {
             Some("shutting down")
         } else if self.policies.load().is_none() {
             Some("policies, pools and namespaces have not loaded yet")

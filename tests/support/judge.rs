@@ -47,9 +47,8 @@ impl Judge {
 
     /// The pod as admitted, and the response.
     pub fn create(&self, pod: &Value) -> (Value, Value) {
-        let mut scratch = String::new();
         let body = review("CREATE", pod, &Value::Null).to_string();
-        let review = PodReview::parse(body.as_bytes(), &mut scratch, "Pod").unwrap();
+        let review = PodReview::parse(body.as_bytes(), "Pod").unwrap();
         answer(
             pod,
             &self.with_context(pod, false, |context| {
@@ -71,11 +70,10 @@ impl Judge {
 }
 
 pub fn update(old: &Value, new: &Value) -> (Value, Value) {
-    let mut scratch = String::new();
     let body = review("UPDATE", new, old).to_string();
     answer(
         new,
-        &admission::judge_update(&PodReview::parse(body.as_bytes(), &mut scratch, "Pod").unwrap()),
+        &admission::judge_update(&PodReview::parse(body.as_bytes(), "Pod").unwrap()),
     )
 }
 

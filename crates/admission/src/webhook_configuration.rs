@@ -168,12 +168,6 @@ impl WebhookConfiguration {
             .filter(|entry| entry.failure_policy == "Fail")
     }
 
-    /// Whether the chart that made it is of a release that knows `spread`. Without a version, it is taken to be.
-    pub fn knows_spread(&self) -> bool {
-        let version = self.metadata.labels.label("app.kubernetes.io/version");
-        !version.is_some_and(|version| version.starts_with("0.1.") || version.starts_with("0.2."))
-    }
-
     /// Whether labelling the namespace would put it in scope, or it is there already.
     pub fn could_include(&self, namespace: &Labels) -> bool {
         self.includes(&opted_in(namespace))

@@ -8,7 +8,8 @@ use berth_scheduler::{PodId, Recovery, Replacement, SchedulingResult, WorkloadNa
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::surge::{self, record::SurgeRecord};
+use crate::surge;
+use crate::surge::record::SurgeRecord;
 
 #[derive(Clone, Debug, Default)]
 pub struct DrainPod {

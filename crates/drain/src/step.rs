@@ -366,7 +366,7 @@ impl<'a> Decider<'a> {
 
     fn advance_surge(&mut self, pod: &DrainPod, record: &SurgeRecord) {
         let (context, clock) = (self.context, self.clock);
-        let held_until = record.held_until(false, context.now);
+        let held_until = record.held_until(context.now);
         let is_anothers = self.context.hold_until().is_none()
             && held_until.is_some_and(|until| !clock.has_passed(until, Duration::ZERO));
         let Some(deployment) = self.workloads.get(&pod.workload).filter(|_| !is_anothers) else {

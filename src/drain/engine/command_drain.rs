@@ -1,7 +1,7 @@
 //! A drain as a command runs it: a plan, and then step after step until the nodes are clear or time is up.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::model::Node;
 use berth_admission::model::pod::PodRef;
@@ -11,6 +11,7 @@ use berth_drain::{
 };
 use berth_scheduler::WorkloadName;
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::drainer::{self, NodeDrainer, PodScope};
 use super::dry_runs::DryRuns;

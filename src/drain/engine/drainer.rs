@@ -2,7 +2,7 @@
 //! cluster that can't be seen fails the step.
 
 use std::collections::{BTreeSet, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::model::metadata::HASH_LABEL;
 use berth_admission::model::{Labelled, Node};
@@ -14,11 +14,12 @@ use berth_drain::{
 };
 use futures::StreamExt;
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::dry_runs::DryRuns;
 use super::still_wanted::StillWanted;
 use super::{actions, afresh};
-use crate::cluster::kind_cache::Changes;
+use crate::cluster::changes::Changes;
 use crate::cluster::{ClusterError, nodes, pods};
 use crate::snapshot::cached::CachedSnapshot;
 

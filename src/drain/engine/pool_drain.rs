@@ -1,9 +1,8 @@
 //! `pool drain`: cordons nodes, then evicts their pods.
 
-use std::time::Instant;
-
 use berth_admission::model::Node;
 use berth_drain::{EvictionOptions, cordon};
+use tokio::time::Instant;
 
 use super::command_drain::{CommandDrain, DrainOutcome, DrainPlan};
 use super::drainer::PodScope;

@@ -1,9 +1,10 @@
 //! Turns a command's steps into events, each of which is news.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_drain::{ActionError, ActionKind, ExpectedDowntime, ListedPod, Removal, WaitReason};
+use tokio::time::Instant;
 
 use super::drainer::{ActionDone, StepReport};
 use crate::cluster::ClusterError;

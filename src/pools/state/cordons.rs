@@ -1,7 +1,6 @@
 //! Gives each node the cordon that the pools want. A node that can't be written to backs off alone.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Instant;
 
 use berth_admission::enroll::is_member;
 use berth_admission::model::Node;
@@ -82,7 +81,7 @@ impl Cordons {
         due.retain(|(node, desired)| desired.changes(node, now));
         self.errors
             .retain(|name, _| due.iter().any(|(node, _)| node.name == *name));
-        due.retain(|(node, _)| self.backoff.allows(&node.name, Instant::now()));
+        due.retain(|(node, _)| self.backoff.allows(&node.name));
         if !due.is_empty() {
             confirm(cluster, declared).await?;
         }
@@ -98,7 +97,7 @@ impl Cordons {
         while let Some((name, desired, result)) = writes.next().await {
             let change = match (result, desired.holding.first()) {
                 (Err(error), _) => {
-                    self.backoff.failed(&name, Instant::now());
+                    self.backoff.failed(&name);
                     report.errors.push(format!("node {name}: {error}"));
                     let earlier = self.errors.insert(name.clone(), error.to_string());
                     earlier
@@ -116,7 +115,7 @@ impl Cordons {
             };
             report.nodes.extend(change.map(|change| (name, change)));
         }
-        if let Some(pause) = self.backoff.next_in(Instant::now()) {
+        if let Some(pause) = self.backoff.next_in() {
             report.look_again_in(pause);
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Adds a deferred NoExecute taint once it would evict no pod, and no new pod can be scheduled there.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::enroll::{self, EnrollmentTime};
 use berth_admission::model::daemon_set::DaemonSet;
@@ -10,6 +10,7 @@ use berth_admission::model::node::NodeView;
 use berth_admission::model::pod::PodRef;
 use berth_admission::model::{Node, Patch, Taint, Wait};
 use berth_admission::policy::{PolicySet, Pool};
+use tokio::time::Instant;
 
 use super::report::{NodeChange, PoolsReport};
 use crate::cluster::nodes::FreshNode;
@@ -72,7 +73,7 @@ impl DeferredTaints {
                 pods.any(|json| pods::view(json, |pod| would_evict(&taints, pod)).unwrap_or(true));
             if is_occupied
                 || shuts_out(pool, node, &taints, &daemon_sets)
-                || !self.backoff.allows(name, Instant::now())
+                || !self.backoff.allows(name)
             {
                 continue;
             }
@@ -88,11 +89,11 @@ impl DeferredTaints {
                     },
                 )),
                 Ok(false) => {
-                    self.backoff.failed(name, Instant::now());
+                    self.backoff.failed(name);
                 }
                 Err(error) => {
                     report.errors.push(format!("node {name}: {error}"));
-                    if self.backoff.failed(name, Instant::now()) == 1 {
+                    if self.backoff.failed(name) == 1 {
                         report
                             .nodes
                             .push((name.clone(), NodeChange::Failed(error.to_string())));
@@ -100,7 +101,7 @@ impl DeferredTaints {
                 }
             }
         }
-        if let Some(pause) = self.backoff.next_in(Instant::now()) {
+        if let Some(pause) = self.backoff.next_in() {
             report.look_again_in(pause);
         }
         Ok(())

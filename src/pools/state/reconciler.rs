@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::model::Node;
 use berth_admission::policy::{Kind, PoolState, PoolStatus};
@@ -34,10 +34,10 @@ pub struct PoolReconciler {
     last_reasons: HashMap<String, String>,
 }
 
-impl PoolReconciler {
-    pub fn new(now: Timestamp) -> Self {
+impl Default for PoolReconciler {
+    fn default() -> Self {
         Self {
-            recent: RecentActions::new(now),
+            recent: RecentActions::new(Timestamp::now()),
             cordons: Cordons::default(),
             taints: DeferredTaints::default(),
             drains: HashMap::new(),
@@ -45,7 +45,9 @@ impl PoolReconciler {
             last_reasons: HashMap::new(),
         }
     }
+}
 
+impl PoolReconciler {
     /// Fails only if the pools or the nodes can't be seen.
     pub async fn reconcile(
         &mut self,
@@ -85,7 +87,7 @@ impl PoolReconciler {
             .await?;
         for one in &declared {
             let mut status = None;
-            if self.backoff.allows(&one.item.uid, Instant::now()) {
+            if self.backoff.allows(&one.item.uid) {
                 match self
                     .keep_state(model, one, &nodes, &open_surges, report)
                     .await
@@ -95,7 +97,7 @@ impl PoolReconciler {
                         status = written;
                     }
                     Err(error) => {
-                        let failures = self.backoff.failed(&one.item.uid, Instant::now());
+                        let failures = self.backoff.failed(&one.item.uid);
                         // A cache is often a moment behind.
                         if failures > 1 || !matches!(error, ClusterError::CacheBehind(_)) {
                             report
@@ -109,7 +111,7 @@ impl PoolReconciler {
             }
             count(one, status.as_ref().unwrap_or(&one.item.status), report);
         }
-        if let Some(pause) = self.backoff.next_in(Instant::now()) {
+        if let Some(pause) = self.backoff.next_in() {
             report.look_again_in(pause);
         }
         let set = berth_resources::compile(pools.iter().map(AsRef::as_ref));
@@ -136,9 +138,7 @@ impl PoolReconciler {
             let is_commands = node.is_some_and(|node| {
                 matches!(cordon::cordoned_by(node), Some(BY_DRAIN | BY_ENROLL))
             });
-            let held_until = pod
-                .open_surge()
-                .and_then(|record| record.held_until(is_commands, now));
+            let held_until = pod.open_surge().and_then(|record| record.held_until(now));
             if let (Some(until), Ok(mut ends)) = (held_until, hold_ends.lock()) {
                 ends.push(until);
             }

@@ -16,18 +16,18 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use k8s_openapi::{ByteString, Resource};
 use kube::ResourceExt;
 use serde_json::json;
-use tracing::Instrument;
 
 use super::Replica;
+use crate::cluster::changes::Changes;
 use crate::cluster::collection::{SECRETS, WEBHOOK_CONFIGURATIONS};
 use crate::cluster::secret::{self, FORMAT, FORMAT_ANNOTATION};
-use crate::cluster::store::{Store, change, latest};
+use crate::cluster::store::Store;
 use crate::cluster::{Handle, from_json};
 use crate::metrics::Activity;
+use crate::runner::job::{Job, JobOutcome};
 
 /// On the Secret, it asks for a new CA now.
 const ROTATE_ANNOTATION: &str = "berth.dev/rotate";
-const PAUSE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(2);
 
 pub struct CertificateSettings {
@@ -40,74 +40,80 @@ pub struct CertificateSettings {
     pub settle: Duration,
 }
 
-struct CertificateKeeper {
+struct Context {
     replica: Replica,
     settings: CertificateSettings,
     /// Its own for each replica, so that of two who create the Secret the second gets a 409.
     manager: String,
+    secrets: Store<Secret>,
+    configurations: Store<WebhookConfiguration>,
+}
+
+#[derive(Default)]
+struct CertificateJob {
     /// The newest identity seen, to write back if the Secret goes.
     held: Option<Identity>,
     serving: Option<Identity>,
-    clock: TrustClock,
+    clock: Option<TrustClock>,
+    has_failed: bool,
 }
 
 pub fn manage(replica: &Replica, settings: CertificateSettings) {
     let watcher = replica.watcher();
-    let secrets = watcher.one(SECRETS, &settings.namespace, &settings.secret, from_json);
-    let configurations = watcher.one(
-        WEBHOOK_CONFIGURATIONS,
-        "",
-        &settings.configuration,
-        from_json,
-    );
     let host = std::env::var("HOSTNAME").unwrap_or_default();
-    let span = tracing::info_span!("certificates", secret = settings.secret);
-    let keeper = CertificateKeeper {
+    let context = Context {
         replica: replica.clone(),
         manager: format!("berth-{host:.63}-{:x}", Timestamp::now().as_nanosecond()),
-        held: None,
-        serving: None,
-        clock: TrustClock::new(settings.settle, Instant::now()),
+        secrets: watcher.one(SECRETS, &settings.namespace, &settings.secret, from_json),
+        configurations: watcher.one(
+            WEBHOOK_CONFIGURATIONS,
+            "",
+            &settings.configuration,
+            from_json,
+        ),
         settings,
     };
-    replica
-        .live
-        .keep_running(keeper.run(secrets, configurations).instrument(span));
+    let job = replica.job::<CertificateJob, _>("certificates", Arc::new(context));
+    replica.live.tasks.spawn(job);
+}
+
+impl Job<Context> for CertificateJob {
+    const PAUSE: Duration = Duration::from_millis(50);
+
+    fn pause(&self) -> Duration {
+        if self.has_failed { RETRY } else { Self::PAUSE }
+    }
+
+    fn triggers(&self, context: &Context) -> Changes {
+        Changes::default()
+            .or(context.secrets.clone())
+            .or(context.configurations.clone())
+    }
+
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
+        let known = (
+            context.secrets.borrow().clone(),
+            context.configurations.borrow().clone(),
+        );
+        if let (Some(secrets), Some(configurations)) = known
+            && let Some(configuration) = configurations.values().next()
+        {
+            let secret = secrets.values().next().map(Arc::as_ref);
+            let secret_is_kept = match secret {
+                Some(secret) => context.renew_if_due(secret).await,
+                None => context.create_secret(&mut self.held, configuration).await,
+            };
+            let bundle_is_kept = self.keep_bundle(context, secret, configuration).await;
+            self.has_failed = !secret_is_kept || !bundle_is_kept;
+        }
+        let tick =
+            (context.settings.settle / 5).clamp(Duration::from_millis(100), Duration::from_secs(1));
+        Ok(JobOutcome::again_in(Some(tick)))
+    }
 }
 
 /// Each step that writes returns false after a failure that is worth a pause.
-impl CertificateKeeper {
-    async fn run(
-        mut self,
-        mut secrets: Store<Secret>,
-        mut configurations: Store<WebhookConfiguration>,
-    ) {
-        let tick =
-            (self.settings.settle / 5).clamp(Duration::from_millis(100), Duration::from_secs(1));
-        loop {
-            if let (Some(secrets), Some(configurations)) =
-                (latest(&mut secrets), latest(&mut configurations))
-                && let Some(configuration) = configurations.values().next()
-            {
-                let secret = secrets.values().next().map(Arc::as_ref);
-                let secret_is_kept = match secret {
-                    Some(secret) => self.renew_if_due(secret).await,
-                    None => self.create_secret(configuration).await,
-                };
-                let bundle_is_kept = self.keep_bundle(secret, configuration).await;
-                if !secret_is_kept || !bundle_is_kept {
-                    tokio::time::sleep(RETRY).await;
-                }
-            }
-            tokio::time::sleep(PAUSE).await;
-            tokio::select! {
-                () = change(&mut secrets) => {}
-                () = change(&mut configurations) => {}
-                () = tokio::time::sleep(tick) => {}
-            }
-        }
-    }
-
+impl Context {
     fn secrets(&self) -> Handle<'_, Secret> {
         self.replica.cluster.within(&self.settings.namespace)
     }
@@ -144,11 +150,15 @@ impl CertificateKeeper {
         self.replica.count(Activity::CertificateWrite, name, result)
     }
 
-    async fn create_secret(&mut self, configuration: &WebhookConfiguration) -> bool {
-        if self.held.is_none() {
-            self.held = self.issue("there is no Secret");
+    async fn create_secret(
+        &self,
+        held: &mut Option<Identity>,
+        configuration: &WebhookConfiguration,
+    ) -> bool {
+        if held.is_none() {
+            *held = self.issue("there is no Secret");
         }
-        let Some(identity) = &self.held else {
+        let Some(identity) = held else {
             return false;
         };
         // The owner takes the Secret with it when Berth is uninstalled.
@@ -176,8 +186,16 @@ impl CertificateKeeper {
         self.replica.count(Activity::CertificateWrite, name, result)
     }
 
+    async fn is_current(&self, stored: Option<&Secret>) -> bool {
+        let fresh = self.secrets().get(&self.settings.secret).await;
+        fresh.is_ok_and(|fresh| Some(&fresh) == stored)
+    }
+}
+
+impl CertificateJob {
     async fn keep_bundle(
         &mut self,
+        context: &Context,
         stored: Option<&Secret>,
         configuration: &WebhookConfiguration,
     ) -> bool {
@@ -185,7 +203,7 @@ impl CertificateKeeper {
         let mut required = Vec::new();
         let mut retire = false;
         if let Some(identity) = stored.map(secret::identity)
-            && let Some(phase) = self.adopt(&identity, configuration, now)
+            && let Some(phase) = self.adopt(context, &identity, configuration, now)
         {
             required.push(identity.ca);
             retire = phase == Phase::Retiring;
@@ -193,50 +211,56 @@ impl CertificateKeeper {
         if let Some(serving) = &self.serving {
             required.push(serving.ca.clone());
         }
-        self.judge_trust(configuration, now);
+        self.judge_trust(context, configuration, now);
 
         let patch = bundle_patch(configuration, &required, retire, now);
         if patch.is_empty() {
             return true;
         }
         // A replica whose watch has fallen behind would retire the CA that the others moved to.
-        if retire && !self.is_current(stored).await {
+        if retire && !context.is_current(stored).await {
             return true;
         }
-        let name = &self.settings.configuration;
-        let configurations = self
+        let name = &context.settings.configuration;
+        let configurations = context
             .replica
             .cluster
             .global::<MutatingWebhookConfiguration>();
         let result = configurations.patch(name, &patch).await;
-        self.replica.count(Activity::CertificateWrite, name, result)
+        context
+            .replica
+            .count(Activity::CertificateWrite, name, result)
     }
 
     /// Serves the Secret's identity once its CA has settled. None if it is not fit to serve.
     fn adopt(
         &mut self,
+        context: &Context,
         identity: &Identity,
         configuration: &WebhookConfiguration,
         now: Timestamp,
     ) -> Option<Phase> {
-        let pair = identity.load(&self.settings.names, now).ok()?;
+        let pair = identity.load(&context.settings.names, now).ok()?;
         let bundles = configuration
             .webhooks
             .iter()
             .map(|entry| entry.client_config.ca_bundle.clone())
             .collect();
-        let phase = self.clock.observe(&identity.ca, bundles, Instant::now());
+        let clock = self
+            .clock
+            .get_or_insert_with(|| TrustClock::new(context.settings.settle, Instant::now()));
+        let phase = clock.observe(&identity.ca, bundles, Instant::now());
         if phase >= Phase::Serving && self.serving.as_ref() != Some(identity) {
             tracing::info!("serving a new certificate");
-            self.replica.live.serve_certificate(pair);
+            context.replica.live.serve_certificate(pair);
             self.serving = Some(identity.clone());
         }
         self.held = Some(identity.clone());
         Some(phase)
     }
 
-    fn judge_trust(&self, configuration: &WebhookConfiguration, now: Timestamp) {
-        let live = &self.replica.live;
+    fn judge_trust(&self, context: &Context, configuration: &WebhookConfiguration, now: Timestamp) {
+        let live = &context.replica.live;
         let expired = live.metrics.certificate_expiry.get() <= now.as_second();
         let listed = match (configuration.pods_entry(), &self.serving) {
             (Some(entry), Some(serving)) => {
@@ -245,11 +269,6 @@ impl CertificateKeeper {
             _ => false,
         };
         live.distrusted.store(expired || !listed, Relaxed);
-    }
-
-    async fn is_current(&self, stored: Option<&Secret>) -> bool {
-        let fresh = self.secrets().get(&self.settings.secret).await;
-        fresh.is_ok_and(|fresh| Some(&fresh) == stored)
     }
 }
 

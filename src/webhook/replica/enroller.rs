@@ -5,26 +5,24 @@
 //! replica can act on an older pool than the node has seen.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::enroll::{self, EnrollmentTime};
 use berth_admission::model::Node;
 use berth_admission::model::node::NodeView;
 use futures::future::join_all;
-use tokio::sync::watch;
-use tracing::Instrument;
+use tokio::time::Instant;
 
-use super::Replica;
 use super::enrollment_rights::EnrollmentRights;
+use super::jobs::Context;
 use super::live_pool_counts::LivePoolCounts;
-use super::policy_snapshot::PolicySnapshots;
+use crate::cluster::changes::Changes;
 use crate::cluster::nodes::FreshNode;
-use crate::cluster::store::{Store, change, latest};
 use crate::cluster::{Cluster, ClusterError, read};
 use crate::metrics::Activity;
 use crate::runner::backoff::Backoff;
+use crate::runner::job::{Job, JobOutcome};
 
-const PAUSE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(1);
 /// After a pass that got nothing done, so that a refusal of every node is not tried on them all.
 const IDLE_PAUSE: Duration = Duration::from_secs(2);
@@ -35,86 +33,73 @@ const FRESH_FOR: Duration = Duration::from_secs(2);
 /// By node, why the API server refuses to have it written.
 pub type Refusals = BTreeMap<String, String>;
 
-struct Enroller {
-    replica: Replica,
+#[derive(Default)]
+pub(super) struct Enroller {
+    kept: LivePoolCounts,
     backoff: Backoff,
-    refusals: watch::Sender<Refusals>,
+    is_stuck: bool,
 }
 
-pub fn start(
-    replica: &Replica,
-    snapshots: PolicySnapshots,
-    nodes: Store<Node>,
-    enrollment: watch::Receiver<EnrollmentRights>,
-) -> watch::Receiver<Refusals> {
-    let (refusals, receiver) = watch::channel(Refusals::new());
-    let enroller = Enroller {
-        replica: replica.clone(),
-        backoff: Backoff::default(),
-        refusals,
-    };
-    let writes = enroller.run(snapshots, nodes, enrollment);
-    replica
-        .live
-        .keep_running(writes.instrument(tracing::info_span!("enrollment")));
-    receiver
-}
+impl Job<Context> for Enroller {
+    const PAUSE: Duration = Duration::from_millis(200);
 
-impl Enroller {
-    async fn run(
-        mut self,
-        mut snapshots: PolicySnapshots,
-        mut nodes: Store<Node>,
-        mut enrollment: watch::Receiver<EnrollmentRights>,
-    ) {
-        let mut kept = LivePoolCounts::default();
-        loop {
-            let known = (
-                latest(&mut snapshots),
-                latest(&mut nodes),
-                latest(&mut enrollment),
-            );
-            if let (Some(snapshot), Some(nodes), EnrollmentRights::Permitted(daemon_sets)) = known {
-                let has_new_pools = kept.update(&snapshot.set, daemon_sets, nodes);
-                // An edit may be what fixes a refusal, and is never held back by it.
-                if has_new_pools {
-                    self.backoff = Backoff::default();
-                }
-            } else {
-                kept = LivePoolCounts::default();
-            }
-            let behind = kept.counts.nodes_behind();
-            self.refusals.send_if_modified(|refusals| {
-                let before = refusals.len();
-                refusals.retain(|node, _| behind.contains(node));
-                refusals.len() != before
-            });
-            let now = Instant::now();
-            let due = behind.iter().filter(|name| self.backoff.allows(name, now));
-            let due: Vec<&String> = due.take(NODES_IN_A_PASS).collect();
-            let is_stuck = !self.pass(&due).await && due.len() == NODES_IN_A_PASS;
-            tokio::time::sleep(if is_stuck { IDLE_PAUSE } else { PAUSE }).await;
-            tokio::select! {
-                () = change(&mut snapshots) => {}
-                () = change(&mut nodes) => {}
-                () = change(&mut enrollment) => {}
-                () = tokio::time::sleep(RETRY), if !behind.is_empty() => {}
-            }
+    fn pause(&self) -> Duration {
+        if self.is_stuck {
+            IDLE_PAUSE
+        } else {
+            Self::PAUSE
         }
     }
 
+    fn triggers(&self, context: &Context) -> Changes {
+        Changes::default()
+            .or(context.snapshot.subscribe())
+            .or(context.nodes.clone())
+            .or(context.rights.subscribe())
+    }
+
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
+        let known = (
+            context.snapshot.borrow().clone(),
+            context.nodes.borrow().clone(),
+            context.rights.borrow().clone(),
+        );
+        if let (Some(snapshot), Some(nodes), EnrollmentRights::Permitted(daemon_sets)) = known {
+            let has_new_pools = self.kept.update(&snapshot.set, daemon_sets, nodes);
+            // An edit may be what fixes a refusal, and is never held back by it.
+            if has_new_pools {
+                self.backoff = Backoff::default();
+            }
+        } else {
+            self.kept = LivePoolCounts::default();
+        }
+        let behind = self.kept.counts.nodes_behind();
+        context.refusals.send_if_modified(|refusals| {
+            let before = refusals.len();
+            refusals.retain(|node, _| behind.contains(node));
+            refusals.len() != before
+        });
+        let next_in = (!behind.is_empty()).then_some(RETRY);
+        let due = behind.iter().filter(|name| self.backoff.allows(name));
+        let due: Vec<String> = due.take(NODES_IN_A_PASS).cloned().collect();
+        self.is_stuck = !self.pass(context, &due).await && due.len() == NODES_IN_A_PASS;
+        Ok(JobOutcome::again_in(next_in))
+    }
+}
+
+impl Enroller {
     /// Says whether any node was written, by this replica or by another that came first.
-    async fn pass(&mut self, names: &[&String]) -> bool {
+    async fn pass(&mut self, context: &Context, names: &[String]) -> bool {
         if names.is_empty() {
             return false;
         }
-        let results = match write_all(&self.replica.cluster, names).await {
+        let results = match write_all(&context.replica.cluster, names).await {
             Ok(results) => results,
             Err(error) => {
                 for name in names {
-                    self.backoff.failed(name, Instant::now());
+                    self.backoff.failed(name);
                 }
-                self.replica.count(
+                context.replica.count(
                     Activity::NodeWrite,
                     "pools and DaemonSets",
                     Err::<(), _>(error),
@@ -124,12 +109,17 @@ impl Enroller {
         };
         let mut any = false;
         for (name, result) in names.iter().zip(results) {
-            any |= self.settle(name, result);
+            any |= self.settle(context, name, result);
         }
         any
     }
 
-    fn settle(&mut self, name: &str, result: Result<bool, ClusterError>) -> bool {
+    fn settle(
+        &mut self,
+        context: &Context,
+        name: &str,
+        result: Result<bool, ClusterError>,
+    ) -> bool {
         let is_done = match &result {
             Ok(written) => *written,
             Err(error) => error.is_conflict(),
@@ -138,7 +128,7 @@ impl Enroller {
             self.backoff.forget(name);
         } else {
             // That includes a node which needed nothing, since a watch that says otherwise is behind.
-            let failures = self.backoff.failed(name, Instant::now());
+            let failures = self.backoff.failed(name);
             // A patch for a node that has just changed can be refused too, but only once.
             if let Err(
                 error @ ClusterError::Status {
@@ -149,7 +139,7 @@ impl Enroller {
                 && failures > 1
             {
                 let why = error.to_string().replace(&format!("{name:?} "), "");
-                self.refusals.send_if_modified(|refusals| {
+                context.refusals.send_if_modified(|refusals| {
                     refusals.insert(name.into(), why.clone()) != Some(why)
                 });
             }
@@ -157,7 +147,7 @@ impl Enroller {
         if matches!(result, Ok(true)) {
             tracing::info!(node = name, "enrollment updated");
         }
-        self.replica.count(Activity::NodeWrite, name, result);
+        context.replica.count(Activity::NodeWrite, name, result);
         is_done
     }
 }
@@ -165,7 +155,7 @@ impl Enroller {
 /// For each node, whether it was written.
 async fn write_all(
     cluster: &Cluster,
-    names: &[&String],
+    names: &[String],
 ) -> Result<Vec<Result<bool, ClusterError>>, ClusterError> {
     let nodes = join_all(names.iter().map(|name| FreshNode::read(cluster, name))).await;
     let daemon_sets = read::daemon_sets(cluster).await?;

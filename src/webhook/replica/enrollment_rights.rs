@@ -1,17 +1,16 @@
 //! Whether Berth may write nodes, and while it may, the DaemonSets that its taints must spare.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use berth_admission::model::daemon_set::DaemonSet;
-use tokio::sync::watch;
-use tracing::Instrument;
+use tokio::time::Instant;
 
-use super::Replica;
-use super::policy_snapshot::{PolicySnapshot, PolicySnapshots};
+use super::jobs::Context;
+use crate::cluster::changes::Changes;
 use crate::cluster::collection::DAEMON_SETS;
 use crate::cluster::rights::Right;
-use crate::cluster::store::{Objects, Store, change, latest};
+use crate::cluster::store::{Objects, Store};
+use crate::runner::job::{Job, JobOutcome};
 
 const RETRY: Duration = Duration::from_secs(3);
 /// Rights change with no event that Berth could watch.
@@ -43,61 +42,58 @@ impl EnrollmentRights {
     }
 }
 
-pub fn start(replica: &Replica, snapshots: PolicySnapshots) -> watch::Receiver<EnrollmentRights> {
-    let (sender, enrollment) = watch::channel(EnrollmentRights::Unknown);
-    let rights = follow(replica.clone(), snapshots, sender);
-    replica
-        .live
-        .keep_running(rights.instrument(tracing::info_span!("enrollment_rights")));
-    enrollment
+#[derive(Default)]
+pub(super) struct RightsJob {
+    checked_at: Option<Instant>,
+    /// They are watched only while Berth may write nodes, since the chart grants the two together.
+    daemon_sets: Option<Store<DaemonSet>>,
 }
 
-fn some_pool_enrolls(snapshot: &Option<Arc<PolicySnapshot>>) -> bool {
-    let Some(snapshot) = snapshot else {
-        return false;
-    };
-    snapshot.set.pools().any(|pool| pool.spec.enroll.is_some())
-}
+impl Job<Context> for RightsJob {
+    const PAUSE: Duration = Duration::from_millis(20);
 
-async fn follow(
-    replica: Replica,
-    mut snapshots: PolicySnapshots,
-    sender: watch::Sender<EnrollmentRights>,
-) {
-    while snapshots.wait_for(some_pool_enrolls).await.is_ok() {
-        tokio::select! {
-            () = follow_while_needed(&replica, &sender) => {}
-            _ = snapshots.wait_for(|snapshot| !some_pool_enrolls(snapshot)) => {}
-        }
-        sender.send_replace(EnrollmentRights::Unknown);
+    fn triggers(&self, context: &Context) -> Changes {
+        let changes = Changes::default().or(context.snapshot.subscribe());
+        self.daemon_sets.iter().cloned().fold(changes, Changes::or)
     }
-}
 
-/// DaemonSets are watched only while Berth may write nodes, since the chart grants the two together.
-async fn follow_while_needed(replica: &Replica, sender: &watch::Sender<EnrollmentRights>) {
-    let mut daemon_sets: Option<Store<DaemonSet>> = None;
-    loop {
-        match replica.cluster.may(Right::to("patch", "nodes")).await {
-            Ok(true) => {
-                let store = daemon_sets
-                    .get_or_insert_with(|| replica.watcher().all(DAEMON_SETS, DaemonSet::parse));
-                let _ = tokio::time::timeout(RECHECK, forward(store, sender)).await;
-            }
-            Ok(false) => {
-                daemon_sets = None;
-                sender.send_replace(EnrollmentRights::NotPermitted);
-                tokio::time::sleep(RECHECK).await;
-            }
-            Err(_) => tokio::time::sleep(RETRY).await,
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
+        let Context {
+            replica,
+            snapshot,
+            rights,
+            ..
+        } = context;
+        let snapshot = snapshot.borrow().clone();
+        if !snapshot
+            .is_some_and(|snapshot| snapshot.set.pools().any(|pool| pool.spec.enroll.is_some()))
+        {
+            *self = Self::default();
+            rights.send_replace(EnrollmentRights::Unknown);
+            return Ok(JobOutcome::default());
         }
-    }
-}
-
-async fn forward(daemon_sets: &mut Store<DaemonSet>, sender: &watch::Sender<EnrollmentRights>) {
-    loop {
-        sender.send_replace(
-            latest(daemon_sets).map_or(EnrollmentRights::Unknown, EnrollmentRights::Permitted),
-        );
-        change(daemon_sets).await;
+        let Some(checked_at) = self.checked_at.filter(|at| at.elapsed() < RECHECK) else {
+            match replica.cluster.may(Right::to("patch", "nodes")).await {
+                Ok(true) if self.daemon_sets.is_some() => {}
+                Ok(true) => {
+                    self.daemon_sets = Some(replica.watcher().all(DAEMON_SETS, DaemonSet::parse))
+                }
+                Ok(false) => self.daemon_sets = None,
+                Err(_) => return Ok(JobOutcome::again_in(Some(RETRY))),
+            }
+            self.checked_at = Some(Instant::now());
+            // The next run has the new watch among its triggers.
+            return Ok(JobOutcome::again_in(Some(Duration::ZERO)));
+        };
+        rights.send_replace(match &self.daemon_sets {
+            Some(store) => store
+                .borrow()
+                .clone()
+                .map_or(EnrollmentRights::Unknown, EnrollmentRights::Permitted),
+            None => EnrollmentRights::NotPermitted,
+        });
+        Ok(JobOutcome::again_in(Some(
+            RECHECK.saturating_sub(checked_at.elapsed()),
+        )))
     }
 }

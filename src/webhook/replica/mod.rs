@@ -4,17 +4,16 @@
 pub mod certificates;
 mod enroller;
 mod enrollment_rights;
+mod jobs;
 mod live_node_facts;
 mod live_pool_counts;
 mod namespaces;
-mod observed_generation;
 mod policy_snapshot;
 mod shared;
 mod stale_drained;
-mod start;
 mod status;
 mod unreported_pools;
 
+pub use jobs::start;
 pub use namespaces::Namespaces;
 pub use shared::Replica;
-pub use start::start;

@@ -11,16 +11,16 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::Replica;
+use crate::cluster::changes::Changes;
 use crate::cluster::collection::NAMESPACES;
-use crate::cluster::store::{Store, change, latest};
+use crate::cluster::store::Store;
 use crate::cluster::{ClusterError, read};
 use crate::metrics::Activity;
+use crate::runner::job::{Job, JobOutcome};
 
 /// Well inside the webhook's timeout.
 const READ_DEADLINE: Duration = Duration::from_secs(1);
 const CONCURRENT_READS: usize = 16;
-/// Each store makes the next change copy the map, so a burst is taken together.
-const PAUSE: Duration = Duration::from_millis(20);
 
 pub struct Namespaces {
     cache: ArcSwap<HashMap<Arc<str>, Arc<Labels>>>,
@@ -52,25 +52,34 @@ fn labels_of(json: &str) -> serde_json::Result<Labels> {
     Ok(serde_json::from_str::<Object>(json)?.metadata.labels)
 }
 
+#[derive(Default)]
+pub(super) struct NamespacesJob;
+
+impl Job<Namespaces> for NamespacesJob {
+    /// Each run makes the next change copy the map, so a burst is taken together.
+    const PAUSE: Duration = Duration::from_millis(20);
+
+    fn triggers(&self, namespaces: &Namespaces) -> Changes {
+        Changes::default().or(namespaces.store.clone())
+    }
+
+    async fn run(&mut self, namespaces: &Namespaces) -> anyhow::Result<JobOutcome> {
+        namespaces
+            .cache
+            .store(namespaces.store.borrow().clone().unwrap_or_default());
+        Ok(JobOutcome::default())
+    }
+}
+
 impl Namespaces {
-    pub(super) fn start(replica: &Replica, scope: Scope) -> Arc<Self> {
-        let mut store = replica.watcher().metadata(NAMESPACES, labels_of);
-        let namespaces = Arc::new(Self {
+    pub(super) fn new(replica: &Replica, scope: Scope) -> Self {
+        Self {
             cache: ArcSwap::default(),
-            store: store.clone(),
+            store: replica.watcher().metadata(NAMESPACES, labels_of),
             scope,
             replica: replica.clone(),
             reads: Semaphore::new(CONCURRENT_READS),
-        });
-        let shared = namespaces.clone();
-        replica.live.keep_running(async move {
-            loop {
-                shared.cache.store(latest(&mut store).unwrap_or_default());
-                tokio::time::sleep(PAUSE).await;
-                change(&mut store).await;
-            }
-        });
-        namespaces
+        }
     }
 
     pub(super) async fn loaded(&self) {

@@ -5,24 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_admission::decide::NodeFacts;
-use berth_admission::model::Node;
 use berth_admission::policy::{Kind, PolicySet};
-use tokio::sync::watch;
-use tracing::Instrument;
 
-use super::live_node_facts::LiveNodeFacts;
-use super::{Namespaces, Replica};
+use super::jobs::Context;
 use crate::cluster::berth_resources::{self, Stored};
-use crate::cluster::collection::Collection;
-use crate::cluster::store::{Objects, Store, change, latest};
-use crate::webhook::serving_state::ServingState;
-
-/// A burst of changes is compiled once.
-const PAUSE: Duration = Duration::from_millis(20);
-/// Nodes may change all the time.
-const NODE_PAUSE: Duration = Duration::from_millis(250);
-/// A replica that can't read the nodes must still serve.
-const WAIT_FOR_NODES: Duration = Duration::from_secs(10);
+use crate::cluster::changes::Changes;
+use crate::cluster::store::Objects;
+use crate::runner::job::{Job, JobOutcome};
 
 /// The resources as stored, and the set compiled from exactly those.
 pub struct PolicySnapshot {
@@ -40,114 +29,78 @@ impl PolicySnapshot {
     }
 }
 
-/// None until the first is compiled.
-pub type PolicySnapshots = watch::Receiver<Option<Arc<PolicySnapshot>>>;
+#[derive(Default)]
+pub(super) struct PoliciesJob;
 
-pub fn start(
-    replica: &Replica,
-    namespaces: Arc<Namespaces>,
-    mut nodes: Store<Node>,
-) -> PolicySnapshots {
-    let store = |kind| {
-        replica
-            .watcher()
-            .all(Collection::of(kind), Stored::parser(kind))
-    };
-    let mut policies = store(Kind::Policy);
-    let mut pools = store(Kind::Pool);
-    let live = replica.live.clone();
-    let (sender, snapshots) = watch::channel(None);
-    let keep_up = async move {
-        namespaces.loaded().await;
-        let mut kept = LiveNodeFacts::default();
-        loop {
-            let mut with_spread = None;
-            if let Some(policies) = latest(&mut policies)
-                && let Some(pools) = latest(&mut pools)
-            {
-                let all = policies.values().chain(pools.values()).map(Arc::as_ref);
-                let set = Arc::new(berth_resources::compile(all));
-                if set.has_spread() {
-                    if sender.borrow().is_none() {
-                        let _ =
-                            tokio::time::timeout(WAIT_FOR_NODES, nodes.wait_for(Option::is_some))
-                                .await;
-                    }
-                    serve_nodes(&live, &set, &mut kept, &mut nodes);
-                    with_spread = Some(set.clone());
-                } else {
-                    kept = LiveNodeFacts::default();
-                }
-                sender.send_replace(Some(Arc::new(serve(&live, set, policies, pools))));
+impl Job<Context> for PoliciesJob {
+    /// A burst of changes is compiled once.
+    const PAUSE: Duration = Duration::from_millis(20);
+
+    fn triggers(&self, context: &Context) -> Changes {
+        Changes::default()
+            .or(context.policies.clone())
+            .or(context.pools.clone())
+    }
+
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
+        context.namespaces.loaded().await;
+        let (Some(policies), Some(pools)) = (
+            context.policies.borrow().clone(),
+            context.pools.borrow().clone(),
+        ) else {
+            return Ok(JobOutcome::default());
+        };
+        let live = &context.replica.live;
+        let all = policies.values().chain(pools.values()).map(Arc::as_ref);
+        let set = Arc::new(berth_resources::compile(all));
+        if live.policies.load().is_none() {
+            if set.has_spread() {
+                context.await_nodes().await;
             }
-            tokio::time::sleep(PAUSE).await;
-            tokio::select! {
-                () = change(&mut policies) => {}
-                () = change(&mut pools) => {}
-                () = follow_nodes(&live, with_spread, &mut kept, &mut nodes) => {}
-            }
+            tracing::info!(
+                policies = set.policies().count(),
+                pools = set.pools().count(),
+                "loaded from the cluster"
+            );
         }
-    };
-    replica
-        .live
-        .keep_running(keep_up.instrument(tracing::info_span!("snapshot")));
-    snapshots
-}
-
-/// It never ends.
-async fn follow_nodes(
-    live: &ServingState,
-    set: Option<Arc<PolicySet>>,
-    kept: &mut LiveNodeFacts,
-    nodes: &mut Store<Node>,
-) {
-    let Some(set) = set else {
-        return std::future::pending().await;
-    };
-    loop {
-        change(nodes).await;
-        serve_nodes(live, &set, kept, nodes);
-        tokio::time::sleep(NODE_PAUSE).await;
+        for (kind, objects) in [(Kind::Policy, &policies), (Kind::Pool, &pools)] {
+            let invalid = objects
+                .values()
+                .filter(|item| item.problem().is_some())
+                .count();
+            live.metrics.know(kind, objects.len() - invalid, invalid);
+        }
+        serve_node_facts(context, &set);
+        live.policies.store(Some(set.clone()));
+        context.snapshot.send_replace(Some(Arc::new(PolicySnapshot {
+            policies,
+            pools,
+            set,
+        })));
+        Ok(JobOutcome::default())
     }
 }
 
-fn serve_nodes(
-    live: &ServingState,
-    set: &PolicySet,
-    kept: &mut LiveNodeFacts,
-    nodes: &mut Store<Node>,
-) {
-    let facts = match latest(nodes) {
-        Some(nodes) => kept.update(set, &nodes),
-        None => NodeFacts::unknown(),
-    };
-    live.nodes.store(facts.into());
+#[derive(Default)]
+pub(super) struct NodesJob;
+
+impl Job<Context> for NodesJob {
+    /// Nodes may change all the time.
+    const PAUSE: Duration = Duration::from_millis(250);
+
+    fn triggers(&self, context: &Context) -> Changes {
+        Changes::default().or(context.nodes.clone())
+    }
+
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
+        if let Some(set) = context.replica.live.policies.load_full() {
+            serve_node_facts(context, &set);
+        }
+        Ok(JobOutcome::default())
+    }
 }
 
-fn serve(
-    live: &ServingState,
-    set: Arc<PolicySet>,
-    policies: Objects<Stored>,
-    pools: Objects<Stored>,
-) -> PolicySnapshot {
-    for (kind, objects) in [(Kind::Policy, &policies), (Kind::Pool, &pools)] {
-        let invalid = objects
-            .values()
-            .filter(|item| item.problem().is_some())
-            .count();
-        live.metrics.know(kind, objects.len() - invalid, invalid);
-    }
-    let is_first = live.policies.swap(Some(set.clone())).is_none();
-    if is_first {
-        tracing::info!(
-            policies = set.policies().count(),
-            pools = set.pools().count(),
-            "loaded from the cluster"
-        );
-    }
-    PolicySnapshot {
-        policies,
-        pools,
-        set,
-    }
+fn serve_node_facts(context: &Context, set: &PolicySet) {
+    let facts = context.node_facts(set).unwrap_or_else(NodeFacts::unknown);
+    context.replica.live.nodes.store(facts.into());
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::cluster::store::Watcher;
 use crate::cluster::{Cluster, ClusterError};
 use crate::metrics::Activity;
+use crate::runner::job::{self, Job};
 use crate::webhook::serving_state::ServingState;
 
 #[derive(Clone)]
@@ -18,8 +19,18 @@ impl Replica {
         Watcher {
             cluster: &self.cluster,
             metrics: &self.live.metrics,
-            broken: &self.live.broken,
+            broken: &self.live.tasks.broken,
         }
+    }
+
+    /// Its failures are counted by `count`.
+    pub(super) fn job<J: Job<C>, C>(
+        &self,
+        name: &'static str,
+        context: Arc<C>,
+    ) -> impl Future<Output = ()> + use<J, C> {
+        let tasks = self.live.tasks.clone();
+        async move { job::keep_running::<J, C>(name, &context, &tasks, || {}).await }
     }
 
     /// Counts and logs a write, and says whether it needs no retry. Losing a race is no failure: the

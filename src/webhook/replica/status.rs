@@ -2,36 +2,29 @@
 //! `resourceVersion`, and skipped when nothing differs.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_admission::decide::NodeFacts;
-use berth_admission::model::Node;
 use berth_admission::policy::{Condition, Kind, PoolStatus};
 use berth_diagnosis::health::{self, ControllerCondition, PoolCounts};
 use futures::StreamExt;
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::sync::watch;
-use tracing::Instrument;
 
-use super::enroller::Refusals;
 use super::enrollment_rights::EnrollmentRights;
-use super::live_node_facts::LiveNodeFacts;
+use super::jobs::Context;
 use super::live_pool_counts::LivePoolCounts;
-use super::observed_generation::ObservedGenerations;
-use super::policy_snapshot::{PolicySnapshot, PolicySnapshots};
+use super::policy_snapshot::PolicySnapshot;
 use super::unreported_pools::UnreportedPools;
 use super::{Replica, stale_drained};
 use crate::cluster::berth_resources::{Content, Stored};
+use crate::cluster::changes::Changes;
 use crate::cluster::collection::Collection;
-use crate::cluster::store::{Store, change, latest};
 use crate::metrics::Activity;
 use crate::runner::backoff::Backoff;
+use crate::runner::job::{Job, JobOutcome};
 
-const PAUSE: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(1);
-/// A replica that has just started would wipe the counts that another has written.
-const WAIT_FOR_NODES: Duration = Duration::from_secs(10);
 const CONCURRENT_WRITES: usize = 4;
 /// Of writes that change only a pool's counts, which nodes that flap would cause without end.
 const RECOUNTS_IN_A_PASS: usize = 4;
@@ -41,23 +34,14 @@ struct StatusWrite<'a> {
     /// What it says, without its times.
     gist: (i64, PoolStatus),
     status: PoolStatus,
-    /// An apply can't remove what an older replica wrote, so that takes a merge.
+    /// An apply can't remove what a merge has written, so that takes a merge.
     is_merge: bool,
     /// Whether it leaves every condition as it is.
     is_recount: bool,
 }
 
-impl StatusWrite<'_> {
-    fn target(&self) -> String {
-        format!("{}/{}", self.item.kind.plural(), self.item.name)
-    }
-}
-
-pub struct Sources {
-    pub snapshots: PolicySnapshots,
-    pub nodes: Store<Node>,
-    pub enrollment: watch::Receiver<EnrollmentRights>,
-    pub refusals: watch::Receiver<Refusals>,
+fn target(item: &Stored) -> String {
+    format!("{}/{}", item.kind.plural(), item.name)
 }
 
 /// Holds back a write that says what this replica last wrote. Either that failed, or another replica
@@ -70,15 +54,15 @@ struct RepeatedWrites {
 
 impl RepeatedWrites {
     fn admits(&mut self, write: &StatusWrite<'_>) -> bool {
-        let (target, now) = (write.target(), Instant::now());
+        let target = target(write.item);
         if self.last.get(&target) != Some(&write.gist) {
             self.backoff.forget(&target);
             self.last.insert(target, write.gist.clone());
             return true;
         }
-        let is_due = self.backoff.allows(&target, now);
+        let is_due = self.backoff.allows(&target);
         if is_due {
-            self.backoff.failed(&target, now);
+            self.backoff.failed(&target);
         }
         is_due
     }
@@ -95,77 +79,72 @@ fn ration_recounts(due: &mut Vec<StatusWrite<'_>>, last_turn: &mut String) {
     due.extend(recounts);
 }
 
-pub fn start(replica: &Replica, sources: Sources) {
-    let reports = report(replica.clone(), sources);
-    replica
-        .live
-        .keep_running(reports.instrument(tracing::info_span!("status")));
+#[derive(Default)]
+pub(super) struct StatusJob {
+    has_started: bool,
+    repeats: RepeatedWrites,
+    unattended: UnreportedPools,
+    kept: LivePoolCounts,
+    last_turn: String,
 }
 
-async fn report(replica: Replica, sources: Sources) {
-    let Sources {
-        mut snapshots,
-        mut nodes,
-        mut enrollment,
-        mut refusals,
-    } = sources;
-    let _ = tokio::time::timeout(WAIT_FOR_NODES, nodes.wait_for(Option::is_some)).await;
-    let mut repeats = RepeatedWrites::default();
-    let mut unattended = UnreportedPools::default();
-    let mut kept = LivePoolCounts::default();
-    let mut kept_facts = LiveNodeFacts::default();
-    let mut generations = ObservedGenerations::default();
-    let mut last_turn = String::new();
-    loop {
-        let mut due = Vec::new();
-        let permission = latest(&mut enrollment);
-        let (known_nodes, refused) = (latest(&mut nodes), latest(&mut refusals));
-        let mut is_unsettled = false;
-        let snapshot = latest(&mut snapshots);
-        if let Some(snapshot) = &snapshot {
-            is_unsettled = generations.write_all(&replica, snapshot).await;
-            if let Some(nodes) = &known_nodes {
-                is_unsettled |= stale_drained::withdraw_all(&replica, snapshot, nodes).await;
-            }
-            let facts = known_nodes
-                .as_ref()
-                .map(|nodes| kept_facts.update(&snapshot.set, nodes));
-            let counts = known_nodes.map(|nodes| {
-                kept.update(&snapshot.set, permission.daemon_sets(), nodes.clone());
-                let refused = refused
-                    .iter()
-                    .filter_map(|(name, why)| Some((&**nodes.get(name.as_str())?, why)));
-                kept.counts.set_refusals(&snapshot.set, refused);
-                &kept.counts
-            });
-            due = writes_due(
-                snapshot,
-                counts,
-                facts.as_ref(),
-                &permission,
-                &unattended.overdue(snapshot),
-            );
-            let names: HashSet<&str> = snapshot.stored().map(|item| item.name.as_str()).collect();
-            repeats.last.retain(|target, _| {
-                target
-                    .split_once('/')
-                    .is_some_and(|(_, name)| names.contains(name))
-            });
+impl Job<Context> for StatusJob {
+    const PAUSE: Duration = Duration::from_millis(500);
+
+    fn triggers(&self, context: &Context) -> Changes {
+        Changes::default()
+            .or(context.snapshot.subscribe())
+            .or(context.nodes.clone())
+            .or(context.rights.subscribe())
+            .or(context.refusals.subscribe())
+    }
+
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
+        if !self.has_started {
+            // It would wipe the counts that another replica has written.
+            context.await_nodes().await;
+            self.has_started = true;
         }
-        let has_work = is_unsettled || !due.is_empty() || unattended.is_waiting();
-        ration_recounts(&mut due, &mut last_turn);
-        due.retain(|write| repeats.admits(write));
+        let Some(snapshot) = context.snapshot.borrow().clone() else {
+            return Ok(JobOutcome::default());
+        };
+        let (replica, set) = (&context.replica, &snapshot.set);
+        let (rights, nodes) = (
+            context.rights.borrow().clone(),
+            context.nodes.borrow().clone(),
+        );
+        let mut has_work = false;
+        let mut counts = None;
+        if let Some(nodes) = nodes {
+            has_work = stale_drained::withdraw_all(replica, &snapshot, &nodes).await;
+            self.kept.update(set, rights.daemon_sets(), nodes.clone());
+            let refusals = context.refusals.borrow();
+            let refused = refusals
+                .iter()
+                .filter_map(|(name, why)| Some((&**nodes.get(name.as_str())?, why)));
+            self.kept.counts.set_refusals(set, refused);
+            counts = Some(&self.kept.counts);
+        }
+        let unattended = self.unattended.overdue(&snapshot);
+        let mut due = writes_due(
+            &snapshot,
+            counts,
+            context.node_facts(set).as_ref(),
+            &rights,
+            &unattended,
+        );
+        has_work |= !due.is_empty() || self.unattended.is_waiting();
+
+        let targets: HashSet<String> = snapshot.stored().map(target).collect();
+        self.repeats
+            .last
+            .retain(|target, _| targets.contains(target));
+        ration_recounts(&mut due, &mut self.last_turn);
+        due.retain(|write| self.repeats.admits(write));
         futures::stream::iter(due)
-            .for_each_concurrent(CONCURRENT_WRITES, |due| write(&replica, due))
+            .for_each_concurrent(CONCURRENT_WRITES, |due| write(replica, due))
             .await;
-        tokio::time::sleep(PAUSE).await;
-        tokio::select! {
-            () = change(&mut snapshots) => {}
-            () = change(&mut nodes) => {}
-            () = change(&mut enrollment) => {}
-            () = change(&mut refusals) => {}
-            () = tokio::time::sleep(RETRY), if has_work => {}
-        }
+        Ok(JobOutcome::again_in(has_work.then_some(RETRY)))
     }
 }
 
@@ -183,6 +162,8 @@ fn writes_due<'a>(
             Content::Pool(pool) => health::of_pool(pool, counts, enrollment.permitted()),
             Content::Invalid(problem) => health::of_invalid(problem),
         };
+        // Flux and kstatus tell an old `Ready` from a new one by it.
+        wanted.common.observed_generation = Some(item.generation);
         let (own, mut controllers) = health::split(&item.status);
         for (_, condition_type) in unattended
             .iter()
@@ -241,7 +222,7 @@ async fn write(replica: &Replica, due: StatusWrite<'_>) {
             .apply_status(&item.name, "berth-webhook", &item.with_status(status))
             .await
     };
-    replica.count(Activity::StatusWrite, &due.target(), result);
+    replica.count(Activity::StatusWrite, &target(item), result);
 }
 
 #[cfg(test)]

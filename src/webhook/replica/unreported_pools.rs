@@ -1,9 +1,10 @@
 //! Finds the pools whose state or reservation no controller keeps, by how long they go without a report.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_diagnosis::health::ControllerCondition;
+use tokio::time::Instant;
 
 use super::policy_snapshot::PolicySnapshot;
 

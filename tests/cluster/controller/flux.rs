@@ -1,10 +1,7 @@
 //! What Flux makes of a pool's status. The API server's own CEL evaluates the example's expressions.
 
-use std::time::Instant;
-
 use super::errors::{dry_patch, refuse};
 use super::*;
-use crate::support::relay::Relay;
 
 pub fn flux_waits_for_the_conditions(cluster: &Cluster) {
     let observed = || {
@@ -108,30 +105,4 @@ pub fn flux_waits_for_the_conditions(cluster: &Cluster) {
             "{spec} with {reason}: {said}"
         );
     }
-}
-
-pub fn an_older_crd_costs_one_write(cluster: &Cluster) {
-    let crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/berthpolicies.berth.dev";
-    let field =
-        "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/observedGeneration";
-    cluster
-        .api
-        .patch(crd, &format!("[{{op: remove, path: {field}}}]"));
-    let relay = Relay::start(cluster, "berth");
-    cluster.start_berth(&relay.flag);
-    let started = Instant::now();
-    for seconds in [20, 30, 40] {
-        cluster.api.enact(&policy(
-            "older",
-            &format!("defaults: {{unreachableSeconds: {seconds}}}"),
-        ));
-    }
-    until(
-        || relay.writes(Instant::now() - std::time::Duration::from_secs(3)),
-        Vec::is_empty,
-    );
-    let status = cluster.api.get("/apis/berth.dev/v1/berthpolicies/older")["status"].take();
-    cluster.restore_crds();
-    assert_eq!(status["observedGeneration"], Value::Null);
-    assert!(relay.count(started, &["PATCH", "berthpolicies/older"]) <= 9);
 }

@@ -59,8 +59,7 @@ pub fn register(suite: &mut Suite) {
         .scenario(errors::a_forged_surge_is_only_named)
         .scenario(errors::an_odd_pod_spoils_only_its_own_node)
         .scenario(errors::a_pod_that_cannot_be_synced_stops_no_other)
-        .scenario(flux::flux_waits_for_the_conditions)
-        .scenario(flux::an_older_crd_costs_one_write);
+        .scenario(flux::flux_waits_for_the_conditions);
     suite
         .fresh(|| plane::Plane::start(""))
         .scenario(jobs::each_job_brings_only_its_rights);

@@ -28,9 +28,10 @@ mod wait;
 
 pub use cluster_default::{ClusterDefault, ClusterDefaultError};
 pub use failure::{Failure, PerFailure};
+pub use json_patch::PatchError;
 pub use labels::{Labelled, Labels};
 pub use node::Node;
-pub use patch::{Patch, PatchError};
+pub use patch::Patch;
 pub use pin::Pin;
 pub use pod::Pod;
 pub use selector::Selector;

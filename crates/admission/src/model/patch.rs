@@ -2,79 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use json_patch::jsonptr::Token;
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, PatchError, PatchOperation, RemoveOperation};
 use serde::Serialize;
 use serde_json::Value;
 
 /// A path is its keys and indexes, such as `["spec", "taints", "0"]`. They need no escaping.
-///
-/// It is kept as JSON text, since a tree of values costs the webhook more; see docs/performance.md.
 #[derive(Clone, Debug, Default)]
-pub struct Patch(Vec<u8>);
-
-#[derive(Serialize)]
-struct Edit<V> {
-    op: &'static str,
-    path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<V>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum PatchError {
-    #[error(transparent)]
-    Json(#[from] serde_json::Error),
-    #[error(transparent)]
-    Target(#[from] json_patch::PatchError),
-}
-
-/// Of `parent`, with `last` after it if there is one.
-fn pointer(parent: &[&str], last: Option<&str>) -> String {
-    let mut pointer = String::with_capacity(64);
-    for step in parent.iter().copied().chain(last) {
-        pointer.push('/');
-        pointer.push_str(Token::new(step).encoded());
-    }
-    pointer
-}
+pub struct Patch(pub json_patch::Patch);
 
 impl Patch {
     /// Sets a field, whether or not it exists, or inserts into a list.
     pub fn add(&mut self, path: &[&str], value: impl Serialize) {
-        self.add_at(pointer(path, None), value);
+        let path = PointerBuf::from_tokens(path.iter().copied());
+        // Only a map whose keys are not strings can fail, and Berth has none.
+        let value = serde_json::to_value(value).unwrap_or_default();
+        self.0
+            .0
+            .push(PatchOperation::Add(AddOperation { path, value }));
     }
 
     pub fn remove(&mut self, path: &[&str]) {
-        self.remove_at(pointer(path, None));
-    }
-
-    fn add_at(&mut self, path: String, value: impl Serialize) {
-        self.push(&Edit {
-            op: "add",
-            path,
-            value: Some(value),
-        });
-    }
-
-    fn remove_at(&mut self, path: String) {
-        self.push(&Edit {
-            op: "remove",
-            path,
-            value: None::<()>,
-        });
-    }
-
-    fn push(&mut self, edit: &impl Serialize) {
-        match self.0.last_mut() {
-            Some(bracket) => *bracket = b',',
-            None => {
-                self.0.reserve(1024);
-                self.0.push(b'[');
-            }
-        }
-        // Only a map whose keys are not strings can fail, and Berth has none.
-        let _ = serde_json::to_writer(&mut self.0, edit);
-        self.0.push(b']');
+        let path = PointerBuf::from_tokens(path.iter().copied());
+        self.0
+            .0
+            .push(PatchOperation::Remove(RemoveOperation { path }));
     }
 
     /// Sets keys of the map at `path`, and removes those whose value is None.
@@ -95,10 +47,10 @@ impl Patch {
             return;
         }
         for (key, value) in edits {
-            let entry = pointer(path, Some(key));
+            let entry = [path, &[key]].concat();
             match value {
-                Some(value) => self.add_at(entry, value),
-                None => self.remove_at(entry),
+                Some(value) => self.add(&entry, value),
+                None => self.remove(&entry),
             }
         }
     }
@@ -117,16 +69,8 @@ impl Patch {
         self.0.is_empty()
     }
 
-    pub fn as_json(&self) -> &[u8] {
-        if self.is_empty() { b"[]" } else { &self.0 }
-    }
-
-    pub fn operations(&self) -> serde_json::Result<json_patch::Patch> {
-        serde_json::from_slice(self.as_json())
-    }
-
     pub fn apply_to(&self, document: &mut Value) -> Result<(), PatchError> {
-        Ok(json_patch::patch(document, &self.operations()?)?)
+        json_patch::patch(document, &self.0)
     }
 }
 

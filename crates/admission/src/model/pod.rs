@@ -1,6 +1,5 @@
 //! A narrow view of a pod, borrowed from its JSON. It is only read: changes are patches, so fields
-//! that Berth doesn't know pass through untouched. A map or list that the webhook is to read
-//! must also be named in `admission::prune`.
+//! that Berth doesn't know pass through untouched.
 
 use serde::de::{self, IgnoredAny};
 use serde::{Deserialize, Deserializer};

@@ -1,13 +1,9 @@
 //! The AdmissionReview wire format, and what Berth answers to each kind of request.
 
 mod judge;
-mod prune;
 mod request;
 mod verdict;
 
 pub use judge::{PodReview, judge_create, judge_node, judge_update, namespace_of};
 pub use request::{Malformed, Operation, Review};
 pub use verdict::{ReviewOutcome, Verdict};
-
-#[cfg(test)]
-mod prune_tests;

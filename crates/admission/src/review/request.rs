@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::prune::prune;
 use crate::model::{Text, strict};
 use crate::wording::clipped;
 
@@ -122,19 +121,9 @@ impl<'a, T> Envelope<'a, T> {
 }
 
 impl<'a, T: Deserialize<'a>> Review<'a, T> {
-    /// Reads a review that is expected to be of the core kind `kind`. It may borrow from `scratch`.
-    pub fn parse(body: &'a [u8], scratch: &'a mut String, kind: &str) -> Result<Self, Malformed> {
-        let text = simdutf8::basic::from_utf8(body).map_err(|_| Malformed::Encoding)?;
-        if prune(text, scratch)
-            && let Ok(envelope) = serde_json::from_str::<Envelope<'a, T>>(scratch)
-        {
-            return envelope.open(kind);
-        }
-        // From the whole text, so that an error's position is true.
-        Self::parse_whole(text, kind)
-    }
-
-    pub fn parse_whole(text: &'a str, kind: &str) -> Result<Self, Malformed> {
+    /// Reads a review that is expected to be of the core kind `kind`.
+    pub fn parse(body: &'a [u8], kind: &str) -> Result<Self, Malformed> {
+        let text = str::from_utf8(body).map_err(|_| Malformed::Encoding)?;
         let object_error = match serde_json::from_str::<Envelope<'a, T>>(text) {
             Ok(envelope) => return envelope.open(kind),
             Err(error) => error,

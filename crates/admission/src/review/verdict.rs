@@ -84,10 +84,8 @@ impl Verdict {
             kind: "AdmissionReview",
             response: self.response(uid),
         };
-        let mut body = Vec::with_capacity(256 + self.patch.as_json().len() * 4 / 3);
         // Writing strings and numbers to memory can't fail.
-        let _ = serde_json::to_writer(&mut body, &reply);
-        body
+        serde_json::to_vec(&reply).unwrap_or_default()
     }
 
     fn response<'a>(&'a self, uid: &'a str) -> AdmissionResponse<'a> {
@@ -105,7 +103,8 @@ impl Verdict {
             audit_annotations: self.audit_annotations(),
             warnings: self.warnings(),
             patch_type: is_patched.then_some("JSONPatch"),
-            patch: is_patched.then(|| STANDARD.encode(self.patch.as_json())),
+            patch: is_patched
+                .then(|| STANDARD.encode(serde_json::to_vec(&self.patch.0).unwrap_or_default())),
         }
     }
 

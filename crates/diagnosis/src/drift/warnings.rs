@@ -2,8 +2,7 @@
 
 use berth_admission::model::pod::PodRef;
 use berth_admission::shell;
-use berth_drain::DrainPod;
-use berth_drain::surge;
+use berth_drain::{DrainPod, surge};
 use berth_scheduler::needs::WorkloadNeeds;
 use berth_scheduler::{ClusterSnapshot, WorkloadName};
 

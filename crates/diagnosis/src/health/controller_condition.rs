@@ -89,8 +89,6 @@ pub fn split(status: &PoolStatus) -> (PoolStatus, Vec<Condition>) {
         pods_remaining: None,
         ..status.clone()
     };
-    // It has a write of its own.
-    webhooks.common.observed_generation = None;
     let conditions = &mut webhooks.common.conditions;
     conditions.retain(|condition| !controllers.contains(condition));
     // The API server keeps them in the order of their first writing.

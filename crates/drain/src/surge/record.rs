@@ -14,8 +14,6 @@ pub const VERSION: u32 = 1;
 pub(crate) const COMMAND_HOLD: Duration = Duration::from_secs(60);
 /// An `until` further ahead than this is no command's, even with a clock that is off.
 const LONGEST_COMMAND_HOLD: i64 = 600;
-/// A command of 0.2.0 sets no `until`. This is its default timeout.
-const OLDER_COMMAND_HOLD: i64 = 900;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -56,20 +54,12 @@ impl SurgeRecord {
     }
 
     /// When the hold of the command that carries out this surge ends. None if it has ended.
-    /// `is_on_commands_node` if a command has cordoned the pod's node, and no pool has.
-    pub fn held_until(&self, is_on_commands_node: bool, now: Timestamp) -> Option<Timestamp> {
-        let (until, longest) = match self.until {
-            Some(until) => (until, LONGEST_COMMAND_HOLD),
-            None if is_on_commands_node => (
-                self.since.saturating_add(OLDER_COMMAND_HOLD),
-                OLDER_COMMAND_HOLD + LONGEST_COMMAND_HOLD,
-            ),
-            None => return None,
-        };
+    pub fn held_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let until = self.until?;
         let left = until.saturating_sub(now.as_second());
         Timestamp::from_second(until)
             .ok()
-            .filter(|_| (1..=longest).contains(&left))
+            .filter(|_| (1..=LONGEST_COMMAND_HOLD).contains(&left))
     }
 
     pub fn encode(&self) -> String {

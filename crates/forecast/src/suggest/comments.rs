@@ -60,9 +60,6 @@ impl Suggestion {
             "These policies shadow it for some pods, so it can't change what they set:",
             shadows,
         ));
-        if !situation.knows_spread {
-            comments.push(Comment::plain("It sets no spread, because the cluster's Berth or its CRDs are too old for that. Upgrade them, and run this again."));
-        }
         for (setting, harmed) in &self.withheld {
             comments.extend(Comment::listing(format!("It does without {setting} where it can, because that would keep these down for longer:"), harmed));
         }

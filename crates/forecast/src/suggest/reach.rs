@@ -67,9 +67,7 @@ pub(super) fn first_draft(situation: &Situation<'_>, missing: &BTreeSet<&Workloa
             .filter(|name| may_be_opted_in(rules, name))
             .cloned(),
     );
-    if situation.knows_spread {
-        draft.topology_keys = keys_of_every_node(snapshot);
-    }
+    draft.topology_keys = keys_of_every_node(snapshot);
     draft
 }
 

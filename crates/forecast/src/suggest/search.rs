@@ -90,7 +90,7 @@ fn best(
     let forecast = |draft: &Draft| situation.forecast_all(&situation.apply(draft));
     let mut draft = plain.with_wait(reach.map(|_| SHORTEST_WAIT));
     let mut at_best = forecast(&draft);
-    if may_relax && situation.knows_spread && relaxing_helps(situation, &draft, &at_best) {
+    if may_relax && relaxing_helps(situation, &draft, &at_best) {
         draft.relaxes = true;
         at_best = forecast(&draft);
     }

@@ -20,7 +20,6 @@ pub struct Situation<'a> {
     pub limits: &'a Limits,
     /// The one namespace whose workloads count, if not all.
     pub only: Option<&'a str>,
-    pub knows_spread: bool,
     /// Called for each failure that is forecast.
     pub on_failure: &'a (dyn Fn() + Sync),
 }

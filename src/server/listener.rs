@@ -1,10 +1,12 @@
 //! Accepts connections, and speaks HTTP/1.1 or HTTP/2 on each.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use anyhow::Context;
 use axum::Router;
 use axum::response::Response;
 use hyper::body::Incoming;
@@ -12,13 +14,15 @@ use hyper::header::{CONNECTION, HeaderValue};
 use hyper::{Request, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
+use prometheus_client::metrics::counter::Counter;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
 use tower::Service;
 
 use super::connections::{Connections, PeerConnection};
-use super::serving_state::ServingState;
 
 const MAX_HEADER_BYTES: u32 = 32 * 1024;
 /// Each costs memory while its body is awaited. A client that needs more opens another connection.
@@ -39,7 +43,22 @@ pub struct Listener {
     pub connections: Arc<Connections>,
     /// Those of the other listener, with which it shares the file descriptors.
     pub neighbours: Arc<Connections>,
-    pub live: Arc<ServingState>,
+    pub stopping: CancellationToken,
+    pub handshake_failures: Counter,
+}
+
+pub fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    let listen = || {
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(4096)
+    };
+    listen().with_context(|| format!("can't listen on {address} (change it with {flag})"))
 }
 
 impl Listener {
@@ -74,8 +93,7 @@ impl Listener {
     async fn open(self: Arc<Self>, stream: TcpStream, connection: Arc<PeerConnection>) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = &self.tls else {
-            Box::pin(self.speak(stream, connection)).await;
-            return;
+            return self.speak(stream, connection).await;
         };
         let peer = stream
             .peer_addr()
@@ -86,11 +104,11 @@ impl Listener {
             () = connection.finish.notified() => return,
         };
         match handshake {
-            Ok(stream) => Box::pin(self.speak(stream, connection)).await,
+            Ok(stream) => self.speak(stream, connection).await,
             // A port scan or a TCP probe, which says nothing of the certificate.
             Err(error) if error.kind() != std::io::ErrorKind::InvalidData => {}
             Err(error) => {
-                let failures = self.live.metrics.handshake_failures.inc() + 1;
+                let failures = self.handshake_failures.inc() + 1;
                 if failures.is_power_of_two() {
                     tracing::warn!(
                         peer,
@@ -103,15 +121,13 @@ impl Listener {
     }
 
     async fn speak(
-        &self,
+        self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         connection: Arc<PeerConnection>,
     ) {
-        let router = self.router.clone();
-        let live = self.live.clone();
         let shared = connection.clone();
         let service = hyper::service::service_fn(move |request| {
-            respond(request, router.clone(), live.clone(), shared.clone())
+            self.clone().respond(request, shared.clone())
         });
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder
@@ -132,31 +148,26 @@ impl Listener {
         }
         let _ = serving.await;
     }
-}
 
-/// Not an `async fn`, which would keep the request in its future for as long as the answer takes.
-fn respond(
-    mut request: Request<Incoming>,
-    mut router: Router,
-    live: Arc<ServingState>,
-    connection: Arc<PeerConnection>,
-) -> impl Future<Output = Result<Response, Infallible>> {
-    let arrival = Arrival {
-        connection: connection.clone(),
-        at: Instant::now(),
-    };
-    connection.begin_request(arrival.at);
-    request.extensions_mut().insert(arrival);
-    let version = request.version();
-    let responding = router.call(request);
-    async move {
-        let mut response = responding.await?;
+    async fn respond(
+        self: Arc<Self>,
+        mut request: Request<Incoming>,
+        connection: Arc<PeerConnection>,
+    ) -> Result<Response, Infallible> {
+        let arrival = Arrival {
+            connection: connection.clone(),
+            at: Instant::now(),
+        };
+        connection.begin_request(arrival.at);
+        request.extensions_mut().insert(arrival);
+        let version = request.version();
+        let mut response = self.router.clone().call(request).await?;
         if response.status().is_success() {
             connection.useful.store(true, Relaxed);
         }
         // The API server reuses a connection for as long as it is open, wherever the Service now
         // points.
-        if live.stopping.load(Relaxed) {
+        if self.stopping.is_cancelled() {
             if version == Version::HTTP_2 {
                 connection.finish.notify_one();
             } else {

@@ -4,12 +4,15 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
+
+use crate::runner::tasks::Tasks;
 
 /// For the handshake and the first request's headers.
 const FIRST_REQUEST_DEADLINE: Duration = Duration::from_secs(10);
@@ -84,22 +87,23 @@ impl Drop for ListEntry {
 }
 
 impl Connections {
-    pub fn new(limit: u64, gauge: Gauge, shed: Counter) -> Arc<Self> {
-        let limit = limit.try_into().unwrap_or(usize::MAX);
-        Arc::new(Self {
+    /// From now on, those that are overdue are closed.
+    pub fn start(tasks: &Tasks, limit: u64, gauge: Gauge, shed: Counter) -> Arc<Self> {
+        let connections = Arc::new(Self {
             open: Mutex::default(),
             next_id: AtomicU64::new(0),
-            limit,
+            limit: limit.try_into().unwrap_or(usize::MAX),
             gauge,
             shed,
-        })
-    }
-
-    pub async fn keep_closing_overdue(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            self.close_overdue();
-        }
+        });
+        let shared = connections.clone();
+        tasks.spawn(async move {
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                shared.close_overdue();
+            }
+        });
+        connections
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<u64, OpenConnection>> {
@@ -194,5 +198,30 @@ impl Connections {
         while !self.lock().is_empty() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_connection_is_closed_sooner_than_an_idle_one() {
+        let shed = Counter::default();
+        let connections = Connections::start(&Tasks::default(), 8, Gauge::default(), shed.clone());
+        for has_asked in [false, true] {
+            connections.spawn(|connection| {
+                if has_asked {
+                    connection.begin_request(Instant::now());
+                }
+                std::future::pending()
+            });
+        }
+        let start = Instant::now();
+        for (seconds, open) in [(9, 2), (12, 1), (119, 1), (122, 0)] {
+            tokio::time::sleep_until(start + Duration::from_secs(seconds)).await;
+            assert_eq!(connections.count(), open, "after {seconds} s");
+        }
+        assert_eq!(shed.get(), 2);
     }
 }
