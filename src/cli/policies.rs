@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use berth_admission::policy::{self, Checked, PolicySet};
+use berth_admission::shell;
 use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_admission::wording::{counted, listed};
 use berth_admission::yaml::SourceFile;
@@ -22,6 +23,15 @@ pub struct Policies {
 }
 
 impl Policies {
+    /// The words by which another command finds the same pool.
+    pub fn with_flags(&self, pool: &str) -> String {
+        let mut words = shell::quoted(pool);
+        for path in &self.paths {
+            words += &format!(" --policy {}", shell::quoted(&path.to_string_lossy()));
+        }
+        words
+    }
+
     /// `others` are the paths of `-f`.
     pub fn ensure_one_stdin(&self, others: &[PathBuf]) -> anyhow::Result<()> {
         let from_stdin = |paths: &[PathBuf]| paths.iter().any(|path| files::is_stdin(path));

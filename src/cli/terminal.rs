@@ -76,15 +76,38 @@ pub fn columns() -> Option<usize> {
         .map(|columns: usize| columns.max(40))
 }
 
-/// Lines after the first hang below `lead`. No word is broken.
-pub fn paragraph(tone: Tone, lead: &str, text: &str, columns: Option<usize>) {
-    let hanging = " ".repeat(lead.len());
-    let options = textwrap::Options::new(columns.unwrap_or(usize::MAX))
-        .initial_indent(lead)
-        .subsequent_indent(&hanging)
+/// No word is broken, and nor is a command in backticks, which must paste as one line.
+pub fn wrap(text: &str, first: &str, rest: &str, columns: usize) -> Vec<String> {
+    // `safe` leaves no control character, so this one can stand for a space that doesn't break.
+    const GLUE: &str = "\u{1f}";
+    let parts = Vec::from_iter(safe(text).split('`').enumerate().map(|(index, part)| {
+        if index % 2 == 1 {
+            part.replace(' ', GLUE)
+        } else {
+            part.into()
+        }
+    }));
+    let options = textwrap::Options::new(columns)
+        .initial_indent(first)
+        .subsequent_indent(rest)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    for line in textwrap::wrap(&safe(text), options) {
+    let text = parts.join("`");
+    Vec::from_iter(
+        textwrap::wrap(&text, options)
+            .iter()
+            .map(|line| line.replace(GLUE, " ")),
+    )
+}
+
+/// Lines after the first hang below `lead`.
+pub fn paragraph(tone: Tone, lead: &str, text: &str, columns: Option<usize>) {
+    for line in wrap(
+        text,
+        lead,
+        &" ".repeat(lead.len()),
+        columns.unwrap_or(usize::MAX),
+    ) {
         print(tone.paint(line));
     }
 }
@@ -116,4 +139,23 @@ pub fn width(cell: &str) -> usize {
     anstream::adapter::strip_str(cell)
         .map(|part| part.chars().count())
         .sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_stays_on_one_line() {
+        let lines = wrap(
+            "if so, run `ls --all --long folder` and wait",
+            "# ",
+            "# ",
+            16,
+        );
+        assert_eq!(
+            lines,
+            ["# if so, run", "# `ls --all --long folder`", "# and wait"]
+        );
+    }
 }

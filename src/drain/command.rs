@@ -1,7 +1,6 @@
 //! `berth pool drain`
 
 use anyhow::{Context, ensure};
-use berth_admission::shell;
 use berth_admission::wording::{counted, listed};
 use serde::Serialize;
 
@@ -84,7 +83,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let outcome = drain
         .run(&cluster, &Control::new(&show, &cancel))
         .await
-        .map_err(events_view::worded)?;
+        .map_err(|error| events_view::worded(error, &args.members.uncordon()))?;
     progress.finish();
 
     events_view::report(&outcome, args.flags.timeout);
@@ -92,7 +91,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         outcome.remaining.is_empty(),
         "not drained, with {} left; the nodes stay cordoned, so run this again, or {}",
         counted(outcome.remaining.len(), "pod"),
-        shell::inline("berth pool uncordon")
+        args.members.uncordon()
     );
     ensure!(
         outcome.may_return.is_empty(),

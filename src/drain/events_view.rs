@@ -20,7 +20,7 @@ pub fn show(progress: &Progress, nodes: &str, event: EvictionEvent) {
         EvictionEvent::Found { pods } => progress.extend(pods),
         EvictionEvent::Gone => progress.advance(),
         EvictionEvent::Waiting { pod, reason } => {
-            progress.doing(format_args!("waiting to evict {pod}: {reason}"))
+            progress.doing(format_args!("waiting to evict {pod}: {reason}{}", way_out(&reason)))
         }
         EvictionEvent::Stopping { pods } => {
             progress.doing(format_args!("waiting for {} to stop", listed(pods)))
@@ -48,10 +48,10 @@ pub fn show(progress: &Progress, nodes: &str, event: EvictionEvent) {
     }
 }
 
-pub fn worded(error: RunError) -> anyhow::Error {
+/// `uncordon` is the command that lifts the cordons.
+pub fn worded(error: RunError, uncordon: &str) -> anyhow::Error {
     match error {
         RunError::Cancelled => {
-            let uncordon = shell::inline("berth pool uncordon");
             anyhow!("interrupted; any cordons stay, so run this again, or {uncordon}")
         }
         other => other.into(),

@@ -2,6 +2,7 @@
 
 use anyhow::{bail, ensure};
 use berth_admission::model::Node;
+use berth_admission::shell;
 
 use super::select_nodes::{self, PoolError};
 use crate::cli::policies::Policies;
@@ -29,6 +30,18 @@ fn selector(text: &str) -> Result<String, &'static str> {
 }
 
 impl NodeFlags {
+    /// The command that lifts the cordons of these nodes.
+    pub fn uncordon(&self) -> String {
+        let nodes = match &self.pool {
+            Some(pool) => self.policies.with_flags(pool),
+            None => format!(
+                "-l {}",
+                shell::quoted(self.selector.as_deref().unwrap_or_default())
+            ),
+        };
+        shell::inline(format_args!("berth pool uncordon {nodes}"))
+    }
+
     pub async fn read(&self, cluster: &Cluster) -> anyhow::Result<Vec<Node>> {
         let selector = self.selector.as_deref().unwrap_or_default();
         let mut nodes = read::nodes(cluster, selector).await?;

@@ -18,7 +18,9 @@ pub fn render(drain: &DrainPlan) {
     } = drain;
     let waits = |pod: &&DrainPod| preview.waiting_for_capacity.contains(&pod.title());
     let (waiting, evicted): (Vec<_>, Vec<_>) = drain.evicted().into_iter().partition(waits);
-    print(BOLD.paint(format_args!("Evict {}", counted(evicted.len(), "pod"))));
+    if !evicted.is_empty() || waiting.is_empty() {
+        print(BOLD.paint(format_args!("Evict {}", counted(evicted.len(), "pod"))));
+    }
     groups(evicted.iter().map(|pod| (pod.node.clone(), pod.title())));
     if !waiting.is_empty() {
         let pods = counted(waiting.len(), "pod");
@@ -44,7 +46,7 @@ pub fn render(drain: &DrainPlan) {
     }
     section(
         WARN,
-        "Evicted without a surge",
+        "These can't surge",
         &preview.not_surged,
         ToString::to_string,
     );

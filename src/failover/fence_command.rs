@@ -118,7 +118,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         "The pods of {} of {} have a node and their volumes again. Run {} once a machine has restarted.",
         back.len(),
         counted(fence.pods.workloads.len(), "workload"),
-        shell::inline("berth unfence")
+        shell::inline("berth unfence NODE")
     ));
     if !others.is_empty() {
         say(format_args!(

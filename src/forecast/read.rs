@@ -6,7 +6,7 @@ use berth_admission::policy::PolicySet;
 use berth_admission::wording::listed;
 use berth_forecast::dump::{Dump, DumpError, DumpedRules, Gaps};
 use berth_forecast::outage::SyncedWaits;
-use berth_scheduler::{ClusterSnapshot, ObjectKind, PodTexts, pod_pruning};
+use berth_scheduler::{ClusterSnapshot, ObjectKind, PodTexts, PrunedPod};
 use jiff::Timestamp;
 
 use crate::cluster::{Cluster, ClusterError, pods};
@@ -69,9 +69,8 @@ impl ForecastInput {
         };
         let visit = |pod: PodRef<'_>, json: &str| {
             on_pod();
-            if keeps_pods && let Ok(mut object) = serde_json::from_str(json) {
-                pod_pruning::pod(&mut object);
-                kept.add(pod, &object.to_string());
+            if keeps_pods && let Ok(object) = serde_json::from_str(json) {
+                kept.add(pod, &PrunedPod::new(object).json);
             }
             if is_preview && let Ok(rules) = &rules {
                 waits.add(pod, rules);
@@ -130,13 +129,12 @@ impl ForecastInput {
                 kept.add(pod, json);
             }
         };
-        let mut snapshot = dump.into_snapshot(
-            are_known.then_some(&rules),
+        let snapshot = dump.into_snapshot(
+            &rules,
+            are_known,
+            now,
             (is_preview || keeps_pods).then_some(visit),
         )?;
-        snapshot.let_leave(now);
-        snapshot.find_webhooks(rules.configuration.as_ref());
-        snapshot.check_berth(None);
         let mut assumptions = snapshot.assumptions();
         assumptions.extend(assumption.map(String::from));
         assumptions
@@ -161,12 +159,10 @@ impl ForecastInput {
     }
 
     fn with_pods_moved(mut self) -> Self {
-        let stuck = self.snapshot.move_to_new_placement();
+        let stuck = self.snapshot.move_to_new_placement(&self.rules);
         if !stuck.is_empty() {
             self.warnings.push(format!("the policy would move pods that may find no node, so these are judged where they are: {}", listed(stuck)));
         }
-        self.snapshot
-            .find_webhooks(self.rules.configuration.as_ref());
         self
     }
 }

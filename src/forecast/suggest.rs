@@ -10,7 +10,7 @@ use super::read::ForecastInput;
 use crate::cli::exit::Finished;
 use crate::cli::format::Format;
 use crate::cli::progress::Progress;
-use crate::cli::terminal::{print, safe};
+use crate::cli::terminal::{print, safe, wrap};
 
 const COLUMNS: usize = 100;
 
@@ -72,14 +72,7 @@ pub fn run(args: &Args, mut input: ForecastInput) -> Finished {
 
 /// No text can leave its comment, since line breaks in it are escaped.
 fn render(comment: &Comment) {
-    let wrapped = |text: &str, first: &str, rest: &str| {
-        let options = textwrap::Options::new(COLUMNS)
-            .initial_indent(first)
-            .subsequent_indent(rest)
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        print(textwrap::fill(&safe(text), options));
-    };
+    let wrapped = |text, first, rest| print(wrap(text, first, rest, COLUMNS).join("\n"));
     wrapped(&comment.text, "# ", "# ");
     for command in &comment.commands {
         print(format_args!("#   {}", safe(command)));

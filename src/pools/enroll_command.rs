@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 use berth_admission::enroll::ShutOut;
+use berth_admission::shell;
 use berth_admission::wording::{counted, listed};
 use serde::Serialize;
 
@@ -99,7 +100,15 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let enrolled = enroll
         .run(&cluster, &Control::new(&show, &cancel))
         .await
-        .map_err(events_view::worded)?;
+        .map_err(|error| {
+            events_view::worded(
+                error,
+                &shell::inline(format_args!(
+                    "berth pool uncordon {}",
+                    args.policies.with_flags(&args.pool)
+                )),
+            )
+        })?;
     progress.finish();
 
     events_view::report(&enrolled.pods, args.flags.timeout);

@@ -9,6 +9,7 @@ use anyhow::{Context as _, ensure};
 use berth_admission::decide::Rules;
 use berth_admission::model::Labels;
 use berth_diagnosis::drift::PodPatch;
+use berth_scheduler::PrunedPod;
 use futures::StreamExt;
 
 use super::patch_pod;
@@ -19,7 +20,6 @@ use crate::cluster::{Cluster, pods, read};
 use crate::runner::backoff::Backoff;
 use crate::runner::context::Context;
 use crate::runner::job::{Job, JobOutcome};
-use crate::snapshot::cache::CachedPod;
 use crate::snapshot::cached::{CachedSnapshot, RulesVersion};
 use crate::snapshot::read_rules;
 
@@ -33,7 +33,7 @@ pub struct SyncJob {
     version: Option<RulesVersion>,
     namespaces: BTreeMap<String, Labels>,
     /// The pods as they were when they were last held against those rules.
-    checked: HashMap<Arc<str>, Arc<Parsed<CachedPod>>>,
+    checked: HashMap<Arc<str>, Arc<Parsed<PrunedPod>>>,
     due: BTreeMap<Arc<str>, PodPatch>,
     backoff: Backoff,
 }

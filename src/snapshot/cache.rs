@@ -6,10 +6,9 @@ use std::sync::{Arc, OnceLock};
 use berth_admission::model::daemon_set::DaemonSet;
 use berth_admission::policy::Kind;
 use berth_admission::webhook_configuration::WebhookConfiguration;
-use berth_drain::{DisruptionBudget, surge};
+use berth_drain::DisruptionBudget;
 use berth_scheduler::lease::{self, NodeLease};
-use berth_scheduler::{ClusterObject, NodeInfo, pod_pruning};
-use serde_json::Value;
+use berth_scheduler::{ClusterObject, NodeInfo, PrunedPod};
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::berth_resources::Stored;
@@ -21,31 +20,11 @@ use crate::cluster::store::{Selection, Storable, Watcher};
 use crate::cluster::{Cluster, ClusterError, from_json};
 use crate::metrics::Metrics;
 
-/// A pod, cut down to what the rules read. A change to anything else is no change.
-#[derive(PartialEq)]
-pub struct CachedPod {
-    pub node: Box<str>,
-    pub has_surge_record: bool,
-    pub json: Box<str>,
-}
-
-impl CachedPod {
-    fn parse(json: &str) -> serde_json::Result<Self> {
-        let mut pod: Value = from_json(json)?;
-        pod_pruning::pod(&mut pod);
-        Ok(Self {
-            node: pod["spec"]["nodeName"].as_str().unwrap_or_default().into(),
-            has_surge_record: pod["metadata"]["annotations"][surge::ANNOTATION].is_string(),
-            json: pod.to_string().into(),
-        })
-    }
-}
-
 type Lazy<T> = OnceLock<KindCache<Parsed<T>>>;
 
 #[derive(Default)]
 struct Stores {
-    pods: Lazy<CachedPod>,
+    pods: Lazy<PrunedPod>,
     nodes: Lazy<NodeInfo>,
     policies: OnceLock<KindCache<Stored>>,
     pools: OnceLock<KindCache<Stored>>,
@@ -93,8 +72,10 @@ impl ClusterCache {
         }
     }
 
-    pub fn pods(&self) -> &KindCache<Parsed<CachedPod>> {
-        self.started(&self.stores.pods, of::PODS, CachedPod::parse)
+    pub fn pods(&self) -> &KindCache<Parsed<PrunedPod>> {
+        self.started(&self.stores.pods, of::PODS, |json| {
+            Ok(PrunedPod::new(from_json(json)?))
+        })
     }
 
     pub fn nodes(&self) -> &KindCache<Parsed<NodeInfo>> {

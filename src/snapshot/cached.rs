@@ -10,12 +10,12 @@ use berth_admission::model::{Labels, Node};
 use berth_admission::policy::Kind;
 use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_scheduler::{
-    ClusterObject, ClusterObjects, ClusterSnapshot, ObjectKind, PodInfo, Workloads,
+    ClusterObject, ClusterObjects, ClusterSnapshot, PodInfo, PrunedPod, SnapshotBuilder, Workloads,
 };
 use jiff::Timestamp;
 
-use super::cache::{CachedPod, ClusterCache};
-use super::read::{gap, unreadable_item};
+use super::cache::ClusterCache;
+use super::read::note_gap;
 use crate::cluster::changes::Changes;
 use crate::cluster::kind_cache::Parsed;
 use crate::cluster::{Cluster, ClusterError, berth_resources};
@@ -33,7 +33,7 @@ pub struct RulesVersion {
 }
 
 struct ParsedPod {
-    source: Arc<Parsed<CachedPod>>,
+    source: Arc<Parsed<PrunedPod>>,
     /// None if it has ended.
     pod_info: Parsed<Option<PodInfo>>,
 }
@@ -186,8 +186,7 @@ impl CachedSnapshot {
             let items = match store.sorted() {
                 Ok(items) => items,
                 Err(error) => {
-                    let cause = gap(error, source.collection)?;
-                    objects.missing.insert(source.part, cause);
+                    note_gap(&mut objects, source.part, source.collection, error)?;
                     continue;
                 }
             };
@@ -195,8 +194,7 @@ impl CachedSnapshot {
                 match item.as_ref() {
                     Ok(item) => objects.insert(item.clone()),
                     Err(cause) => {
-                        let cause = unreadable_item(source.collection, cause);
-                        objects.missing.insert(source.part, cause);
+                        objects.note_unreadable(source.part, source.collection.plural, cause)
                     }
                 }
             }
@@ -209,11 +207,8 @@ impl CachedSnapshot {
         now: Timestamp,
     ) -> Result<(ClusterSnapshot, RulesOrCause), ClusterError> {
         let (version, rules) = self.versioned_rules()?;
-        let mut objects = self.objects()?;
-        if let Err(cause) = &rules {
-            objects.missing.insert(ObjectKind::Policies, cause.clone());
-        }
-        let node_infos = self.cache.nodes().readable()?;
+        let objects = self.objects()?;
+        let node_infos = self.cache.nodes().sorted()?;
         let cached = self.cache.pods().current()?;
         let mut cached: Vec<_> = cached.iter().collect();
         cached.sort_unstable_by_key(|(key, _)| *key);
@@ -224,36 +219,27 @@ impl CachedSnapshot {
             .map(|rules| rules.nodes.clone())
             .unwrap_or_default();
         let mut earlier = memo.keep_valid(version, nodes, &objects);
-        let mut snapshot = ClusterSnapshot::new(node_infos, objects);
+        let mut builder =
+            SnapshotBuilder::new(node_infos.into_iter().map(Arc::unwrap_or_clone), objects);
         let mut previous: Option<PodInfo> = None;
         for (key, source) in cached {
             let known = earlier
                 .remove(key)
                 .filter(|pod| Arc::ptr_eq(&pod.source, source));
             let pod = known.unwrap_or_else(|| {
-                let controllers = &snapshot.objects.workloads;
+                let controllers = &builder.objects().workloads;
                 ParsedPod::new(source, controllers, rules.as_ref().ok(), &mut previous)
             });
             match &pod.pod_info {
-                Ok(Some(pod_info)) => snapshot.add_pod(pod_info.clone()),
-                Ok(None) => {}
+                Ok(pod) => builder.add_pod(pod.clone()),
                 Err(cause) => {
                     let node = source.as_ref().as_ref().map_or("", |pod| &pod.node);
-                    snapshot.add_unreadable_pod(node, format!("pod {key} can't be read: {cause}"));
+                    builder.add_unreadable_pod(node, format!("pod {key} can't be read: {cause}"));
                 }
             }
             memo.pods.insert(key.clone(), pod);
         }
-        snapshot.let_leave(now);
-        snapshot.find_webhooks(
-            rules
-                .as_ref()
-                .ok()
-                .and_then(|rules| rules.configuration.as_ref()),
-        );
-        if let Ok(rules) = &rules {
-            snapshot.take_rules(rules);
-        }
+        let snapshot = builder.build(rules.as_ref().map_err(String::as_str), now);
         Ok((snapshot, rules))
     }
 
@@ -272,7 +258,7 @@ pub fn time_until(deadline: Option<Timestamp>) -> Duration {
 impl ParsedPod {
     /// `previous` is the last one made, with which it may share memory.
     fn new(
-        source: &Arc<Parsed<CachedPod>>,
+        source: &Arc<Parsed<PrunedPod>>,
         controllers: &Workloads,
         rules: Option<&Rules>,
         previous: &mut Option<PodInfo>,

@@ -3,7 +3,9 @@
 
 use berth_admission::decide::Rules;
 use berth_admission::model::pod::PodRef;
-use berth_scheduler::{ClusterObjects, ClusterSnapshot, NodeInfo, ObjectKind, PodInfo};
+use berth_scheduler::{
+    ClusterObjects, ClusterSnapshot, NodeInfo, ObjectKind, PodInfo, SnapshotBuilder,
+};
 use jiff::Timestamp;
 
 use super::webhook_probe;
@@ -48,10 +50,9 @@ impl SnapshotReader<'_> {
         &self,
         visit: impl FnMut(PodRef<'_>, &str),
     ) -> Result<ClusterSnapshot, ClusterError> {
-        let mut snapshot = self.without_pods().await?;
-        match self.add_pods(&mut snapshot, visit).await {
-            Err(error) if !error.is_forbidden() => Err(error),
-            _ => Ok(snapshot),
+        match self.read_with_pods(visit).await? {
+            (_, Err(error)) if !error.is_forbidden() => Err(error),
+            (snapshot, _) => Ok(snapshot),
         }
     }
 
@@ -60,41 +61,35 @@ impl SnapshotReader<'_> {
         &self,
         visit: impl FnMut(PodRef<'_>, &str),
     ) -> Result<(ClusterSnapshot, Vec<Unread>), ClusterError> {
-        let mut snapshot = self.without_pods().await?;
-        let unread = self.add_pods(&mut snapshot, visit).await?;
-        Ok((snapshot, unread))
+        let (snapshot, unread) = self.read_with_pods(visit).await?;
+        Ok((snapshot, unread?))
     }
 
-    async fn without_pods(&self) -> Result<ClusterSnapshot, ClusterError> {
+    async fn read_with_pods(
+        &self,
+        visit: impl FnMut(PodRef<'_>, &str),
+    ) -> Result<(ClusterSnapshot, Result<Vec<Unread>, ClusterError>), ClusterError> {
         let mut objects = ClusterObjects::default();
-        if let Err(cause) = self.rules {
-            objects.missing.insert(ObjectKind::Policies, cause.into());
-        }
         for source in of::OBJECT_SOURCES {
             if let Err(error) = self.list(&mut objects, source).await {
-                objects
-                    .missing
-                    .insert(source.part, gap(error, source.collection)?);
+                note_gap(&mut objects, source.part, source.collection, error)?;
             }
         }
-        let node_infos = match self
-            .cluster
-            .list(of::NODES, Query::default(), NodeInfo::parse)
-            .await
+        let parse = |json: &str| Ok(NodeInfo::parse(json).map_err(|cause| cause.to_string()));
+        let mut nodes = Vec::new();
+        match self.cluster.list(of::NODES, Query::default(), parse).await {
+            Ok(listed) => nodes = listed,
+            Err(error) => note_gap(&mut objects, ObjectKind::Nodes, of::NODES, error)?,
+        }
+        let mut builder = SnapshotBuilder::new(nodes, objects);
+        let unread = self.add_pods(&mut builder, visit).await;
+        let mut snapshot = builder.build(self.rules, Timestamp::now());
+        if let Ok(rules) = self.rules
+            && snapshot.berth_replicas().is_empty()
         {
-            Ok(node_infos) => node_infos,
-            Err(error) => {
-                objects
-                    .missing
-                    .insert(ObjectKind::Nodes, gap(error, of::NODES)?);
-                Vec::new()
-            }
-        };
-        let mut snapshot = ClusterSnapshot::new(node_infos, objects);
-        if let Ok(rules) = self.rules {
-            snapshot.take_rules(rules);
+            snapshot.check_berth(webhook_probe::answers(self.cluster, rules, self.focus).await);
         }
-        Ok(snapshot)
+        Ok((snapshot, unread))
     }
 
     async fn list(
@@ -125,9 +120,7 @@ impl SnapshotReader<'_> {
         let mut add = |json: &str| {
             // The others are still read.
             if let Err(cause) = objects.add(kind, json) {
-                objects
-                    .missing
-                    .insert(part, unreadable_item(collection, cause));
+                objects.note_unreadable(part, collection.plural, cause);
             }
             Ok(())
         };
@@ -141,7 +134,7 @@ impl SnapshotReader<'_> {
 
     async fn add_pods(
         &self,
-        snapshot: &mut ClusterSnapshot,
+        builder: &mut SnapshotBuilder,
         mut visit: impl FnMut(PodRef<'_>, &str),
     ) -> Result<Vec<Unread>, ClusterError> {
         let mut unseen = None;
@@ -149,7 +142,7 @@ impl SnapshotReader<'_> {
             unseen = Some("you may not list the pods of all namespaces".to_owned());
         }
         let only = if unseen.is_some() { self.focus } else { None };
-        let namespaces: Vec<String> = snapshot.objects.namespaces.keys().cloned().collect();
+        let namespaces: Vec<String> = builder.objects().namespaces.keys().cloned().collect();
         let mut namespaces: Vec<&str> = namespaces.iter().map(String::as_str).collect();
         namespaces.sort_unstable();
         let mut unreadable = Vec::new();
@@ -160,9 +153,8 @@ impl SnapshotReader<'_> {
                 visit(pod, json);
                 rules = self.rules.ok();
             }
-            match PodInfo::parse(json, &snapshot.objects.workloads, rules) {
-                Ok(Some(pod_info)) => snapshot.add_pod(pod_info),
-                Ok(None) => {}
+            match PodInfo::parse(json, &builder.objects().workloads, rules) {
+                Ok(pod) => builder.add_pod(pod),
                 Err(cause) => unreadable.push(Unread::Pod {
                     name: metadata.name.to_string().into(),
                     namespace: metadata.namespace.to_string().into(),
@@ -178,43 +170,37 @@ impl SnapshotReader<'_> {
         });
         for unread in walked.iter().flatten() {
             match unread {
-                Unread::Pod { node, .. } => snapshot.add_unreadable_pod(node, unread.to_string()),
+                Unread::Pod { node, .. } => builder.add_unreadable_pod(node, unread.to_string()),
                 Unread::Namespace(_) => {
                     unseen.get_or_insert_with(|| unread.to_string());
                 }
             }
         }
         if let Some(cause) = unseen {
-            snapshot.objects.missing.insert(ObjectKind::Pods, cause);
+            builder.objects().missing.insert(ObjectKind::Pods, cause);
         }
-        snapshot.let_leave(Timestamp::now());
-        snapshot.find_webhooks(
-            self.rules
-                .ok()
-                .and_then(|rules| rules.configuration.as_ref()),
-        );
-        if let Ok(rules) = self.rules
-            && snapshot.berth_replicas().is_empty()
-        {
-            snapshot.check_berth(webhook_probe::answers(self.cluster, rules, self.focus).await);
-        }
-
         let mut unread = walked?;
         unread.retain(|unread| self.focus.is_none_or(|focus| unread.is_in(focus)));
         Ok(unread)
     }
 }
 
-/// Why the model must do without `collection`. A fault that may pass is an error instead.
-pub(super) fn gap(error: ClusterError, collection: Collection) -> Result<String, ClusterError> {
+/// Notes that the model must do without `collection`. A fault that may pass is an error instead.
+pub(super) fn note_gap(
+    objects: &mut ClusterObjects,
+    part: ObjectKind,
+    collection: Collection,
+    error: ClusterError,
+) -> Result<(), ClusterError> {
     let plural = collection.plural;
     match error {
-        ClusterError::Decode(cause) => Ok(unreadable_item(collection, cause)),
-        error if error.is_forbidden() => Ok(format!("you may not list {plural}")),
-        error => Err(error),
+        ClusterError::Decode(cause) => objects.note_unreadable(part, plural, cause),
+        error if error.is_forbidden() => {
+            objects
+                .missing
+                .insert(part, format!("you may not list {plural}"));
+        }
+        error => return Err(error),
     }
-}
-
-pub(super) fn unreadable_item(collection: Collection, cause: impl std::fmt::Display) -> String {
-    format!("one of the {} can't be read: {cause}", collection.plural)
+    Ok(())
 }

@@ -77,6 +77,11 @@ impl PodAction {
         }
     }
 
+    /// The node on whose room it counts.
+    pub fn room(&self) -> Option<&String> {
+        self.basis.iter().find_map(Basis::room)
+    }
+
     /// Why the pod is still there after this action.
     pub fn reason_after(&self, result: &ActionResult) -> WaitReason {
         match (result, &self.budget_refusal) {

@@ -25,6 +25,8 @@ pub enum Basis {
     Volume(String),
     /// The node's limit of attached volumes.
     AttachLimit(String),
+    /// A claim on the node, written before it is read.
+    Room(String),
     /// With its pods.
     Node(String),
     PodsIn(String),
@@ -32,6 +34,13 @@ pub enum Basis {
 }
 
 impl Basis {
+    pub fn room(&self) -> Option<&String> {
+        match self {
+            Self::Room(node) => Some(node),
+            _ => None,
+        }
+    }
+
     pub fn template_owner(&self) -> Option<&WorkloadName> {
         match self {
             Self::Template(owner) => Some(owner),
@@ -93,6 +102,9 @@ pub(super) fn of(
     }
     if let Some(node) = target {
         basis.extend([Basis::Node(node.into()), Basis::UnscheduledPods]);
+        if options.waits_for_room() {
+            basis.insert(Basis::Room(node.into()));
+        }
         basis.extend(new.namespaces_in_rules().cloned().map(Basis::PodsIn));
         if !new.claims.is_empty() {
             basis.insert(Basis::AttachLimit(node.into()));

@@ -59,7 +59,7 @@ pub(super) fn check(
                 .all(|id| replace(snapshot, *id).takes_room())
                 && promised
                     .iter()
-                    .all(|pod| snapshot.place(pod, None).severity() == 0)
+                    .all(|pod| snapshot.place(pod, None).fits_without_preemption())
         });
         for pod in &promised {
             snapshot.place(pod, None);
@@ -143,7 +143,10 @@ fn promised(
             requirements: snapshot.pod(id).requirements.clone(),
             ..Replacement::default()
         };
-        if snapshot.ask_in_place_of(&pod, Some(id)).severity() == 0 {
+        if snapshot
+            .ask_in_place_of(&pod, Some(id))
+            .fits_without_preemption()
+        {
             snapshot.remove(id);
             promised.push(pod.into());
         }

@@ -1,7 +1,7 @@
 //! Whether a pod may go now, and what to do if it may not.
 
 use berth_admission::policy::Downtime;
-use berth_scheduler::{ClusterSnapshot, UnknownReason};
+use berth_scheduler::{ClusterSnapshot, ObjectKind, UnknownReason};
 use jiff::Timestamp;
 
 use crate::availability::Availability;
@@ -204,8 +204,16 @@ impl EvictionCheck<'_> {
         }
 
         // Such pods often form a quorum, and nothing else says how many it can lose.
-        let goes_alone =
+        let may_be_a_quorum =
             guarding(&view.budgets, pod).is_empty() && !pod.workload.replaces_at_once();
+        // An owner that can't be read may have a `min-ready`.
+        let is_unread = !workload.is_owner_known
+            && view
+                .snapshot
+                .objects
+                .missing
+                .contains_key(&ObjectKind::Workloads);
+        let goes_alone = may_be_a_quorum || is_unread;
         // One with no pod to spare still loses only one at a time.
         let mut needed = min_ready.min(workload.most_pods() - 1);
         if goes_alone {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use berth_admission::decide::Rules;
 use berth_admission::fixtures::viewed;
-use berth_scheduler::fixtures::snapshot;
+use berth_scheduler::fixtures::snapshot_at;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -19,8 +19,7 @@ fn of_kind<'o>(objects: &'o [Value], kind: &'o str) -> impl Iterator<Item = &'o 
 }
 
 pub fn view(objects: &[Value], now: Timestamp) -> DrainView {
-    let mut snapshot = snapshot(objects, &Rules::default());
-    snapshot.let_leave(now);
+    let snapshot = snapshot_at(objects, &Rules::default(), now);
     let pods = of_kind(objects, "Pod").filter(|pod| is_old(&pod["spec"]["nodeName"]));
     let budgets = of_kind(objects, "PodDisruptionBudget");
     DrainView {

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use crate::action::{ActionKind, ActionResult, PodAction};
 use crate::pod::DrainPod;
+use crate::room_claim::{Awaited, AwaitedPods};
 use crate::step_clock::StepClock;
 use crate::wait_reasons::ActionError;
 
@@ -43,6 +44,9 @@ pub struct RecentActions {
     patched: HashMap<String, CompletedAction>,
     failures: HashMap<String, FailedAction>,
     nodes_of_surges: BTreeSet<String>,
+    pub awaited: AwaitedPods,
+    /// The nodes whose room it has claimed.
+    pub claimed: BTreeSet<String>,
 }
 
 impl RecentActions {
@@ -53,6 +57,8 @@ impl RecentActions {
             patched: HashMap::new(),
             failures: HashMap::new(),
             nodes_of_surges: BTreeSet::new(),
+            awaited: AwaitedPods::new(),
+            claimed: BTreeSet::new(),
         }
     }
 
@@ -63,6 +69,15 @@ impl RecentActions {
         // A write whose answer is an error may have landed all the same.
         if matches!(action.kind, ActionKind::BeginSurge { .. }) {
             self.nodes_of_surges.insert(pod.node.clone());
+        }
+        if let (Some(node), Ok(_)) = (action.room(), result) {
+            let awaited = Awaited {
+                node: node.clone(),
+                workload: pod.workload.clone(),
+                since: at,
+                old_pod_seen: at,
+            };
+            self.awaited.insert(uid.clone(), awaited);
         }
         match result {
             Ok(Some(_)) => {

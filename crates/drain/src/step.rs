@@ -19,6 +19,7 @@ use crate::plan::{EvictionPlan, ListedPod};
 use crate::pod::DrainPod;
 use crate::preview::Preview;
 use crate::prospect::Prospect;
+use crate::room_claim::{self, AwaitedPods};
 use crate::step_clock::StepClock;
 use crate::surge::patch::DOES_NOT_SERVE;
 use crate::surge::record::{COMMAND_HOLD, SurgeRecord};
@@ -40,6 +41,7 @@ pub struct DrainStep {
     pub preview: Preview,
     /// As they are to be stored, before any action.
     pub records: DrainRecords,
+    pub awaited: AwaitedPods,
     /// Whether an action is left to the next step, which should then follow at once.
     pub has_put_off: bool,
     /// When the decision changes, even if the cluster doesn't.
@@ -92,6 +94,7 @@ pub fn decide(mut view: DrainView, context: &DrainContext<'_>) -> DrainStep {
     let workloads = availability::of_workloads(&plan.evict, &view.snapshot, context, &clock);
     let mut step = DrainStep {
         preview: Preview::of(&plan.evict, &workloads, &mut view, context),
+        awaited: room_claim::still_awaited(&view.snapshot, context, &clock),
         ..DrainStep::default()
     };
     (step.records, step.may_return) =

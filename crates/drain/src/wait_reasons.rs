@@ -113,7 +113,7 @@ pub enum ActionError {
     #[error("its workload has just changed")]
     Outdated,
     /// Of two that meet, the one that doesn't give way tries again first.
-    #[error("another drain is about to evict a pod of its workload")]
+    #[error("another drain is about to evict a pod of its workload, or to use the same room")]
     Contended { gives_way: bool },
 }
 

@@ -1,12 +1,9 @@
 //! What would refuse a pod before the scheduler sees it.
 
-use berth_admission::decide::Rules;
-use berth_admission::model::Node;
 use berth_admission::reserve::{EntryFields, Violation};
 
 use crate::cluster_objects::ClusterObjects;
 use crate::cluster_snapshot::ClusterSnapshot;
-use crate::forecast_settings::ForecastSettings;
 use crate::replacement::Replacement;
 use crate::scheduling_requirements::SchedulingRequirements;
 use crate::scheduling_result::{AdmissionRefusal, SchedulingResult};
@@ -14,18 +11,6 @@ use crate::unknown_reason::{ObjectKind, UnknownReason};
 use crate::workload_name::WorkloadName;
 
 impl ClusterSnapshot {
-    pub fn take_rules(&mut self, rules: &Rules) {
-        let nodes: Vec<&Node> = self
-            .node_infos()
-            .map(|(_, node_info)| &node_info.node)
-            .collect();
-        let are_known = self.objects.lacks(ObjectKind::Nodes).is_none();
-        self.reservations = rules.reservations(are_known.then_some(&nodes));
-        self.scheduler_names = ForecastSettings::of_chart(rules.configuration.as_ref())
-            .unwrap_or_default()
-            .scheduler_names;
-    }
-
     /// Notes that a pod from the template of `owner` was refused in a dry run.
     pub fn note_dry_run_refusal(&mut self, owner: &WorkloadName, why: &str) {
         let pods = self.pods_in(&owner.namespace);

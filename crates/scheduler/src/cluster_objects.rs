@@ -195,6 +195,16 @@ impl ClusterObjects {
         })
     }
 
+    pub fn note_unreadable(
+        &mut self,
+        part: ObjectKind,
+        plural: &str,
+        cause: impl std::fmt::Display,
+    ) {
+        self.missing
+            .insert(part, format!("one of the {plural} can't be read: {cause}"));
+    }
+
     pub fn lacks(&self, part: ObjectKind) -> Option<UnknownReason> {
         self.missing.get(&part).cloned().map(UnknownReason::Unread)
     }

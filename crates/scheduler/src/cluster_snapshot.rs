@@ -61,7 +61,7 @@ enum Undo {
 }
 
 impl ClusterSnapshot {
-    pub fn new(node_infos: Vec<NodeInfo>, objects: ClusterObjects) -> Self {
+    pub(super) fn new(node_infos: Vec<NodeInfo>, objects: ClusterObjects) -> Self {
         let mut by_name = HashMap::new();
         let mut by_load = BTreeSet::new();
         let mut topology = Topology::default();
@@ -91,7 +91,7 @@ impl ClusterSnapshot {
     }
 
     /// Takes in a pod that exists, and that its quota therefore counts already.
-    pub fn add_pod(&mut self, mut pod: PodInfo) {
+    pub(super) fn add_pod(&mut self, mut pod: PodInfo) {
         if let Some(earlier) = self.pods.last() {
             pod.share_with(earlier);
         }
@@ -124,8 +124,7 @@ impl ClusterSnapshot {
         }
     }
 
-    /// Notes a pod that can't be read. Only what would be scheduled on its node is unknown.
-    pub fn add_unreadable_pod(&mut self, node: &str, cause: String) {
+    pub(super) fn add_unreadable_pod(&mut self, node: &str, cause: String) {
         if let Some(id) = self.node_named(node) {
             let node_info = &mut self.node_infos[id.0];
             self.by_load.remove(&(node_info.load(), id));
@@ -399,7 +398,7 @@ impl ClusterSnapshot {
     }
 
     /// Removes the pods that are on their way out of a live node.
-    pub fn let_leave(&mut self, now: Timestamp) {
+    pub(super) fn let_leave(&mut self, now: Timestamp) {
         let is_due = |pod: &PodInfo| {
             pod.deletion
                 .is_some_and(|at| now.duration_since(at).unsigned_abs() < STOPPING_TIME)

@@ -1,12 +1,17 @@
 //! A cluster for the tables of rules.
 
 use berth_admission::decide::Rules;
+use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{ClusterObjects, ClusterSnapshot, NodeInfo, PodInfo};
+use crate::{ClusterObjects, ClusterSnapshot, NodeInfo, PodInfo, SnapshotBuilder};
 
 /// `objects` are nodes, pods and whatever else the model reads, each with its `kind`.
 pub fn snapshot(objects: &[Value], rules: &Rules) -> ClusterSnapshot {
+    snapshot_at(objects, rules, berth_admission::fixtures::now())
+}
+
+pub fn snapshot_at(objects: &[Value], rules: &Rules, now: Timestamp) -> ClusterSnapshot {
     let mut node_infos = Vec::new();
     let mut others = ClusterObjects::default();
     let mut pods = Vec::new();
@@ -18,15 +23,10 @@ pub fn snapshot(objects: &[Value], rules: &Rules) -> ClusterSnapshot {
             kind => others.add(kind, &json).unwrap(),
         }
     }
-    let mut snapshot = ClusterSnapshot::new(node_infos, others);
-    snapshot.take_rules(rules);
+    let mut builder = SnapshotBuilder::new(node_infos.into_iter().map(Ok), others);
     for json in pods {
-        if let Some(pod) = PodInfo::parse(&json, &snapshot.objects.workloads, Some(rules)).unwrap()
-        {
-            snapshot.add_pod(pod);
-        }
+        let pod = PodInfo::parse(&json, &builder.objects().workloads, Some(rules));
+        builder.add_pod(pod.unwrap());
     }
-    snapshot.find_webhooks(rules.configuration.as_ref());
-    snapshot.check_berth(None);
-    snapshot
+    builder.build(Ok(rules), now)
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use berth_admission::decide::Rules;
+
 use crate::cluster_snapshot::ClusterSnapshot;
 use crate::node_info::PodId;
 use crate::pod_info::PodInfo;
 
 impl ClusterSnapshot {
     /// Returns the workloads with a pod that has no place there, and that stays where it is.
-    pub fn move_to_new_placement(&mut self) -> BTreeSet<String> {
+    pub fn move_to_new_placement(&mut self, rules: &Rules) -> BTreeSet<String> {
         let misplaced = self.pods().filter(|(_, pod)| self.would_be_moved(pod));
         let misplaced: Vec<PodId> = misplaced.map(|(id, _)| id).collect();
         let mut stuck = BTreeSet::new();
@@ -19,6 +21,7 @@ impl ClusterSnapshot {
                 stuck.insert(self.pod(id).workload.to_string());
             }
         }
+        self.find_webhooks(rules.configuration.as_ref());
         stuck
     }
 

@@ -54,8 +54,7 @@ impl ClusterSnapshot {
             copy.set_next(id, next);
         }
         copy.objects.namespaces.extend(rules.namespaces.clone());
-        copy.move_to_new_placement();
-        copy.find_webhooks(rules.configuration.as_ref());
+        copy.move_to_new_placement(rules);
         copy
     }
 }

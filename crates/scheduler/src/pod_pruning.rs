@@ -1,6 +1,7 @@
 //! Cuts a pod down to what the model reads, so that a large cluster fits in memory. The environment
 //! is dropped here, so nothing later can print it.
 
+use berth_admission::decide::applied_record;
 use berth_admission::model::metadata::MIRROR_ANNOTATION;
 use berth_admission::model::pod::DAEMON_ANNOTATION;
 use serde_json::Value;
@@ -43,7 +44,34 @@ const STATUS: [&str; 6] = [
 const MANAGED: [&str; 2] = ["f:tolerations", "f:nodeName"];
 const CONDITIONS: [&str; 2] = ["Ready", "PodResizePending"];
 
-pub fn pod(pod: &mut Value) {
+pub const SURGE_ANNOTATION: &str = "berth.dev/surged";
+
+/// A pod as text. A change to what is cut away is no change.
+#[derive(PartialEq)]
+pub struct PrunedPod {
+    pub namespace: Box<str>,
+    pub node: Box<str>,
+    pub is_changed_by_berth: bool,
+    pub has_surge_record: bool,
+    pub json: Box<str>,
+}
+
+impl PrunedPod {
+    pub fn new(mut pod: Value) -> Self {
+        prune(&mut pod);
+        let text = |value: &Value| value.as_str().unwrap_or_default().into();
+        let annotations = &pod["metadata"]["annotations"];
+        Self {
+            namespace: text(&pod["metadata"]["namespace"]),
+            node: text(&pod["spec"]["nodeName"]),
+            is_changed_by_berth: annotations.get(applied_record::ANNOTATION).is_some(),
+            has_surge_record: annotations[SURGE_ANNOTATION].is_string(),
+            json: pod.to_string().into(),
+        }
+    }
+}
+
+fn prune(pod: &mut Value) {
     keep(pod, "/status", |key| STATUS.contains(&key));
     keep(pod, "/metadata", |key| METADATA.contains(&key));
     keep(pod, "/metadata/annotations", |key| {

@@ -52,7 +52,7 @@ impl Recovery {
     /// Preempting another pod is not sure, and nor is a fit that is unknown.
     pub fn is_sure(&self) -> bool {
         self.scheduling()
-            .is_some_and(|scheduling| scheduling.severity() == 0)
+            .is_some_and(|scheduling| scheduling.fits_without_preemption())
     }
 
     /// Sorts the worst last.

@@ -90,6 +90,10 @@ impl SchedulingResult {
             .min_by_key(|scheduling| Reverse(scheduling.severity()))
     }
 
+    pub fn fits_without_preemption(&self) -> bool {
+        matches!(self, Self::Fits { preempts, .. } if preempts.is_empty())
+    }
+
     /// Sorts the worst last.
     pub fn severity(&self) -> u8 {
         match self {

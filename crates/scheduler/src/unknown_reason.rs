@@ -23,7 +23,7 @@ impl ObjectKind {
     pub fn assumption(self) -> Option<&'static str> {
         match self {
             Self::Workloads => Some(
-                "a new pod is taken to have the old one's labels, and neither a workload's annotations nor workloads with no pod are seen",
+                "for those, a new pod is taken to have the old one's labels, and neither a workload's annotations nor workloads with no pod are seen",
             ),
             Self::Quotas => Some("no quota is taken to be in the way"),
             Self::AttachLimits => Some("no node is taken to be at its limit of attached volumes"),

@@ -13,7 +13,7 @@ use crate::unknown_reason::{ObjectKind, UnknownReason};
 
 impl ClusterSnapshot {
     /// It comes after the pods have been added.
-    pub fn find_webhooks(&mut self, berth: Option<&WebhookConfiguration>) {
+    pub(super) fn find_webhooks(&mut self, berth: Option<&WebhookConfiguration>) {
         let entries = self.objects.webhooks.values().flatten();
         let others = entries.filter(|entry| entry.name != PODS_ENTRY);
         let mut webhooks: Vec<_> = others

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use berth_admission::model::owners::ARGO;
 use berth_admission::policy::Kind;
 use berth_drain::Basis;
+use berth_scheduler::PrunedPod;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
@@ -12,7 +13,7 @@ use super::actions::CONCURRENT_CALLS;
 use crate::cluster::kind_cache::Parsed;
 use crate::cluster::pods::MAX_LISTS_BY_NODE;
 use crate::cluster::{ClusterError, Query};
-use crate::snapshot::cache::{CachedPod, ClusterCache};
+use crate::snapshot::cache::ClusterCache;
 
 /// The first version whose API server lists a node's pods from an index.
 const INDEXED_LISTS_SINCE: u32 = 31;
@@ -98,8 +99,8 @@ fn add_reads<'a>(reads: &mut Reads<'a>, copy: &'a ClusterCache, part: &'a Basis,
             reads.push(copy.pods().read_part_afresh(cluster, namespace, "").boxed())
         }
         Basis::UnscheduledPods => reads.push(pods_on(copy, "").boxed()),
-        // No store holds that.
-        Basis::Template(_) => {}
+        // No store holds these.
+        Basis::Template(_) | Basis::Room(_) => {}
     }
 }
 
@@ -111,7 +112,7 @@ async fn pods_on(copy: &ClusterCache, node: &str) -> Result<bool, ClusterError> 
         ..Query::default()
     };
     let has_node = !node.is_empty();
-    let is_there = |_: &str, pod: &Parsed<CachedPod>| {
+    let is_there = |_: &str, pod: &Parsed<PrunedPod>| {
         has_node && pod.as_ref().is_ok_and(|pod| &*pod.node == node)
     };
     copy.pods()

@@ -16,8 +16,8 @@ use tokio::time::Instant;
 use super::drainer::{self, NodeDrainer, PodScope};
 use super::dry_runs::DryRuns;
 use super::progress::{EvictionEvent, ProgressTracker};
-use super::rights;
 use super::still_wanted::StillWanted;
+use super::{rights, rooms};
 use crate::cluster::{ClusterError, pods};
 use crate::runner::control::{Control, RunError};
 use crate::snapshot::cached::{CachedSnapshot, time_until};
@@ -202,6 +202,9 @@ impl CommandDrain<'_> {
     ) -> Result<DrainOutcome, RunError> {
         let (mut state, mut removed) = (self.begin(), Vec::new());
         let result = self.take_steps(&mut state, control, &mut removed).await;
+        let name = self.drainer(&mut state, StillWanted::Always).name();
+        state.recent.awaited.clear();
+        rooms::release(self.model.cluster(), &name, &mut state.recent).await;
         let still_surged = self.close_surges(&mut state, control).await;
         let mut outcome = result?;
         for entry in &mut outcome.remaining {
@@ -264,7 +267,10 @@ impl CommandDrain<'_> {
                         .filter(|done| done.removal.is_some());
                     removed.extend(gone.map(|done| done.action.pod));
                     let step = report.step;
-                    if step.waiting.is_empty() && step.may_return.is_empty() {
+                    if step.waiting.is_empty()
+                        && step.may_return.is_empty()
+                        && step.awaited.is_empty()
+                    {
                         match drainer.verify_clear(self.nodes).await {
                             Ok(true) => return Ok(outcome(step, false)),
                             Ok(false) => {}

@@ -1,7 +1,7 @@
 //! One step of a drain: look, decide, act, report. A pod's error is part of the report, and only a
 //! cluster that can't be seen fails the step.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use berth_admission::model::metadata::HASH_LABEL;
@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::dry_runs::DryRuns;
+use super::rooms::{self, Rooms};
 use super::still_wanted::StillWanted;
 use super::{actions, afresh};
 use crate::cluster::changes::Changes;
@@ -128,6 +129,7 @@ fn view(
 async fn decide_afresh(
     model: &CachedSnapshot,
     dry_runs: Option<&DryRuns>,
+    mut rooms: Option<&mut Rooms>,
     mut read: BTreeSet<Basis>,
     decide: impl Fn(&CachedSnapshot) -> Result<DrainStep, ClusterError>,
 ) -> Result<(DrainStep, Duration), ClusterError> {
@@ -145,6 +147,15 @@ async fn decide_afresh(
         let mut unread = step.unread_basis(&read);
         if unread.is_empty() {
             break;
+        }
+        let wanted: Vec<String> = unread.iter().filter_map(Basis::room).cloned().collect();
+        if let Some(rooms) = &mut rooms
+            && !wanted.is_empty()
+        {
+            rooms.claim(model.cluster(), wanted.clone()).await?;
+            // What was read before the claim is read again.
+            unread.extend(wanted.into_iter().map(Basis::Node));
+            unread.insert(Basis::UnscheduledPods);
         }
         let mut has_changed = false;
         if let Some(dry_runs) = dry_runs {
@@ -224,35 +235,68 @@ impl NodeDrainer<'_> {
         Ok(step)
     }
 
+    /// A command goes by its first node, so that a second run takes over the claims of the first.
+    pub fn name(&self) -> String {
+        match (self.requester, self.records.keys().next()) {
+            (Requester::Command { .. }, Some(node)) => format!("drain of {node}"),
+            _ => rooms::CONTROLLER.into(),
+        }
+    }
+
     pub async fn step(&mut self) -> Result<StepReport, ClusterError> {
+        let mut rooms = Rooms {
+            drain: self.name(),
+            claimed: BTreeSet::new(),
+            denied: BTreeSet::new(),
+        };
+        let result = self.step_with(&mut rooms).await;
+        self.recent.claimed.append(&mut rooms.claimed);
+        rooms::release(self.model.cluster(), &rooms.drain, self.recent).await;
+        result
+    }
+
+    async fn step_with(&mut self, rooms: &mut Rooms) -> Result<StepReport, ClusterError> {
         let decide = |model: &CachedSnapshot| {
             let now = Timestamp::now();
             Ok(drain::decide(self.look(model, now)?, &self.context(now)))
         };
-        let (mut step, thinking_time) =
-            decide_afresh(self.model, self.dry_runs, BTreeSet::new(), decide).await?;
+        let (mut step, thinking_time) = decide_afresh(
+            self.model,
+            self.dry_runs,
+            Some(rooms),
+            BTreeSet::new(),
+            decide,
+        )
+        .await?;
         self.records.clone_from(&step.records);
+        self.recent.awaited.clone_from(&step.awaited);
         if self.pool.is_some()
             && !step.actions.is_empty()
             && !self.still_wanted.ask(self.model.cluster()).await?
         {
             return Err(ClusterError::CacheBehind("berthpools"));
         }
+        let unwritten: HashMap<_, _> = self.save_records().await.into_iter().collect();
         let mut has_failed = false;
-        for (node, error) in self.save_records().await {
-            // Without its record, a restart could take one pod too many from this node.
-            for action in step
-                .actions
-                .extract_if(.., |action| action.pod.node == node)
-            {
-                let result = Err(ActionError::Failed(format!(
+        for action in std::mem::take(&mut step.actions) {
+            let result = if let Some(error) = unwritten.get(&action.pod.node) {
+                // Without its record, a restart could take one pod too many from this node.
+                Err(ActionError::Failed(format!(
                     "its node can't be written to: {error}"
-                )));
-                self.recent.note(&action, &result, Timestamp::now());
-                step.waiting
-                    .push(ListedPod::new(&action.pod, action.reason_after(&result)));
-                has_failed = true;
-            }
+                )))
+            } else if action
+                .room()
+                .is_some_and(|node| rooms.denied.contains(node))
+            {
+                Err(ActionError::Contended { gives_way: false })
+            } else {
+                step.actions.push(action);
+                continue;
+            };
+            self.recent.note(&action, &result, Timestamp::now());
+            step.waiting
+                .push(ListedPod::new(&action.pod, action.reason_after(&result)));
+            has_failed = true;
         }
         let mut report = act(
             self.model,
@@ -385,7 +429,7 @@ pub async fn cancel_surges(
         Ok(drain::cancel_surges(view, &context))
     };
     let read = fresh_nodes.iter().cloned().map(Basis::Node).collect();
-    let (step, _) = decide_afresh(model, None, read, decide).await?;
+    let (step, _) = decide_afresh(model, None, None, read, decide).await?;
     act(model, &options, step, &StillWanted::Always, recent).await
 }
 

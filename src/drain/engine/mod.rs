@@ -10,6 +10,7 @@ mod marks;
 mod pool_drain;
 mod progress;
 mod rights;
+pub mod rooms;
 mod still_wanted;
 
 pub(crate) use command_drain::CommandDrain;

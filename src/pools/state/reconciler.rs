@@ -8,16 +8,17 @@ use berth_admission::model::Node;
 use berth_admission::policy::{Kind, PoolState, PoolStatus};
 use berth_diagnosis::health::{ControllerCondition, drained};
 use berth_drain::cordon::{self, BY_DRAIN, BY_ENROLL};
+use berth_drain::pool_drain::PoolDrain;
 use berth_drain::{DrainPod, ListedPod, RecentActions, Requester, WaitReason, cordon_owner};
 use jiff::Timestamp;
 
 use super::cordons::Cordons;
-use super::declared_drain::DeclaredDrain;
+use super::declared_drain;
 use super::declared_state::{self, DeclaredPool};
 use super::deferred_taints::DeferredTaints;
 use super::report::{PoolChange, PoolsReport};
 use crate::cluster::{ClusterError, berth_resources};
-use crate::drain::engine as drain;
+use crate::drain::engine::{self, rooms};
 use crate::pools::write_conditions;
 use crate::runner::backoff::Backoff;
 use crate::snapshot::cached::{CachedSnapshot, time_until};
@@ -28,7 +29,7 @@ pub struct PoolReconciler {
     cordons: Cordons,
     taints: DeferredTaints,
     /// These are by the pool's uid.
-    drains: HashMap<String, DeclaredDrain>,
+    drains: HashMap<String, PoolDrain>,
     backoff: Backoff,
     /// The cache may not show the last one yet.
     last_reasons: HashMap<String, String>,
@@ -67,6 +68,10 @@ impl PoolReconciler {
             .retain(|uid, _| pools.iter().any(|item| item.uid == *uid));
 
         report.depends_on_pods = declared.iter().any(DeclaredPool::is_draining);
+        if !report.depends_on_pods {
+            self.recent.awaited.clear();
+            rooms::release(model.cluster(), rooms::CONTROLLER, &mut self.recent).await;
+        }
         let (open_surges, surging) = match self.close_surges(model, &nodes, &declared, report).await
         {
             Ok(open) => {
@@ -148,7 +153,7 @@ impl PoolReconciler {
                 && (pod.is_surged() || !is_commands)
         };
         let requester = Requester::Pool { generation: 0 };
-        let mut closed = drain::cancel_surges(
+        let mut closed = engine::cancel_surges(
             model,
             requester,
             &is_abandoned,
@@ -213,8 +218,7 @@ impl PoolReconciler {
             }
             Some(PoolState::Drained) => {
                 let drain = self.drains.entry(item.uid.clone()).or_default();
-                match drain
-                    .step(model, one, errors, &mut self.recent, report)
+                match declared_drain::step(drain, model, one, errors, &mut self.recent, report)
                     .await?
                 {
                     Some(status) => status,

@@ -46,6 +46,7 @@ pub fn register(suite: &mut Suite) {
         .shared_with_reset(start, reset)
         .scenario(races::two_drains_at_once_take_no_workload_down)
         .scenario(races::a_drain_counts_on_no_pod_that_another_has_marked)
+        .scenario(races::drains_at_once_count_on_the_same_room_only_once)
         .scenario(races::a_ready_pod_is_held_while_its_node_flaps)
         .scenario(races::a_pod_on_a_dead_node_is_not_given_back)
         .scenario(races::no_pod_is_evicted_after_a_cancel)

@@ -58,16 +58,60 @@ pub fn two_drains_at_once_take_no_workload_down(cluster: &Cluster) {
             );
         }
         declare(cluster, "");
+        until_eq(|| notes_of_drains(cluster), 0);
         for pool in pools {
             let node = format!("{pool}-1");
-            let marks = &cluster.api.get(&nodes::path(&node))["metadata"]["annotations"]["berth.dev/evicting"];
-            assert_eq!(*marks, Value::Null);
             cluster
                 .berth(&format!("pool uncordon -l pool={pool} --all --yes"))
                 .ok();
             until_eq(|| cluster.nodes.taints(&node), [""; 0]);
         }
     }
+}
+
+fn notes_of_drains(cluster: &Cluster) -> usize {
+    let nodes = cluster.api.get("/api/v1/nodes")["items"].take();
+    let has_one = |node: &&Value| {
+        let annotations = &node["metadata"]["annotations"];
+        annotations["berth.dev/evicting"].is_string()
+            || annotations["berth.dev/placing"].is_string()
+    };
+    nodes.as_array().unwrap().iter().filter(has_one).count()
+}
+
+/// The first is held after its reading of the one node that has room.
+pub fn drains_at_once_count_on_the_same_room_only_once(cluster: &Cluster) {
+    cluster.api.namespace("cramped", "");
+    let pools = ["old", "east", "west"];
+    for pool in pools {
+        if pool != "old" {
+            add_node(cluster, &format!("{pool}-1"), 4);
+        }
+        cluster.launch("StatefulSet", "cramped", pool, 1, &asking("3"));
+    }
+    add_node(cluster, "new-1", 4);
+    let relay = Relay::start(cluster, "admin");
+    relay.set(Fault::HoldAnswer("fieldSelector=spec.nodeName%3Dnew-1"));
+    let drain = |pool, flag: &str| {
+        cluster.background(&format!(
+            "pool drain -l pool={pool} --yes --timeout 20s {flag}"
+        ))
+    };
+    let mut first = drain("old", &relay.flag);
+    until_eq(|| relay.fault(), Fault::Holding);
+    let mut others = [drain("east", ""), drain("west", "")];
+    for other in &mut others {
+        other.await_log("to use the same room");
+    }
+    relay.set(Fault::None);
+    assert_eq!(first.exit_code(), Some(0), "{}", first.log());
+    for other in &mut others {
+        assert_eq!(other.exit_code(), Some(1), "{}", other.log());
+    }
+    for pool in pools {
+        cluster.api.running("cramped", pool, 1);
+    }
+    assert_eq!(notes_of_drains(cluster), 0);
 }
 
 /// The first is held between its last reading and its eviction, for as long as the second tries.
@@ -89,7 +133,7 @@ pub fn a_drain_counts_on_no_pod_that_another_has_marked(cluster: &Cluster) {
     relay.set(Fault::HoldAnswer("labelSelector=app%3Dweb"));
     let drain = |flags: &str| {
         cluster.background(&format!(
-            "pool drain --downtime Never --surge=false --yes {flags}"
+            "pool drain --downtime Never --surge=false --when-no-room Evict --yes {flags}"
         ))
     };
     let mut first = drain(&format!("-l pool=old {}", relay.flag));

@@ -30,10 +30,12 @@ pub fn surge_warning(pod: PodRef<'_>) -> Option<Finding> {
     let message = if pod.is_surged() {
         format!(
             "it is surged, so no rollout of {} replaces it. If no drain is running, the controller ends that, \
-             and so does {} on its node, {}",
+             and so does {}",
             pod.workload,
-            shell::inline("berth pool drain"),
-            pod.node
+            shell::inline(format_args!(
+                "berth pool drain -l kubernetes.io/hostname={}",
+                shell::quoted(&pod.node)
+            ))
         )
     } else {
         format!(

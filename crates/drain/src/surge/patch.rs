@@ -7,6 +7,7 @@ use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
+use super::record::Generations;
 use super::record::{ANNOTATION, SurgeRecord, VERSION};
 use crate::action::UndoReason;
 use crate::step_clock::has_been_ready_for;
@@ -65,7 +66,10 @@ pub fn reattach(
     owners.push(replica_set);
     let note = |generation: &i64| SurgeRecord {
         v: VERSION,
-        undone: Some([*generation, deployment.metadata.generation.unwrap_or(0)]),
+        undone: Some(Generations(
+            *generation,
+            deployment.metadata.generation.unwrap_or(0),
+        )),
         ..SurgeRecord::default()
     };
     let note = match reason {

@@ -8,12 +8,16 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
 
-pub const ANNOTATION: &str = "berth.dev/surged";
+pub const ANNOTATION: &str = berth_scheduler::SURGE_ANNOTATION;
 pub const VERSION: u32 = 1;
 /// How far ahead a command sets `until`.
 pub(crate) const COMMAND_HOLD: Duration = Duration::from_secs(60);
 /// An `until` further ahead than this is no command's, even with a clock that is off.
 const LONGEST_COMMAND_HOLD: i64 = 600;
+
+/// Of the pool, and of the Deployment.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Generations(pub i64, pub i64);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -28,9 +32,9 @@ pub struct SurgeRecord {
     pub known: Vec<String>,
     /// In seconds since the epoch.
     pub since: i64,
-    /// Once it is undone: the generations of the pool and the Deployment, under which it is not tried again.
+    /// Once it is undone: the generations under which it is not tried again.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub undone: Option<[i64; 2]>,
+    pub undone: Option<Generations>,
     /// Whether it was undone because its replacement got no node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_node: bool,
@@ -57,9 +61,10 @@ impl SurgeRecord {
     pub fn held_until(&self, now: Timestamp) -> Option<Timestamp> {
         let until = self.until?;
         let left = until.saturating_sub(now.as_second());
-        Timestamp::from_second(until)
-            .ok()
-            .filter(|_| (1..=LONGEST_COMMAND_HOLD).contains(&left))
+        if !(1..=LONGEST_COMMAND_HOLD).contains(&left) {
+            return None;
+        }
+        Timestamp::from_second(until).ok()
     }
 
     pub fn encode(&self) -> String {

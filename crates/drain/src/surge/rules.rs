@@ -9,7 +9,7 @@ use berth_scheduler::{
     ClusterSnapshot, Filters, ObjectKind, PodId, Recovery, Replacement, SchedulingResult,
 };
 
-use super::record::SurgeRecord;
+use super::record::{Generations, SurgeRecord};
 use crate::action::UndoReason;
 use crate::availability::{Availability, Sibling};
 use crate::context::{DrainContext, DrainView};
@@ -31,7 +31,8 @@ pub(crate) fn undone<'p>(
 ) -> Option<&'p SurgeRecord> {
     let record = pod.surge.as_ref()?;
     let deployment = snapshot.objects.workloads.get(&pod.workload)?;
-    let is_current = record.undone == Some([context.generation(), deployment.generation]);
+    let is_current =
+        record.undone == Some(Generations(context.generation(), deployment.generation));
     (context.options.surge && is_current).then_some(record)
 }
 

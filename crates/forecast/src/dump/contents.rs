@@ -9,8 +9,9 @@ use berth_admission::model::pod::PodRef;
 use berth_admission::policy::{Policy, PolicySet, Pool};
 use berth_admission::webhook_configuration::{WebhookConfiguration, opted_in};
 use berth_admission::wording::{clipped, counted, listed};
+use berth_scheduler::PrunedPod;
 use berth_scheduler::{
-    ClusterObject, ClusterObjects, ClusterSnapshot, NodeInfo, ObjectKind, PodInfo,
+    ClusterObject, ClusterObjects, ClusterSnapshot, NodeInfo, ObjectKind, PodInfo, SnapshotBuilder,
 };
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -18,7 +19,7 @@ use serde_json::Value;
 
 use super::error::DumpError;
 use super::gaps::{self, Gaps};
-use super::object::{self, Content, DumpedObject, DumpedPod, Parsed};
+use super::object::{self, Content, DumpedObject, Parsed};
 
 /// How many objects are parsed at a time, on all cores.
 pub(super) const BATCH: usize = 1024;
@@ -50,7 +51,7 @@ pub struct Dump {
     kinds: BTreeSet<String>,
     /// By name, so that an object which is in two files counts once.
     node_infos: BTreeMap<String, NodeInfo>,
-    pods: BTreeMap<String, DumpedPod>,
+    pods: BTreeMap<String, PrunedPod>,
     objects: ClusterObjects,
     policies: BTreeMap<String, Arc<Policy>>,
     pools: BTreeMap<String, Arc<Pool>>,
@@ -114,11 +115,8 @@ impl Dump {
         self.newest_time = self.newest_time.max(newest_time);
         self.kinds.insert(kind);
         match content {
-            Content::Pod {
-                pod,
-                is_changed_by_berth,
-            } => {
-                if is_changed_by_berth {
+            Content::Pod(pod) => {
+                if pod.is_changed_by_berth {
                     self.stamped.insert(pod.namespace.to_string());
                 }
                 self.pods.insert(title, pod);
@@ -229,7 +227,9 @@ impl Dump {
 
     pub fn into_snapshot(
         mut self,
-        rules: Option<&Rules>,
+        rules: &Rules,
+        are_known: bool,
+        now: Timestamp,
         mut visit: Option<impl FnMut(PodRef<'_>, &str)>,
     ) -> Result<ClusterSnapshot, DumpError> {
         if let Some(kind) = self.unfinished.pop_first() {
@@ -254,24 +254,18 @@ impl Dump {
                     .insert(part, format!("the dump has no {plural}"));
             }
         }
-        let mut snapshot =
-            ClusterSnapshot::new(self.node_infos.into_values().collect(), self.objects);
-        if let Some(rules) = rules {
-            snapshot.take_rules(rules);
-        }
+        let mut builder = SnapshotBuilder::new(self.node_infos.into_values().map(Ok), self.objects);
         let mut pods = self.pods.into_iter();
         while pods.len() > 0 {
-            let batch: Vec<(String, DumpedPod)> = pods.by_ref().take(BATCH).collect();
-            let workloads = &snapshot.objects.workloads;
+            let batch: Vec<(String, PrunedPod)> = pods.by_ref().take(BATCH).collect();
+            let workloads = &builder.objects().workloads;
             let parsed: Vec<_> = batch
                 .par_iter()
-                .map(|(_, pod)| PodInfo::parse(&pod.json, workloads, rules))
+                .map(|(_, pod)| PodInfo::parse(&pod.json, workloads, are_known.then_some(rules)))
                 .collect();
             for ((title, pod), parsed) in batch.iter().zip(parsed) {
                 let add_pod = || {
-                    if let Some(pod) = parsed? {
-                        snapshot.add_pod(pod);
-                    }
+                    builder.add_pod(parsed?);
                     if let Some(visit) = &mut visit {
                         visit(
                             serde_json::from_str::<Pod<'_>>(&pod.json)?.parts()?,
@@ -283,6 +277,6 @@ impl Dump {
                 add_pod().map_err(|cause| DumpError::of(title, &cause))?;
             }
         }
-        Ok(snapshot)
+        Ok(builder.build(Ok(rules), now))
     }
 }

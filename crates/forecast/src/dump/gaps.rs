@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use berth_admission::model::Labels;
 use berth_admission::wording::listed;
 use berth_scheduler::NodeInfo;
-
-use super::object::DumpedPod;
+use berth_scheduler::PrunedPod;
 
 #[derive(Default)]
 pub struct Gaps {
@@ -16,7 +15,7 @@ pub struct Gaps {
 }
 
 pub(super) fn find<'d>(
-    pods: impl Iterator<Item = &'d DumpedPod>,
+    pods: impl Iterator<Item = &'d PrunedPod>,
     nodes: &BTreeMap<String, NodeInfo>,
     namespaces: &HashMap<String, Labels>,
 ) -> Gaps {

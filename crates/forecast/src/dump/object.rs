@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use berth_admission::decide::applied_record;
 use berth_admission::policy::{self, BerthResource, Policy, Pool, Severity};
-use berth_scheduler::{ClusterObject, NodeInfo, pod_pruning};
+use berth_scheduler::{ClusterObject, NodeInfo, PrunedPod};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -30,21 +29,12 @@ pub(super) struct DumpedObject {
 }
 
 pub(super) enum Content {
-    Pod {
-        pod: DumpedPod,
-        is_changed_by_berth: bool,
-    },
+    Pod(PrunedPod),
     /// With the minor version of its kubelet.
     Node(NodeInfo, Option<u32>),
     Policy(Arc<Policy>),
     Pool(Arc<Pool>),
     Other(ClusterObject),
-}
-
-pub(super) struct DumpedPod {
-    pub namespace: Box<str>,
-    pub node: Box<str>,
-    pub json: Box<str>,
 }
 
 pub(super) enum Parsed {
@@ -119,23 +109,7 @@ fn newest_time(object: &Value) -> Option<Timestamp> {
 
 fn content(kind: &str, object: &mut Value) -> serde_json::Result<Content> {
     Ok(match kind {
-        "Pod" => {
-            pod_pruning::pod(object);
-            let metadata = &object["metadata"];
-            Content::Pod {
-                is_changed_by_berth: metadata["annotations"]
-                    .get(applied_record::ANNOTATION)
-                    .is_some(),
-                pod: DumpedPod {
-                    namespace: metadata["namespace"].as_str().unwrap_or_default().into(),
-                    node: object["spec"]["nodeName"]
-                        .as_str()
-                        .unwrap_or_default()
-                        .into(),
-                    json: object.to_string().into(),
-                },
-            }
-        }
+        "Pod" => Content::Pod(PrunedPod::new(object.take())),
         "Node" => {
             let version = object["status"]["nodeInfo"]["kubeletVersion"].as_str();
             let minor = version.and_then(|version| version.split('.').nth(1)?.parse().ok());

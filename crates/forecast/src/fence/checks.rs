@@ -97,7 +97,7 @@ pub fn fenced_warning<'n>(nodes: impl Iterator<Item = &'n Node>) -> Option<Strin
             "{} still fenced ({}); run {} once the machine has restarted",
             counted(fenced.len(), "node"),
             listed(fenced),
-            shell::inline("berth unfence")
+            shell::inline("berth unfence NODE")
         )
     })
 }

@@ -81,10 +81,8 @@ impl<'a> Losses<'a> {
             let objects = &snapshot.objects;
             let peer_delay = PeerDelay {
                 siblings: siblings[&*pod.workload],
-                quota_full: [
-                    objects.exceeds_quota(&pod.requirements, [].into_iter()),
-                    objects.exceeds_quota(&pod.requirements, others),
-                ],
+                first_exceeds_quota: objects.exceeds_quota(&pod.requirements, [].into_iter()),
+                last_exceeds_quota: objects.exceeds_quota(&pod.requirements, others),
             };
             let wait = if fate.is_silent {
                 self.waits.of(pod)

@@ -41,8 +41,9 @@ pub(super) struct RemovalTimes {
 pub(super) struct PeerDelay {
     /// Of its own workload, itself included.
     pub siblings: usize,
-    /// Whether its quota is too full for the first replacement, and for the last.
-    pub quota_full: [bool; 2],
+    /// Whether its quota is too full for the first replacement.
+    pub first_exceeds_quota: bool,
+    pub last_exceeds_quota: bool,
 }
 
 impl RemovalTimes {
@@ -101,7 +102,7 @@ impl RemovalTimes {
                 },
             )
         });
-        let waits_for_quota = peer_delay.quota_full[1] && pod.requirements.grace_seconds > 0;
+        let waits_for_quota = peer_delay.last_exceeds_quota && pod.requirements.grace_seconds > 0;
         if waits_for_quota {
             created = created.map(|created| created + quota_delay(pod, peer_delay));
         }
@@ -271,7 +272,14 @@ fn creation(
 fn quota_delay(pod: &PodInfo, peer_delay: PeerDelay) -> SecondsRange {
     let counted = pod.requirements.grace_seconds.saturating_mul(2);
     let longest = counted.saturating_add(QUOTA_RESYNC).saturating_mul(2);
-    SecondsRange::between(if peer_delay.quota_full[0] { counted } else { 0 }, longest)
+    SecondsRange::between(
+        if peer_delay.first_exceeds_quota {
+            counted
+        } else {
+            0
+        },
+        longest,
+    )
 }
 
 /// It doubles from 10 s, and runs from when the pod was last ready, so it may be over already.
