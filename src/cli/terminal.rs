@@ -101,12 +101,12 @@ pub fn wrap(text: &str, first: &str, rest: &str, columns: usize) -> Vec<String> 
 }
 
 /// Lines after the first hang below `lead`.
-pub fn paragraph(tone: Tone, lead: &str, text: &str, columns: Option<usize>) {
+pub fn paragraph(tone: Tone, lead: &str, text: &str) {
     for line in wrap(
         text,
         lead,
         &" ".repeat(lead.len()),
-        columns.unwrap_or(usize::MAX),
+        columns().unwrap_or(usize::MAX),
     ) {
         print(tone.paint(line));
     }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use berth_admission::model::Patch;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{DeleteParams, EvictParams, PatchParams, PostParams};
+use kube::api::{DeleteParams, EvictParams, Patch as Body, PatchParams, PostParams};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -65,33 +65,56 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
         Ok(())
     }
 
-    pub async fn patch(&self, name: &str, patch: &Patch) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::<()>::Json(patch.0.clone());
-        let params = PatchParams::default();
+    async fn send(
+        &self,
+        name: &str,
+        params: PatchParams,
+        patch: Body<&Value>,
+    ) -> Result<K, ClusterError> {
         self.cluster
             .call(self.api.patch(name, &params, &patch))
+            .await
+    }
+
+    pub async fn patch(&self, name: &str, patch: &Patch) -> Result<K, ClusterError> {
+        self.send(name, PatchParams::default(), Body::Json(patch.0.clone()))
             .await
     }
 
     pub async fn merge(&self, name: &str, fields: &Value) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::Merge(fields);
-        let params = PatchParams::default();
-        self.cluster
-            .call(self.api.patch(name, &params, &patch))
+        self.send(name, PatchParams::default(), Body::Merge(fields))
             .await
     }
 
     pub async fn dry_run_merge(&self, name: &str, fields: &Value) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::Merge(fields);
-        let params = PatchParams::default().dry_run();
-        self.cluster
-            .call(self.api.patch(name, &params, &patch))
+        self.send(name, PatchParams::default().dry_run(), Body::Merge(fields))
+            .await
+    }
+
+    /// Makes the object, or takes over the fields that it names.
+    pub async fn force_apply(
+        &self,
+        name: &str,
+        manager: &str,
+        object: &Value,
+    ) -> Result<K, ClusterError> {
+        self.send(
+            name,
+            PatchParams::apply(manager).force(),
+            Body::Apply(object),
+        )
+        .await
+    }
+
+    /// A server-side apply that is not forced, so it fails with 409 where another manager differs.
+    pub async fn apply(&self, name: &str, manager: &str, object: &K) -> Result<K, ClusterError> {
+        let object = serde_json::to_value(object)?;
+        self.send(name, PatchParams::apply(manager), Body::Apply(&object))
             .await
     }
 
     pub async fn merge_status(&self, name: &str, fields: &Value) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::Merge(fields);
-        let params = PatchParams::default();
+        let (params, patch) = (PatchParams::default(), Body::Merge(fields));
         self.cluster
             .call(self.api.patch_status(name, &params, &patch))
             .await
@@ -104,33 +127,9 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
         manager: &str,
         object: &Value,
     ) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::Apply(object);
-        let params = PatchParams::apply(manager).force();
+        let (params, patch) = (PatchParams::apply(manager).force(), Body::Apply(object));
         self.cluster
             .call(self.api.patch_status(name, &params, &patch))
-            .await
-    }
-
-    /// Makes the object, or takes over the fields that it names.
-    pub async fn force_apply(
-        &self,
-        name: &str,
-        manager: &str,
-        object: &Value,
-    ) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::Apply(object);
-        let params = PatchParams::apply(manager).force();
-        self.cluster
-            .call(self.api.patch(name, &params, &patch))
-            .await
-    }
-
-    /// A server-side apply that is not forced, so it fails with 409 where another manager differs.
-    pub async fn apply(&self, name: &str, manager: &str, object: &K) -> Result<K, ClusterError> {
-        let patch = kube::api::Patch::Apply(object);
-        let params = PatchParams::apply(manager);
-        self.cluster
-            .call(self.api.patch(name, &params, &patch))
             .await
     }
 }

@@ -3,7 +3,7 @@
 
 use berth_admission::model::capped_collections::or_default;
 use kube::api::ListParams;
-use kube::core::{ListMeta, PartialObjectMeta};
+use kube::core::ListMeta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -34,9 +34,7 @@ struct Page<'a> {
 }
 
 fn key(item: &RawValue) -> serde_json::Result<String> {
-    let metadata = from_json::<PartialObjectMeta>(item.get())?.metadata;
-    let [namespace, name] = [metadata.namespace, metadata.name].map(Option::unwrap_or_default);
-    Ok(format!("{namespace}/{name}"))
+    Ok(from_json::<Raw>(item.get())?.key().to_string())
 }
 
 impl Cluster {

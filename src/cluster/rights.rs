@@ -44,6 +44,23 @@ impl Cluster {
         .await
     }
 
+    /// The namespace or name of each of `parts` that is denied. None is, if the `whole` is allowed.
+    pub async fn denied(
+        &self,
+        whole: Right<'_>,
+        parts: Vec<Right<'_>>,
+    ) -> Result<Vec<String>, ClusterError> {
+        let mut denied = Vec::new();
+        if !self.may(whole).await? {
+            for part in parts {
+                if !self.may(part).await? {
+                    denied.push([part.namespace, part.name].concat());
+                }
+            }
+        }
+        Ok(denied)
+    }
+
     /// Whether a reservation lets this user's own pods into `pool`, or with "" into all.
     pub async fn may_use(&self, pool: &str) -> Result<bool, ClusterError> {
         self.review(ResourceAttributes {

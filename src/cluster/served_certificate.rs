@@ -58,29 +58,13 @@ impl ServerCertVerifier for Recorder {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum HandshakeError {
-    #[error(transparent)]
-    Url(#[from] hyper::http::uri::InvalidUri),
-    #[error(transparent)]
-    Name(#[from] rustls::pki_types::InvalidDnsNameError),
-    #[error(transparent)]
-    Tls(#[from] Error),
-    #[error(transparent)]
-    Connection(#[from] std::io::Error),
-    #[error(transparent)]
-    Timeout(#[from] tokio::time::error::Elapsed),
-    #[error("it showed no certificate")]
-    NoCertificate,
-}
-
 pub struct Shown {
     pub host: String,
     /// As PEM.
     pub chain: String,
 }
 
-pub async fn chain_at(url: &str) -> Result<Shown, HandshakeError> {
+pub async fn chain_at(url: &str) -> anyhow::Result<Shown> {
     let uri: hyper::Uri = url.parse()?;
     let host = uri
         .host()
@@ -106,5 +90,5 @@ pub async fn chain_at(url: &str) -> Result<Shown, HandshakeError> {
         return Ok(Shown { host, chain });
     }
     ended?;
-    Err(HandshakeError::NoCertificate)
+    anyhow::bail!("it showed no certificate")
 }

@@ -13,10 +13,7 @@ use crate::cli::consent::Consent;
 use crate::cli::exit::Finished;
 use crate::cli::flags::Connection;
 use crate::cli::format::Format;
-use crate::cli::interrupt;
-use crate::cli::progress::Progress;
 use crate::cli::terminal::{BOLD, print, safe, say};
-use crate::runner::control::Control;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -77,21 +74,16 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     plan_view::refuse_without_rights(&drain.plan.pods)?;
     args.consent.ask(&format!("Drain {nodes}?"))?;
 
-    let progress = Progress::new(0, "pods gone");
-    let show = |event| events_view::show(&progress, &nodes, event);
-    let cancel = interrupt::on_signal();
-    let outcome = drain
-        .run(&cluster, &Control::new(&show, &cancel))
-        .await
-        .map_err(|error| events_view::worded(error, &args.members.uncordon()))?;
-    progress.finish();
-
+    let uncordon = args.members.uncordon();
+    let outcome = events_view::follow(&nodes, &uncordon, async |control| {
+        drain.run(&cluster, control).await
+    })
+    .await?;
     events_view::report(&outcome, args.flags.timeout);
     ensure!(
         outcome.remaining.is_empty(),
-        "not drained, with {} left; the nodes stay cordoned, so run this again, or {}",
-        counted(outcome.remaining.len(), "pod"),
-        args.members.uncordon()
+        "not drained, with {} left; the nodes stay cordoned, so run this again, or {uncordon}",
+        counted(outcome.remaining.len(), "pod")
     );
     ensure!(
         outcome.may_return.is_empty(),

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::bail;
 use berth_admission::shell;
 use berth_admission::wording::{counted, listed};
 use berth_drain::ListedPod;
 
 use super::engine::{DrainOutcome, EvictionEvent};
 use super::flags::way_out;
+use crate::cli::interrupt;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{complain, safe, warn};
-use crate::runner::control::RunError;
+use crate::runner::control::{Control, RunError};
 
 /// `nodes` is their count, in words.
 pub fn show(progress: &Progress, nodes: &str, event: EvictionEvent) {
@@ -19,42 +20,28 @@ pub fn show(progress: &Progress, nodes: &str, event: EvictionEvent) {
         EvictionEvent::Cordoned => progress.line(format_args!("Cordoned {nodes}.")),
         EvictionEvent::Found { pods } => progress.extend(pods),
         EvictionEvent::Gone => progress.advance(),
-        EvictionEvent::Waiting { pod, reason } => {
-            progress.doing(format_args!("waiting to evict {pod}: {reason}{}", way_out(&reason)))
-        }
-        EvictionEvent::Stopping { pods } => {
-            progress.doing(format_args!("waiting for {} to stop", listed(pods)))
-        }
-        EvictionEvent::Deleted { pod } => {
-            progress.line(format_args!("deleted {pod}, as --delete-after has passed"))
-        }
-        EvictionEvent::HoldEnded { pod } => {
-            progress.line(format_args!("evicted {pod}, since it may be held no longer"))
-        }
-        EvictionEvent::Downtime(downtime) => progress.line(format_args!("downtime: {downtime}")),
-        EvictionEvent::MayReturn { workload } => {
-            progress.doing(format_args!("waiting to see where the next pod of {workload} is scheduled"))
-        }
-        EvictionEvent::StillSurged { pod, reason } => progress.line(format_args!(
-            "{pod} is still surged: {reason}; the controller finishes that, and so does another drain"
+        EvictionEvent::Waiting { pod, reason } => progress.doing(format_args!(
+            "waiting to evict {pod}: {reason}{}",
+            way_out(&reason)
         )),
-        EvictionEvent::CannotLook { cause } => progress.line(format_args!("can't see the cluster for now: {cause}")),
-        EvictionEvent::NodeDown { node } => progress.line(format_args!(
-            "{node} is not ready, so its pods may stay Terminating"
-        )),
-        EvictionEvent::NodeEmpty { node, pods } => {
-            progress.doing(format_args!("{node}: {} gone", counted(pods, "pod")))
-        }
+        EvictionEvent::Doing(text) => progress.doing(text),
+        EvictionEvent::Line(text) => progress.line(text),
     }
 }
 
-/// `uncordon` is the command that lifts the cordons.
-pub fn worded(error: RunError, uncordon: &str) -> anyhow::Error {
-    match error {
-        RunError::Cancelled => {
-            anyhow!("interrupted; any cordons stay, so run this again, or {uncordon}")
+/// Shows the run's progress, and lets Ctrl-C cancel it. `uncordon` is the command that lifts its cordons.
+pub async fn follow<T>(
+    nodes: &str,
+    uncordon: &str,
+    run: impl AsyncFnOnce(&Control<'_, EvictionEvent>) -> Result<T, RunError>,
+) -> anyhow::Result<T> {
+    let progress = Progress::new(0, "pods gone");
+    let report = |event| show(&progress, nodes, event);
+    match run(&Control::new(&report, &interrupt::on_signal())).await {
+        Err(RunError::Cancelled) => {
+            bail!("interrupted; any cordons stay, so run this again, or {uncordon}")
         }
-        other => other.into(),
+        result => Ok(result?),
     }
 }
 

@@ -9,5 +9,4 @@ pub mod node_flags;
 pub mod plan_output;
 pub mod plan_view;
 pub mod select_nodes;
-pub mod uncordon;
 pub mod uncordon_command;

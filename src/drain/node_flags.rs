@@ -1,10 +1,11 @@
 //! The flags that choose nodes.
 
 use anyhow::{bail, ensure};
+use berth_admission::enroll::is_member;
 use berth_admission::model::Node;
 use berth_admission::shell;
 
-use super::select_nodes::{self, PoolError};
+use super::select_nodes::find_pool;
 use crate::cli::policies::Policies;
 use crate::cli::terminal::warn;
 use crate::cluster::{Cluster, read};
@@ -47,12 +48,14 @@ impl NodeFlags {
         let mut nodes = read::nodes(cluster, selector).await?;
         if let Some(name) = &self.pool {
             let set = self.policies.load(cluster).await?;
-            nodes = match select_nodes::of_pool(&set, name, nodes) {
-                Err(error @ PoolError::IsANode(_)) => {
-                    bail!("{error}; choose it with -l kubernetes.io/hostname={name}")
-                }
-                result => result?,
-            };
+            if set.pool(name).is_none() && nodes.iter().any(|node| node.name == *name) {
+                bail!(
+                    "{name} is a node, not a BerthPool; choose it with -l kubernetes.io/hostname={name}"
+                );
+            }
+            let pool = find_pool(&set, name)?;
+            nodes.retain(|node| is_member(pool, node));
+            ensure!(!nodes.is_empty(), "no node is in the pool {name}");
         }
         for node in nodes.extract_if(.., |node| node.is_control_plane()) {
             warn(format_args!(

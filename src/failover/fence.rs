@@ -2,21 +2,17 @@
 
 use std::time::Duration;
 
+use berth_admission::wording::listed;
 use berth_forecast::fence::{FencePlan, FenceRefusal, fence_patch, may_fence};
 use berth_scheduler::{NodeInfo, ObjectKind};
 
+use crate::cli::progress::Progress;
 use crate::cluster::rights::Right;
 use crate::cluster::{Cluster, ClusterError, nodes, read};
-use crate::runner::control::{Control, RunError};
+use crate::runner::control::RunError;
 use crate::snapshot::cached::CachedSnapshot;
 
 const PAUSE: Duration = Duration::from_millis(250);
-
-pub enum FenceEvent {
-    Fenced(String),
-    /// The workloads that are not back yet, whenever that changes.
-    Waiting(Vec<String>),
-}
 
 pub struct Fence {
     pub nodes: Vec<NodeInfo>,
@@ -37,19 +33,13 @@ pub(super) async fn missing_rights(
 ) -> Result<Vec<String>, ClusterError> {
     let mut missing = Vec::new();
     for verb in ["get", "patch"] {
-        if cluster.may(Right::to(verb, "nodes")).await? {
-            continue;
-        }
-        for name in nodes.iter().map(|info| &info.node.name) {
-            if !cluster
-                .may(Right {
-                    name,
-                    ..Right::to(verb, "nodes")
-                })
-                .await?
-            {
-                missing.push(format!("{verb} nodes ({name})"));
-            }
+        let right = Right::to(verb, "nodes");
+        let each = nodes.iter().map(|info| Right {
+            name: &info.node.name,
+            ..right
+        });
+        for name in cluster.denied(right, each.collect()).await? {
+            missing.push(format!("{verb} nodes ({name})"));
         }
     }
     Ok(missing)
@@ -107,27 +97,24 @@ impl Fence {
     pub async fn run(
         &self,
         timeout: Option<Duration>,
-        control: &Control<'_, FenceEvent>,
+        progress: &Progress,
     ) -> Result<Vec<String>, RunError> {
-        let work = async {
-            self.taint_all(control).await?;
-            let mut outstanding = Vec::from_iter(
-                self.pods
-                    .workloads
-                    .iter()
-                    .map(|fate| fate.workload.to_string()),
-            );
-            let _ = tokio::time::timeout(
-                timeout.unwrap_or(Duration::MAX),
-                self.wait(&mut outstanding, control),
-            )
-            .await;
-            Ok(outstanding)
-        };
-        control.unless_cancelled(work).await
+        self.taint_all(progress).await?;
+        let mut outstanding = Vec::from_iter(
+            self.pods
+                .workloads
+                .iter()
+                .map(|fate| fate.workload.to_string()),
+        );
+        let _ = tokio::time::timeout(
+            timeout.unwrap_or(Duration::MAX),
+            self.wait(&mut outstanding, progress),
+        )
+        .await;
+        Ok(outstanding)
     }
 
-    async fn taint_all(&self, control: &Control<'_, FenceEvent>) -> Result<(), RunError> {
+    async fn taint_all(&self, progress: &Progress) -> Result<(), RunError> {
         let cluster = self.model.cluster();
         // A node may have come back while the question was open.
         if let Some((name, refusal)) = refusals(cluster, &self.nodes).await?.pop() {
@@ -141,20 +128,21 @@ impl Fence {
                     "node {name} has come back, gone, or been fenced by someone else"
                 )));
             }
-            control.report(FenceEvent::Fenced(name.clone()));
+            progress.line(format_args!("Fenced {name}."));
+            progress.advance();
         }
         Ok(())
     }
 
-    async fn wait(&self, outstanding: &mut Vec<String>, control: &Control<'_, FenceEvent>) {
+    async fn wait(&self, outstanding: &mut Vec<String>, progress: &Progress) {
         let mut changes = self.model.changes();
         loop {
             changes.mark_seen();
             // While the cluster can't be seen, nothing counts as back.
             if let Ok((snapshot, _)) = self.model.snapshot(jiff::Timestamp::now()) {
                 let now = self.pods.outstanding(&snapshot);
-                if now != *outstanding {
-                    control.report(FenceEvent::Waiting(now.clone()));
+                if now != *outstanding && !now.is_empty() {
+                    progress.doing(format_args!("Waiting for {}", listed(&now)));
                 }
                 *outstanding = now;
             }

@@ -8,7 +8,7 @@ use berth_admission::wording::{counted, listed};
 use berth_forecast::fence::{Fate, FencePlan};
 use serde::Serialize;
 
-use super::fence::{Fence, FenceEvent};
+use super::fence::Fence;
 use super::nodes_view::{NodeChoice, Obstacles, names};
 use crate::cli::consent::{self, Consent};
 use crate::cli::exit::Finished;
@@ -16,10 +16,8 @@ use crate::cli::flags::{self, Connection};
 use crate::cli::format::Format;
 use crate::cli::interrupt;
 use crate::cli::progress::Progress;
-use crate::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, columns, paragraph, print, say,
-};
-use crate::runner::control::Control;
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, paragraph, print, say};
+use crate::runner::control::RunError;
 
 const DANGER: &str = "If a machine is still running, fencing it can put two writers on one volume and destroy the data. Make sure that its power is off.";
 const KEEP_THE_NODE: &str =
@@ -86,22 +84,11 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     }
     let cancel = interrupt::on_signal();
     let progress = Progress::new(fence.nodes.len(), "nodes fenced");
-    let show = |event| match event {
-        FenceEvent::Fenced(node) => {
-            progress.line(format_args!("Fenced {node}."));
-            progress.advance();
-        }
-        FenceEvent::Waiting(workloads) if workloads.is_empty() => {}
-        FenceEvent::Waiting(workloads) => {
-            progress.doing(format_args!("Waiting for {}", listed(workloads)))
-        }
-    };
-    let late = fence
-        .run(
-            flags::unless_zero(args.timeout),
-            &Control::new(&show, &cancel),
-        )
-        .await?;
+    let run = fence.run(flags::unless_zero(args.timeout), &progress);
+    let late = cancel
+        .run_until_cancelled(run)
+        .await
+        .ok_or(RunError::Cancelled)??;
     progress.finish();
     ensure!(
         late.is_empty(),
@@ -133,9 +120,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 fn section(tone: Tone, title: &str, lines: &[String]) {
     if !lines.is_empty() {
         print(tone.paint(title));
-        lines
-            .iter()
-            .for_each(|line| paragraph(PLAIN, "  ", line, columns()));
+        lines.iter().for_each(|line| paragraph(PLAIN, "  ", line));
     }
 }
 
@@ -168,7 +153,6 @@ fn render(fence: &Fence) {
                 "Where capacity is short, the scheduler may leave others Pending instead. {} names them.",
                 shell::inline("berth forecast --now")
             ),
-            columns(),
         );
     }
     section(
@@ -183,6 +167,6 @@ fn render(fence: &Fence) {
     );
     section(DIM, "Assumed:", &fence.assumptions);
     print("");
-    paragraph(WARN, "", DANGER, columns());
-    paragraph(PLAIN, "", KEEP_THE_NODE, columns());
+    paragraph(WARN, "", DANGER);
+    paragraph(PLAIN, "", KEEP_THE_NODE);
 }

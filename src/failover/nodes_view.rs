@@ -7,7 +7,7 @@ use berth_admission::wording::{listed, nearest};
 use berth_scheduler::NodeInfo;
 use serde::Serialize;
 
-use crate::cli::terminal::{BAD, columns, paragraph};
+use crate::cli::terminal::{BAD, paragraph};
 use crate::cluster::collection::NODES;
 use crate::cluster::{Cluster, Query};
 
@@ -85,7 +85,7 @@ impl<'a> Obstacles<'a> {
 
     pub fn render(&self) {
         for Refusal { node, reason } in &self.refusals {
-            paragraph(BAD, "Refused: ", &format!("{node}: {reason}."), columns());
+            paragraph(BAD, "Refused: ", &format!("{node}: {reason}."));
         }
     }
 

@@ -7,9 +7,10 @@ use berth_scheduler::{ClusterSnapshot, NodeInfo};
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 
 use super::fence::missing_rights;
+use crate::cli::terminal::{safe, say};
 use crate::cluster::collection::VOLUME_ATTACHMENTS;
 use crate::cluster::{Cluster, ClusterError, Query, from_json, nodes, read};
-use crate::runner::control::{Control, RunError};
+use crate::runner::control::RunError;
 use crate::snapshot::read::SnapshotReader;
 
 pub struct Unfence {
@@ -89,25 +90,16 @@ impl Unfence {
         })
     }
 
-    /// Each event is the name of a node that is done.
-    #[tracing::instrument(name = "unfence", skip_all, fields(nodes = self.nodes.len()))]
-    pub async fn run(
-        &self,
-        cluster: &Cluster,
-        control: &Control<'_, String>,
-    ) -> Result<(), RunError> {
-        let work = async {
-            for info in &self.nodes {
-                let name = &info.node.name;
-                if !nodes::edit(cluster, name, &|view| unfence_patch(view, info)).await? {
-                    return Err(RunError::Outdated(format!(
-                        "node {name} has gone, or no longer has Berth's taint"
-                    )));
-                }
-                control.report(name.clone());
+    pub async fn run(&self, cluster: &Cluster) -> Result<(), RunError> {
+        for info in &self.nodes {
+            let name = &info.node.name;
+            if !nodes::edit(cluster, name, &|view| unfence_patch(view, info)).await? {
+                return Err(RunError::Outdated(format!(
+                    "node {name} has gone, or no longer has Berth's taint"
+                )));
             }
-            Ok(())
-        };
-        control.unless_cancelled(work).await
+            say(format_args!("Unfenced {}.", safe(name)));
+        }
+        Ok(())
     }
 }

@@ -12,7 +12,7 @@ use crate::cli::flags::Connection;
 use crate::cli::format::Format;
 use crate::cli::interrupt;
 use crate::cli::terminal::{print, safe, say, warn};
-use crate::runner::control::Control;
+use crate::runner::control::RunError;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,10 +75,11 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
             "Unfence {}?",
             counted(unfence.nodes.len(), "node")
         ))?;
-        let show = |node: String| say(format_args!("Unfenced {}.", safe(node)));
-        unfence
-            .run(&cluster, &Control::new(&show, &interrupt::on_signal()))
-            .await?;
+        let cancel = interrupt::on_signal();
+        cancel
+            .run_until_cancelled(unfence.run(&cluster))
+            .await
+            .ok_or(RunError::Cancelled)??;
     }
     Ok(true)
 }

@@ -7,7 +7,7 @@ use berth_scheduler::ObjectKind;
 use berth_scheduler::forecast_settings::ForecastSettings;
 
 use super::args::Args;
-use super::read::{ForecastInput, Reading};
+use super::read::ForecastInput;
 use crate::cli::exit::Usage;
 use crate::cli::flags::Connection;
 use crate::cli::policies;
@@ -38,16 +38,15 @@ pub async fn read(
         }
         None => read_rules::installed(&cluster).await,
     };
-    let reading = Reading {
-        is_preview,
-        keeps_pods: args.suggest,
-    };
     let counter = Progress::counter("Reading the cluster: {pos} pods");
     let own = args
         .namespace
         .as_deref()
         .unwrap_or(cluster.default_namespace());
-    let input = ForecastInput::of_cluster(&cluster, rules, reading, own, || counter.inc(1)).await?;
+    let input = ForecastInput::of_cluster(&cluster, rules, is_preview, args.suggest, own, || {
+        counter.inc(1)
+    })
+    .await?;
     Ok((input, Some(cluster)))
 }
 

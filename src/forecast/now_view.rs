@@ -5,11 +5,11 @@ use berth_forecast::outage::{FailureReport, FixKind, Outcome, Stage, WorkloadRep
 use berth_forecast::report::{Report, words};
 
 use super::view::{self, Length};
-use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, columns, paragraph, print, safe};
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paragraph, print, safe};
 
 pub fn render(report: &Report, length: Length) {
     for (severity, caveat) in report.input_caveats() {
-        paragraph(view::tone(severity), "", &caveat, columns());
+        paragraph(view::tone(severity), "", &caveat);
     }
     for failure in &report.failures {
         render_failure(failure, &report.assumptions.already_down, length);
@@ -37,7 +37,6 @@ fn render_failure(failure: &FailureReport, down: &[String], length: Length) {
         tone,
         "",
         &format!("{nodes} {} down.", counted(down.len(), "workload")),
-        columns(),
     );
     let (mending, stuck): (Vec<_>, Vec<_>) = failure
         .workloads
@@ -67,7 +66,6 @@ fn render_failure(failure: &FailureReport, down: &[String], length: Length) {
             BAD,
             "",
             &format!("Down, with no pod on a dead node: {others}."),
-            columns(),
         );
     }
 }
@@ -95,22 +93,17 @@ fn render_workload(workload: &WorkloadReport) {
         _ => String::new(),
     };
     let title = words::title(workload);
-    paragraph(
-        tone,
-        "",
-        &format!("{title}: {state}, {stage}{left}"),
-        columns(),
-    );
+    paragraph(tone, "", &format!("{title}: {state}, {stage}{left}"));
     let is_stuck = workload.outcome != Outcome::Replaced;
     if is_stuck {
-        paragraph(DIM, "  why: ", &workload.cause, columns());
+        paragraph(DIM, "  why: ", &workload.cause);
     }
     for fix in workload
         .fixes
         .iter()
         .filter(|fix| fix.kind != FixKind::Fence)
     {
-        paragraph(PLAIN, "  fix: ", &fix.text, columns());
+        paragraph(PLAIN, "  fix: ", &fix.text);
     }
     // On one line, so that it can be pasted.
     if let Some(command) = &workload.command {

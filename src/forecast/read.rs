@@ -9,23 +9,8 @@ use berth_forecast::outage::SyncedWaits;
 use berth_scheduler::{ClusterSnapshot, ObjectKind, PodTexts, PrunedPod};
 use jiff::Timestamp;
 
-use crate::cluster::{Cluster, ClusterError, pods};
+use crate::cluster::{Cluster, pods};
 use crate::snapshot::read::SnapshotReader;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ForecastError {
-    #[error(transparent)]
-    Cluster(#[from] ClusterError),
-    #[error("{0}, so there is nothing to forecast")]
-    NoNodes(String),
-}
-
-#[derive(Clone, Copy)]
-pub struct Reading {
-    /// Whether pods wait as they would after a `sync`.
-    pub is_preview: bool,
-    pub keeps_pods: bool,
-}
 
 pub struct ForecastInput {
     pub snapshot: ClusterSnapshot,
@@ -53,13 +38,11 @@ impl ForecastInput {
     pub async fn of_cluster(
         cluster: &Cluster,
         rules: Result<Rules, String>,
-        Reading {
-            is_preview,
-            keeps_pods,
-        }: Reading,
+        is_preview: bool,
+        keeps_pods: bool,
         own_namespace: &str,
         on_pod: impl Fn(),
-    ) -> Result<Self, ForecastError> {
+    ) -> anyhow::Result<Self> {
         let (mut waits, mut kept) = (SyncedWaits::default(), PodTexts::default());
         let focus = (!pods::may_list_all(cluster).await?).then_some(own_namespace);
         let reader = SnapshotReader {
@@ -79,7 +62,7 @@ impl ForecastInput {
         let (snapshot, unread) = reader.read_visiting(visit).await?;
         let missing = &snapshot.objects.missing;
         if let Some(cause) = missing.get(&ObjectKind::Nodes) {
-            return Err(ForecastError::NoNodes(cause.clone()));
+            anyhow::bail!("{cause}, so there is nothing to forecast");
         }
         let mut errors: Vec<String> = unread.iter().map(ToString::to_string).collect();
         if errors.is_empty() {

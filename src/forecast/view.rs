@@ -61,7 +61,9 @@ pub fn tone(severity: Severity) -> Tone {
 }
 
 pub fn paragraph(tone: Tone, lead: &str, text: &str) {
-    terminal::paragraph(tone, lead, text, Some(COLUMNS));
+    for line in terminal::wrap(text, lead, &" ".repeat(lead.len()), COLUMNS) {
+        print(tone.paint(line));
+    }
 }
 
 /// Says how many of `all` were left out after `shown`.

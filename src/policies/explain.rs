@@ -9,21 +9,13 @@ use berth_scheduler::manifest::{Explanation, ManifestWorkload, Manifests};
 use berth_scheduler::{ClusterSnapshot, PodId, SchedulingResult, WorkloadName, trial};
 use k8s_openapi::api::node::v1::RuntimeClass;
 
+use crate::cli::terminal::warn;
 use crate::cluster::{Cluster, ClusterError, read};
 use crate::snapshot::ask_admission;
 use crate::snapshot::read::SnapshotReader;
 
-pub struct UnreadRuntimeClass {
-    pub name: String,
-    pub cause: ClusterError,
-}
-
 /// Adds the workloads' namespaces and RuntimeClasses.
-pub async fn fill_in(
-    cluster: &Cluster,
-    manifests: &mut Manifests,
-) -> Result<Vec<UnreadRuntimeClass>, ClusterError> {
-    let mut unread = Vec::new();
+pub async fn fill_in(cluster: &Cluster, manifests: &mut Manifests) -> Result<(), ClusterError> {
     for workload in &manifests.workloads {
         if !manifests.namespaces.contains_key(&workload.namespace) {
             match read::namespace(cluster, &workload.namespace).await {
@@ -45,14 +37,13 @@ pub async fn fill_in(
                     let scheduling = serde_json::to_value(class.scheduling)?;
                     manifests.runtime_classes.insert(name.into(), scheduling);
                 }
-                Err(cause) => unread.push(UnreadRuntimeClass {
-                    name: name.into(),
-                    cause,
-                }),
+                Err(cause) => warn(format_args!(
+                    "RuntimeClass {name} is left out of account: {cause}"
+                )),
             }
         }
     }
-    Ok(unread)
+    Ok(())
 }
 
 /// The reserved pools that this user may put a bare pod in.

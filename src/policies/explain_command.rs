@@ -15,7 +15,7 @@ use berth_scheduler::manifest::{
 };
 use serde::Serialize;
 
-use super::explain::{TargetCluster, UnreadRuntimeClass, fill_in, grants};
+use super::explain::{TargetCluster, fill_in, grants};
 use super::explain_view;
 use crate::cli::exit::{Finished, Usage};
 use crate::cli::flags::{self, Connection};
@@ -263,11 +263,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<ExplainI
             .workloads
             .extend(workload.map_err(|error| anyhow!(error))?);
     }
-    for UnreadRuntimeClass { name, cause } in fill_in(&cluster, &mut manifests).await? {
-        warn(format_args!(
-            "RuntimeClass {name} is left out of account: {cause}"
-        ));
-    }
+    fill_in(&cluster, &mut manifests).await?;
     Ok(ExplainInput {
         set: args.policies.load(&cluster).await?,
         manifests,

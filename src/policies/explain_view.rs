@@ -9,9 +9,7 @@ use berth_forecast::outage::Timing;
 use berth_scheduler::forecast_settings::ForecastSettings;
 use berth_scheduler::manifest::{Explanation, Manifests, Setting};
 
-use crate::cli::terminal::{
-    BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, columns, paragraph, print, safe,
-};
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, paragraph, print, safe};
 
 pub fn render(explanations: &[Explanation], manifests: &Manifests, errors: usize) {
     for explanation in explanations {
@@ -43,7 +41,7 @@ pub fn render(explanations: &[Explanation], manifests: &Manifests, errors: usize
         ),
     };
     let summary = format!("{}{unjudged}{others}", totals(explanations));
-    paragraph(PLAIN, "", &summary, columns());
+    paragraph(PLAIN, "", &summary);
 }
 
 fn totals(explanations: &[Explanation]) -> String {
@@ -122,7 +120,7 @@ fn render_one(explanation: &Explanation) {
     };
     render_setting("placement", &place, is_changed, placement);
     for change in &placed.changes {
-        paragraph(PLAIN, &" ".repeat(17), change, columns());
+        paragraph(PLAIN, &" ".repeat(17), change);
     }
     render_spread(explanation);
     for note in explanation
@@ -174,7 +172,7 @@ fn render_spread(explanation: &Explanation) {
         return;
     };
     render_setting("spread", value, true, setting);
-    paragraph(PLAIN, &" ".repeat(17), &detail, columns());
+    paragraph(PLAIN, &" ".repeat(17), &detail);
 }
 
 /// How long the pod's node may be silent before the pod is evicted.
@@ -217,5 +215,5 @@ fn render_note(note: &Note) {
 }
 
 fn render_line(title: &str, tone: Tone, text: &str) {
-    paragraph(tone, &format!("  {title:<12} "), text, columns());
+    paragraph(tone, &format!("  {title:<12} "), text);
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use anyhow::ensure;
 use berth_admission::enroll::{self, EnrollmentPlan, EnrollmentTime, ShutOut};
 use berth_admission::model::node::NodeView;
 use berth_admission::model::pod::PodRef;
@@ -18,24 +19,12 @@ use crate::cluster::{Cluster, ClusterError, pods, read};
 use crate::drain::engine::{
     CommandDrain, DrainOutcome, DrainPlan, DryRuns, EvictionEvent, PodScope,
 };
-use crate::drain::select_nodes::{PoolError, find_pool};
+use crate::drain::select_nodes::find_pool;
 use crate::runner::control::{Control, RunError};
 use crate::snapshot::cached::CachedSnapshot;
 
 /// For the scheduler to hear of a cordon, and to finish a binding that it had begun.
 const BINDING_TIME: Duration = Duration::from_secs(1);
-
-#[derive(Debug, thiserror::Error)]
-pub enum EnrollError {
-    #[error(transparent)]
-    Cluster(#[from] ClusterError),
-    #[error(transparent)]
-    Pool(#[from] PoolError),
-    #[error("the pool {0} has no `enroll`, so Berth never writes to its nodes")]
-    DoesNotEnroll(String),
-    #[error("no node matches the `enroll` of the pool {0}")]
-    NoNodes(String),
-}
 
 /// What one node is to be given.
 #[derive(Serialize)]
@@ -95,11 +84,12 @@ impl<'s> Enroll<'s> {
         name: &str,
         options: EvictionOptions,
         is_stored: bool,
-    ) -> Result<Self, EnrollError> {
+    ) -> anyhow::Result<Self> {
         let pool = find_pool(set, name)?;
-        if pool.spec.enroll.is_none() {
-            return Err(EnrollError::DoesNotEnroll(name.into()));
-        }
+        ensure!(
+            pool.spec.enroll.is_some(),
+            "the pool {name} has no `enroll`, so Berth never writes to its nodes"
+        );
         let mut plan = Self {
             edits: BTreeMap::new(),
             drain: DrainPlan::default(),
@@ -124,9 +114,10 @@ impl<'s> Enroll<'s> {
                 plan.members.push(node);
             }
         }
-        if plan.members.is_empty() {
-            return Err(EnrollError::NoNodes(name.into()));
-        }
+        ensure!(
+            !plan.members.is_empty(),
+            "no node matches the `enroll` of the pool {name}"
+        );
         plan.shut_out = plan.find_shut_out(cluster).await?;
         let must_leave = |pod: &DrainPod| plan.must_leave(pod);
         let prepare = |node: &mut Node| plan.prepare(node);

@@ -13,14 +13,11 @@ use crate::cli::consent::Consent;
 use crate::cli::exit::Finished;
 use crate::cli::flags::Connection;
 use crate::cli::format::Format;
-use crate::cli::interrupt;
 use crate::cli::policies::Policies;
-use crate::cli::progress::Progress;
 use crate::cli::terminal::{BAD, BOLD, complain, print, safe, say};
 use crate::drain::flags::EvictionFlags;
 use crate::drain::plan_output::DrainOutput;
 use crate::drain::{events_view, plan_view};
-use crate::runner::control::Control;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -94,23 +91,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let nodes = counted(enroll.edits.len(), "node");
     args.consent.ask(&format!("Enroll {nodes}?"))?;
 
-    let progress = Progress::new(0, "pods gone");
-    let show = |event| events_view::show(&progress, &nodes, event);
-    let cancel = interrupt::on_signal();
-    let enrolled = enroll
-        .run(&cluster, &Control::new(&show, &cancel))
-        .await
-        .map_err(|error| {
-            events_view::worded(
-                error,
-                &shell::inline(format_args!(
-                    "berth pool uncordon {}",
-                    args.policies.with_flags(&args.pool)
-                )),
-            )
-        })?;
-    progress.finish();
-
+    let pool = args.policies.with_flags(&args.pool);
+    let uncordon = shell::inline(format_args!("berth pool uncordon {pool}"));
+    let enrolled = events_view::follow(&nodes, &uncordon, async |control| {
+        enroll.run(&cluster, control).await
+    })
+    .await?;
     events_view::report(&enrolled.pods, args.flags.timeout);
     say(format_args!(
         "Enrolled {} of {nodes}{}",

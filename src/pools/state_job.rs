@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use berth_admission::policy::Kind;
-use berth_diagnosis::health::drained;
-use berth_drain::{ActionKind, DrainPod, ExpectedDowntime, Removal, UndoReason};
+use berth_drain::{ActionKind, DrainPod, Removal, UndoReason};
 
-use super::state::{NodeChange, PoolChange, PoolReconciler, PoolsReport};
+use super::state::{PoolReconciler, PoolsReport, downtime_notice};
 use crate::cluster::changes::Changes;
 use crate::cluster::events::{About, Events, Notice};
 use crate::drain::engine::ActionDone;
@@ -39,7 +38,7 @@ impl Job<Context> for DrainJob {
     async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
         let mut report = PoolsReport::default();
         let result = self.reconciler.reconcile(&context.model, &mut report).await;
-        publish(&context.events, &report);
+        publish(&context.events, &mut report);
         result?;
         let metrics = &context.metrics;
         metrics.pools_draining.set(report.draining as i64);
@@ -59,42 +58,21 @@ impl Job<Context> for DrainJob {
     }
 }
 
-fn publish(events: &Events, report: &PoolsReport) {
+fn publish(events: &Events, report: &mut PoolsReport) {
     for (pod, error) in &report.pod_errors {
         events.publish(
             about(pod),
             Notice::warning("DrainFailed", &format!("Berth can't move it: {error}")),
         );
     }
-    for (name, change) in &report.nodes {
-        let notice = match change {
-            NodeChange::Held { pool } => Notice::normal(
-                "Held",
-                &format!("Kept cordoned by the state of pool {pool}"),
-            ),
-            NodeChange::Released => Notice::normal("Released", "No pool's state holds it any more"),
-            NodeChange::Tainted { pool } => Notice::normal(
-                "Tainted",
-                &format!("Added the deferred taints of pool {pool}"),
-            ),
-            NodeChange::Failed(error) => {
-                Notice::warning("WriteFailed", &format!("Berth can't write to it: {error}"))
-            }
-        };
-        events.publish(About::Node(name), notice);
+    for (name, notice) in report.nodes.drain(..) {
+        events.publish(About::Node(&name), notice);
     }
-    for news in &report.pools {
-        let notice = match &news.change {
-            PoolChange::Condition(new) => {
-                Notice::normal(&new.reason, &new.message).warning_if(drained::is_stuck(new))
-            }
-            PoolChange::Downtime(downtime) => downtime_notice(downtime),
-            PoolChange::Failed(error) => Notice::warning("DrainFailed", error),
-        };
+    for (name, uid, notice) in report.pools.drain(..) {
         events.publish(
             About::Pool {
-                name: &news.name,
-                uid: &news.uid,
+                name: &name,
+                uid: &uid,
             },
             notice,
         );
@@ -120,10 +98,6 @@ fn about(pod: &DrainPod) -> About<'_> {
         name: &pod.name,
         uid: &pod.uid,
     }
-}
-
-fn downtime_notice(downtime: &ExpectedDowntime) -> Notice {
-    Notice::warning("Downtime", &downtime.to_string()).related_to(&downtime.workload)
 }
 
 fn pod_notice(done: &ActionDone) -> Option<Notice> {

@@ -9,7 +9,7 @@ use crate::cli::flags::Connection;
 use crate::cli::format::Listing;
 use crate::cli::namespace_scope::NamespaceScope;
 use crate::cli::policies::{self, Policies};
-use crate::cli::terminal::{self, complain};
+use crate::cli::terminal::complain;
 use crate::cluster::{Cluster, ClusterError};
 use crate::snapshot::read_rules;
 
@@ -41,7 +41,6 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         None => {
             let view = View {
                 listing: &args.listing,
-                columns: terminal::columns(),
                 is_preview: !args.policies.paths.is_empty(),
             };
             view.render(&report, only);

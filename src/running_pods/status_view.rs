@@ -10,6 +10,7 @@ use berth_scheduler::SchedulingResult;
 
 use super::status::StatusReport;
 use crate::cli::format::Listing;
+use crate::cli::terminal::columns;
 use crate::cli::terminal::{
     BAD, BOLD, DIM, GOOD, PLAIN, Tone, WARN, paragraph, print, safe, table, width,
 };
@@ -47,7 +48,6 @@ const MOST_MILD: usize = 3;
 
 pub struct View<'a> {
     pub listing: &'a Listing,
-    pub columns: Option<usize>,
     pub is_preview: bool,
 }
 
@@ -63,7 +63,7 @@ impl View<'_> {
             .iter()
             .filter(|warning| warning.kind == NODES)
         {
-            paragraph(BAD, "", &format!("{}.", warning.message), self.columns);
+            paragraph(BAD, "", &format!("{}.", warning.message));
         }
         match only {
             _ if !report.workloads.is_empty() => {
@@ -98,7 +98,7 @@ impl View<'_> {
             self.findings(&report.findings, kind, PLAIN, MOST_MILD);
         }
         for assumption in &report.assumptions {
-            paragraph(DIM, "- ", &format!("Assumed: {assumption}"), self.columns);
+            paragraph(DIM, "- ", &format!("Assumed: {assumption}"));
         }
     }
 
@@ -106,7 +106,7 @@ impl View<'_> {
         let down = report.workloads.iter().filter(|row| row.down);
         let down = listed(down.map(|row| format!("{} ({} ready)", row.title(), ready(row))));
         if !down.is_empty() {
-            paragraph(BAD, "", &format!("Down now: {down}."), self.columns);
+            paragraph(BAD, "", &format!("Down now: {down}."));
         }
     }
 
@@ -135,17 +135,12 @@ impl View<'_> {
             counted(summary.workloads, "workload"),
             counted(summary.pods, "pod"),
         );
-        paragraph(
-            tone,
-            "",
-            &format!("{workloads} with {pods}: {counts}."),
-            self.columns,
-        );
+        paragraph(tone, "", &format!("{workloads} with {pods}: {counts}."));
         let detection = format!(
             "A wait is the tolerationSeconds for which a pod stays on a not-ready/unreachable node. Add about {}s for detection, and more if many nodes fail at once.",
             summary.detection_seconds
         );
-        paragraph(DIM, "", &detection, self.columns);
+        paragraph(DIM, "", &detection);
     }
 
     /// Those that say the same come together.
@@ -172,7 +167,7 @@ impl View<'_> {
             } else {
                 listed(subjects)
             };
-            paragraph(tone, "- ", &format!("{subjects}: {message}"), self.columns);
+            paragraph(tone, "- ", &format!("{subjects}: {message}"));
         }
         if !rest.is_empty() {
             paragraph(
@@ -182,13 +177,12 @@ impl View<'_> {
                     "The same kind of finding for {}; -o wide shows each.",
                     listed(rest)
                 ),
-                self.columns,
             );
         }
     }
 
     fn fitting_table(&self, rows: &[WorkloadRow]) -> String {
-        let Some(columns) = self.columns.filter(|_| !self.listing.is_wide()) else {
+        let Some(columns) = columns().filter(|_| !self.listing.is_wide()) else {
             return self.full_table(rows, LONG_BAR);
         };
         let excess = |table: &String| {

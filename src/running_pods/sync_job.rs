@@ -52,10 +52,7 @@ impl Job<Context> for SyncJob {
         let allowed = self.due.keys().filter(|key| self.backoff.allows(key));
         let batch: Vec<Arc<str>> = allowed.take(most).cloned().collect();
         if batch.is_empty() {
-            return Ok(JobOutcome {
-                next_in: self.backoff.next_in(),
-                errors: Vec::new(),
-            });
+            return Ok(JobOutcome::again_in(self.backoff.next_in()));
         }
         Ok(JobOutcome {
             errors: self.sync(context, batch).await?,

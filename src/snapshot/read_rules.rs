@@ -5,17 +5,9 @@ use std::collections::BTreeMap;
 use berth_admission::decide::{NodeFacts, Rules};
 use berth_admission::model::ClusterDefault;
 use berth_admission::policy::{API_VERSION, PolicySet};
-use berth_admission::webhook_configuration::{WebhookConfiguration, WebhookConfigurationError};
+use berth_admission::webhook_configuration::WebhookConfiguration;
 
 use crate::cluster::{Cluster, ClusterError, read};
-
-#[derive(Debug, thiserror::Error)]
-pub enum RulesError {
-    #[error(transparent)]
-    Cluster(#[from] ClusterError),
-    #[error(transparent)]
-    WebhookConfiguration(#[from] WebhookConfigurationError),
-}
 
 /// For the namespace `only`, or for all.
 pub async fn read(
@@ -23,7 +15,7 @@ pub async fn read(
     set: PolicySet,
     configuration: Option<WebhookConfiguration>,
     only: Option<&str>,
-) -> Result<Rules, RulesError> {
+) -> anyhow::Result<Rules> {
     let cluster_default = match &configuration {
         Some(configuration) => configuration.cluster_default()?,
         None => ClusterDefault::default(),
@@ -58,11 +50,11 @@ pub async fn node_facts(cluster: &Cluster, set: &PolicySet) -> Result<NodeFacts,
 
 /// The cluster's own, or why they can't be read. Where Berth is not installed, there are none.
 pub async fn installed(cluster: &Cluster) -> Result<Rules, String> {
-    let unread = |error: RulesError| format!("Berth's policies can't be read: {error}");
+    let unread = |error| format!("Berth's policies can't be read: {error}");
     read_installed(cluster).await.map_err(unread)
 }
 
-async fn read_installed(cluster: &Cluster) -> Result<Rules, RulesError> {
+async fn read_installed(cluster: &Cluster) -> anyhow::Result<Rules> {
     if !cluster.serves(API_VERSION).await? {
         return Ok(Rules::default());
     }

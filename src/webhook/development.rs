@@ -13,6 +13,7 @@ use serde_json::json;
 
 use berth_admission::model::{ClusterDefault, Failure};
 use berth_admission::policy::PolicySet;
+use berth_admission::shell::quoted;
 use berth_certificates::Identity;
 
 const FOLDER: &str = "certs/dev";
@@ -118,9 +119,4 @@ fn write_file(
     #[cfg(unix)]
     options.mode(mode);
     options.open(path)?.write_all(text.as_bytes())
-}
-
-/// For a shell.
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

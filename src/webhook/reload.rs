@@ -6,34 +6,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{anyhow, bail, ensure};
 use berth_admission::policy::{self, Kind, PolicySet};
 use berth_admission::wording::printable;
 use berth_admission::yaml::SourceFile;
-use berth_certificates::{KeyAndChain, PkiError};
+use berth_certificates::KeyAndChain;
 
 use super::serving_state::ServingState;
 use crate::files::{self, ReadError};
 use crate::metrics::Reloadable;
 
 const INTERVAL: Duration = Duration::from_millis(250);
-
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error(transparent)]
-    Unreadable(#[from] ReadError),
-    #[error("the files hold no BerthPolicy or BerthPool")]
-    NoResources,
-    #[error("{}", .0.join("; "))]
-    Invalid(Vec<String>),
-    #[error("{certificate} and {key}: {cause}")]
-    BadPair {
-        certificate: String,
-        key: String,
-        cause: PkiError,
-    },
-    #[error("{certificate}: the certificate has expired")]
-    Expired { certificate: String },
-}
 
 #[derive(Hash)]
 struct PairFiles {
@@ -52,7 +35,7 @@ fn follow<T: Hash>(
     loaded: T,
     live: Arc<ServingState>,
     read: impl Fn() -> Result<T, ReadError> + Send + 'static,
-    load: impl Fn(&ServingState, &T) -> Result<(), LoadError> + Send + 'static,
+    load: impl Fn(&ServingState, &T) -> anyhow::Result<()> + Send + 'static,
 ) {
     let mut tried = fingerprint(&Ok(loaded));
     let mut previous = tried;
@@ -111,17 +94,18 @@ pub fn follow_policies(paths: Vec<PathBuf>, loaded: Vec<SourceFile>, live: Arc<S
     });
 }
 
-fn load_policies(live: &ServingState, sources: &[SourceFile]) -> Result<(), LoadError> {
+fn load_policies(live: &ServingState, sources: &[SourceFile]) -> anyhow::Result<()> {
     let checked = policy::check(sources);
     if let Some(set) = checked.compile() {
         serve_policies(live, set);
         return Ok(());
     }
     let problems: Vec<String> = checked.errors().take(20).map(ToString::to_string).collect();
-    if problems.is_empty() {
-        return Err(LoadError::NoResources);
-    }
-    Err(LoadError::Invalid(problems))
+    ensure!(
+        !problems.is_empty(),
+        "the files hold no BerthPolicy or BerthPool"
+    );
+    bail!(problems.join("; "))
 }
 
 /// Loads the pair now, and again whenever it changes.
@@ -129,7 +113,7 @@ pub fn follow_certificate(
     certificate: PathBuf,
     key: PathBuf,
     live: Arc<ServingState>,
-) -> Result<(), LoadError> {
+) -> anyhow::Result<()> {
     let read = move || {
         Ok(PairFiles {
             certificate: files::read_file(&certificate)?,
@@ -142,19 +126,16 @@ pub fn follow_certificate(
     Ok(())
 }
 
-fn load_certificate(live: &ServingState, files: &PairFiles) -> Result<(), LoadError> {
+fn load_certificate(live: &ServingState, files: &PairFiles) -> anyhow::Result<()> {
     let PairFiles { certificate, key } = files;
     let pair = KeyAndChain::read(&certificate.bytes, &key.bytes);
-    let pair = pair.map_err(|cause| LoadError::BadPair {
-        certificate: certificate.name.clone(),
-        key: key.name.clone(),
-        cause,
-    })?;
-    if pair.lifetime.not_after <= jiff::Timestamp::now().as_second() {
-        return Err(LoadError::Expired {
-            certificate: certificate.name.clone(),
-        });
-    }
+    let pair = pair.map_err(|cause| anyhow!("{} and {}: {cause}", certificate.name, key.name))?;
+    let is_valid = pair.lifetime.not_after > jiff::Timestamp::now().as_second();
+    ensure!(
+        is_valid,
+        "{}: the certificate has expired",
+        certificate.name
+    );
     live.serve_certificate(pair);
     Ok(())
 }

@@ -343,9 +343,7 @@ impl CommandDrain<'_> {
             {
                 Ok(report) => open = report.step.waiting,
                 Err(error) => {
-                    control.report(EvictionEvent::CannotLook {
-                        cause: error.to_string(),
-                    });
+                    ProgressTracker::new(control).show_error(&error);
                     break;
                 }
             }
@@ -368,7 +366,9 @@ impl CommandDrain<'_> {
             tokio::time::sleep(POLL / 5).await;
         }
         for ListedPod { pod, reason, .. } in open.clone() {
-            control.report(EvictionEvent::StillSurged { pod, reason });
+            control.report(EvictionEvent::Line(format!(
+                "{pod} is still surged: {reason}; the controller finishes that, and so does another drain"
+            )));
         }
         open
     }

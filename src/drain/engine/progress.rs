@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use berth_drain::{ActionError, ActionKind, ExpectedDowntime, ListedPod, Removal, WaitReason};
+use berth_admission::wording::{counted, listed};
+use berth_drain::{ActionError, ActionKind, ListedPod, Removal, WaitReason};
 use tokio::time::Instant;
 
+use self::EvictionEvent::{Doing, Line};
 use super::drainer::{ActionDone, StepReport};
 use crate::cluster::ClusterError;
 use crate::runner::control::Control;
@@ -29,38 +31,10 @@ pub enum EvictionEvent {
         pod: String,
         reason: WaitReason,
     },
-    /// They were evicted some seconds ago, and are still there.
-    Stopping {
-        pods: Vec<String>,
-    },
-    /// Its eviction was refused for too long.
-    Deleted {
-        pod: String,
-    },
-    /// It was evicted because it had been held for as long as it may be.
-    HoldEnded {
-        pod: String,
-    },
-    Downtime(ExpectedDowntime),
-    MayReturn {
-        workload: String,
-    },
-    /// The run has ended, and could neither finish nor undo this surge.
-    StillSurged {
-        pod: String,
-        reason: WaitReason,
-    },
-    /// The run goes on.
-    CannotLook {
-        cause: String,
-    },
-    NodeDown {
-        node: String,
-    },
-    NodeEmpty {
-        node: String,
-        pods: usize,
-    },
+    /// What is going on now.
+    Doing(String),
+    /// What is worth a line that stays.
+    Line(String),
 }
 
 pub(super) struct ProgressTracker<'a> {
@@ -92,9 +66,7 @@ impl<'a> ProgressTracker<'a> {
     }
 
     pub fn show_error(&mut self, error: &ClusterError) {
-        self.report_once(EvictionEvent::CannotLook {
-            cause: error.to_string(),
-        });
+        self.report_once(Line(format!("can't see the cluster for now: {error}")));
     }
 
     pub fn show(&mut self, report: &StepReport, model: &CachedSnapshot) {
@@ -103,7 +75,9 @@ impl<'a> ProgressTracker<'a> {
         self.show_nodes(&report.step.waiting, model);
         if report.step.waiting.is_empty() {
             for workload in report.step.may_return.clone() {
-                self.report_once(EvictionEvent::MayReturn { workload });
+                self.report_once(Doing(format!(
+                    "waiting to see where the next pod of {workload} is scheduled"
+                )));
             }
         }
     }
@@ -112,7 +86,7 @@ impl<'a> ProgressTracker<'a> {
         let pod = done.action.pod.title();
         if done.removal == Some(Removal::Deleted) {
             self.control
-                .report(EvictionEvent::Deleted { pod: pod.clone() });
+                .report(Line(format!("deleted {pod}, as --delete-after has passed")));
         }
         if let ActionKind::Evict {
             downtime,
@@ -121,10 +95,12 @@ impl<'a> ProgressTracker<'a> {
         } = &done.action.kind
         {
             if *after_hold {
-                self.control.report(EvictionEvent::HoldEnded { pod });
+                self.control.report(Line(format!(
+                    "evicted {pod}, since it may be held no longer"
+                )));
             }
             if let Some(downtime) = downtime {
-                self.report_once(EvictionEvent::Downtime(downtime.clone()));
+                self.report_once(Line(format!("downtime: {downtime}")));
             }
         }
     }
@@ -162,9 +138,8 @@ impl<'a> ProgressTracker<'a> {
             self.control.report(EvictionEvent::Gone);
         }
         if !stopping.is_empty() && stopping != self.stopping {
-            self.control.report(EvictionEvent::Stopping {
-                pods: stopping.clone(),
-            });
+            self.control
+                .report(Doing(format!("waiting for {} to stop", listed(&stopping))));
         }
         self.stopping = stopping;
     }
@@ -178,7 +153,8 @@ impl<'a> ProgressTracker<'a> {
             .nodes
             .extract_if(.., |node, _| !counts.contains_key(node.as_str()))
         {
-            self.control.report(EvictionEvent::NodeEmpty { node, pods });
+            self.control
+                .report(Doing(format!("{node}: {} gone", counted(pods, "pod"))));
         }
         let node_infos = model.cache.nodes().current().unwrap_or_default();
         for (node, count) in counts {
@@ -187,7 +163,9 @@ impl<'a> ProgressTracker<'a> {
             if node_infos.get(node).is_some_and(
                 |node_info| matches!(&**node_info, Ok(node_info) if !node_info.node.ready),
             ) {
-                self.report_once(EvictionEvent::NodeDown { node: node.into() });
+                self.report_once(Line(format!(
+                    "{node} is not ready, so its pods may stay Terminating"
+                )));
             }
         }
     }

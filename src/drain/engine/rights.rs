@@ -49,15 +49,7 @@ pub(super) async fn missing(
     }
     let mut missing = Vec::new();
     for (everywhere, parts) in needs {
-        if cluster.may(everywhere).await? {
-            continue;
-        }
-        let mut places = Vec::new();
-        for part in parts {
-            if !cluster.may(part).await? {
-                places.push([part.namespace, part.name].concat());
-            }
-        }
+        let places = cluster.denied(everywhere, parts).await?;
         if !places.is_empty() {
             missing.push(format!(
                 "{} {} ({})",

@@ -11,7 +11,8 @@ use futures::StreamExt;
 use jiff::Timestamp;
 
 use super::declared_state::DeclaredPool;
-use super::report::{NodeChange, PoolsReport};
+use super::report::PoolsReport;
+use crate::cluster::events::Notice;
 use crate::cluster::{Cluster, ClusterError, nodes, read};
 use crate::runner::backoff::Backoff;
 
@@ -95,25 +96,24 @@ impl Cordons {
         }
         let mut writes = futures::stream::iter(writes).buffer_unordered(nodes::CONCURRENT_WRITES);
         while let Some((name, desired, result)) = writes.next().await {
-            let change = match (result, desired.holding.first()) {
-                (Err(error), _) => {
-                    self.backoff.failed(&name);
-                    report.errors.push(format!("node {name}: {error}"));
-                    let earlier = self.errors.insert(name.clone(), error.to_string());
-                    earlier
-                        .is_none()
-                        .then(|| NodeChange::Failed(error.to_string()))
-                }
-                (Ok(is_written), holder) => {
-                    self.errors.remove(&name);
-                    self.backoff.forget(&name);
-                    let held = holder.map(|pool| NodeChange::Held {
-                        pool: pool.name.into(),
-                    });
-                    is_written.then(|| held.unwrap_or(NodeChange::Released))
-                }
+            if let Err(error) = &result {
+                self.backoff.failed(&name);
+                let earlier = self.errors.insert(name.clone(), error.to_string());
+                report.add_node_error(&name, error, earlier.is_none());
+                continue;
+            }
+            self.errors.remove(&name);
+            self.backoff.forget(&name);
+            let notice = match desired.holding.first() {
+                Some(pool) => Notice::normal(
+                    "Held",
+                    &format!("Kept cordoned by the state of pool {}", pool.name),
+                ),
+                None => Notice::normal("Released", "No pool's state holds it any more"),
             };
-            report.nodes.extend(change.map(|change| (name, change)));
+            if matches!(result, Ok(true)) {
+                report.nodes.push((name, notice));
+            }
         }
         if let Some(pause) = self.backoff.next_in() {
             report.look_again_in(pause);

@@ -12,7 +12,7 @@ use berth_drain::pool_drain::PoolDrain;
 use berth_drain::{ActionKind, EvictionOptions, RecentActions, Requester, cordon_owner};
 
 use super::declared_state::DeclaredPool;
-use super::report::{PoolChange, PoolsReport};
+use super::report::{PoolsReport, downtime_notice};
 use crate::cluster::{ClusterError, read};
 use crate::drain::engine::{DrainedPool, NodeDrainer, PodScope, StillWanted};
 use crate::snapshot::cached::{CachedSnapshot, time_until};
@@ -107,7 +107,7 @@ pub(super) async fn step(
         _ => None,
     });
     for downtime in drain.note_downtime(&step.preview.downtime, &Vec::from_iter(caused)) {
-        report.add_news(item, PoolChange::Downtime(downtime));
+        report.add_news(item, downtime_notice(&downtime));
     }
     let deadline = drain.deadline(step, options.timeout);
     let is_overdue = time_until(deadline).is_zero();

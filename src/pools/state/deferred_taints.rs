@@ -12,7 +12,8 @@ use berth_admission::model::{Node, Patch, Taint, Wait};
 use berth_admission::policy::{PolicySet, Pool};
 use tokio::time::Instant;
 
-use super::report::{NodeChange, PoolsReport};
+use super::report::PoolsReport;
+use crate::cluster::events::Notice;
 use crate::cluster::nodes::FreshNode;
 use crate::cluster::{Cluster, ClusterError, pods, read};
 use crate::runner::backoff::Backoff;
@@ -82,23 +83,16 @@ impl DeferredTaints {
                 continue;
             }
             match add(model.cluster(), node, pool, set).await {
-                Ok(true) => report.nodes.push((
-                    name.clone(),
-                    NodeChange::Tainted {
-                        pool: pool.name.clone(),
-                    },
-                )),
+                Ok(true) => {
+                    let note = format!("Added the deferred taints of pool {}", pool.name);
+                    report
+                        .nodes
+                        .push((name.clone(), Notice::normal("Tainted", &note)));
+                }
                 Ok(false) => {
                     self.backoff.failed(name);
                 }
-                Err(error) => {
-                    report.errors.push(format!("node {name}: {error}"));
-                    if self.backoff.failed(name) == 1 {
-                        report
-                            .nodes
-                            .push((name.clone(), NodeChange::Failed(error.to_string())));
-                    }
-                }
+                Err(error) => report.add_node_error(name, &error, self.backoff.failed(name) == 1),
             }
         }
         if let Some(pause) = self.backoff.next_in() {

@@ -9,4 +9,4 @@ mod reconciler;
 mod report;
 
 pub use reconciler::PoolReconciler;
-pub use report::{NodeChange, PoolChange, PoolsReport};
+pub use report::{PoolsReport, downtime_notice};

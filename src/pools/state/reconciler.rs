@@ -16,7 +16,8 @@ use super::cordons::Cordons;
 use super::declared_drain;
 use super::declared_state::{self, DeclaredPool};
 use super::deferred_taints::DeferredTaints;
-use super::report::{PoolChange, PoolsReport};
+use super::report::PoolsReport;
+use crate::cluster::events::Notice;
 use crate::cluster::{ClusterError, berth_resources};
 use crate::drain::engine::{self, rooms};
 use crate::pools::write_conditions;
@@ -108,7 +109,10 @@ impl PoolReconciler {
                             report
                                 .errors
                                 .push(format!("pool {}: {error}", one.pool.name));
-                            report.add_news(one.item, PoolChange::Failed(error.to_string()));
+                            report.add_news(
+                                one.item,
+                                Notice::warning("DrainFailed", &error.to_string()),
+                            );
                             report_failure(model, one, &error).await;
                         }
                     }
@@ -241,7 +245,10 @@ impl PoolReconciler {
             self.last_reasons
                 .insert(item.uid.clone(), new.reason.clone());
             if old.as_ref() != Some(&new.reason) {
-                report.add_news(item, PoolChange::Condition(new.clone()));
+                report.add_news(
+                    item,
+                    Notice::normal(&new.reason, &new.message).warning_if(drained::is_stuck(new)),
+                );
             }
         }
         Ok(Some(wanted))

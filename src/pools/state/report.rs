@@ -2,44 +2,21 @@
 
 use std::time::Duration;
 
-use berth_admission::policy::Condition;
 use berth_drain::{ActionError, DrainPod, ExpectedDowntime};
 
+use crate::cluster::ClusterError;
 use crate::cluster::berth_resources::Stored;
+use crate::cluster::events::Notice;
 use crate::drain::engine::{ActionDone, StepReport};
-
-pub enum NodeChange {
-    Held {
-        pool: String,
-    },
-    Released,
-    Tainted {
-        pool: String,
-    },
-    /// A write to the node failed.
-    Failed(String),
-}
-
-pub enum PoolChange {
-    /// Its condition `Drained` has a new reason.
-    Condition(Condition),
-    Downtime(ExpectedDowntime),
-    Failed(String),
-}
-
-pub struct PoolNews {
-    pub name: String,
-    pub uid: String,
-    pub change: PoolChange,
-}
 
 #[derive(Default)]
 pub struct PoolsReport {
     pub pods: Vec<ActionDone>,
     pub pod_errors: Vec<(DrainPod, ActionError)>,
     /// Each with the node's name.
-    pub nodes: Vec<(String, NodeChange)>,
-    pub pools: Vec<PoolNews>,
+    pub nodes: Vec<(String, Notice)>,
+    /// Each with the pool's name and uid.
+    pub pools: Vec<(String, String, Notice)>,
     /// Of all the pods, nodes and pools that failed.
     pub errors: Vec<String>,
     /// How many pools are to be drained and aren't, and how many of those need a person.
@@ -53,12 +30,19 @@ pub struct PoolsReport {
 }
 
 impl PoolsReport {
-    pub(super) fn add_news(&mut self, pool: &Stored, change: PoolChange) {
-        self.pools.push(PoolNews {
-            name: pool.name.clone(),
-            uid: pool.uid.clone(),
-            change,
-        });
+    pub(super) fn add_news(&mut self, pool: &Stored, notice: Notice) {
+        self.pools
+            .push((pool.name.clone(), pool.uid.clone(), notice));
+    }
+
+    /// Only the first failure in a row is worth an Event.
+    pub(super) fn add_node_error(&mut self, name: &str, error: &ClusterError, is_first: bool) {
+        self.errors.push(format!("node {name}: {error}"));
+        if is_first {
+            let note = format!("Berth can't write to it: {error}");
+            self.nodes
+                .push((name.into(), Notice::warning("WriteFailed", &note)));
+        }
     }
 
     pub(super) fn add_pods_of(&mut self, step: &mut StepReport) {
@@ -72,4 +56,8 @@ impl PoolsReport {
     pub fn look_again_in(&mut self, pause: Duration) {
         self.next_in = Some(self.next_in.map_or(pause, |sooner| sooner.min(pause)));
     }
+}
+
+pub fn downtime_notice(downtime: &ExpectedDowntime) -> Notice {
+    Notice::warning("Downtime", &downtime.to_string()).related_to(&downtime.workload)
 }

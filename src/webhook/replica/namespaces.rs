@@ -13,8 +13,8 @@ use tokio::sync::Semaphore;
 use super::Replica;
 use crate::cluster::changes::Changes;
 use crate::cluster::collection::NAMESPACES;
+use crate::cluster::read;
 use crate::cluster::store::Store;
-use crate::cluster::{ClusterError, read};
 use crate::metrics::Activity;
 use crate::runner::job::{Job, JobOutcome};
 
@@ -28,14 +28,6 @@ pub struct Namespaces {
     scope: Scope,
     replica: Replica,
     reads: Semaphore,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum NamespaceError {
-    #[error(transparent)]
-    Cluster(#[from] ClusterError),
-    #[error("no answer within {READ_DEADLINE:?}")]
-    TooSlow,
 }
 
 fn labels_of(json: &str) -> serde_json::Result<Labels> {
@@ -95,7 +87,7 @@ impl Namespaces {
             .cloned()
     }
 
-    pub async fn read(&self, name: &str) -> Result<Arc<Labels>, NamespaceError> {
+    pub async fn read(&self, name: &str) -> anyhow::Result<Arc<Labels>> {
         let read = async {
             let _permit = self.reads.acquire().await;
             let namespace = read::namespace(&self.replica.cluster, name).await?;
@@ -103,7 +95,7 @@ impl Namespaces {
         };
         let result = tokio::time::timeout(READ_DEADLINE, read)
             .await
-            .unwrap_or(Err(NamespaceError::TooSlow));
+            .unwrap_or_else(|_| anyhow::bail!("no answer within {READ_DEADLINE:?}"));
         self.replica
             .live
             .metrics
