@@ -22,8 +22,8 @@ pub fn killed_after_every_write(cluster: &Cluster) {
             if is_done() {
                 return lives;
             }
-            // An eviction must follow its mark within one life.
-            relay.set(Fault::DropAfterWrites(1 + lives % 2));
+            // An eviction must follow its claim and its mark within one life.
+            relay.set(Fault::DropAfterWrites(1 + lives % 3));
             let _killed_when_dropped = cluster.controller(&format!("--jobs drain {}", relay.flag));
             until(
                 || relay.fault() == Fault::Drop || is_done(),

@@ -35,8 +35,8 @@ const WINDOW: Duration = Duration::from_secs(10);
 const WRITES_AT_REST: usize = 30;
 const WRITES_FOR_A_CHANGE: usize = 24;
 /// In a window, by the controller, besides watches and its Lease. A start lists some twenty kinds, a
-/// sync reads each pod, and a drain reads a node, a pool or a workload before each write.
-const MOST_READS: usize = 250;
+/// sync reads each pod, and each step of a drain that acts reads afresh some twenty things.
+const MOST_READS: usize = 500;
 /// Of the whole cluster's pods: at a start, after a restart of the API server, and before a drain is called done.
 const MOST_POD_LISTS: usize = 6;
 
