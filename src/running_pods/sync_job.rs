@@ -162,5 +162,5 @@ async fn fresh_rules(cluster: &Cluster) -> anyhow::Result<Rules> {
         "it stands still, because {}",
         resources.invalid.join("; ")
     );
-    Ok(read_rules::read(cluster, resources.set, Some(configuration), None).await?)
+    read_rules::read(cluster, resources.set, Some(configuration), None).await
 }

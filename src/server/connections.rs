@@ -34,6 +34,17 @@ pub struct PeerConnection {
 }
 
 impl PeerConnection {
+    pub fn new() -> Self {
+        Self {
+            opened: Instant::now(),
+            last_request: AtomicU64::new(0),
+            requested: AtomicBool::new(false),
+            useful: AtomicBool::new(false),
+            buffered: AtomicUsize::new(0),
+            finish: Notify::new(),
+        }
+    }
+
     pub fn begin_request(&self, now: Instant) {
         self.last_request.store(
             (now - self.opened)
@@ -161,14 +172,7 @@ impl Connections {
         if self.count() >= self.limit {
             self.make_room();
         }
-        let connection = Arc::new(PeerConnection {
-            opened: Instant::now(),
-            last_request: AtomicU64::new(0),
-            requested: AtomicBool::new(false),
-            useful: AtomicBool::new(false),
-            buffered: AtomicUsize::new(0),
-            finish: Notify::new(),
-        });
+        let connection = Arc::new(PeerConnection::new());
         let id = self.next_id.fetch_add(1, Relaxed);
         let open = OpenConnection {
             connection: connection.clone(),

@@ -165,3 +165,45 @@ async fn discard(mut body: Body) {
         left = rest;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures::{StreamExt, stream};
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::webhook::rejected::Rejected;
+
+    /// It sends `bytes` of no declared length, and then stalls.
+    fn stalling(bytes: usize) -> Request {
+        let first = stream::iter([Ok::<_, Infallible>(vec![b' '; bytes])]);
+        Request::new(Body::from_stream(first.chain(stream::pending())))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stalled_body_is_given_up_and_a_large_one_waits_only_briefly() {
+        let (budgets, connection) = (Budgets::new(), PeerConnection::new());
+        let start = Instant::now();
+        let read = async |bytes| {
+            let result = budgets.read(stalling(bytes), &connection).await;
+            (result.err(), start.elapsed().as_secs())
+        };
+        let large = ALLOWANCE + 1;
+        let results = tokio::join!(biased; read(large), read(large), read(1), read(large));
+        let too_slow = (Some(Rejection::TooSlow), 10);
+        // The last waits 2 s for the budget, and is then read for 5 s more, so that it sees the answer.
+        assert_eq!(
+            results,
+            (
+                too_slow,
+                too_slow,
+                too_slow,
+                (Some(Rejection::Overloaded), 7)
+            )
+        );
+        assert_eq!(Rejected::from(Rejection::TooSlow).status(), 408);
+        assert_eq!(connection.buffered.load(Relaxed), 0);
+    }
+}

@@ -87,6 +87,8 @@ impl TrustClock {
 
 #[cfg(test)]
 mod tests {
+    #![expect(clippy::disallowed_methods, reason = "an Instant has no other source")]
+
     use super::*;
     use crate::Identity;
 

@@ -349,6 +349,21 @@ fn stateful_pods_go_one_at_a_time() {
 }
 
 #[test]
+fn pods_whose_owner_cannot_be_read_go_one_at_a_time() {
+    let case = case("Deployment", 3, &["old", "old", "new"]);
+    assert_eq!(case.step().actions.len(), 2);
+    let step = case.run(&RecentActions::new(ago(5000)), |mut view, context| {
+        let objects = &mut view.snapshot.objects;
+        objects.workloads.clear();
+        objects
+            .missing
+            .insert(berth_scheduler::ObjectKind::Workloads, "forbidden".into());
+        decide(view, context)
+    });
+    assert_eq!(step.actions.len(), 1);
+}
+
+#[test]
 fn avoid_always_ends_and_never_does_not() {
     let starting = || case("Deployment", 2, &["old", "new"]).edit("web-1", UNREADY);
     let command = |seconds| {

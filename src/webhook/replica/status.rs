@@ -125,7 +125,7 @@ impl Job<Context> for StatusJob {
             self.kept.counts.set_refusals(set, refused);
             counts = Some(&self.kept.counts);
         }
-        let unattended = self.unattended.overdue(&snapshot);
+        let unattended = self.unattended.overdue(snapshot.stored());
         let mut due = writes_due(
             &snapshot,
             counts,

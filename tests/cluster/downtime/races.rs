@@ -89,7 +89,10 @@ pub fn drains_at_once_count_on_the_same_room_only_once(cluster: &Cluster) {
         }
         cluster.launch("StatefulSet", "cramped", pool, 1, &asking("3"));
         cluster.kubectl(&format!("cordon {pool}-1"), "").ok();
-        until(|| cluster.nodes.taints(&format!("{pool}-1")), |taints| !taints.is_empty());
+        until(
+            || cluster.nodes.taints(&format!("{pool}-1")),
+            |taints| !taints.is_empty(),
+        );
     }
     add_node(cluster, "new-1", 4);
     let relay = Relay::start(cluster, "admin");
