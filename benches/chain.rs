@@ -3,6 +3,7 @@
 use crate::sample::{self, one_policy};
 use crate::support::objects::*;
 use crate::support::plane::Plane;
+use crate::support::server::Server;
 use crate::support::*;
 use crate::{figure, floor, quantile, target};
 
@@ -129,5 +130,29 @@ pub fn through_the_api_server() {
         "The same under Fail, over the whole policy's",
         over(5, 3),
         1.0,
+    );
+    if let Some(program) = crate::baseline() {
+        against_the_baseline(&cluster, &program);
+    }
+}
+
+/// Both serve the policy from a file, so that only the program differs.
+fn against_the_baseline(cluster: &Plane, baseline: &str) {
+    let _servers =
+        [("own", env!("CARGO_BIN_EXE_berth")), ("baseline", baseline)].map(|(name, program)| {
+            let server = Server::of_program(program, "", &one_policy(), "");
+            sample::register(cluster, name, floor::client_config(&server, "/mutate/pods"));
+            let pod = sample::pod(name);
+            let selector = || cluster.api.dry_run(&pod).json()["spec"]["nodeSelector"].take();
+            until_eq(selector, json!({INFRA_LABEL: ""}));
+            server
+        });
+    let pods = ["nothing", "own", "baseline"].map(sample::pod);
+    let times = sample::creation_times(&cluster.api, pods, 3 * PODS);
+    let added = |way: usize| quantile(&times[way], 0.5) - quantile(&times[0], 0.5);
+    target(
+        "Time that Berth adds, over the baseline's",
+        added(1) / added(2),
+        1.03,
     );
 }

@@ -12,17 +12,12 @@ use crate::{baseline, figure, in_parallel, target};
 
 const ROUNDS: usize = 4;
 
-pub fn in_each_way() {
-    with_downtime_allowed();
-    with_downtime_avoided();
-}
-
 fn mean(ratios: &[f64]) -> f64 {
     ratios.iter().sum::<f64>() / ratios.len() as f64
 }
 
 /// 3,000 bare pods on 100 nodes, with no controller manager to slow anything down.
-fn with_downtime_allowed() {
+pub fn with_downtime_allowed() {
     let plane = Plane::start("--disable-admission-plugins=TaintNodesByCondition");
     plane.install_chart("controller: {enabled: true}");
     plane.api.namespace("apps", "labels: null");
@@ -111,7 +106,7 @@ fn with_downtime_allowed() {
 }
 
 /// 80 Deployments and 20 StatefulSets of three pods, which take 5 s to start, go back and forth between two pools of 10 nodes.
-fn with_downtime_avoided() {
+pub fn with_downtime_avoided() {
     let plane = Plane::start("").with_controllers(600);
     plane.api.namespace("apps", "labels: null");
     let nodes = Nodes::new(&plane.api, Duration::from_secs(60));
@@ -167,9 +162,11 @@ fn with_downtime_avoided() {
         seconds
     };
     let (mut allowed, mut over_baseline) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
+    for round in 0..ROUNDS {
+        // Each takes both directions, and each goes first.
+        let own_first = (round % 2 == 1).then(|| drain("berth", "--downtime Allow"));
         let earlier = baseline().map(|program| drain(&program, "--downtime Allow"));
-        let seconds = drain("berth", "--downtime Allow");
+        let seconds = own_first.unwrap_or_else(|| drain("berth", "--downtime Allow"));
         over_baseline.extend(earlier.map(|earlier| seconds / earlier));
         allowed.push(seconds);
     }

@@ -21,7 +21,7 @@ mod reserved;
 mod sample;
 mod scaling;
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("nodes", flapping::with_many_pools),
@@ -31,7 +31,8 @@ const PARTS: [(&str, fn()); 13] = [
     ("scaling", scaling::ten_times_as_large),
     ("status", commands::status),
     ("forecast", forecast::from_dumps),
-    ("drain", drain::in_each_way),
+    ("drain", drain::with_downtime_allowed),
+    ("workloads", drain::with_downtime_avoided),
     ("controller", controller::on_a_large_cluster),
     ("failover", failover::of_a_zone),
     ("drill", drill::with_and_without_berth),

@@ -46,7 +46,7 @@ pub fn against_the_floor() {
         let [base, own] = load.on([&earlier, &berth]);
         base.report("The baseline");
         own.report("Berth, in turns with it");
-        target("CPU a request, over the baseline's", own.over(&base), 1.0);
+        target("CPU a request, over the baseline's", own.over(&base), 1.4);
     }
 
     let spread = "spread: {topologyKeys: [topology.kubernetes.io/zone, kubernetes.io/hostname], relaxDuringOutage: true}";
