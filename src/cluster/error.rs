@@ -78,10 +78,9 @@ impl ClusterError {
         self.is_forbidden() || self.is_admission_denial()
     }
 
-    /// A webhook or a policy chooses its own code, so only the message tells.
     pub fn is_admission_denial(&self) -> bool {
         matches!(self, Self::Status { message, .. }
-            if message.contains("denied the request") || message.contains("denied request"))
+            if berth_scheduler::is_admission_denial(message))
     }
 
     /// Whether a guarded patch met a newer object. A patch whose indexes no longer fit gives 422,

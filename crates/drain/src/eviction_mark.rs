@@ -13,6 +13,8 @@ use berth_admission::model::{Labelled, Node, Patch};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::step_clock::still_holds;
+
 pub const ANNOTATION: &str = "berth.dev/evicting";
 const VERSION: u32 = 1;
 /// After so many seconds a mark is a dead drain's.
@@ -44,17 +46,13 @@ pub struct Marker {
 }
 
 impl Marker {
-    /// Anyone may have written the annotation, so one that lasts too long counts for nothing.
     fn rivals(&self, node: &Node) -> BTreeMap<String, Mark> {
         let text = node.annotations.label(ANNOTATION).unwrap_or_default();
         let mut marks = match serde_json::from_str(text) {
             Ok(StoredMarks { v: VERSION, drains }) => drains,
             _ => BTreeMap::new(),
         };
-        marks.retain(|id, mark| {
-            let left = mark.until.saturating_sub(self.now.as_second());
-            *id != self.id && (1..=LIFE * 10).contains(&left)
-        });
+        marks.retain(|id, mark| *id != self.id && still_holds(mark.until, self.now));
         marks
     }
 

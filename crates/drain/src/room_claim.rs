@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::context::DrainContext;
-use crate::step_clock::StepClock;
+use crate::step_clock::{StepClock, still_holds};
 
 pub const ANNOTATION: &str = "berth.dev/placing";
 const VERSION: u32 = 1;
@@ -35,18 +35,15 @@ fn stored(node: &NodeView<'_>) -> Option<Claim> {
     (claim.v == VERSION).then_some(claim)
 }
 
-/// Empty if another drain has the node. Anyone may have written the annotation, so a claim that
-/// lasts too long counts for nothing.
+/// Empty if another drain has the node.
 pub fn claim(node: &NodeView<'_>, by: &str, now: Timestamp) -> Patch {
-    let (now, life) = (now.as_second(), LIFE.as_secs().cast_signed());
-    let is_anothers =
-        |claim: Claim| claim.by != by && (1..=life * 10).contains(&claim.until.saturating_sub(now));
+    let is_anothers = |claim: Claim| claim.by != by && still_holds(claim.until, now);
     let mut patch = Patch::default();
     if !stored(node).is_some_and(is_anothers) {
         let own = Claim {
             v: VERSION,
             by: by.into(),
-            until: now + life,
+            until: now.as_second() + LIFE.as_secs().cast_signed(),
         };
         let text = serde_json::to_string(&own).ok();
         patch.annotate(

@@ -48,6 +48,12 @@ impl StepClock {
     }
 }
 
+/// Whether a drain's stored `until`, in seconds since the epoch, still holds. Anyone may have written
+/// it, and one more than ten minutes ahead is no drain's, even with a clock that is off.
+pub(super) fn still_holds(until: i64, now: Timestamp) -> bool {
+    (1..=600).contains(&until.saturating_sub(now.as_second()))
+}
+
 /// Whether a pod that has been Ready since `ready_since` counts as available at `now`.
 pub(super) fn has_been_ready_for(
     ready_since: Option<Timestamp>,

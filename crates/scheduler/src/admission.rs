@@ -67,12 +67,15 @@ pub(super) fn objection(snapshot: &ClusterSnapshot, pod: &Replacement) -> Option
     SchedulingResult::worst(others.into_iter().flatten())
 }
 
+/// Whether a webhook or a policy said no. Each chooses its own code, so only the message tells.
+pub fn is_admission_denial(message: &str) -> bool {
+    message.contains("denied the request") || message.contains("denied request")
+}
+
 /// Whether a pod's controller would get the same refusal. Other admission may go by who asks.
 pub fn holds_for_anyone(refusal: &str) -> bool {
-    let is_by_another =
-        refusal.contains("denied the request") || refusal.contains("denied request");
     let causes = ["violates PodSecurity", "not found", "no PriorityClass"];
-    !is_by_another && causes.iter().any(|cause| refusal.contains(cause))
+    !is_admission_denial(refusal) && causes.iter().any(|cause| refusal.contains(cause))
 }
 
 fn of_dry_run(refusal: &str) -> SchedulingResult {

@@ -45,7 +45,7 @@ mod workload;
 mod workload_health;
 mod workload_name;
 
-pub use admission::holds_for_anyone;
+pub use admission::{holds_for_anyone, is_admission_denial};
 pub use cluster_objects::{ClusterObject, ClusterObjects};
 pub use cluster_snapshot::{Checkpoint, ClusterSnapshot, STOPPING_TIME};
 pub use filters::{Filter, Filters};

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::OVER_QUOTA;
+use crate::admission::is_admission_denial;
 use crate::manifest::ManifestWorkload;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,13 +20,11 @@ pub enum Admission {
 impl Admission {
     /// `code` is None if no answer came.
     pub fn of_failure(code: Option<u16>, message: String) -> Self {
-        let is_denied =
-            message.contains("denied the request") || message.contains("denied request");
         if message.contains(OVER_QUOTA) {
             Self::OverQuota
         } else if message.contains(r#"cannot create resource "pods""#) {
             Self::NotAsked("you may not create pods".into())
-        } else if is_denied || matches!(code, Some(400 | 403 | 404 | 422)) {
+        } else if is_admission_denial(&message) || matches!(code, Some(400 | 403 | 404 | 422)) {
             // The pod's name is made up anew each time.
             let cause = message.split_once("is forbidden: ").map(|(_, cause)| cause);
             Self::Refused(cause.unwrap_or(&message).into())

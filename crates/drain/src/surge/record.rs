@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
 
+use crate::step_clock::still_holds;
+
 pub const ANNOTATION: &str = berth_scheduler::SURGE_ANNOTATION;
 pub const VERSION: u32 = 1;
 /// How far ahead a command sets `until`.
 pub(crate) const COMMAND_HOLD: Duration = Duration::from_secs(60);
-/// An `until` further ahead than this is no command's, even with a clock that is off.
-const LONGEST_COMMAND_HOLD: i64 = 600;
 
 /// Of the pool, and of the Deployment.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,8 +60,7 @@ impl SurgeRecord {
     /// When the hold of the command that carries out this surge ends. None if it has ended.
     pub fn held_until(&self, now: Timestamp) -> Option<Timestamp> {
         let until = self.until?;
-        let left = until.saturating_sub(now.as_second());
-        if !(1..=LONGEST_COMMAND_HOLD).contains(&left) {
+        if !still_holds(until, now) {
             return None;
         }
         Timestamp::from_second(until).ok()
