@@ -5,13 +5,26 @@ use std::collections::HashSet;
 use berth_admission::model::pod::PodRef;
 use berth_admission::model::{Node, Pod};
 use futures::future::try_join_all;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::collection::PODS;
-use super::{Cluster, ClusterError, Query, from_json};
+use super::{Cluster, ClusterError, Query};
 
 /// Before 1.31 each list by node scans every pod, so beyond a few nodes one list of all is cheaper.
 pub const MAX_LISTS_BY_NODE: usize = 4;
+
+#[derive(Deserialize)]
+struct PodLocation {
+    spec: PodLocationView,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodLocationView {
+    #[serde(default)]
+    node_name: String,
+}
 
 /// What a walk had to leave out.
 #[derive(Debug, thiserror::Error)]
@@ -128,18 +141,11 @@ pub async fn on_nodes<T>(
         selectors.push("spec.nodeName!=".to_owned());
     }
     let parse = |json: &str| {
-        let is_there = |node: &str| names.contains(node);
-        match view(json, |pod| {
-            is_there(&pod.spec.node_name).then(|| keep(pod)).flatten()
-        }) {
-            Err(_)
-                if !from_json::<Value>(json)?["spec"]["nodeName"]
-                    .as_str()
-                    .is_some_and(is_there) =>
-            {
-                Ok(None)
-            }
-            result => result,
+        let placed: PodLocation = serde_json::from_str(json)?;
+        if names.contains(placed.spec.node_name.as_str()) {
+            view(json, keep)
+        } else {
+            Ok(None)
         }
     };
     let mut lists = Vec::new();

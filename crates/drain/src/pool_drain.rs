@@ -76,9 +76,10 @@ impl PoolDrain {
 
     /// When time is up for the first of the nodes that are not done.
     pub fn deadline(&self, step: &DrainStep, timeout: Option<Duration>) -> Option<Timestamp> {
+        let waiting = step.waiting.iter().map(|entry| &entry.node);
+        let occupied: BTreeSet<&String> = waiting.chain(&step.attached).collect();
         let unfinished = self.records.iter().filter(|(node, record)| {
-            step.attached.contains(node)
-                || step.waiting.iter().any(|entry| entry.node == **node)
+            occupied.contains(node)
                 || step
                     .may_return
                     .iter()

@@ -3,7 +3,7 @@
 //! A drain claims the node that it has in mind for a replacement before it reads that node afresh,
 //! and keeps the claim until the replacement exists. From then on any other drain sees that pod.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use berth_admission::model::Patch;
@@ -81,9 +81,10 @@ pub(super) fn still_awaited(
     clock: &StepClock,
 ) -> AwaitedPods {
     let earlier = &context.recent.awaited;
+    let terminating: HashSet<&String> = snapshot.terminating().map(|pod| &pod.uid).collect();
     let mut all = earlier.clone();
     all.retain(|uid, awaited| {
-        let pods = snapshot
+        let mut pods = snapshot
             .pods_of(&awaited.workload)
             .into_iter()
             .map(|id| snapshot.pod(id));
@@ -94,10 +95,7 @@ pub(super) fn still_awaited(
         let seen = context
             .recorded_replicas(&awaited.workload)
             .unwrap_or(count);
-        if pods
-            .chain(snapshot.terminating())
-            .any(|pod| pod.uid == *uid)
-        {
+        if terminating.contains(uid) || pods.any(|pod| pod.uid == *uid) {
             awaited.old_pod_seen = context.now;
         } else if clock.has_passed(awaited.old_pod_seen, CREATION_TIME) {
             return false;
