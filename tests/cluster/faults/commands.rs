@@ -81,7 +81,8 @@ pub fn a_pool_that_is_edited_meanwhile(cluster: &Cluster) {
     cluster
         .api
         .enact(&enrolling("a", &taint("old", "NoExecute")));
-    let mut enroll = cluster.background("pool enroll infra --yes --wait-for-budgets");
+    // A surge would meet the budget, and end the wait before the edit.
+    let mut enroll = cluster.background("pool enroll infra --yes --wait-for-budgets --surge=false");
     enroll.await_log("waiting to evict");
     cluster
         .api
