@@ -1,17 +1,9 @@
-//! The flag and the section that drains and restarts share.
+//! The section that drains and restarts share.
 
 use berth_drain::ExpectedDowntime;
 use serde::Serialize;
 
 use crate::cli::terminal::{BAD, DIM, print, safe};
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-#[value(rename_all = "PascalCase")]
-pub enum DowntimeFlag {
-    Allow,
-    Avoid,
-    Never,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -6,7 +6,6 @@ use anyhow::bail;
 use berth_admission::policy::{Downtime, DrainSettings, WhenNoRoom};
 use berth_drain::{Blocker, EvictionOptions, WaitReason};
 
-use super::downtime::DowntimeFlag;
 use crate::cli::exit::Usage;
 use crate::cli::flags::{self, unless_zero};
 
@@ -21,14 +20,14 @@ pub struct EvictionFlags {
     parallel: u16,
     /// How long to hold a pod that its workload needs: not at all, as kubectl drain; up to half the timeout; or without end
     #[arg(long, default_value = "Avoid", ignore_case = true, value_name = "MODE")]
-    downtime: DowntimeFlag,
+    downtime: Downtime,
     /// Start the replacement first for a pod that its Deployment can't spare [default: true, or false with --downtime Allow]
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", hide_possible_values = true)]
     surge: Option<bool>,
     /// What to do with a pod that would not come back [default: Wait, or Evict with --downtime Allow]
     #[arg(long, ignore_case = true, value_name = "ACTION")]
-    when_no_room: Option<NoRoomFlag>,
+    when_no_room: Option<WhenNoRoom>,
     /// Evict pods that no controller would replace, or whose replacements would be refused
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
     #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true, hide_default_value = true)]
@@ -56,13 +55,6 @@ pub struct EvictionFlags {
     delete_after: Option<Duration>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-#[value(rename_all = "PascalCase")]
-enum NoRoomFlag {
-    Evict,
-    Wait,
-}
-
 impl EvictionFlags {
     pub fn options(&self) -> anyhow::Result<EvictionOptions> {
         let timeout = unless_zero(self.timeout);
@@ -74,15 +66,8 @@ impl EvictionFlags {
             )));
         }
         let settings = DrainSettings {
-            downtime: Some(match self.downtime {
-                DowntimeFlag::Allow => Downtime::Allow,
-                DowntimeFlag::Avoid => Downtime::Avoid,
-                DowntimeFlag::Never => Downtime::Never,
-            }),
-            when_no_room: self.when_no_room.map(|flag| match flag {
-                NoRoomFlag::Evict => WhenNoRoom::Evict,
-                NoRoomFlag::Wait => WhenNoRoom::Wait,
-            }),
+            downtime: Some(self.downtime),
+            when_no_room: self.when_no_room,
             surge: self.surge,
             ..DrainSettings::default()
         };

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use berth_drain::ListedPod;
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::downtime::DowntimeEntry;
 use super::engine::DrainPlan;
@@ -36,14 +37,13 @@ struct PodsOutput<'a> {
     may_return: Vec<PodEntry>,
 }
 
+#[skip_serializing_none]
 #[derive(Default, Serialize)]
 struct PodEntry {
     pod: String,
     node: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     /// The flag that overrides a blocker, or lets a pod go that would stay.
-    #[serde(skip_serializing_if = "Option::is_none")]
     flag: Option<&'static str>,
 }
 

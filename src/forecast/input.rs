@@ -77,7 +77,7 @@ pub fn scenarios(args: &Args, reading: &ForecastInput) -> anyhow::Result<Vec<Sce
         .extents()
         .flat_map(|extent| Scenario::each(extent, snapshot, &rules.set))
         .collect();
-    let nouns: Vec<&str> = args.extents().map(|extent| extent.noun()).collect();
+    let nouns: Vec<&str> = args.extents().map(|extent| extent.into()).collect();
     ensure!(
         !all.is_empty(),
         "there is no {} to try that has a ready node, and is less than the whole cluster",

@@ -109,7 +109,7 @@ fn sweep(
                 }
             }
         }
-        metrics.forecast(extent.noun(), unsurvivable, longest);
+        metrics.forecast(extent.into(), unsurvivable, longest);
     }
     metrics.forecast_time.set(Timestamp::now().as_second());
     notes

@@ -128,11 +128,11 @@ impl Default for Metrics {
 impl Metrics {
     fn start_every_series(&self) {
         for call in Call::iter() {
-            for outcome in ReviewOutcome::ALL {
+            for outcome in ReviewOutcome::iter() {
                 self.admissions(call, outcome);
             }
         }
-        for &reason in Reason::ALL {
+        for reason in Reason::iter() {
             self.reasons(reason);
         }
         for cause in Rejection::iter() {
@@ -153,18 +153,13 @@ impl Metrics {
     }
 
     fn admissions(&self, call: Call, outcome: ReviewOutcome) -> Counter {
-        let outcome = match outcome {
-            ReviewOutcome::Patched => "patched",
-            ReviewOutcome::Unchanged => "unchanged",
-            ReviewOutcome::Refused => "refused",
-        };
         self.admissions
-            .get_or_create_owned(&[("call", call.into()), ("outcome", outcome)])
+            .get_or_create_owned(&[("call", call.into()), ("outcome", outcome.into())])
     }
 
     fn reasons(&self, reason: Reason) -> Counter {
         self.reasons
-            .get_or_create_owned(&[("reason", reason.label())])
+            .get_or_create_owned(&[("reason", reason.into())])
     }
 
     fn rejections(&self, cause: Rejection) -> Counter {

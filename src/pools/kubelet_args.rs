@@ -9,13 +9,6 @@ use crate::cli::policies::Policies;
 use crate::cli::terminal::{print, warn};
 use crate::drain::select_nodes::find_pool;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ProviderFlag {
-    Aws,
-    Azure,
-    Oke,
-}
-
 #[derive(clap::Args)]
 pub struct Args {
     /// A BerthPool
@@ -24,7 +17,7 @@ pub struct Args {
     policies: Policies,
     /// Print the cluster autoscaler's scale-from-zero tags instead, one KEY=VALUE a line. Alone, it means aws
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "aws", value_name = "PROVIDER")]
-    autoscaler_tags: Option<ProviderFlag>,
+    autoscaler_tags: Option<Provider>,
     /// Print the flags and the tags as data
     #[arg(short, long)]
     output: Option<Format>,
@@ -36,11 +29,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         None => args.policies.load(&connection.open().await?).await?,
     };
     let pool = find_pool(&set, &args.pool)?;
-    let provider = match args.autoscaler_tags {
-        None | Some(ProviderFlag::Aws) => Provider::Aws,
-        Some(ProviderFlag::Azure) => Provider::Azure,
-        Some(ProviderFlag::Oke) => Provider::Oke,
-    };
+    let provider = args.autoscaler_tags.unwrap_or(Provider::Aws);
     let boot = BootSettings::of(pool, provider);
     if let Some(format) = args.output {
         format.print(&boot)?;

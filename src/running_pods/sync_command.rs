@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use berth_admission::policy::Downtime;
 use berth_admission::shell;
 use berth_admission::wording::{counted, listed};
 use berth_diagnosis::drift::{self, RestartBlocker, SyncState};
@@ -23,7 +24,7 @@ use crate::cli::policies::Policies;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{BOLD, complain, print, safe, say, warn};
 use crate::cluster::{Cluster, read};
-use crate::drain::downtime::{self, DowntimeEntry, DowntimeFlag};
+use crate::drain::downtime::{self, DowntimeEntry};
 use crate::runner::control::Control;
 use crate::snapshot::read_rules;
 
@@ -47,7 +48,7 @@ pub struct Args {
         value_name = "MODE",
         requires = "restart"
     )]
-    downtime: DowntimeFlag,
+    downtime: Downtime,
     /// How long to wait for each restarted workload; 0 for no limit
     #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = flags::duration)]
     timeout: Duration,
@@ -84,7 +85,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         restart: args.restart,
         overrides: Overrides {
             force: args.force,
-            allows_downtime: args.downtime == DowntimeFlag::Allow,
+            allows_downtime: args.downtime == Downtime::Allow,
         },
         timeout: flags::unless_zero(args.timeout),
         rate: args.rate,

@@ -37,7 +37,7 @@ pub struct Args {
     cluster_default_seconds: ClusterDefault,
     /// The webhook configuration's scope, by which Berth tells that a cached namespace is stale
     #[arg(long, default_value = "OptIn")]
-    scope: ScopeFlag,
+    scope: Scope,
     /// How long to keep answering after SIGTERM, while endpoints update
     #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = flags::duration)]
     shutdown_delay: Duration,
@@ -85,13 +85,6 @@ struct CertificateFlags {
     cert_settle: Duration,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-#[value(rename_all = "PascalCase")]
-enum ScopeFlag {
-    OptIn,
-    OptOut,
-}
-
 pub async fn run(args: Args, connection: &Connection) -> Finished {
     let live = Arc::new(ServingState::default());
     let _flush = logging::start(&args.log, &live.tasks, &live.metrics);
@@ -128,11 +121,7 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
         ));
     }
 
-    let scope = match args.scope {
-        ScopeFlag::OptIn => Scope::OptIn,
-        ScopeFlag::OptOut => Scope::OptOut,
-    };
-    let namespaces = replica.map(|replica| replica::start(&replica, scope));
+    let namespaces = replica.map(|replica| replica::start(&replica, args.scope));
     bound
         .serve(
             live,

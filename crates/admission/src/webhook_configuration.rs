@@ -31,7 +31,8 @@ pub fn is_webhook(labels: &Labels) -> bool {
     is_berth(labels) && labels.label("app.kubernetes.io/component") == Some("webhook")
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "PascalCase")]
 pub enum Scope {
     OptIn,
     OptOut,

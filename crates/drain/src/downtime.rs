@@ -1,12 +1,13 @@
 //! A workload that a drain takes below its `min-ready`, and why.
 
-use std::fmt;
-
 use berth_scheduler::WorkloadName;
 
 use crate::wait_reasons::NoSurge;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display(
+    "{workload} will have fewer available pods than its min-ready of {min_ready}: {cause}, and {no_surge}"
+)]
 pub struct ExpectedDowntime {
     pub workload: WorkloadName,
     pub min_ready: usize,
@@ -32,19 +33,4 @@ pub enum DowntimeCause {
         "it shares a volume that attaches to one node with another pod, so one of their replacements may never start"
     )]
     SharedVolume,
-}
-
-impl fmt::Display for ExpectedDowntime {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            workload,
-            min_ready,
-            cause,
-            no_surge,
-        } = self;
-        write!(
-            f,
-            "{workload} will have fewer available pods than its min-ready of {min_ready}: {cause}, and {no_surge}"
-        )
-    }
 }

@@ -332,7 +332,10 @@ impl<'a> Decider<'a> {
             && !record.no_node
             && pod.ready
         {
-            WaitReason::SurgeUndone(record.refused.clone())
+            record
+                .refused
+                .clone()
+                .map_or(WaitReason::NeverReady, WaitReason::SurgeRefused)
         } else if let Some(reason) = self.stays_in_any_order(pod) {
             reason
         } else {

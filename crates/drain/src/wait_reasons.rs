@@ -1,66 +1,42 @@
 //! Why a pod is not evicted.
 
-use std::fmt;
-
 use berth_admission::wording::listed;
 
 /// A pod that is left where it is, and holds nothing up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Staying {
+    #[display("Terminating, and not waited for")]
     LongDeleted,
+    #[display("DaemonSet pod")]
     DaemonSet,
+    #[display("daemon pod")]
     OtherDaemon,
+    #[display("mirror pod")]
     MirrorPod,
 }
 
-impl fmt::Display for Staying {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::LongDeleted => "Terminating, and not waited for",
-            Self::DaemonSet => "DaemonSet pod",
-            Self::OtherDaemon => "daemon pod",
-            Self::MirrorPod => "mirror pod",
-        })
-    }
-}
-
 /// A pod that stops the whole run, unless an option overrides that.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum Blocker {
+    #[display("it belongs to a DaemonSet")]
     DaemonSet,
+    #[display("its emptyDir data would be lost")]
     EmptyDir,
+    #[display("its DaemonSet {_0} no longer exists")]
     DaemonSetGone(String),
+    #[display("no controller would replace it")]
     NoController,
+    #[display("Berth can't read it: {_0}")]
     Unreadable(String),
+    #[display("its replacement would be refused: {_0}")]
     ReplacementRefused(String),
+    #[display("PodDisruptionBudget {_0} allows no eviction as it stands")]
     StrictBudget(String),
+    #[display(
+        "the API server evicts no pod that has several PodDisruptionBudgets: {}",
+        listed(_0)
+    )]
     SeveralBudgets(Vec<String>),
-}
-
-impl fmt::Display for Blocker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::DaemonSet => write!(f, "it belongs to a DaemonSet"),
-            Self::EmptyDir => write!(f, "its emptyDir data would be lost"),
-            Self::DaemonSetGone(name) => write!(f, "its DaemonSet {name} no longer exists"),
-            Self::NoController => write!(f, "no controller would replace it"),
-            Self::Unreadable(cause) => write!(f, "Berth can't read it: {cause}"),
-            Self::ReplacementRefused(why) => write!(f, "its replacement would be refused: {why}"),
-            Self::StrictBudget(name) => {
-                write!(
-                    f,
-                    "PodDisruptionBudget {name} allows no eviction as it stands"
-                )
-            }
-            Self::SeveralBudgets(names) => {
-                write!(
-                    f,
-                    "the API server evicts no pod that has several PodDisruptionBudgets: {}",
-                    listed(names)
-                )
-            }
-        }
-    }
 }
 
 /// Why a pod that needs a surge gets none.
@@ -118,28 +94,41 @@ pub enum ActionError {
 }
 
 /// Why a pod that must leave is still there. What needs a person comes first.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum WaitReason {
     Blocked(Blocker),
+    #[display("it tolerates the cordon or has a nodeName, and keeps coming back")]
     KeepsReturning,
-    /// Its replacement was refused in these words, or else had a node and did not get ready.
-    SurgeUndone(Option<String>),
+    /// Its surge was undone for this.
+    #[display("its replacement did not get ready in time")]
+    NeverReady,
+    /// Its surge was undone for this.
+    #[display("its replacement was refused: {_0}")]
+    SurgeRefused(String),
     /// Its replacement and that of the pod `with` may go to different nodes.
+    #[display(
+        "it shares the volume {claim} with {with}; that attaches to one node, so one of their replacements may never start"
+    )]
     SharedVolume {
         claim: String,
         with: String,
     },
     /// It is the last pod of a webhook that must admit its replacement.
+    #[display(
+        "it is the last pod of the webhook {webhook}, which fails closed and would refuse its own replacement, and {no_surge}"
+    )]
     LastOfWebhook {
         webhook: String,
         no_surge: NoSurge,
     },
     /// Under `Never`.
+    #[display("its workload would fall below its min-ready of {min_ready}, and {no_surge}")]
     WouldBeDown {
         min_ready: usize,
         no_surge: NoSurge,
     },
     /// Its eviction was refused by a budget that can't allow it as it stands.
+    #[display("PodDisruptionBudget {budget} allows no eviction as it stands, and {no_surge}")]
     StrictBudget {
         budget: String,
         no_surge: NoSurge,
@@ -147,22 +136,32 @@ pub enum WaitReason {
     /// With what the scheduler would make of its replacement.
     NoRoom(String),
     /// It is surged, and its replacement is Pending. With what the model makes of that.
+    #[display("it is surged, and its replacement is Pending{_0}")]
     AwaitsNode(String),
+    #[display("{why}")]
     FitUnknown {
         why: String,
         may_pass: bool,
     },
     /// It is not Ready, and its budget is not met.
+    #[display(
+        "it is not Ready, and PodDisruptionBudget {_0} lets no such pod go while too few are; its unhealthyPodEvictionPolicy: AlwaysAllow would"
+    )]
     UnhealthyBudget(String),
     /// The last try failed.
     Error(ActionError),
     /// Its owner would not replace it now.
     NotRecreated(String),
+    #[display("its workload needs {_0} available (min-ready), so it waits for another pod")]
     MinReady(usize),
     /// Its workload's pods go one at a time.
+    #[display("another pod of its workload is terminating, missing or starting")]
     Sibling,
+    #[display("its replacement is not ready yet")]
     Surging,
+    #[display("it waits until other pods have left, or their replacements are scheduled")]
     Queued,
+    #[display("it is Terminating")]
     Terminating,
 }
 
@@ -195,74 +194,12 @@ impl WaitReason {
             Self::Blocked(blocker) => !matches!(blocker, Blocker::ReplacementRefused(_)),
             Self::FitUnknown { may_pass, .. } => !may_pass,
             Self::KeepsReturning
-            | Self::SurgeUndone(_)
+            | Self::NeverReady
+            | Self::SurgeRefused(_)
             | Self::SharedVolume { .. }
             | Self::LastOfWebhook { .. }
             | Self::WouldBeDown { .. } => true,
             _ => false,
-        }
-    }
-}
-
-impl fmt::Display for WaitReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Blocked(blocker) => write!(f, "{blocker}"),
-            Self::KeepsReturning => {
-                write!(
-                    f,
-                    "it tolerates the cordon or has a nodeName, and keeps coming back"
-                )
-            }
-            Self::SurgeUndone(None) => write!(f, "its replacement did not get ready in time"),
-            Self::SurgeUndone(Some(why)) => write!(f, "its replacement was refused: {why}"),
-            Self::SharedVolume { claim, with } => write!(
-                f,
-                "it shares the volume {claim} with {with}; that attaches to one node, so one of their replacements may never start"
-            ),
-            Self::LastOfWebhook { webhook, no_surge } => write!(
-                f,
-                "it is the last pod of the webhook {webhook}, which fails closed and would refuse its own replacement, and {no_surge}"
-            ),
-            Self::AwaitsNode(why) => {
-                write!(f, "it is surged, and its replacement is Pending{why}")
-            }
-            Self::WouldBeDown {
-                min_ready,
-                no_surge,
-            } => write!(
-                f,
-                "its workload would fall below its min-ready of {min_ready}, and {no_surge}"
-            ),
-            Self::StrictBudget { budget, no_surge } => {
-                write!(
-                    f,
-                    "PodDisruptionBudget {budget} allows no eviction as it stands, and {no_surge}"
-                )
-            }
-            Self::NoRoom(why) | Self::NotRecreated(why) | Self::FitUnknown { why, .. } => {
-                write!(f, "{why}")
-            }
-            Self::UnhealthyBudget(budget) => write!(
-                f,
-                "it is not Ready, and PodDisruptionBudget {budget} lets no such pod go while too few are; \
-                 its unhealthyPodEvictionPolicy: AlwaysAllow would"
-            ),
-            Self::Error(error) => write!(f, "{error}"),
-            Self::MinReady(min_ready) => write!(
-                f,
-                "its workload needs {min_ready} available (min-ready), so it waits for another pod"
-            ),
-            Self::Sibling => write!(
-                f,
-                "another pod of its workload is terminating, missing or starting"
-            ),
-            Self::Surging => write!(f, "its replacement is not ready yet"),
-            Self::Queued => write!(
-                f,
-                "it waits until other pods have left, or their replacements are scheduled"
-            ),
-            Self::Terminating => write!(f, "it is Terminating"),
         }
     }
 }

@@ -6,17 +6,16 @@ use std::str::FromStr;
 use berth_admission::model::{Labelled, duration};
 use berth_admission::webhook_configuration::WebhookConfiguration;
 use serde::Deserialize;
+use serde_with::DeserializeFromStr;
 
 pub const ANNOTATION: &str = "berth.dev/forecast";
 
 /// A duration, rounded up to seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, DeserializeFromStr)]
 pub struct Seconds(pub i64);
 
 /// A duration, or None for `never`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, DeserializeFromStr)]
 pub struct Delay(pub Option<i64>);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -49,22 +48,6 @@ impl FromStr for Delay {
             Err(_) if text == "never" => Ok(Self(None)),
             Err(_) => Err("expected a duration such as 90s or 15m, or never"),
         }
-    }
-}
-
-impl TryFrom<String> for Seconds {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl TryFrom<String> for Delay {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
     }
 }
 

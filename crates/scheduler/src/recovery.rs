@@ -2,7 +2,6 @@
 //! the scheduler must find it a node. Drains, restarts and forecasts all ask here.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use berth_admission::model::owners::Replaces;
 
@@ -15,10 +14,11 @@ use crate::scheduling_result::SchedulingResult;
 use crate::unknown_reason::ObjectKind;
 use crate::workload::{Workload, ordinal};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Recovery {
     NotRecreated(OwnerBlocker),
     /// With what admission and the scheduler make of the new pod.
+    #[display("its replacement {_0}")]
     Recreated(SchedulingResult),
 }
 
@@ -59,15 +59,6 @@ impl Recovery {
     pub fn severity(&self) -> u8 {
         self.scheduling()
             .map_or(u8::MAX, SchedulingResult::severity)
-    }
-}
-
-impl fmt::Display for Recovery {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotRecreated(blocker) => write!(f, "{blocker}"),
-            Self::Recreated(scheduling) => write!(f, "its replacement {scheduling}"),
-        }
     }
 }
 

@@ -14,7 +14,8 @@ use crate::node_info::PodId;
 use crate::replacement::AddedSelector;
 use crate::unknown_reason::UnknownReason;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
 pub enum SchedulingResult {
     Fits {
         node: String,
@@ -75,13 +76,7 @@ impl SchedulingResult {
     }
 
     pub fn label(&self) -> &'static str {
-        match self {
-            Self::Fits { .. } => "fits",
-            Self::NoRoom(_) => "noRoom",
-            Self::NoNode(_) => "noNode",
-            Self::Refused(_) => "refused",
-            Self::Unknown(_) => "unknown",
-        }
+        self.into()
     }
 
     pub fn worst(results: impl IntoIterator<Item = Self>) -> Option<Self> {

@@ -1,11 +1,11 @@
 //! A workload's name, and what its kind says about it.
 
-use std::fmt;
-
 use berth_admission::model::metadata::MetadataView;
 use berth_admission::model::owners::{self, Replaces, Role};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Drains store its displayed form.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display("{kind} {namespace}/{name}")]
 pub struct WorkloadName {
     pub namespace: String,
     pub kind: String,
@@ -69,12 +69,5 @@ impl WorkloadName {
             Some((_, role)) => role == Role::Service,
             None => self.kind != "Pod",
         }
-    }
-}
-
-/// Drains store this form.
-impl fmt::Display for WorkloadName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }
 }

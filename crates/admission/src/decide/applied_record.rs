@@ -3,6 +3,7 @@
 //! It is a stored format. Version 1 must stay readable for as long as a pod may carry it.
 
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::model::affinity::Preference;
 use crate::model::pod::{PodRef, PodSpecView};
@@ -15,6 +16,7 @@ const VERSION: u32 = 1;
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_VALUES: usize = 512;
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AppliedRecord {
@@ -22,15 +24,15 @@ pub struct AppliedRecord {
     /// The pod's UID, which only `berth sync` writes.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub uid: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     not_ready: Option<WaitRecord>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     unreachable: Option<WaitRecord>,
     /// More than one only after `berth sync`, which can't remove what an earlier policy gave.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub placement: Vec<PlacementRecord>,
     /// An older replica ignores it, and may drop it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub spread: Option<SpreadRecord>,
 }
 

@@ -30,7 +30,7 @@ pub fn may_set(key: &str) -> bool {
 }
 
 /// Where the cluster autoscaler runs, which decides how it is told of a node group with no nodes.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Provider {
     Aws,
     Azure,

@@ -85,7 +85,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
 }
 
 /// A JSON object that may be absent or null, in its own order.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref)]
 pub struct Pairs<'a, V = Text<'a>>(List<(Text<'a>, V)>);
 
 impl<V> Default for Pairs<'_, V> {
@@ -97,14 +97,6 @@ impl<V> Default for Pairs<'_, V> {
 impl<'a, V> FromIterator<(Text<'a>, V)> for Pairs<'a, V> {
     fn from_iter<I: IntoIterator<Item = (Text<'a>, V)>>(pairs: I) -> Self {
         Self(List(Some(pairs.into_iter().collect())))
-    }
-}
-
-impl<'a, V> Deref for Pairs<'a, V> {
-    type Target = List<(Text<'a>, V)>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
     }
 }
 

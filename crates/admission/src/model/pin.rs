@@ -1,14 +1,14 @@
 //! Pods that their own selector or required affinity ties to one node, or to the control plane.
 
-use std::fmt;
-
 use super::affinity::{NodeAffinity, Term};
 use super::node::{CONTROL_PLANE_LABELS, HOSTNAME_LABEL};
 use super::selector::Requirement;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Pin<'a> {
+    #[display("the node {_0}")]
     Node(&'a str),
+    #[display("the control plane")]
     ControlPlane,
 }
 
@@ -51,13 +51,4 @@ fn needs_control_plane(term: &Term) -> bool {
     term.match_expressions.iter().any(|requirement| {
         CONTROL_PLANE_LABELS.contains(&requirement.key.as_str()) && !requirement.holds_for(None)
     })
-}
-
-impl fmt::Display for Pin<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Node(name) => write!(f, "the node {name}"),
-            Self::ControlPlane => write!(f, "the control plane"),
-        }
-    }
 }

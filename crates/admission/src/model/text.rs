@@ -1,14 +1,27 @@
 //! Strings that come from outside.
 
 use std::borrow::Cow;
-use std::fmt;
-use std::ops::Deref;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// A string borrowed from the request where it can be. `null` reads as empty, as it does in Go.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    derive_more::Display,
+    derive_more::Deref,
+    derive_more::From,
+)]
 #[serde(transparent)]
+#[deref(forward)]
+#[from(&'a str, String)]
 pub struct Text<'a>(Cow<'a, str>);
 
 impl<'a> Text<'a> {
@@ -25,35 +38,9 @@ impl<'a> Text<'a> {
     }
 }
 
-impl Deref for Text<'_> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl<'a> From<&'a str> for Text<'a> {
-    fn from(text: &'a str) -> Self {
-        Self::borrowed(text)
-    }
-}
-
-impl From<String> for Text<'_> {
-    fn from(text: String) -> Self {
-        Self(Cow::Owned(text))
-    }
-}
-
 impl PartialEq<&str> for Text<'_> {
     fn eq(&self, other: &&str) -> bool {
         self.0 == *other
-    }
-}
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

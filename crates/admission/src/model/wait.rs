@@ -1,13 +1,13 @@
 //! How long a pod stays on a tainted node.
 
-use std::fmt;
-
 use serde::{Serialize, Serializer};
 
 /// How long a pod stays on a node after the node is tainted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum Wait {
+    #[display("{_0}s")]
     Seconds(i64),
+    #[display("never")]
     Forever,
 }
 
@@ -23,15 +23,6 @@ impl Wait {
         match self {
             Self::Seconds(seconds) => Some(seconds),
             Self::Forever => None,
-        }
-    }
-}
-
-impl fmt::Display for Wait {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Seconds(seconds) => write!(f, "{seconds}s"),
-            Self::Forever => f.write_str("never"),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::model::labels::NamedLabels;
 use crate::model::{Selector, Wait, schema};
@@ -15,6 +16,7 @@ pub enum Mode {
     Audit,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -27,10 +29,8 @@ pub enum Mode {
 pub struct ReservedFor {
     /// The namespaces whose pods may enter the pool.
     #[schemars(with = "Option<Vec<schema::NamespaceName>>", length(min = 1))]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
     /// Chooses such namespaces by label. With namespaces too, either one admits.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<Selector>,
     /// Enforce (the default) refuses other pods that could enter. Audit only warns of them.
     pub mode: Mode,
@@ -45,6 +45,7 @@ impl ReservedFor {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -54,11 +55,9 @@ impl ReservedFor {
 pub struct Bounds {
     /// The shortest wait that a pod's own spec may choose.
     #[schemars(range(min = 0, max = 31_536_000))]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub min: Option<i64>,
     /// The longest wait that a pod's own spec may choose. An unlimited wait exceeds it.
     #[schemars(range(min = 0, max = 31_536_000))]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<i64>,
 }
 

@@ -13,7 +13,8 @@ pub enum Severity {
     Warning,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{path}: {message} ({fix})")]
 pub struct Problem {
     pub severity: Severity,
     pub path: Path,
@@ -21,12 +22,6 @@ pub struct Problem {
     pub at_key: bool,
     pub message: String,
     pub fix: String,
-}
-
-impl std::fmt::Display for Problem {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {} ({})", self.path, self.message, self.fix)
-    }
 }
 
 /// Collects problems, and holds back those that only follow from an earlier one.

@@ -2,6 +2,7 @@
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::guardrails::{Bounds, Mode, ReservedFor};
 use super::spread::SpreadSettings;
@@ -16,9 +17,11 @@ pub const API_VERSION: &str = "berth.dev/v1";
 /// A year. Far larger values overflow in the controller that evicts.
 pub const MAX_SECONDS: i64 = 31_536_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Kind {
+    #[value(alias = "berthpolicy")]
     Policy,
+    #[value(alias = "berthpool")]
     Pool,
 }
 
@@ -41,6 +44,7 @@ impl Kind {
 }
 
 /// A set of nodes: the labels that find them, and the taints that keep other pods off them.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["nodeSelector"], "x-kubernetes-validations" = [{
@@ -62,16 +66,12 @@ pub struct PoolSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub taints: Vec<Taint>,
     /// Selects nodes that Berth gives the pool's labels and taints. Without it, Berth writes to no node.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub enroll: Option<Selector>,
     /// Active (the default), Cordoned or Drained. Berth's controller keeps the pool's nodes so.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<PoolState>,
     /// How pods leave under the state Drained.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainSettings>,
     /// Keeps the pods of all other namespaces out of the pool. It needs Berth's controller.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reserved_for: Option<ReservedFor>,
 }
 
@@ -131,6 +131,7 @@ pub struct Component {
     pub settings: Settings,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -142,48 +143,37 @@ pub struct Matcher {
     pub labels: Selector,
     /// Kinds of the pod's controller, such as Job. Deployment names the pods of a Deployment's ReplicaSets.
     #[schemars(with = "Option<Vec<schema::LabelName>>", length(min = 1))]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_kinds: Option<Vec<String>>,
     /// Resources, any one of which is in the requests or limits of a container or init container.
     #[schemars(with = "Option<Vec<schema::LabelKey>>", length(min = 1))]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub requests: Option<Vec<String>>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {
     /// Seconds that a pod stays on a node that reports itself not ready, or Unchanged.
     #[schemars(schema_with = "seconds_schema")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub not_ready_seconds: Option<Seconds>,
     /// Seconds that a pod stays on a node that has gone silent, or Unchanged.
     #[schemars(schema_with = "seconds_schema")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub unreachable_seconds: Option<Seconds>,
     /// The waits that a pod's own spec may choose instead. Only one outside them is a conflict.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub author_seconds: Option<Bounds>,
     /// The BerthPool to run in. An empty string opts out of a pool set further on.
     #[schemars(with = "Option<schema::ObjectNameOrEmpty>")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
     /// Node labels, added to the pool's. On the same key, these win.
     #[schemars(with = "Option<schema::LabelMap>")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<Labels>,
     /// Tolerations, added to the pool's.
     #[schemars(with = "Option<Vec<TolerationSchema>>", length(max = 32))]
-    #[serde(
-        deserialize_with = "toleration::owned",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "toleration::owned")]
     pub tolerations: Option<Vec<Toleration<'static>>>,
     /// Required (the default) sets nodeSelector. Preferred sets a preferred node affinity. Allowed adds only tolerations.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub strength: Option<Strength>,
     /// Keeps a workload's pods apart. It is taken whole, and an empty one opts out.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub spread: Option<SpreadSettings>,
     /// What to do when the pod's own spec asks for something else.
     #[serde(skip_serializing_if = "is_default")]
@@ -264,14 +254,13 @@ pub enum Strength {
     Allowed,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Conflicts {
     /// For the pod's own wait: Keep it (the default), Override it, or Deny the pod.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failover: Option<OnConflict>,
     /// For the pod's own selector or affinity: Keep it (the default), Override it, or Deny the pod.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<OnConflict>,
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
+use serde_with::skip_serializing_none;
 
 use super::request::API_VERSION;
 use crate::decide::Note;
@@ -17,15 +18,12 @@ pub struct Verdict {
     pub refusal: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum ReviewOutcome {
     Patched,
     Unchanged,
     Refused,
-}
-
-impl ReviewOutcome {
-    pub const ALL: [Self; 3] = [Self::Patched, Self::Unchanged, Self::Refused];
 }
 
 #[derive(Serialize)]
@@ -36,20 +34,17 @@ struct ReviewReply<'a> {
     response: AdmissionResponse<'a>,
 }
 
+#[skip_serializing_none]
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct AdmissionResponse<'a> {
     uid: &'a str,
     allowed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<RefusalStatus<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     audit_annotations: Option<AuditAnnotations>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<String>,
 }
 
@@ -112,7 +107,7 @@ impl Verdict {
         if self.notes.is_empty() {
             return None;
         }
-        let labels: BTreeSet<&str> = self.notes.iter().map(|note| note.reason.label()).collect();
+        let labels: BTreeSet<&str> = self.notes.iter().map(|note| note.reason.into()).collect();
         Some(AuditAnnotations {
             reasons: Vec::from_iter(labels).join(","),
         })

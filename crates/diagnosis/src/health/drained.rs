@@ -148,7 +148,9 @@ fn remedy(reason: &WaitReason) -> Option<String> {
         WaitReason::AwaitsNode(_) | WaitReason::FitUnknown { .. } => {
             "drain.whenNoRoom: Evict overrides"
         }
-        WaitReason::SurgeUndone(_) => "fix its Deployment, or edit the pool to try again",
+        WaitReason::NeverReady | WaitReason::SurgeRefused(_) => {
+            "fix its Deployment, or edit the pool to try again"
+        }
         WaitReason::NoRoom(_) => {
             "no pod is Pending for it, so no autoscaler will add a node; drain.whenNoRoom: Evict overrides"
         }

@@ -1,10 +1,8 @@
 //! The reasons of Berth's conditions. Each name is promised.
 
-use std::fmt;
-
 use berth_admission::policy::Condition;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum ConditionReason {
     Accepted,
     Invalid,
@@ -39,11 +37,5 @@ impl ConditionReason {
     /// A stored condition keeps its reason as text, since a newer Berth may have written it.
     pub fn is_of(self, condition: &Condition) -> bool {
         condition.reason == self.to_string()
-    }
-}
-
-impl fmt::Display for ConditionReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }

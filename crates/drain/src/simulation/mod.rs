@@ -127,7 +127,8 @@ fn under_avoid_one_does_so_only_as_was_said_and_the_drain_ends() {
                     | WaitReason::NotRecreated(_)
                     | WaitReason::StrictBudget { .. }
                     | WaitReason::UnhealthyBudget(_)
-                    | WaitReason::SurgeUndone(_)
+                    | WaitReason::NeverReady
+                    | WaitReason::SurgeRefused(_)
                     | WaitReason::Error(
                         ActionError::RefusedByBudget(_) | ActionError::CannotUndoSurge(_)
                     )

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::step_clock::still_holds;
 
@@ -19,6 +20,7 @@ pub(crate) const COMMAND_HOLD: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Generations(pub i64, pub i64);
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SurgeRecord {
@@ -33,16 +35,13 @@ pub struct SurgeRecord {
     /// In seconds since the epoch.
     pub since: i64,
     /// Once it is undone: the generations under which it is not tried again.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub undone: Option<Generations>,
     /// Whether it was undone because its replacement got no node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_node: bool,
     /// Why its replacement was refused, if it was undone for that.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub refused: Option<String>,
     /// Until when a command holds the surge, in seconds since the epoch. The controller's own is 0.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<i64>,
 }
 

@@ -1,7 +1,6 @@
 //! The misses of an earlier gate, which a later one lets pass.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use berth_admission::wording::clipped;
 use berth_scheduler::WorkloadName;
@@ -20,7 +19,8 @@ pub enum BaselineError {
 }
 
 /// Nodes come and go, so their names play no part.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{workload} ({failure})")]
 pub(super) struct Entry {
     pub workload: WorkloadName,
     pub failure: FailureKind,
@@ -60,12 +60,6 @@ impl Entry {
     pub fn of(failure: FailureKind, workload: &WorkloadReport) -> Self {
         let workload = WorkloadName::new(&workload.kind, &workload.namespace, &workload.name);
         Self { workload, failure }
-    }
-}
-
-impl fmt::Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.workload, self.failure.noun())
     }
 }
 

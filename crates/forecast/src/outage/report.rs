@@ -139,7 +139,7 @@ impl WorkloadReport {
 impl FailureReport {
     /// As `zone eu-1a`.
     pub fn title(&self) -> String {
-        format!("{} {}", self.kind.noun(), self.name)
+        format!("{} {}", self.kind, self.name)
     }
 
     pub fn count(&self, wanted: impl Fn(&WorkloadReport) -> bool) -> usize {

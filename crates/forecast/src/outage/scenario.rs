@@ -11,7 +11,20 @@ use berth_scheduler::{ClusterSnapshot, NodeId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum FailureKind {
     Node,
     Zone,
@@ -26,15 +39,6 @@ impl FailureKind {
             Self::Node => Some(HOSTNAME_LABEL),
             Self::Zone => Some(TOPOLOGY_LABELS[0]),
             Self::Pool | Self::Selection => None,
-        }
-    }
-
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Node => "node",
-            Self::Zone => "zone",
-            Self::Pool => "pool",
-            Self::Selection => "selection",
         }
     }
 }
@@ -60,10 +64,10 @@ pub struct Scenario {
 #[derive(Debug, thiserror::Error)]
 pub enum ScenarioError {
     #[error("the {noun} {name:?} matches no node")]
-    NoNode { noun: &'static str, name: String },
+    NoNode { noun: FailureKind, name: String },
     #[error("the {noun} {name:?} matches no node; did you mean `{near}`?")]
     Misspelt {
-        noun: &'static str,
+        noun: FailureKind,
         name: String,
         near: String,
     },
@@ -94,7 +98,7 @@ impl NodeSelection {
         let (extent, name) = self.title();
         let others = Scenario::each(extent, snapshot, set);
         let near = nearest(name, others.iter().map(|other| other.name.as_str()));
-        let (noun, name) = (extent.noun(), name.to_owned());
+        let (noun, name) = (extent, name.to_owned());
         match near {
             Some(near) => ScenarioError::Misspelt {
                 noun,

@@ -103,7 +103,7 @@ impl Report {
         }
         let each = counts
             .into_iter()
-            .map(|(kind, count)| counted(count, kind.noun()));
+            .map(|(kind, count)| counted(count, kind.into()));
         format!(
             "This tries the failure of {}, one at a time.",
             Vec::from_iter(each).join(" and ")
