@@ -4,7 +4,7 @@ use berth_admission::decide::Rules;
 use berth_admission::model::pod::PodRef;
 use berth_admission::policy::PolicySet;
 use berth_admission::wording::listed;
-use berth_forecast::dump::{Dump, DumpError, DumpedRules, Gaps};
+use berth_forecast::dump::{Dump, DumpedRules, Gaps};
 use berth_forecast::outage::SyncedWaits;
 use berth_scheduler::{ClusterSnapshot, ObjectKind, PodTexts, PrunedPod};
 use jiff::Timestamp;
@@ -91,7 +91,7 @@ impl ForecastInput {
         dump: Dump,
         preview: Option<PolicySet>,
         keeps_pods: bool,
-    ) -> Result<Self, DumpError> {
+    ) -> anyhow::Result<Self> {
         let is_preview = preview.is_some();
         let minor = dump.minor;
         let now = dump.newest_time.unwrap_or_else(Timestamp::now);

@@ -10,9 +10,7 @@ use berth_admission::policy::PolicySet;
 use berth_admission::reserve::UseGrants;
 use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_admission::wording::listed;
-use berth_scheduler::manifest::{
-    self, ExplainError, Explanation, ManifestWorkload, Manifests, PodText,
-};
+use berth_scheduler::manifest::{self, Explanation, ManifestWorkload, Manifests, PodText};
 use serde::Serialize;
 
 use super::explain::{TargetCluster, fill_in, grants};
@@ -176,7 +174,7 @@ fn explain(
     rules: &Rules,
     manifests: &Manifests,
     workload: &ManifestWorkload,
-) -> Result<Explanation, ExplainError> {
+) -> anyhow::Result<Explanation> {
     let covering = rules.covering(&workload.namespace);
     let in_scope = covering.is_some() || rules.configuration.is_none();
     let running = workload.is_running;
@@ -259,9 +257,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<ExplainI
             .await?
             .value()?;
         let workload = ManifestWorkload::from_object(&object, namespace, &cluster.server);
-        manifests
-            .workloads
-            .extend(workload.map_err(|error| anyhow!(error))?);
+        manifests.workloads.extend(workload?);
     }
     fill_in(&cluster, &mut manifests).await?;
     Ok(ExplainInput {

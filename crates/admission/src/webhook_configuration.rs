@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::model::capped_collections::or_default;
 use crate::model::labels::NAMESPACE_NAME;
-use crate::model::{ClusterDefault, ClusterDefaultError, Labelled, Labels, Selector};
+use crate::model::{ClusterDefault, Labelled, Labels, Selector};
 
 pub const ENABLED_LABEL: &str = "berth.dev/enabled";
 pub const PODS_ENTRY: &str = "pods.berth.dev";
@@ -193,20 +193,12 @@ impl WebhookConfiguration {
             .is_some_and(|entry| entry.namespace_selector.matches(namespace))
     }
 
-    pub fn cluster_default(&self) -> Result<ClusterDefault, WebhookConfigurationError> {
+    pub fn cluster_default(&self) -> anyhow::Result<ClusterDefault> {
         let Some(text) = self.metadata.annotations.label(CLUSTER_DEFAULT_ANNOTATION) else {
             return Ok(ClusterDefault::default());
         };
-        text.parse().map_err(|cause| WebhookConfigurationError {
-            configuration: self.metadata.name.clone(),
-            cause,
-        })
+        let name = &self.metadata.name;
+text.parse().map_err(|cause| anyhow::anyhow!("{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {name}: {cause}"))
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {configuration}: {cause}")]
-pub struct WebhookConfigurationError {
-    configuration: String,
-    cause: ClusterDefaultError,
-}

@@ -31,6 +31,12 @@ pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(limit)]))
 }
 
+/// For an error in JSON that Berth made itself, which the user never sees.
+pub fn without_position(error: &serde_json::Error) -> String {
+let text = error.to_string();
+text.split(" at line ").next().unwrap_or_default().into()
+}
+
 /// "1 pod", "2 pods", "2 policies".
 pub fn counted(count: usize, noun: &str) -> String {
     match (count, noun.strip_suffix('y')) {

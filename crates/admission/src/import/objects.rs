@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::notes::Notes;
 use super::{maistra, namespace};
 use crate::policy::{self, API_VERSION, Kind, PolicySpec, Severity};
-use crate::yaml::{self, Document, NotAnObject, SourceFile};
+use crate::yaml::{self, Document, SourceFile};
 
 #[derive(Debug, Default)]
 pub struct Import {
@@ -23,13 +23,6 @@ pub struct Import {
     covered: HashMap<String, String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum ImportError {
-    #[error(transparent)]
-    Object(#[from] NotAnObject),
-    #[error("{kind} has no metadata.name that is a string")]
-    Nameless { kind: String },
-}
 
 impl Import {
     /// `namespace` is for a control plane that names none.
@@ -42,7 +35,7 @@ impl Import {
         Self { errors, ..import }
     }
 
-    fn take(&mut self, document: &Document, namespace: &str) -> Result<(), ImportError> {
+    fn take(&mut self, document: &Document, namespace: &str) -> anyhow::Result<()> {
         let kind = document.kind()?;
         if kind != "ServiceMeshControlPlane" && kind != "Namespace" {
             self.passed_over += 1;
@@ -50,7 +43,7 @@ impl Import {
         }
         let object = &document.value;
         let Some(name) = object["metadata"]["name"].as_str() else {
-            return Err(ImportError::Nameless { kind: kind.into() });
+            anyhow::bail!("{kind} has no metadata.name that is a string");
         };
         let mut notes = Notes::default();
         let mut policies = if kind == "Namespace" {

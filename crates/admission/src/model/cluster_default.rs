@@ -7,9 +7,6 @@ use super::{Failure, PerFailure};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClusterDefault(pub PerFailure<i64>);
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not SECONDS or NOT_READY,UNREACHABLE, such as 300 or 60,120")]
-pub struct ClusterDefaultError(String);
 
 impl ClusterDefault {
     pub fn seconds(self, failure: Failure) -> i64 {
@@ -27,12 +24,12 @@ impl Default for ClusterDefault {
 }
 
 impl std::str::FromStr for ClusterDefault {
-    type Err = ClusterDefaultError;
+    type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let seconds = |part: &str| match part.trim().parse::<u32>() {
             Ok(seconds) => Ok(i64::from(seconds)),
-            Err(_) => Err(ClusterDefaultError(text.into())),
+            Err(_) => anyhow::bail!("{text:?} is not SECONDS or NOT_READY,UNREACHABLE, such as 300 or 60,120"),
         };
         let (not_ready, unreachable) = text.split_once(',').unwrap_or((text, text));
         Ok(Self(PerFailure {

@@ -26,9 +26,9 @@ pub mod text;
 pub mod toleration;
 mod wait;
 
-pub use cluster_default::{ClusterDefault, ClusterDefaultError};
+pub use cluster_default::ClusterDefault;
 pub use failure::{Failure, PerFailure};
-pub use json_patch::PatchError;
+
 pub use labels::{Labelled, Labels};
 pub use node::Node;
 pub use patch::Patch;

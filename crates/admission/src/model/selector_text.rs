@@ -1,21 +1,14 @@
 //! Label selectors as kubectl's `-l` takes them.
 
+use anyhow::anyhow;
+
 use super::selector::{Requirement, Selector};
 use super::syntax;
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{part:?} is not a requirement such as key=value, key!=value, key, !key or key in (a,b): {fix}"
-)]
-pub struct SelectorError {
-    part: String,
-    fix: &'static str,
-}
-
 impl std::str::FromStr for Selector {
-    type Err = SelectorError;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, SelectorError> {
+    fn from_str(text: &str) -> anyhow::Result<Self> {
         let mut in_list = false;
         let separates = |c: char| {
             in_list = c == '(' || (in_list && c != ')');
@@ -23,10 +16,7 @@ impl std::str::FromStr for Selector {
         };
         let mut selector = Self::default();
         for part in text.split(separates).map(str::trim) {
-            let requirement = requirement(part).map_err(|fix| SelectorError {
-                part: part.into(),
-                fix,
-            })?;
+            let requirement = requirement(part).map_err(|fix| anyhow!("{part:?} is not a requirement such as key=value, key!=value, key, !key or key in (a,b): {fix}"))?;
             selector.match_expressions.push(requirement);
         }
         Ok(selector)

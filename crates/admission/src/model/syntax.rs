@@ -1,5 +1,7 @@
 //! What Kubernetes accepts as a name, a label key and a label value. Each error says what to change.
 
+use anyhow::{anyhow, bail};
+
 use super::Labels;
 
 pub type Validity = Result<(), &'static str>;
@@ -63,38 +65,23 @@ pub fn key_in_domain(key: &str, domain: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum LabelListError {
-    #[error("{0:?} is not key=value")]
-    NotAPair(String),
-    #[error("{key:?} is not a label key: {fix}")]
-    Key { key: String, fix: &'static str },
-    #[error("{value:?} is not a label value: {fix}")]
-    Value { value: String, fix: &'static str },
-}
 
 /// Reads `key=value,key=value` as the PodNodeSelector admission plugin does.
-pub fn label_list(text: &str) -> Result<Labels, LabelListError> {
+pub fn label_list(text: &str) -> anyhow::Result<Labels> {
     if text.is_empty() {
         return Ok(Labels::default());
     }
     text.split(',').map(label_pair).collect()
 }
 
-fn label_pair(piece: &str) -> Result<(&str, &str), LabelListError> {
+fn label_pair(piece: &str) -> anyhow::Result<(&str, &str)> {
     let Some((key, value)) = piece.split_once('=') else {
-        return Err(LabelListError::NotAPair(piece.into()));
+        bail!("{piece:?} is not key=value");
     };
     let key = key.trim();
     let value = value.trim();
-    label_key(key).map_err(|fix| LabelListError::Key {
-        key: key.into(),
-        fix,
-    })?;
-    label_value(value).map_err(|fix| LabelListError::Value {
-        value: value.into(),
-        fix,
-    })?;
+    label_key(key).map_err(|fix| anyhow!("{key:?} is not a label key: {fix}"))?;
+    label_value(value).map_err(|fix| anyhow!("{value:?} is not a label value: {fix}"))?;
     Ok((key, value))
 }
 

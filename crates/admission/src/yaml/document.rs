@@ -1,5 +1,6 @@
 //! One parsed document, which knows where each of its values stands.
 
+use anyhow::{bail, ensure};
 use serde_json::Value;
 
 use super::span::Spans;
@@ -13,16 +14,6 @@ pub struct Document {
     pub(super) spans: Spans,
 }
 
-/// Why a document is not one Kubernetes object.
-#[derive(Debug, thiserror::Error)]
-pub enum NotAnObject {
-    #[error("`kind` is given again at line {line}; put `---` between objects")]
-    RepeatedKind { line: usize },
-    #[error("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`")]
-    Untyped,
-    #[error("{0:.60} is not a kind; use only ASCII letters and digits")]
-    OddKind(String),
-}
 
 impl Document {
     /// Calls `each` with this document, or with its items if it is a list.
@@ -72,19 +63,17 @@ impl Document {
     }
 
     /// The object's kind, or why this is not one Kubernetes object.
-    pub fn kind(&self) -> Result<&str, NotAnObject> {
-        if let Some((_, span)) = self.repeated_keys.iter().find(|(key, _)| key == "kind") {
-            return Err(NotAnObject::RepeatedKind { line: span.line });
-        }
-        if !self.value["apiVersion"].is_string() {
-            return Err(NotAnObject::Untyped);
-        }
-        let kind = self.value["kind"].as_str().ok_or(NotAnObject::Untyped)?;
-        if !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-            return Err(NotAnObject::OddKind(kind.into()));
-        }
-        Ok(kind)
-    }
+pub fn kind(&self) -> anyhow::Result<&str> {
+if let Some((_, span)) = self.repeated_keys.iter().find(|(key, _)| key == "kind") {
+let line = span.line;
+bail!("`kind` is given again at line {line}; put `---` between objects");
+}
+let (Value::String(_), Value::String(kind)) = (&self.value["apiVersion"], &self.value["kind"]) else {
+bail!("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`");
+};
+ensure!(kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'), "{kind:.60} is not a kind; use only ASCII letters and digits");
+Ok(kind)
+}
 
     /// Where `path` stands, or failing that its nearest parent. A map or list is shown by its key.
     pub fn locate(&self, path: &Path, at_key: bool) -> Span {

@@ -9,7 +9,7 @@ mod source;
 mod span;
 mod write;
 
-pub use document::{Document, NotAnObject};
+pub use document::Document;
 pub use path::Path;
 pub use read::{read, read_objects};
 pub use source::SourceFile;

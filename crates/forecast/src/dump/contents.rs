@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use anyhow::bail;
 use berth_admission::decide::{NodeFacts, Rules};
 use berth_admission::model::Pod;
 use berth_admission::model::pod::PodRef;
 use berth_admission::policy::{Policy, PolicySet, Pool};
+use berth_admission::shell;
 use berth_admission::webhook_configuration::{WebhookConfiguration, opted_in};
 use berth_admission::wording::{clipped, counted, listed};
 use berth_scheduler::PrunedPod;
@@ -17,7 +19,6 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::error::DumpError;
 use super::gaps::{self, Gaps};
 use super::object::{self, Content, DumpedObject, Parsed};
 
@@ -81,7 +82,7 @@ pub struct DumpedRules {
 
 impl Dump {
     /// An object, or an array of them.
-    pub fn add(&mut self, value: Value) -> Result<(), DumpError> {
+    pub fn add(&mut self, value: Value) -> anyhow::Result<()> {
         match value {
             Value::Array(items) => items.into_iter().try_for_each(|item| self.add(item)),
             object => {
@@ -183,7 +184,7 @@ impl Dump {
     }
 
     /// `preview` stands in for the dump's policies and pools.
-    pub fn rules(&self, preview: Option<PolicySet>) -> Result<DumpedRules, DumpError> {
+    pub fn rules(&self, preview: Option<PolicySet>) -> anyhow::Result<DumpedRules> {
         let are_known = preview.is_some() || !self.policies.is_empty();
         let own = || {
             PolicySet::new(
@@ -231,9 +232,9 @@ impl Dump {
         are_known: bool,
         now: Timestamp,
         mut visit: Option<impl FnMut(PodRef<'_>, &str)>,
-    ) -> Result<ClusterSnapshot, DumpError> {
+    ) -> anyhow::Result<ClusterSnapshot> {
         if let Some(kind) = self.unfinished.pop_first() {
-            return Err(DumpError::OnePage(kind));
+            bail!("the dump is truncated: its {kind} says that more pages follow");
         }
         for (kind, is_lacking) in [
             ("nodes", self.node_infos.is_empty()),
@@ -244,7 +245,10 @@ impl Dump {
                     .passed_over()
                     .map(|files| format!(", and {files}"))
                     .unwrap_or_default();
-                return Err(DumpError::Lacks { kind, passed_over });
+                let get = shell::inline(
+                    "kubectl get nodes,namespaces,pods,pv,pvc,jobs,deploy,sts -A -o json",
+                );
+                bail!("the dump has no {kind}{passed_over}; make one with {get}");
             }
         }
         for (part, kind, plural) in PARTS {
@@ -274,7 +278,7 @@ impl Dump {
                     }
                     Ok(())
                 };
-                add_pod().map_err(|cause| DumpError::of(title, &cause))?;
+                add_pod().map_err(|cause| object::unreadable(title, &cause))?;
             }
         }
         Ok(builder.build(Ok(rules), now))

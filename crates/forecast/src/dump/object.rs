@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use berth_admission::policy::{self, BerthResource, Policy, Pool, Severity};
+use berth_admission::wording::{clipped, without_position};
 use berth_scheduler::{ClusterObject, NodeInfo, PrunedPod};
 use jiff::Timestamp;
 use serde_json::Value;
-
-use super::error::DumpError;
 
 /// Other groups have kinds of the same names.
 const GROUPS: [&str; 7] = [
@@ -57,7 +56,7 @@ fn kind_by_shape(object: &Value) -> Option<&'static str> {
     }
 }
 
-pub(super) fn parse(mut object: Value) -> Result<Parsed, DumpError> {
+pub(super) fn parse(mut object: Value) -> anyhow::Result<Parsed> {
     let kind = match (object["apiVersion"].as_str(), object["kind"].as_str()) {
         (Some(version), Some(kind)) => {
             if !GROUPS.contains(&version.rsplit_once('/').map_or("", |(group, _)| group)) {
@@ -77,13 +76,18 @@ pub(super) fn parse(mut object: Value) -> Result<Parsed, DumpError> {
         namespace => format!("{kind} {namespace}/{}", text("name")),
     };
     let newest_time = newest_time(&object);
-    let content = content(&kind, &mut object).map_err(|cause| DumpError::of(&title, &cause))?;
+    let content = content(&kind, &mut object).map_err(|cause| unreadable(&title, &cause))?;
     Ok(Parsed::Object(Box::new(DumpedObject {
         kind,
         title,
         newest_time,
         content,
     })))
+}
+
+pub(super) fn unreadable(object: &str, cause: &serde_json::Error) -> anyhow::Error {
+    let (object, cause) = (clipped(object, 200), without_position(cause));
+    anyhow::anyhow!("{object} can't be read: {}", clipped(&cause, 200))
 }
 
 /// A deletion's time lies ahead, so it is left out.

@@ -8,7 +8,6 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::contents::{BATCH, Dump};
-use super::error::DumpError;
 use super::object;
 
 /// One object, List or array.
@@ -112,8 +111,8 @@ impl<'de> Visitor<'de> for Items<'_> {
     }
 }
 
-fn parse(item: &RawValue) -> Result<object::Parsed, DumpError> {
+fn parse(item: &RawValue) -> anyhow::Result<object::Parsed> {
     let value =
-        serde_json::from_str(item.get()).map_err(|cause| DumpError::of("an item", &cause))?;
+        serde_json::from_str(item.get()).map_err(|cause| object::unreadable("an item", &cause))?;
     object::parse(value)
 }

@@ -2,21 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, anyhow, ensure};
 use berth_admission::wording::clipped;
 use berth_scheduler::WorkloadName;
 use serde::Deserialize;
 
 use crate::outage::{FailureKind, SecondsRange, WorkloadReport};
 
-#[derive(Debug, thiserror::Error)]
-pub enum BaselineError {
-    #[error("it is not the JSON of a forecast: {0}")]
-    Malformed(String),
-    #[error("its forecast was made without a gate, so it doesn't say which workloads failed")]
-    NoGate,
-    #[error("its forecast was incomplete, so it would excuse what it could not see")]
-    Incomplete,
-}
 
 /// Nodes come and go, so their names play no part.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
@@ -64,16 +56,15 @@ impl Entry {
 }
 
 impl Baseline {
-    pub fn parse(json: &str) -> Result<Self, BaselineError> {
+    pub fn parse(json: &str) -> anyhow::Result<Self> {
         let forecast: ForecastView = serde_json::from_str(json)
-            .map_err(|cause| BaselineError::Malformed(clipped(&cause.to_string(), 200).into()))?;
-        if !forecast.errors.is_empty() {
-            return Err(BaselineError::Incomplete);
-        }
+            .map_err(|cause| anyhow!("it is not the JSON of a forecast: {}", clipped(&cause.to_string(), 200)))?;
+        ensure!(forecast.errors.is_empty(), "its forecast was incomplete, so it would excuse what it could not see");
         let mut entries = BTreeMap::new();
         for failure in forecast.failures {
             for row in failure.workloads {
-                if !row.passes.ok_or(BaselineError::NoGate)? || row.in_baseline {
+                let passes = row.passes.context("its forecast was made without a gate, so it doesn't say which workloads failed")?;
+if !passes || row.in_baseline {
                     let workload = WorkloadName::new(&row.kind, &row.namespace, &row.name);
                     let entry = Entry {
                         workload,

@@ -4,7 +4,7 @@ mod baseline;
 mod limits;
 mod result;
 
-pub use baseline::{Baseline, BaselineError};
+pub use baseline::Baseline;
 pub use limits::{Limits, unread_annotations};
 pub use result::GateResult;
 

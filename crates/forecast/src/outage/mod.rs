@@ -29,7 +29,7 @@ mod workload_impact;
 pub use fix::{Fix, FixKind};
 pub use forecaster::Forecaster;
 pub use report::{FailureReport, Judgement, Outcome, Stage, WorkloadReport};
-pub use scenario::{FailureKind, NodeSelection, Scenario, ScenarioError};
+pub use scenario::{FailureKind, NodeSelection, Scenario};
 pub use synced_waits::SyncedWaits;
 pub use timing::{Phases, SecondsRange, Timing};
 

@@ -61,17 +61,6 @@ pub struct Scenario {
     pub now: Option<Timestamp>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum ScenarioError {
-    #[error("the {noun} {name:?} matches no node")]
-    NoNode { noun: FailureKind, name: String },
-    #[error("the {noun} {name:?} matches no node; did you mean `{near}`?")]
-    Misspelt {
-        noun: FailureKind,
-        name: String,
-        near: String,
-    },
-}
 
 impl NodeSelection {
     fn title(&self) -> (FailureKind, &str) {
@@ -94,19 +83,12 @@ impl NodeSelection {
         }
     }
 
-    fn error(&self, snapshot: &ClusterSnapshot, set: &PolicySet) -> ScenarioError {
+    fn error(&self, snapshot: &ClusterSnapshot, set: &PolicySet) -> anyhow::Error {
         let (extent, name) = self.title();
         let others = Scenario::each(extent, snapshot, set);
         let near = nearest(name, others.iter().map(|other| other.name.as_str()));
-        let (noun, name) = (extent, name.to_owned());
-        match near {
-            Some(near) => ScenarioError::Misspelt {
-                noun,
-                name,
-                near: near.into(),
-            },
-            None => ScenarioError::NoNode { noun, name },
-        }
+        let hint = near.map_or(String::new(), |near| format!("; did you mean `{near}`?"));
+anyhow::anyhow!("the {extent} {name:?} matches no node{hint}")
     }
 }
 
@@ -126,7 +108,7 @@ impl Scenario {
         choices: &[NodeSelection],
         snapshot: &ClusterSnapshot,
         set: &PolicySet,
-    ) -> Result<Self, ScenarioError> {
+    ) -> anyhow::Result<Self> {
         let mut node_ids = BTreeSet::new();
         for choice in choices {
             let chosen = nodes_where(snapshot, |node| choice.includes(node, set));

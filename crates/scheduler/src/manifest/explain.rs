@@ -1,15 +1,17 @@
 //! One workload's pod, put through the webhook's own decision.
 
+use anyhow::{Context, anyhow};
 use berth_admission::decide::{
     self, AppliedRecord, Decision, DecisionContext, Note, Reason, SchedulingFields,
 };
 use berth_admission::model::pod::PodRef;
-use berth_admission::model::{Failure, PatchError, Pod, Wait};
+use berth_admission::model::{Failure, Pod, Wait};
 use berth_admission::policy::{Origin, Resolution, Strength};
 use berth_admission::reserve::{Reservations, Sender, UseGrants};
+use berth_admission::wording::without_position;
 use serde::Serialize;
 
-use super::imitate::{self, ImitationError};
+use super::imitate::{self};
 use super::{ManifestWorkload, Manifests, PodText};
 use crate::{Replacement, SchedulingResult};
 
@@ -130,45 +132,17 @@ pub struct Spreading {
     pub notes: Vec<Note>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{origin}: {kind} {name}: {fault}")]
-pub struct ExplainError {
-    origin: String,
-    kind: String,
-    name: String,
-    fault: PodFault,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum PodFault {
-    #[error(transparent)]
-    Imitation(#[from] ImitationError),
-    #[error("{}", without_position(.0))]
-    Unreadable(serde_json::Error),
-    #[error("the pod has no spec")]
-    NoSpec,
-    #[error(transparent)]
-    Patch(#[from] PatchError),
-}
-
-/// The position is in the imitated pod, which the user never sees.
-fn without_position(error: &serde_json::Error) -> String {
-    let text = error.to_string();
-    text.split(" at line ").next().unwrap_or_default().into()
-}
-
 pub fn explain(
     workload: &ManifestWorkload,
     manifests: &Manifests,
     context: DecisionContext<'_>,
     in_scope: bool,
-) -> Result<Explanation, ExplainError> {
-    admit(workload, manifests, context, in_scope).map_err(|fault| ExplainError {
-        origin: workload.origin.clone(),
-        kind: workload.kind.clone(),
-        name: workload.name.clone(),
-        fault,
-    })
+) -> anyhow::Result<Explanation> {
+    let ManifestWorkload {
+        origin, kind, name, ..
+    } = workload;
+    admit(workload, manifests, context, in_scope)
+        .map_err(|fault| anyhow!("{origin}: {kind} {name}: {fault:#}"))
 }
 
 fn admit(
@@ -176,7 +150,7 @@ fn admit(
     manifests: &Manifests,
     context: DecisionContext<'_>,
     in_scope: bool,
-) -> Result<Explanation, PodFault> {
+) -> anyhow::Result<Explanation> {
     let mut pod = if context.running {
         workload.pod.value()
     } else {
@@ -187,8 +161,9 @@ fn admit(
         )?
     };
     let text = pod.to_string();
-    let view: Pod<'_> = serde_json::from_str(&text).map_err(PodFault::Unreadable)?;
-    let view = view.whole().ok_or(PodFault::NoSpec)?;
+    let view: Pod<'_> =
+        serde_json::from_str(&text).map_err(|error| anyhow!(without_position(&error)))?;
+    let view = view.whole().context("the pod has no spec")?;
     let decision = decide_aloud(view, context, in_scope);
     let refused = decision.refusal();
     let Resolution {

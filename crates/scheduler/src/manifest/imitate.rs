@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, ensure};
 use berth_admission::model::effect::NO_EXECUTE;
 use berth_admission::model::{
     ClusterDefault, Failure, Labelled, Labels, Toleration, daemon_set, toleration,
@@ -11,32 +12,18 @@ use serde_json::{Value, json};
 
 use super::ManifestWorkload;
 
-/// Why a pod would not get as far as a webhook.
-#[derive(Debug, thiserror::Error)]
-pub enum ImitationError {
-    #[error("tolerations: {0}")]
-    Tolerations(serde_json::Error),
-    #[error("its RuntimeClass: {0}")]
-    RuntimeClass(serde_json::Error),
-    #[error(
-        "its RuntimeClass: it selects {key}={value} and the pod another value, \
-         so the API server would refuse the pod"
-    )]
-    RuntimeClassConflict { key: String, value: String },
-}
-
 pub fn before_webhooks(
     workload: &ManifestWorkload,
     runtime_classes: &BTreeMap<String, Value>,
     cluster_default: ClusterDefault,
-) -> Result<Value, ImitationError> {
+) -> anyhow::Result<Value> {
     let mut pod = workload.pod.value();
     let own = pod["spec"]["tolerations"]
         .as_array()
         .cloned()
         .unwrap_or_default();
     let mut tolerations: Vec<Toleration<'_>> =
-        toleration::owned(&pod["spec"]["tolerations"]).map_err(ImitationError::Tolerations)?;
+        toleration::owned(&pod["spec"]["tolerations"]).context("tolerations")?;
     let read = tolerations.clone();
     let owned = if own.is_empty() {
         json!({})
@@ -55,7 +42,7 @@ pub fn before_webhooks(
         .as_str()
         .and_then(|name| runtime_classes.get(name));
     if let Some(scheduling) = class.filter(|scheduling| !scheduling.is_null()) {
-        join_runtime_class(&mut pod, &mut tolerations, scheduling)?;
+        join_runtime_class(&mut pod, &mut tolerations, scheduling).context("its RuntimeClass")?;
     }
     // An entry that is as it was read keeps its own JSON, with any fields that Berth doesn't know.
     let written = |(index, entry): (usize, &Toleration<'_>)| {
@@ -90,22 +77,17 @@ fn join_runtime_class(
     pod: &mut Value,
     tolerations: &mut Vec<Toleration<'static>>,
     scheduling: &Value,
-) -> Result<(), ImitationError> {
-    let labels = |value: &Value| {
-        Labels::deserialize(&value["nodeSelector"]).map_err(ImitationError::RuntimeClass)
-    };
+) -> anyhow::Result<()> {
+    let labels = |value: &Value| Labels::deserialize(&value["nodeSelector"]);
     let own = labels(&pod["spec"])?;
     for (key, value) in labels(scheduling)?.iter() {
-        if own.label(key).is_some_and(|own| own != value) {
-            return Err(ImitationError::RuntimeClassConflict {
-                key: key.into(),
-                value: value.into(),
-            });
-        }
+        ensure!(
+            own.label(key).is_none_or(|own| own == value),
+            "it selects {key}={value} and the pod another value, so the API server would refuse the pod"
+        );
         pod["spec"]["nodeSelector"][key] = value.into();
     }
-    let extra: Vec<_> =
-        toleration::owned(&scheduling["tolerations"]).map_err(ImitationError::RuntimeClass)?;
+    let extra: Vec<_> = toleration::owned(&scheduling["tolerations"])?;
     *tolerations = toleration::pruned(tolerations.iter().chain(&extra))
         .into_iter()
         .cloned()

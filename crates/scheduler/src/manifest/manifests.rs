@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use berth_admission::model::Labels;
 use berth_admission::wording::listed;
-use berth_admission::yaml::{self, Document, NotAnObject, SourceFile};
+use berth_admission::yaml::{self, Document, SourceFile};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ManifestWorkload, WorkloadError, custom};
+use super::{ManifestWorkload, custom};
 
 #[derive(Debug, Default)]
 pub struct Manifests {
@@ -22,19 +22,6 @@ pub struct Manifests {
     pub not_judged: Vec<String>,
     /// Each with its file and line.
     pub errors: Vec<String>,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum ManifestError {
-    #[error(transparent)]
-    Object(#[from] NotAnObject),
-    #[error(transparent)]
-    ManifestWorkload(#[from] WorkloadError),
-    #[error("the labels of Namespace {name}: {cause}")]
-    NamespaceLabels {
-        name: String,
-        cause: serde_json::Error,
-    },
 }
 
 impl Manifests {
@@ -60,24 +47,15 @@ impl Manifests {
         }
     }
 
-    fn take(
-        &mut self,
-        document: &Document,
-        namespace: &str,
-        origin: &str,
-    ) -> Result<(), ManifestError> {
+    fn take(&mut self, document: &Document, namespace: &str, origin: &str) -> anyhow::Result<()> {
         let object = &document.value;
         let kind = document.kind()?;
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
         if let Some(workload) = ManifestWorkload::from_object(object, namespace, origin)? {
             self.workloads.push(workload);
         } else if kind == "Namespace" {
-            let labels = Labels::deserialize(&object["metadata"]["labels"]).map_err(|cause| {
-                ManifestError::NamespaceLabels {
-                    name: name.into(),
-                    cause,
-                }
-            })?;
+            let labels = Labels::deserialize(&object["metadata"]["labels"])
+                .map_err(|cause| anyhow::anyhow!("the labels of Namespace {name}: {cause}"))?;
             self.namespaces.insert(name.into(), labels);
         } else if kind == "RuntimeClass" {
             self.runtime_classes

@@ -8,8 +8,8 @@ mod manifests;
 mod pod_text;
 mod workload;
 
-pub use explain::{ExplainError, Explanation, Setting, explain};
+pub use explain::{Explanation, Setting, explain};
 pub use kinds::{KINDS, WorkloadKind};
 pub use manifests::Manifests;
 pub use pod_text::PodText;
-pub use workload::{ManifestWorkload, WorkloadError};
+pub use workload::ManifestWorkload;

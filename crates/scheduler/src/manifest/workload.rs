@@ -1,5 +1,6 @@
 //! The pod that a workload's controller would send to the API server.
 
+use anyhow::{Context, anyhow, bail, ensure};
 use berth_admission::wording::clipped;
 use serde_json::{Value, json};
 
@@ -23,65 +24,21 @@ pub struct ManifestWorkload {
     pub claims: Vec<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum WorkloadError {
-    #[error("{api_version} has no kind {kind}; did you mean {meant_version} {meant_kind}?")]
-    Misspelt {
-        api_version: String,
-        kind: String,
-        meant_version: &'static str,
-        meant_kind: &'static str,
-    },
-    #[error("{kind}: metadata.{field} is {found}, not a string; put it in quotes")]
-    NotAString {
-        kind: &'static str,
-        field: &'static str,
-        found: String,
-    },
-    #[error("{kind}, read as if it were a {cause}")]
-    Custom {
-        kind: String,
-        cause: Box<WorkloadError>,
-    },
-    #[error("{kind} has no metadata.name")]
-    Nameless { kind: &'static str },
-    #[error("{kind} {name}: {path} {fault}")]
-    Template {
-        kind: &'static str,
-        name: String,
-        path: String,
-        fault: TemplateFault,
-    },
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum TemplateFault {
-    #[error("is missing")]
-    Missing,
-    #[error("is not a map")]
-    NotAMap,
-    #[error("has {key}: {value}, which is not a string; put it in quotes")]
-    NotAString { key: String, value: String },
-}
-
 impl ManifestWorkload {
     /// None if `object` is not a workload.
     pub fn from_object(
         object: &Value,
         namespace: &str,
         origin: &str,
-    ) -> Result<Option<Self>, WorkloadError> {
+    ) -> anyhow::Result<Option<Self>> {
         let Some(kind) = KINDS.iter().find(|kind| kind.is(object)) else {
-            return match slip(object) {
-                Some(error) => Err(error),
-                None => Ok(None),
-            };
+            return slip(object).map_or(Ok(None), Err);
         };
         let name = metadata_text(object, kind, "name")?;
         let prefix = metadata_text(object, kind, "generateName")?;
         let name = name
             .or(prefix)
-            .ok_or(WorkloadError::Nameless { kind: kind.name })?;
+            .with_context(|| format!("{} has no metadata.name", kind.name))?;
         let namespace = metadata_text(object, kind, "namespace")?.unwrap_or(namespace);
         Ok(Some(Self {
             kind: kind.name.into(),
@@ -95,11 +52,7 @@ impl ManifestWorkload {
     }
 
     /// One for each pod template in an object of a kind that Berth doesn't know.
-    pub fn from_custom(
-        object: &Value,
-        namespace: &str,
-        origin: &str,
-    ) -> Result<Vec<Self>, WorkloadError> {
+    pub fn from_custom(object: &Value, namespace: &str, origin: &str) -> anyhow::Result<Vec<Self>> {
         let kind = object["kind"].as_str().unwrap_or_default();
         let acts_as = custom::acts_as(object);
         let mut workloads = Vec::new();
@@ -109,12 +62,8 @@ impl ManifestWorkload {
                 "metadata": object["metadata"],
                 "spec": {"template": template, "jobTemplate": {"spec": {"template": template}}},
             });
-            let workload = Self::from_object(&stand_in, namespace, origin).map_err(|cause| {
-                WorkloadError::Custom {
-                    kind: kind.into(),
-                    cause: Box::new(cause),
-                }
-            })?;
+            let workload = Self::from_object(&stand_in, namespace, origin)
+                .map_err(|cause| anyhow!("{kind}, read as if it were a {cause}"))?;
             let Some(mut workload) = workload else {
                 continue;
             };
@@ -157,16 +106,15 @@ fn metadata_text<'o>(
     object: &'o Value,
     kind: &WorkloadKind,
     field: &'static str,
-) -> Result<Option<&'o str>, WorkloadError> {
+) -> anyhow::Result<Option<&'o str>> {
     match &object["metadata"][field] {
         Value::Null => Ok(None),
         Value::String(text) if text.is_empty() => Ok(None),
         Value::String(text) => Ok(Some(text)),
-        other => Err(WorkloadError::NotAString {
-            kind: kind.name,
-            field,
-            found: other.to_string(),
-        }),
+        other => bail!(
+            "{}: metadata.{field} is {other}, not a string; put it in quotes",
+            kind.name
+        ),
     }
 }
 
@@ -175,19 +123,14 @@ fn pod_of(
     kind: &WorkloadKind,
     name: &str,
     namespace: &str,
-) -> Result<Value, WorkloadError> {
-    let invalid = |what: &str, fault: TemplateFault| {
-        let pointer = format!("{}/{what}", kind.template);
-        WorkloadError::Template {
-            kind: kind.name,
-            name: name.into(),
-            path: pointer.trim_start_matches('/').replace('/', "."),
-            fault,
-        }
+) -> anyhow::Result<Value> {
+    let invalid = |what: &str, fault: anyhow::Error| {
+        let path = format!("{}/{what}", kind.template)[1..].replace('/', ".");
+        anyhow!("{} {name}: {path} {fault}", kind.name)
     };
     let template = match object.pointer(kind.template) {
         Some(template) if template["spec"].is_object() => template,
-        _ => return Err(invalid("spec", TemplateFault::Missing)),
+        _ => return Err(invalid("spec", anyhow!("is missing"))),
     };
     let has_owner = !kind.owner.is_empty();
     let mut metadata = template["metadata"]
@@ -216,7 +159,7 @@ fn pod_of(
 
 /// A misspelt workload, which would otherwise be passed over as another kind. A custom API's group
 /// always has a dot, and the built-in ones have no kinds this close to a workload's.
-fn slip(object: &Value) -> Option<WorkloadError> {
+fn slip(object: &Value) -> Option<anyhow::Error> {
     let name = object["kind"].as_str()?;
     let api_version = object["apiVersion"].as_str()?;
     if api_version.contains('.') {
@@ -227,25 +170,22 @@ fn slip(object: &Value) -> Option<WorkloadError> {
             <= 1
     };
     let meant = KINDS.iter().find(is_close)?;
-    Some(WorkloadError::Misspelt {
-        api_version: api_version.into(),
-        kind: name.into(),
-        meant_version: meant.api_version,
-        meant_kind: meant.name,
-    })
+    Some(anyhow!(
+        "{api_version} has no kind {name}; did you mean {} {}?",
+        meant.api_version,
+        meant.name
+    ))
 }
 
-fn check_string_map(map: &Value) -> Result<(), TemplateFault> {
+fn check_string_map(map: &Value) -> anyhow::Result<()> {
     if map.is_null() {
         return Ok(());
     }
-    for (key, value) in map.as_object().ok_or(TemplateFault::NotAMap)? {
-        if !value.is_string() && !value.is_null() {
-            return Err(TemplateFault::NotAString {
-                key: key.clone(),
-                value: value.to_string(),
-            });
-        }
+    for (key, value) in map.as_object().context("is not a map")? {
+        ensure!(
+            value.is_string() || value.is_null(),
+            "has {key}: {value}, which is not a string; put it in quotes"
+        );
     }
     Ok(())
 }
