@@ -20,10 +20,7 @@ async fn siblings(cluster: &Cluster, pod: &DrainPod) -> Result<Vec<Pod>, Cluster
         })?;
         is_ours.then(|| from_json(json)).transpose()
     };
-    let query = Query {
-        namespace: &pod.namespace,
-        ..Query::default()
-    };
+    let query = Query::within(&pod.namespace);
     Ok(cluster
         .list(PODS, query, parse)
         .await?
@@ -42,11 +39,7 @@ fn among<'p>(pods: &'p [Pod], pod: &DrainPod) -> Result<&'p Pod, ActionError> {
 /// By a list, since a drain needs no right to get a pod.
 async fn read_pod(cluster: &Cluster, pod: &DrainPod) -> Result<Pod, ActionError> {
     let fields = format!("metadata.name={}", pod.name);
-    let query = Query {
-        namespace: &pod.namespace,
-        fields: &fields,
-        ..Query::default()
-    };
+    let query = Query::within(&pod.namespace).fields(&fields);
     among(&cluster.list(PODS, query, from_json).await?, pod).cloned()
 }
 
@@ -144,14 +137,10 @@ pub(crate) async fn undo(
 ) -> Result<(), ActionError> {
     let record = pod.open_surge().ok_or(ActionError::Outdated)?;
     let deployment = read_deployment(cluster, pod).await?;
-    let replica_set = match cluster
+    let replica_set = cluster
         .within::<ReplicaSet>(&pod.namespace)
-        .get(&record.owner.name)
-        .await
-    {
-        Err(error) if error.is_not_found() => None,
-        result => Some(result?),
-    };
+        .find(&record.owner.name)
+        .await?;
     let wanted = patch::wanted_by(record, &deployment, replica_set.as_ref())?;
     let pods = siblings(cluster, pod).await?;
     let whole = among(&pods, pod)?;

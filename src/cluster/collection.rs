@@ -2,6 +2,12 @@
 
 use berth_admission::policy::{API_VERSION, Kind};
 use berth_scheduler::ObjectKind;
+use k8s_openapi::Resource;
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+    ValidatingWebhookConfiguration,
+};
+use k8s_openapi::api::{apps, batch, coordination, core, discovery, policy, rbac, storage};
 use kube::core::{ApiResource, GroupVersionKind};
 
 #[derive(Clone, Copy, Debug)]
@@ -10,46 +16,23 @@ pub struct Collection {
     pub plural: &'static str,
 }
 
-pub const PODS: Collection = Collection::new("v1", "pods");
-pub const NODES: Collection = Collection::new("v1", "nodes");
-pub const NAMESPACES: Collection = Collection::new("v1", "namespaces");
-pub const SECRETS: Collection = Collection::new("v1", "secrets");
-pub const DAEMON_SETS: Collection = Collection::new("apps/v1", "daemonsets");
-pub const DEPLOYMENTS: Collection = Collection::new("apps/v1", "deployments");
-pub const STATEFUL_SETS: Collection = Collection::new("apps/v1", "statefulsets");
-pub const REPLICA_SETS: Collection = Collection::new("apps/v1", "replicasets");
-pub const JOBS: Collection = Collection::new("batch/v1", "jobs");
-pub const CRON_JOBS: Collection = Collection::new("batch/v1", "cronjobs");
-pub const CLAIMS: Collection = Collection::new("v1", "persistentvolumeclaims");
-pub const VOLUMES: Collection = Collection::new("v1", "persistentvolumes");
-pub const QUOTAS: Collection = Collection::new("v1", "resourcequotas");
-pub const LIMIT_RANGES: Collection = Collection::new("v1", "limitranges");
-pub const CSI_NODES: Collection = Collection::new("storage.k8s.io/v1", "csinodes");
-pub const CSI_DRIVERS: Collection = Collection::new("storage.k8s.io/v1", "csidrivers");
-pub const LEASES: Collection = Collection::new("coordination.k8s.io/v1", "leases");
-pub const VOLUME_ATTACHMENTS: Collection =
-    Collection::new("storage.k8s.io/v1", "volumeattachments");
-pub const SERVICES: Collection = Collection::new("v1", "services");
-pub const BUDGETS: Collection = Collection::new("policy/v1", "poddisruptionbudgets");
-pub const ENDPOINT_SLICES: Collection = Collection::new("discovery.k8s.io/v1", "endpointslices");
-pub const WEBHOOK_CONFIGURATIONS: Collection = Collection::new(
-    "admissionregistration.k8s.io/v1",
-    "mutatingwebhookconfigurations",
-);
-pub const VALIDATING_CONFIGURATIONS: Collection = Collection::new(
-    "admissionregistration.k8s.io/v1",
-    "validatingwebhookconfigurations",
-);
-pub const ADMISSION_POLICIES: Collection = Collection::new(
-    "admissionregistration.k8s.io/v1",
-    "validatingadmissionpolicies",
-);
-pub const ADMISSION_BINDINGS: Collection = Collection::new(
-    "admissionregistration.k8s.io/v1",
-    "validatingadmissionpolicybindings",
-);
-pub const CLUSTER_ROLES: Collection =
-    Collection::new("rbac.authorization.k8s.io/v1", "clusterroles");
+pub const PODS: Collection = typed::<core::v1::Pod>();
+pub const NODES: Collection = typed::<core::v1::Node>();
+pub const NAMESPACES: Collection = typed::<core::v1::Namespace>();
+pub const SECRETS: Collection = typed::<core::v1::Secret>();
+pub const DAEMON_SETS: Collection = typed::<apps::v1::DaemonSet>();
+pub const LEASES: Collection = typed::<coordination::v1::Lease>();
+pub const VOLUME_ATTACHMENTS: Collection = typed::<storage::v1::VolumeAttachment>();
+pub const BUDGETS: Collection = typed::<policy::v1::PodDisruptionBudget>();
+pub const ENDPOINT_SLICES: Collection = typed::<discovery::v1::EndpointSlice>();
+pub const WEBHOOK_CONFIGURATIONS: Collection = typed::<MutatingWebhookConfiguration>();
+pub const ADMISSION_POLICIES: Collection = typed::<ValidatingAdmissionPolicy>();
+pub const ADMISSION_BINDINGS: Collection = typed::<ValidatingAdmissionPolicyBinding>();
+pub const CLUSTER_ROLES: Collection = typed::<rbac::v1::ClusterRole>();
+
+const fn typed<K: Resource>() -> Collection {
+    Collection::new(K::API_VERSION, K::URL_PATH_SEGMENT)
+}
 
 /// A collection that the model of a cluster reads, besides its nodes and pods.
 #[derive(Clone, Copy)]
@@ -60,11 +43,11 @@ pub struct ObjectSource {
     pub labels: Option<&'static str>,
 }
 
-const fn source(part: ObjectKind, kind: &'static str, collection: Collection) -> ObjectSource {
+const fn source<K: Resource>(part: ObjectKind) -> ObjectSource {
     ObjectSource {
         part,
-        kind,
-        collection,
+        kind: K::KIND,
+        collection: typed::<K>(),
         labels: None,
     }
 }
@@ -76,33 +59,25 @@ pub(crate) const SERVICES_SOURCE: usize = 2;
 pub const OBJECT_SOURCE_COUNT: usize = 15;
 
 pub const OBJECT_SOURCES: [ObjectSource; OBJECT_SOURCE_COUNT] = [
-    source(ObjectKind::Namespaces, "Namespace", NAMESPACES),
-    source(
-        ObjectKind::Webhooks,
-        "MutatingWebhookConfiguration",
-        WEBHOOK_CONFIGURATIONS,
-    ),
-    source(ObjectKind::Services, "Service", SERVICES),
-    source(
-        ObjectKind::Webhooks,
-        "ValidatingWebhookConfiguration",
-        VALIDATING_CONFIGURATIONS,
-    ),
-    source(ObjectKind::Volumes, "PersistentVolume", VOLUMES),
-    source(ObjectKind::AttachLimits, "CSINode", CSI_NODES),
-    source(ObjectKind::Claims, "PersistentVolumeClaim", CLAIMS),
-    source(ObjectKind::Drivers, "CSIDriver", CSI_DRIVERS),
-    source(ObjectKind::Quotas, "ResourceQuota", QUOTAS),
-    source(ObjectKind::LimitRanges, "LimitRange", LIMIT_RANGES),
-    source(ObjectKind::Workloads, "Deployment", DEPLOYMENTS),
-    source(ObjectKind::Workloads, "StatefulSet", STATEFUL_SETS),
+    source::<core::v1::Namespace>(ObjectKind::Namespaces),
+    source::<MutatingWebhookConfiguration>(ObjectKind::Webhooks),
+    source::<core::v1::Service>(ObjectKind::Services),
+    source::<ValidatingWebhookConfiguration>(ObjectKind::Webhooks),
+    source::<core::v1::PersistentVolume>(ObjectKind::Volumes),
+    source::<storage::v1::CSINode>(ObjectKind::AttachLimits),
+    source::<core::v1::PersistentVolumeClaim>(ObjectKind::Claims),
+    source::<storage::v1::CSIDriver>(ObjectKind::Drivers),
+    source::<core::v1::ResourceQuota>(ObjectKind::Quotas),
+    source::<core::v1::LimitRange>(ObjectKind::LimitRanges),
+    source::<apps::v1::Deployment>(ObjectKind::Workloads),
+    source::<apps::v1::StatefulSet>(ObjectKind::Workloads),
     ObjectSource {
         // A Deployment speaks for its ReplicaSets, which may be ten times as many.
         labels: Some("!pod-template-hash"),
-        ..source(ObjectKind::Workloads, "ReplicaSet", REPLICA_SETS)
+        ..source::<apps::v1::ReplicaSet>(ObjectKind::Workloads)
     },
-    source(ObjectKind::Workloads, "Job", JOBS),
-    source(ObjectKind::Workloads, "CronJob", CRON_JOBS),
+    source::<batch::v1::Job>(ObjectKind::Workloads),
+    source::<batch::v1::CronJob>(ObjectKind::Workloads),
 ];
 
 impl Collection {

@@ -46,6 +46,14 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
         self.cluster.call(self.api.get(name)).await
     }
 
+    /// None if it doesn't exist.
+    pub async fn find(&self, name: &str) -> Result<Option<K>, ClusterError> {
+        match self.get(name).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
     pub async fn create(&self, object: &K) -> Result<K, ClusterError> {
         let params = PostParams::default();
         self.cluster.call(self.api.create(&params, object)).await

@@ -90,11 +90,7 @@ impl<T: Storable> KindCache<T> {
             "" => String::new(),
             name => format!("metadata.name={name}"),
         };
-        let query = Query {
-            namespace,
-            fields: &fields,
-            ..Query::default()
-        };
+        let query = Query::within(namespace).fields(&fields);
         let is_covered = |key: &str, _: &T| {
             let (own_namespace, own_name) = key.split_once('/').unwrap_or(("", key));
             (namespace.is_empty() || own_namespace == namespace)

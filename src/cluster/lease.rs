@@ -93,9 +93,8 @@ impl LeaderLease {
 
     /// Gives up its claim if another holds the Lease.
     async fn read(&self) -> Result<Option<Lease>, ClusterError> {
-        let lease = match self.leases().get(&self.name).await {
-            Err(error) if error.is_not_found() => return Ok(None),
-            result => result?,
+        let Some(lease) = self.leases().find(&self.name).await? else {
+            return Ok(None);
         };
         let mut state = self.state();
         let version = &lease.metadata.resource_version;

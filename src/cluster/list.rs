@@ -26,6 +26,23 @@ pub struct Query<'a> {
     pub cached: bool,
 }
 
+impl<'a> Query<'a> {
+    pub fn within(namespace: &'a str) -> Self {
+        Self {
+            namespace,
+            ..Self::default()
+        }
+    }
+
+    pub fn labels(self, labels: &'a str) -> Self {
+        Self { labels, ..self }
+    }
+
+    pub fn fields(self, fields: &'a str) -> Self {
+        Self { fields, ..self }
+    }
+}
+
 #[derive(Deserialize)]
 struct Page<'a> {
     metadata: ListMeta,

@@ -65,10 +65,7 @@ pub async fn unscheduled<T>(
     cluster: &Cluster,
     keep: &(impl Fn(PodRef<'_>) -> Option<T> + Sync),
 ) -> Result<Vec<T>, ClusterError> {
-    let query = Query {
-        fields: "spec.nodeName=",
-        ..Query::default()
-    };
+    let query = Query::default().fields("spec.nodeName=");
     let kept = cluster
         .list(PODS, query, |json| Ok(view(json, keep).ok().flatten()))
         .await?;
@@ -102,18 +99,18 @@ pub async fn walk(
         }
         Ok(())
     };
-    let within = |namespace| Query {
-        namespace,
-        ..Query::default()
-    };
+
     let mut unread = Vec::new();
     match cluster
-        .each(PODS, within(only.unwrap_or_default()), &mut each)
+        .each(PODS, Query::within(only.unwrap_or_default()), &mut each)
         .await
     {
         Err(error) if error.is_forbidden() && only.is_none() && !namespaces.is_empty() => {
             for namespace in namespaces {
-                match cluster.each(PODS, within(namespace), &mut each).await {
+                match cluster
+                    .each(PODS, Query::within(namespace), &mut each)
+                    .await
+                {
                     Err(error) if error.is_forbidden() => {
                         unread.push(Unread::Namespace((*namespace).into()));
                     }
@@ -150,10 +147,7 @@ pub async fn on_nodes<T>(
     };
     let mut lists = Vec::new();
     for fields in &selectors {
-        let query = Query {
-            fields,
-            ..Query::default()
-        };
+        let query = Query::default().fields(fields);
         lists.push(cluster.list(PODS, query, &parse));
     }
     let lists = try_join_all(lists).await?;

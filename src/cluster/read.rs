@@ -43,10 +43,7 @@ async fn by_name<T>(
     parse: fn(&str) -> serde_json::Result<T>,
 ) -> Result<Option<T>, ClusterError> {
     let fields = format!("metadata.name={name}");
-    let query = Query {
-        fields: &fields,
-        ..Query::default()
-    };
+    let query = Query::default().fields(&fields);
     Ok(cluster.list(collection, query, parse).await?.pop())
 }
 
@@ -130,10 +127,7 @@ pub async fn namespaces(
 }
 
 pub async fn nodes(cluster: &Cluster, labels: &str) -> Result<Vec<Node>, ClusterError> {
-    let query = Query {
-        labels,
-        ..Query::default()
-    };
+    let query = Query::default().labels(labels);
     cluster.list(NODES, query, Node::parse).await
 }
 

@@ -194,11 +194,10 @@ impl Doctor<'_> {
         let check = match self
             .cluster
             .global::<CustomResourceDefinition>()
-            .get(&name)
+            .find(&name)
             .await
         {
-            Ok(found) => setup::definition(kind, Some(&found)),
-            Err(error) if error.is_not_found() => setup::definition(kind, None),
+            Ok(found) => setup::definition(kind, found.as_ref()),
             Err(error) => Check::warning("CRDs", format!("{name} not checked: {error}")),
         };
         self.report([check]);
@@ -287,11 +286,7 @@ impl Doctor<'_> {
 
     async fn endpoints(&mut self, service: &Service) {
         let labels = format!("kubernetes.io/service-name={}", service.name);
-        let query = Query {
-            namespace: &service.namespace,
-            labels: &labels,
-            ..Query::default()
-        };
+        let query = Query::within(&service.namespace).labels(&labels);
         let slices = self.cluster.list(ENDPOINT_SLICES, query, from_json).await;
         if let Some(slices) = self.unless_failed("endpoints", slices) {
             self.report([setup::endpoints(service, &slices)]);

@@ -27,10 +27,7 @@ pub struct NodeChoice {
 
 impl NodeChoice {
     pub async fn read(&self, cluster: &Cluster) -> anyhow::Result<Vec<NodeInfo>> {
-        let query = Query {
-            labels: self.selector.as_deref().unwrap_or_default(),
-            ..Query::default()
-        };
+        let query = Query::default().labels(self.selector.as_deref().unwrap_or_default());
         let mut nodes = cluster.list(NODES, query, NodeInfo::parse).await?;
         for name in &self.names {
             let all = || nodes.iter().map(|info| info.node.name.as_str());

@@ -56,10 +56,7 @@ pub async fn stranded(model: &CachedSnapshot) -> Stranded {
 
 /// The reservations that the API server has bound, whichever install made them.
 pub async fn in_force(cluster: &Cluster) -> Result<Vec<ReservationRecord>, ClusterError> {
-    let ours = Query {
-        labels: "app.kubernetes.io/name=berth",
-        ..Query::default()
-    };
+    let ours = Query::default().labels("app.kubernetes.io/name=berth");
     let policies: Vec<Value> = cluster.list(ADMISSION_POLICIES, ours, from_json).await?;
     let bindings: Vec<Value> = cluster.list(ADMISSION_BINDINGS, ours, from_json).await?;
     let is_bound = |policy: &&Value| {
@@ -324,11 +321,8 @@ async fn find(
     collection: Collection,
     name: &str,
 ) -> Result<Value, ClusterError> {
-    match cluster.untyped(collection, "").get(name).await {
-        Ok(found) => found.value(),
-        Err(error) if error.is_not_found() => Ok(Value::Null),
-        Err(error) => Err(error),
-    }
+    let found = cluster.untyped(collection, "").find(name).await?;
+    found.map_or(Ok(Value::Null), |found| found.value())
 }
 
 /// Says whether anything had to change.

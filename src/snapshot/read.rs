@@ -104,10 +104,7 @@ impl SnapshotReader<'_> {
             labels,
         } = source;
         let extent = ReadExtent::of(part);
-        let all = Query {
-            labels: labels.unwrap_or_default(),
-            ..Query::default()
-        };
+        let all = Query::default().labels(labels.unwrap_or_default());
         let focused = Query {
             namespace: self.focus.unwrap_or_default(),
             ..all

@@ -198,7 +198,10 @@ impl WebhookConfiguration {
             return Ok(ClusterDefault::default());
         };
         let name = &self.metadata.name;
-text.parse().map_err(|cause| anyhow::anyhow!("{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {name}: {cause}"))
+        text.parse().map_err(|cause| {
+            anyhow::anyhow!(
+                "{CLUSTER_DEFAULT_ANNOTATION} on the webhook configuration {name}: {cause}"
+            )
+        })
     }
 }
-

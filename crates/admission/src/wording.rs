@@ -33,8 +33,8 @@ pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// For an error in JSON that Berth made itself, which the user never sees.
 pub fn without_position(error: &serde_json::Error) -> String {
-let text = error.to_string();
-text.split(" at line ").next().unwrap_or_default().into()
+    let text = error.to_string();
+    text.split(" at line ").next().unwrap_or_default().into()
 }
 
 /// "1 pod", "2 pods", "2 policies".

@@ -28,11 +28,7 @@ pub fn cordon(view: &NodeView<'_>, command: &str) -> Patch {
         || (command == BY_DRAIN && matches!(cordoned_by(&node), Some(BY_ENROLL | BY_STATE)))
     {
         patch.add(&["spec", "unschedulable"], true);
-        patch.annotate(
-            view.metadata.annotations.is_present(),
-            ANNOTATION,
-            Some(command),
-        );
+        view.annotate(&mut patch, ANNOTATION, Some(command));
     }
     patch
 }
@@ -43,11 +39,8 @@ pub fn uncordon(view: &NodeView<'_>, lifts: impl Fn(Option<&str>) -> bool) -> Pa
     let mut patch = Patch::default();
     if node.cordoned && lifts(cordoned_by(&node)) {
         patch.remove(&["spec", "unschedulable"]);
-        for key in [ANNOTATION, HELD_ANNOTATION] {
-            if node.annotations.label(key).is_some() {
-                patch.annotate(true, key, None);
-            }
-        }
+        view.annotate(&mut patch, ANNOTATION, None);
+        view.annotate(&mut patch, HELD_ANNOTATION, None);
     }
     patch
 }

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use berth_admission::model::node::NodeView;
+use berth_admission::model::stored;
 use berth_admission::model::{Labelled, Node, Patch};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,6 @@ use crate::cordon::{self, BY_STATE};
 use crate::drain_record::DrainRecord;
 
 pub const ANNOTATION: &str = cordon::HELD_ANNOTATION;
-const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CordonOwner {
@@ -30,19 +30,12 @@ pub type CordonOwners = BTreeMap<String, CordonOwner>;
 
 #[derive(Serialize, Deserialize)]
 struct StoredOwners {
-    v: u32,
     pools: CordonOwners,
 }
 
 pub fn of(node: &Node) -> CordonOwners {
-    let stored = node
-        .annotations
-        .label(ANNOTATION)
-        .and_then(|text| serde_json::from_str::<StoredOwners>(text).ok());
-    stored
-        .filter(|stored| stored.v == VERSION)
-        .map(|stored| stored.pools)
-        .unwrap_or_default()
+    let found = node.annotations.label(ANNOTATION).and_then(stored::read);
+    found.map_or_else(CordonOwners::new, |StoredOwners { pools }| pools)
 }
 
 /// Whether the pool of this name and uid has the node cordoned.
@@ -51,10 +44,7 @@ pub fn is_held_by(node: &Node, pool: &str, uid: &str) -> bool {
 }
 
 fn encode(pools: CordonOwners) -> Option<String> {
-    if pools.is_empty() {
-        return None;
-    }
-    serde_json::to_string(&StoredOwners { v: VERSION, pools }).ok()
+    (!pools.is_empty()).then(|| stored::write(&StoredOwners { pools }))
 }
 
 /// A pool that wants a node cordoned.

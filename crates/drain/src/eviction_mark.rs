@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use berth_admission::model::node::NodeView;
+use berth_admission::model::stored;
 use berth_admission::model::{Labelled, Node, Patch};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,6 @@ use serde::{Deserialize, Serialize};
 use crate::step_clock::still_holds;
 
 pub const ANNOTATION: &str = "berth.dev/evicting";
-const VERSION: u32 = 1;
 /// After so many seconds a mark is a dead drain's.
 const LIFE: i64 = 60;
 /// How long a drain may evict on a mark. The rest of its life is for the calls in flight.
@@ -32,7 +32,6 @@ struct Mark {
 
 #[derive(Serialize, Deserialize)]
 struct StoredMarks {
-    v: u32,
     drains: BTreeMap<String, Mark>,
 }
 
@@ -48,10 +47,8 @@ pub struct Marker {
 impl Marker {
     fn rivals(&self, node: &Node) -> BTreeMap<String, Mark> {
         let text = node.annotations.label(ANNOTATION).unwrap_or_default();
-        let mut marks = match serde_json::from_str(text) {
-            Ok(StoredMarks { v: VERSION, drains }) => drains,
-            _ => BTreeMap::new(),
-        };
+        let mut marks =
+            stored::read(text).map_or_else(BTreeMap::new, |StoredMarks { drains }| drains);
         marks.retain(|id, mark| *id != self.id && still_holds(mark.until, self.now));
         marks
     }
@@ -72,20 +69,14 @@ impl Marker {
             };
             drains.insert(self.id.clone(), mark);
         }
-        if drains.is_empty() {
-            return None;
-        }
-        serde_json::to_string(&StoredMarks { v: VERSION, drains }).ok()
+        (!drains.is_empty()).then(|| stored::write(&StoredMarks { drains }))
     }
 
     pub fn patch(&self, view: &NodeView<'_>, pods: &BTreeSet<String>) -> Patch {
         let node = Node::from(view);
         let wanted = self.annotation(&node, pods);
         let mut patch = Patch::default();
-        if wanted.as_deref() != node.annotations.label(ANNOTATION) {
-            let has_annotations = view.metadata.annotations.is_present();
-            patch.annotate(has_annotations, ANNOTATION, wanted.as_deref());
-        }
+        view.annotate(&mut patch, ANNOTATION, wanted.as_deref());
         patch
     }
 }

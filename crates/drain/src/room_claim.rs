@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use berth_admission::model::Patch;
 use berth_admission::model::node::NodeView;
+use berth_admission::model::stored;
 use berth_scheduler::{ClusterSnapshot, WorkloadName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,6 @@ use crate::context::DrainContext;
 use crate::step_clock::{StepClock, still_holds};
 
 pub const ANNOTATION: &str = "berth.dev/placing";
-const VERSION: u32 = 1;
 /// After this a claim is a dead drain's. A pod that is slower to stop shows as Terminating.
 const LIFE: Duration = Duration::from_secs(60);
 /// For an owner to make a pod once the old one is gone.
@@ -24,32 +24,28 @@ const CREATION_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 struct Claim {
-    v: u32,
     by: String,
     /// In seconds since the epoch, by the API server's clock.
     until: i64,
 }
 
-fn stored(node: &NodeView<'_>) -> Option<Claim> {
-    let claim: Claim = serde_json::from_str(&node.metadata.annotation(ANNOTATION)?).ok()?;
-    (claim.v == VERSION).then_some(claim)
+fn claim_on(node: &NodeView<'_>) -> Option<Claim> {
+    stored::read(&node.metadata.annotation(ANNOTATION)?)
 }
 
 /// Empty if another drain has the node.
 pub fn claim(node: &NodeView<'_>, by: &str, now: Timestamp) -> Patch {
     let is_anothers = |claim: Claim| claim.by != by && still_holds(claim.until, now);
     let mut patch = Patch::default();
-    if !stored(node).is_some_and(is_anothers) {
+    if !claim_on(node).is_some_and(is_anothers) {
         let own = Claim {
-            v: VERSION,
             by: by.into(),
             until: now.as_second() + LIFE.as_secs().cast_signed(),
         };
-        let text = serde_json::to_string(&own).ok();
         patch.annotate(
             node.metadata.annotations.is_present(),
             ANNOTATION,
-            text.as_deref(),
+            Some(&stored::write(&own)),
         );
     }
     patch
@@ -57,7 +53,7 @@ pub fn claim(node: &NodeView<'_>, by: &str, now: Timestamp) -> Patch {
 
 pub fn release(node: &NodeView<'_>, by: &str) -> Patch {
     let mut patch = Patch::default();
-    if stored(node).is_some_and(|claim| claim.by == by) {
+    if claim_on(node).is_some_and(|claim| claim.by == by) {
         patch.annotate(true, ANNOTATION, None);
     }
     patch

@@ -96,11 +96,8 @@ impl Spread {
 fn narrow(selector: &mut Selector, keys: &[String], operator: &str, labels: &Labels) {
     for key in keys {
         if let Some(value) = labels.label(key) {
-            selector.match_expressions.push(Requirement {
-                key: key.clone(),
-                operator: operator.into(),
-                values: vec![value.into()],
-            });
+            let own = Requirement::new(key, operator, &[value]);
+            selector.match_expressions.push(own);
         }
     }
 }

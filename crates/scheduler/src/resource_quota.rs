@@ -23,11 +23,7 @@ impl Quota {
         let status = object.status.unwrap_or_default();
         let mut scopes = Vec::new();
         for key in spec.scopes.unwrap_or_default() {
-            scopes.push(Requirement {
-                key,
-                operator: "Exists".into(),
-                values: Vec::new(),
-            });
+            scopes.push(Requirement::new(&key, "Exists", &[]));
         }
         let selector = spec.scope_selector.unwrap_or_default();
         for scope in selector.match_expressions.unwrap_or_default() {

@@ -129,11 +129,7 @@ pub(super) async fn ready_pods(
     pod: &DrainPod,
     guard: &AvailabilityGuard,
 ) -> Result<ReadyPods, ClusterError> {
-    let query = Query {
-        namespace: &pod.namespace,
-        labels: &guard.selector,
-        ..Query::default()
-    };
+    let query = Query::within(&pod.namespace).labels(&guard.selector);
     let parse = |json: &str| {
         pods::view(json, |pod| {
             let is_ready = pod.is_alive() && pod.status().is_ready();

@@ -1,7 +1,5 @@
 //! The edits that bring one node in sync with the pools that enroll it.
 
-use serde_json::json;
-
 use super::record::{self, Record};
 use super::{enrolls, kubelet};
 use crate::model::daemon_set::DaemonSet;
@@ -298,33 +296,19 @@ impl EnrollmentPlan {
         );
         self.patch_taints(&mut patch, view);
         let record = record::encode(&self.record);
-        if metadata.annotation(record::ANNOTATION).as_deref() != record.as_deref() {
-            patch.annotate(
-                metadata.annotations.is_present(),
-                record::ANNOTATION,
-                record.as_deref(),
-            );
-        }
+        view.annotate(&mut patch, record::ANNOTATION, record.as_deref());
         patch
     }
 
     fn patch_taints(&self, patch: &mut Patch, view: &NodeView<'_>) {
-        match &view.spec {
-            Some(spec) if spec.taints.is_present() => {
-                // From the end, so that each index still holds when its turn comes.
-                for (index, taint) in spec.taints.iter().enumerate().rev() {
-                    if self.remove.contains(taint) {
-                        patch.remove(&["spec", "taints", &index.to_string()]);
-                    }
-                }
-                for taint in &self.add {
-                    patch.add(&["spec", "taints", "-"], taint);
-                }
+        let taints = view.spec.as_ref().map_or(&[][..], |spec| &spec.taints);
+        // From the end, so that each index still holds when its turn comes.
+        for (index, taint) in taints.iter().enumerate().rev() {
+            if self.remove.contains(taint) {
+                patch.remove(&["spec", "taints", &index.to_string()]);
             }
-            _ if self.add.is_empty() => {}
-            Some(_) => patch.add(&["spec", "taints"], &self.add),
-            None => patch.add(&["spec"], json!({"taints": self.add})),
         }
+        view.add_taints(patch, &self.add);
     }
 }
 

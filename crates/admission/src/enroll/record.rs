@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::stored;
 use crate::model::{Labelled, Labels, Node, Taint};
 
 pub const ANNOTATION: &str = "berth.dev/enrolled";
-const VERSION: u32 = 1;
 const MAX_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,20 +25,17 @@ pub type Record = BTreeMap<String, Added>;
 
 #[derive(Serialize, Deserialize)]
 struct StoredRecord {
-    v: u32,
     pools: Record,
 }
 
 /// The node's record. One that can't be read counts as empty, so that nothing is removed.
 pub fn of(node: &Node) -> Record {
-    if let Some(text) = node.annotations.label(ANNOTATION)
-        && text.len() <= MAX_BYTES
-        && let Ok(stored) = serde_json::from_str::<StoredRecord>(text)
-        && stored.v == VERSION
-    {
-        return stored.pools;
-    }
-    Record::new()
+    let text = node
+        .annotations
+        .label(ANNOTATION)
+        .filter(|text| text.len() <= MAX_BYTES);
+    let found = text.and_then(stored::read::<StoredRecord>);
+    found.map(|found| found.pools).unwrap_or_default()
 }
 
 /// Whatever the order of their taints.
@@ -54,8 +51,5 @@ pub fn same(a: &Record, b: &Record) -> bool {
 pub fn encode(record: &Record) -> Option<String> {
     let mut pools = record.clone();
     pools.retain(|_, added| *added != Added::default());
-    if pools.is_empty() {
-        return None;
-    }
-    serde_json::to_string(&StoredRecord { v: VERSION, pools }).ok()
+    (!pools.is_empty()).then(|| stored::write(&StoredRecord { pools }))
 }

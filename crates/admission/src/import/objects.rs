@@ -23,7 +23,6 @@ pub struct Import {
     covered: HashMap<String, String>,
 }
 
-
 impl Import {
     /// `namespace` is for a control plane that names none.
     pub fn read(sources: &[SourceFile], namespace: &str) -> Self {

@@ -51,16 +51,10 @@ pub struct Preference {
 impl Preference {
     /// The strongest preference for nodes that have all of `labels`.
     pub fn for_labels(labels: &Labels) -> Self {
-        let one_of = |(key, value): (&str, &str)| Requirement {
-            key: key.into(),
-            operator: "In".into(),
-            values: vec![value.into()],
-        };
-        let match_expressions = labels.iter().map(one_of).collect();
         Self {
             weight: 100,
             preference: Term {
-                match_expressions,
+                match_expressions: Requirement::of_labels(labels),
                 match_fields: Vec::new(),
             },
         }

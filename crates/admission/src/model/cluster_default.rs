@@ -7,7 +7,6 @@ use super::{Failure, PerFailure};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClusterDefault(pub PerFailure<i64>);
 
-
 impl ClusterDefault {
     pub fn seconds(self, failure: Failure) -> i64 {
         *self.0.get(failure)
@@ -29,7 +28,9 @@ impl std::str::FromStr for ClusterDefault {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let seconds = |part: &str| match part.trim().parse::<u32>() {
             Ok(seconds) => Ok(i64::from(seconds)),
-            Err(_) => anyhow::bail!("{text:?} is not SECONDS or NOT_READY,UNREACHABLE, such as 300 or 60,120"),
+            Err(_) => anyhow::bail!(
+                "{text:?} is not SECONDS or NOT_READY,UNREACHABLE, such as 300 or 60,120"
+            ),
         };
         let (not_ready, unreachable) = text.split_once(',').unwrap_or((text, text));
         Ok(Self(PerFailure {

@@ -19,6 +19,7 @@ pub mod schema;
 pub mod selector;
 mod selector_text;
 pub mod status;
+pub mod stored;
 pub mod strict;
 pub mod syntax;
 pub mod taint;

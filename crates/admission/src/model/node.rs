@@ -77,11 +77,23 @@ impl From<&NodeView<'_>> for Node {
 }
 
 impl NodeView<'_> {
-    pub fn add_taint(&self, patch: &mut Patch, taint: &impl Serialize) {
+    pub fn add_taints(&self, patch: &mut Patch, taints: &[impl Serialize]) {
         match &self.spec {
-            Some(spec) if spec.taints.is_present() => patch.add(&["spec", "taints", "-"], taint),
-            Some(_) => patch.add(&["spec", "taints"], [taint]),
-            None => patch.add(&["spec"], json!({"taints": [taint]})),
+            _ if taints.is_empty() => {}
+            Some(spec) if spec.taints.is_present() => {
+                for taint in taints {
+                    patch.add(&["spec", "taints", "-"], taint);
+                }
+            }
+            Some(_) => patch.add(&["spec", "taints"], taints),
+            None => patch.add(&["spec"], json!({"taints": taints})),
+        }
+    }
+
+    /// Sets an annotation, or with None removes it, unless the node has it so.
+    pub fn annotate(&self, patch: &mut Patch, key: &str, value: Option<&str>) {
+        if self.metadata.annotation(key).as_deref() != value {
+            patch.annotate(self.metadata.annotations.is_present(), key, value);
         }
     }
 }
@@ -109,11 +121,7 @@ impl Node {
     /// As it is once the node lifecycle controller has given up on it.
     pub fn fall_silent(&mut self) {
         self.ready = false;
-        self.taints.push(Taint {
-            key: UNREACHABLE.into(),
-            value: String::new(),
-            effect: NO_SCHEDULE.into(),
-        });
+        self.taints.push(Taint::new(UNREACHABLE, NO_SCHEDULE));
     }
 
     pub fn is_control_plane(&self) -> bool {
@@ -125,11 +133,7 @@ impl Node {
     /// As it is once the node lifecycle controller has seen the cordon.
     pub fn cordon(&mut self) {
         self.cordoned = true;
-        self.taints.push(Taint {
-            key: UNSCHEDULABLE.into(),
-            value: String::new(),
-            effect: NO_SCHEDULE.into(),
-        });
+        self.taints.push(Taint::new(UNSCHEDULABLE, NO_SCHEDULE));
     }
 
     pub fn is_selected_by(&self, selector: &Labels, affinity: Option<&NodeAffinity>) -> bool {

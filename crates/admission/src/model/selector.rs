@@ -61,6 +61,21 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    pub fn new(key: &str, operator: &str, values: &[&str]) -> Self {
+        Self {
+            key: key.into(),
+            operator: operator.into(),
+            values: values.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    /// One for each label.
+    pub fn of_labels(labels: &Labels) -> Vec<Self> {
+        let each = labels.iter();
+        each.map(|(key, value)| Self::new(key, "In", &[value]))
+            .collect()
+    }
+
     pub fn holds_on(&self, object: &impl Labelled) -> bool {
         self.holds_for(object.label(&self.key))
     }

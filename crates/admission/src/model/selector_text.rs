@@ -46,15 +46,11 @@ fn requirement(text: &str) -> Result<Requirement, &'static str> {
     };
     let key = key.trim();
     syntax::label_key(key)?;
-    let values: Vec<String> = values.iter().map(|value| value.trim().into()).collect();
+    let values: Vec<&str> = values.iter().map(|value| value.trim()).collect();
     values
         .iter()
         .try_for_each(|value| syntax::label_value(value))?;
-    Ok(Requirement {
-        key: key.into(),
-        operator: operator.into(),
-        values,
-    })
+    Ok(Requirement::new(key, operator, &values))
 }
 
 #[cfg(test)]

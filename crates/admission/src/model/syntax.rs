@@ -65,7 +65,6 @@ pub fn key_in_domain(key: &str, domain: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
-
 /// Reads `key=value,key=value` as the PodNodeSelector admission plugin does.
 pub fn label_list(text: &str) -> anyhow::Result<Labels> {
     if text.is_empty() {

@@ -58,6 +58,15 @@ pub struct Taint {
 }
 
 impl Taint {
+    /// With no value.
+    pub fn new(key: &str, effect: &str) -> Self {
+        Self {
+            key: key.into(),
+            value: String::new(),
+            effect: effect.into(),
+        }
+    }
+
     /// A node holds at most one taint for each key and effect.
     pub fn shares_slot(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect

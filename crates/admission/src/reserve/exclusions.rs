@@ -19,11 +19,8 @@ pub struct Exclusions {
 impl Exclusions {
     pub fn named(names: &[&str]) -> Self {
         let mut exclusions = Self::default();
-        exclusions.others.match_expressions.push(Requirement {
-            key: NAMESPACE_NAME.into(),
-            operator: "NotIn".into(),
-            values: names.iter().map(|name| name.to_string()).collect(),
-        });
+        let others = Requirement::new(NAMESPACE_NAME, "NotIn", names);
+        exclusions.others.match_expressions.push(others);
         exclusions
     }
 

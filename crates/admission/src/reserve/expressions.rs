@@ -3,7 +3,6 @@
 use super::MemberNames;
 use super::cel::{Variables, quoted, record};
 use super::entry::{OTHER_NODE, preamble, repelling, way_out};
-use crate::model::Selector;
 use crate::model::metadata::MIRROR_ANNOTATION;
 use crate::model::node::{CONTROL_PLANE_LABELS, HOSTNAME_LABEL};
 use crate::model::selector::Requirement;
@@ -61,22 +60,12 @@ fn could_enter(pod: &str) -> String {
     )
 }
 
-fn requirements(selector: &Selector) -> Vec<Requirement> {
-    let exact = selector
-        .match_labels
-        .iter()
-        .map(|(key, value)| Requirement {
-            key: key.into(),
-            operator: "In".into(),
-            values: vec![value.into()],
-        });
-    exact.chain(selector.match_expressions.clone()).collect()
-}
-
 fn pool_data(pool: &Pool, members: &MemberNames, variables: &mut Variables) -> String {
     let reserved = pool.spec.reserved_for.clone().unwrap_or_default();
     let mut selector = Vec::new();
-    for requirement in requirements(&reserved.namespace_selector.unwrap_or_default()) {
+    let chosen = reserved.namespace_selector.unwrap_or_default();
+    let exact = Requirement::of_labels(&chosen.match_labels);
+    for requirement in exact.iter().chain(&chosen.match_expressions) {
         selector.push(record(&[
             ("key", quoted(&requirement.key)),
             ("operator", quoted(&requirement.operator)),

@@ -8,6 +8,7 @@ use super::cel::quoted;
 use super::record::{ANNOTATION, ReservationRecord};
 use super::{MemberNames, expressions};
 use crate::model::Node;
+use crate::model::stored;
 use crate::policy::{Mode, Pool};
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
@@ -50,7 +51,7 @@ impl AdmissionPolicy {
             "metadata": metadata,
             "spec": {"policyName": name, "validationActions": actions},
         });
-        metadata["annotations"][ANNOTATION] = json!(record).to_string().into();
+        metadata["annotations"][ANNOTATION] = stored::write(record).into();
         let policy = json!({
             "apiVersion": API_VERSION,
             "kind": "ValidatingAdmissionPolicy",

@@ -9,14 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Exclusions;
+use crate::model::stored;
 use crate::policy::PoolSpec;
 
 pub(super) const ANNOTATION: &str = "berth.dev/reserved";
-const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReservationRecord {
-    v: u32,
     pub exclusions: Exclusions,
     pub pools: BTreeMap<String, PoolSpec>,
 }
@@ -24,7 +23,6 @@ pub struct ReservationRecord {
 impl ReservationRecord {
     pub fn new(exclusions: Exclusions) -> Self {
         Self {
-            v: VERSION,
             exclusions,
             pools: BTreeMap::new(),
         }
@@ -40,9 +38,6 @@ impl ReservationRecord {
     }
 
     pub fn of(policy: &Value) -> Option<Self> {
-        let text = policy["metadata"]["annotations"][ANNOTATION].as_str()?;
-        serde_json::from_str::<Self>(text)
-            .ok()
-            .filter(|record| record.v == VERSION)
+        stored::read(policy["metadata"]["annotations"][ANNOTATION].as_str()?)
     }
 }

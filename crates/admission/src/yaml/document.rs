@@ -14,7 +14,6 @@ pub struct Document {
     pub(super) spans: Spans,
 }
 
-
 impl Document {
     /// Calls `each` with this document, or with its items if it is a list.
     pub(super) fn flatten(mut self, each: &mut impl FnMut(Document)) {
@@ -63,17 +62,22 @@ impl Document {
     }
 
     /// The object's kind, or why this is not one Kubernetes object.
-pub fn kind(&self) -> anyhow::Result<&str> {
-if let Some((_, span)) = self.repeated_keys.iter().find(|(key, _)| key == "kind") {
-let line = span.line;
-bail!("`kind` is given again at line {line}; put `---` between objects");
-}
-let (Value::String(_), Value::String(kind)) = (&self.value["apiVersion"], &self.value["kind"]) else {
-bail!("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`");
-};
-ensure!(kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'), "{kind:.60} is not a kind; use only ASCII letters and digits");
-Ok(kind)
-}
+    pub fn kind(&self) -> anyhow::Result<&str> {
+        if let Some((_, span)) = self.repeated_keys.iter().find(|(key, _)| key == "kind") {
+            let line = span.line;
+            bail!("`kind` is given again at line {line}; put `---` between objects");
+        }
+        let (Value::String(_), Value::String(kind)) =
+            (&self.value["apiVersion"], &self.value["kind"])
+        else {
+            bail!("this is not a Kubernetes object, as it lacks `apiVersion` or `kind`");
+        };
+        ensure!(
+            kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'),
+            "{kind:.60} is not a kind; use only ASCII letters and digits"
+        );
+        Ok(kind)
+    }
 
     /// Where `path` stands, or failing that its nearest parent. A map or list is shown by its key.
     pub fn locate(&self, path: &Path, at_key: bool) -> Span {

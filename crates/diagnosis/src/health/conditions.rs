@@ -10,17 +10,12 @@ use berth_admission::shell;
 use berth_admission::wording::{clipped, counted, listed};
 use jiff::Timestamp;
 
-use super::{ConditionReason, PoolCounts};
+use super::{ConditionReason as Reason, PoolCounts};
 
-pub(super) fn condition(
-    kind: &str,
-    holds: bool,
-    reason: ConditionReason,
-    message: &str,
-) -> Condition {
+pub(super) fn condition(kind: &str, reason: Reason, message: &str) -> Condition {
     Condition {
         kind: kind.into(),
-        status: if holds { "True" } else { "False" }.into(),
+        status: if reason.holds() { "True" } else { "False" }.into(),
         reason: reason.to_string(),
         message: clipped(message, 2000).into(),
         ..Condition::default()
@@ -41,19 +36,13 @@ fn with(conditions: Vec<Condition>) -> PoolStatus {
 fn accepted() -> Condition {
     condition(
         "Ready",
-        true,
-        ConditionReason::Accepted,
+        Reason::Accepted,
         "the resource is valid and in use",
     )
 }
 
 pub fn of_invalid(problems: &str) -> PoolStatus {
-    with(vec![condition(
-        "Ready",
-        false,
-        ConditionReason::Invalid,
-        problems,
-    )])
+    with(vec![condition("Ready", Reason::Invalid, problems)])
 }
 
 pub fn of_policy(
@@ -84,21 +73,11 @@ pub fn of_policy(
 
 fn spread_keys(missing: &[String]) -> Condition {
     const KIND: &str = "SpreadKeysPresent";
-    if missing.is_empty() {
-        condition(
-            KIND,
-            true,
-            ConditionReason::KeysPresent,
-            "the nodes have each of the topologyKeys",
-        )
-    } else {
-        condition(
-            KIND,
-            false,
-            ConditionReason::KeyMissing,
-            &missing.join("; "),
-        )
+    if !missing.is_empty() {
+        return condition(KIND, Reason::KeyMissing, &missing.join("; "));
     }
+    let message = "the nodes have each of the topologyKeys";
+    condition(KIND, Reason::KeysPresent, message)
 }
 
 fn pools_available(
@@ -111,7 +90,7 @@ fn pools_available(
     if !missing.is_empty() {
         let message =
             format!("no valid BerthPool is named {missing}, so that placement is left undone");
-        return condition(KIND, false, ConditionReason::PoolNotFound, &message);
+        return condition(KIND, Reason::PoolNotFound, &message);
     }
     let census = |name: &str| counts?.census(name);
     let empty = listed(
@@ -122,7 +101,7 @@ fn pools_available(
     if !empty.is_empty() {
         let message =
             format!("the pool {empty} has no nodes, so pods that require it stay Pending");
-        return condition(KIND, false, ConditionReason::PoolEmpty, &message);
+        return condition(KIND, Reason::PoolEmpty, &message);
     }
     let down = listed(
         pools
@@ -132,15 +111,14 @@ fn pools_available(
     if !down.is_empty() {
         let message =
             format!("the pool {down} has no ready node, so pods that require it stay Pending");
-        return condition(KIND, false, ConditionReason::NoReadyNodes, &message);
+        return condition(KIND, Reason::NoReadyNodes, &message);
     }
     if let Some(message) = pools.iter().find_map(|name| counts?.why_unusable(name)) {
-        return condition(KIND, false, ConditionReason::NoUsableNodes, &message);
+        return condition(KIND, Reason::NoUsableNodes, &message);
     }
     condition(
         KIND,
-        true,
-        ConditionReason::Available,
+        Reason::Available,
         "every pool that the policy names exists",
     )
 }
@@ -161,27 +139,18 @@ pub fn of_pool(
             (Some(false), _) => {
                 let message =
                     "Berth has no right to write nodes; set the chart's enroll.enabled to true";
-                conditions.push(condition(
-                    "Enrolled",
-                    false,
-                    ConditionReason::NotPermitted,
-                    message,
-                ));
+                conditions.push(condition("Enrolled", Reason::NotPermitted, message));
             }
             (Some(true), Some(counts)) => conditions.push(enrolled(&pool.name, counts)),
             _ => {}
         }
     }
     PoolStatus {
-        common: ResourceStatus {
-            conditions,
-            observed_generation: None,
-        },
         nodes: census.map(|census| census.nodes),
         ready: census.map(|census| census.ready),
         cordoned: census.map(|census| census.cordoned),
         untainted: census.map(|census| census.untainted),
-        pods_remaining: None,
+        ..with(conditions)
     }
 }
 
@@ -189,13 +158,12 @@ fn has_nodes(nodes: usize) -> Condition {
     if nodes == 0 {
         return condition(
             "HasNodes",
-            false,
-            ConditionReason::NoNodes,
+            Reason::NoNodes,
             "no node matches nodeSelector or enroll",
         );
     }
     let message = format!("the pool has {}", counted(nodes, "node"));
-    condition("HasNodes", true, ConditionReason::NodesFound, &message)
+    condition("HasNodes", Reason::NodesFound, &message)
 }
 
 fn enrolled(pool: &str, counts: &PoolCounts) -> Condition {
@@ -208,36 +176,24 @@ fn enrolled(pool: &str, counts: &PoolCounts) -> Condition {
     }
     let refusals = counts.refusals(pool);
     if !refusals.is_empty() {
-        condition(
-            KIND,
-            false,
-            ConditionReason::WriteRefused,
-            &refusals.join("; "),
-        )
+        condition(KIND, Reason::WriteRefused, &refusals.join("; "))
     } else if !conflicts.is_empty() {
         condition(
             KIND,
-            false,
-            ConditionReason::Conflict,
+            Reason::Conflict,
             &[conflicts, deferred_taints].concat().join("; "),
         )
     } else if !deferred_taints.is_empty() {
-        condition(
-            KIND,
-            false,
-            ConditionReason::TaintsWithheld,
-            &deferred_taints.join("; "),
-        )
+        condition(KIND, Reason::TaintsWithheld, &deferred_taints.join("; "))
     } else if counts.is_behind(pool) {
         condition(
             KIND,
-            false,
-            ConditionReason::InProgress,
+            Reason::InProgress,
             "some nodes have yet to be written to",
         )
     } else {
         let message = "every node that enroll selects has the pool's labels and taints";
-        condition(KIND, true, ConditionReason::Enrolled, message)
+        condition(KIND, Reason::Enrolled, message)
     }
 }
 

@@ -66,15 +66,15 @@ impl ControllerCondition {
         let message = format!(
             "no controller keeps this pool's {what}; set the chart's controller.enabled, with the job {job}"
         );
-        condition(self.kind(), false, ConditionReason::NoController, &message)
+        condition(self.kind(), ConditionReason::NoController, &message)
     }
 
-    pub(super) fn status(self, holds: bool, reason: ConditionReason, message: &str) -> PoolStatus {
+    pub(super) fn status(self, reason: ConditionReason, message: &str) -> PoolStatus {
         let mut status = PoolStatus::default();
         status
             .common
             .conditions
-            .push(condition(self.kind(), holds, reason, message));
+            .push(condition(self.kind(), reason, message));
         status
     }
 }

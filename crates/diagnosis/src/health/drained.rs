@@ -14,10 +14,10 @@ const MOST_GROUPS: usize = 20;
 
 const NONE_REMAINS: &str = "no pod that must leave remains";
 
-fn status(holds: bool, reason: Reason, message: &str, pods_remaining: Option<usize>) -> PoolStatus {
+fn status(reason: Reason, message: &str, pods_remaining: Option<usize>) -> PoolStatus {
     PoolStatus {
         pods_remaining,
-        ..ControllerCondition::Drain.status(holds, reason, message)
+        ..ControllerCondition::Drain.status(reason, message)
     }
 }
 
@@ -50,7 +50,7 @@ pub fn refused_surges<'a>(open: impl Iterator<Item = &'a ListedPod<WaitReason>>)
 }
 
 fn blocked(problems: &[String]) -> PoolStatus {
-    status(false, Reason::Blocked, &problems.join(". "), None)
+    status(Reason::Blocked, &problems.join(". "), None)
 }
 
 /// An active pool has no such condition, unless it can't let go of its nodes.
@@ -65,7 +65,7 @@ pub fn active(problems: &[String]) -> PoolStatus {
 /// The drain's last step failed as a whole.
 pub fn failing(error: &str, current: &PoolStatus) -> PoolStatus {
     let message = format!("the controller can't go on for now: {error}");
-    status(false, Reason::InProgress, &message, current.pods_remaining)
+    status(Reason::InProgress, &message, current.pods_remaining)
 }
 
 pub fn only_cordoned(problems: &[String]) -> PoolStatus {
@@ -73,7 +73,6 @@ pub fn only_cordoned(problems: &[String]) -> PoolStatus {
         return blocked(problems);
     }
     status(
-        false,
         Reason::Cordoned,
         "its nodes are cordoned, and their pods stay",
         None,
@@ -82,7 +81,6 @@ pub fn only_cordoned(problems: &[String]) -> PoolStatus {
 
 pub fn cordoning(nodes: &[&str]) -> PoolStatus {
     status(
-        false,
         Reason::InProgress,
         &format!("cordoning {}", listed(nodes)),
         None,
@@ -91,7 +89,7 @@ pub fn cordoning(nodes: &[&str]) -> PoolStatus {
 
 pub fn would_empty_the_cluster() -> PoolStatus {
     let message = "no schedulable node would be left outside the control plane, so its state is not carried out; add one";
-    status(false, Reason::WouldEmptyCluster, message, None)
+    status(Reason::WouldEmptyCluster, message, None)
 }
 
 /// Whether the drain of this generation has found nodes to work on.
@@ -117,10 +115,10 @@ pub fn had_nodes(current: &PoolStatus, generation: i64) -> bool {
 /// `is_relabelled` if one of them still exists.
 pub fn without_nodes(current: &PoolStatus, generation: i64, is_relabelled: bool) -> PoolStatus {
     if had_nodes(current, generation) && !is_relabelled {
-        return status(true, Reason::Drained, NONE_REMAINS, Some(0));
+        return status(Reason::Drained, NONE_REMAINS, Some(0));
     }
     let message = "no node matches this pool, so nothing was drained; check its nodeSelector, or delete the pool if its nodes are gone";
-    status(false, Reason::NoNodes, message, None)
+    status(Reason::NoNodes, message, None)
 }
 
 /// Whether a pool that is to be drained has stopped short, and waits for a person.
@@ -249,10 +247,5 @@ pub fn of_drain(progress: &DrainProgress<'_>) -> PoolStatus {
     } else {
         Reason::InProgress
     };
-    status(
-        is_drained,
-        reason,
-        &parts.join(". "),
-        Some(step.waiting.len()),
-    )
+    status(reason, &parts.join(". "), Some(step.waiting.len()))
 }

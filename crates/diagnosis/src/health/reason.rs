@@ -34,6 +34,21 @@ pub enum ConditionReason {
 }
 
 impl ConditionReason {
+    /// Whether a condition with this reason is True.
+    pub(super) fn holds(self) -> bool {
+        use ConditionReason::*;
+        [
+            Accepted,
+            Available,
+            KeysPresent,
+            NodesFound,
+            Enrolled,
+            Drained,
+            Enforced,
+        ]
+        .contains(&self)
+    }
+
     /// A stored condition keeps its reason as text, since a newer Berth may have written it.
     pub fn is_of(self, condition: &Condition) -> bool {
         condition.reason == self.to_string()

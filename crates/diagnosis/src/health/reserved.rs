@@ -28,25 +28,23 @@ pub fn not_written(reason: ConditionReason, cause: &str, has_older_rule: bool) -
     } else {
         "the pool is not reserved"
     };
-    ControllerCondition::Reserve.status(false, reason, &format!("{result}, because {cause}"))
+    ControllerCondition::Reserve.status(reason, &format!("{result}, because {cause}"))
 }
 
 /// `remarks` follow what the mode means.
 pub fn written(mode: Mode, remarks: &[String]) -> PoolStatus {
-    let (holds, reason, meaning) = match mode {
+    let (reason, meaning) = match mode {
         Mode::Enforce => (
-            true,
             ConditionReason::Enforced,
             "pods of other namespaces that could enter are refused",
         ),
         Mode::Audit => (
-            false,
             ConditionReason::Audit,
             "pods of other namespaces that could enter get only a warning",
         ),
     };
     let sentences = [&[meaning.to_owned()], remarks].concat();
-    ControllerCondition::Reserve.status(holds, reason, &sentences.join("; "))
+    ControllerCondition::Reserve.status(reason, &sentences.join("; "))
 }
 
 /// Where the reservation does less than it seems to, or more.

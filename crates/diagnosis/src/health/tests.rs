@@ -198,9 +198,7 @@ fn a_pool_with_no_nodes_is_drained_only_if_it_had_some() {
         ),
     ] {
         let current = earlier
-            .map(|reason| {
-                ControllerCondition::Drain.status(reason == ConditionReason::Drained, reason, "")
-            })
+            .map(|reason| ControllerCondition::Drain.status(reason, ""))
             .and_then(|status| update(&PoolStatus::default(), status, 1, now()))
             .unwrap_or_default();
         let relabelled = drained::without_nodes(&current, generation, true);

@@ -133,11 +133,7 @@ impl FastEviction {
 }
 
 fn taint() -> Taint {
-    Taint {
-        key: UNREACHABLE.into(),
-        value: String::new(),
-        effect: NO_EXECUTE.into(),
-    }
+    Taint::new(UNREACHABLE, NO_EXECUTE)
 }
 
 fn is_tainted(node: &Node) -> bool {
@@ -151,7 +147,7 @@ pub fn taint_patch(view: &NodeView<'_>, due: &NodeInfo, now: Timestamp) -> Patch
         && view.status.is_silent()
         && view.status.ready_changed_at() == due.changed_at;
     if is_unchanged && !is_tainted(&Node::from(view)) {
-        view.add_taint(&mut patch, &taint().added_at(now));
+        view.add_taints(&mut patch, &[taint().added_at(now)]);
     }
     patch
 }

@@ -4,6 +4,7 @@
 
 use berth_admission::model::effect::NO_EXECUTE;
 use berth_admission::model::node::NodeView;
+use berth_admission::model::stored;
 use berth_admission::model::taint::OUT_OF_SERVICE;
 use berth_admission::model::{Labelled, Node, Patch, Taint};
 use berth_scheduler::NodeInfo;
@@ -11,11 +12,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub const ANNOTATION: &str = "berth.dev/fenced";
-const VERSION: u32 = 1;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct FenceRecord {
-    v: u32,
     at: String,
     /// Another one proves that the machine has restarted since.
     #[serde(rename = "bootID")]
@@ -25,8 +24,7 @@ pub struct FenceRecord {
 impl FenceRecord {
     /// One that can't be read counts as none.
     pub fn of(node: &Node) -> Option<Self> {
-        let record: Self = serde_json::from_str(node.annotations.label(ANNOTATION)?).ok()?;
-        (record.v == VERSION).then_some(record)
+        stored::read(node.annotations.label(ANNOTATION)?)
     }
 }
 
@@ -46,16 +44,11 @@ pub fn fence_patch(view: &NodeView<'_>, planned: &NodeInfo, now: Timestamp) -> P
         && !Node::from(view).is_fenced()
     {
         let record = FenceRecord {
-            v: VERSION,
             at: format!("{now:.0}"),
             boot_id: planned.boot_id.clone(),
         };
-        view.add_taint(&mut patch, &taint().added_at(now));
-        patch.annotate(
-            view.metadata.annotations.is_present(),
-            ANNOTATION,
-            serde_json::to_string(&record).ok().as_deref(),
-        );
+        view.add_taints(&mut patch, &[taint().added_at(now)]);
+        view.annotate(&mut patch, ANNOTATION, Some(&stored::write(&record)));
     }
     patch
 }
@@ -71,9 +64,7 @@ pub fn unfence_patch(view: &NodeView<'_>, planned: &NodeInfo) -> Patch {
         && view.metadata.uid == planned.uid.as_str()
     {
         patch.remove(&["spec", "taints", &index.to_string()]);
-        if view.metadata.annotation(ANNOTATION).is_some() {
-            patch.annotate(true, ANNOTATION, None);
-        }
+        view.annotate(&mut patch, ANNOTATION, None);
     }
     patch
 }

@@ -9,7 +9,6 @@ use serde::Deserialize;
 
 use crate::outage::{FailureKind, SecondsRange, WorkloadReport};
 
-
 /// Nodes come and go, so their names play no part.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 #[display("{workload} ({failure})")]
@@ -57,14 +56,21 @@ impl Entry {
 
 impl Baseline {
     pub fn parse(json: &str) -> anyhow::Result<Self> {
-        let forecast: ForecastView = serde_json::from_str(json)
-            .map_err(|cause| anyhow!("it is not the JSON of a forecast: {}", clipped(&cause.to_string(), 200)))?;
-        ensure!(forecast.errors.is_empty(), "its forecast was incomplete, so it would excuse what it could not see");
+        let forecast: ForecastView = serde_json::from_str(json).map_err(|cause| {
+            anyhow!(
+                "it is not the JSON of a forecast: {}",
+                clipped(&cause.to_string(), 200)
+            )
+        })?;
+        ensure!(
+            forecast.errors.is_empty(),
+            "its forecast was incomplete, so it would excuse what it could not see"
+        );
         let mut entries = BTreeMap::new();
         for failure in forecast.failures {
             for row in failure.workloads {
                 let passes = row.passes.context("its forecast was made without a gate, so it doesn't say which workloads failed")?;
-if !passes || row.in_baseline {
+                if !passes || row.in_baseline {
                     let workload = WorkloadName::new(&row.kind, &row.namespace, &row.name);
                     let entry = Entry {
                         workload,

@@ -61,7 +61,6 @@ pub struct Scenario {
     pub now: Option<Timestamp>,
 }
 
-
 impl NodeSelection {
     fn title(&self) -> (FailureKind, &str) {
         match self {
@@ -88,7 +87,7 @@ impl NodeSelection {
         let others = Scenario::each(extent, snapshot, set);
         let near = nearest(name, others.iter().map(|other| other.name.as_str()));
         let hint = near.map_or(String::new(), |near| format!("; did you mean `{near}`?"));
-anyhow::anyhow!("the {extent} {name:?} matches no node{hint}")
+        anyhow::anyhow!("the {extent} {name:?} matches no node{hint}")
     }
 }
 

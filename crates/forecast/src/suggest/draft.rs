@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_admission::decide::{NodeFacts, Rules};
-use berth_admission::model::labels::NAMESPACE_NAME;
-use berth_admission::model::selector::Requirement;
 use berth_admission::policy::{
     API_VERSION, Component, Kind, Matcher, Policy, PolicySet, PolicySpec, Seconds, Settings,
     SpreadSettings,
 };
+use berth_admission::reserve::Exclusions;
 use berth_admission::webhook_configuration::opted_in;
 use berth_scheduler::ClusterSnapshot;
 use serde_json::{Value, json};
@@ -50,13 +49,9 @@ impl Draft {
             namespaces: self.only.clone().map(|name| vec![name]),
             ..PolicySpec::default()
         };
-        spec.namespace_selector
-            .match_expressions
-            .extend(self.excluded.iter().map(|name| Requirement {
-                key: NAMESPACE_NAME.into(),
-                operator: "NotIn".into(),
-                values: vec![name.clone()],
-            }));
+        if let Some(name) = &self.excluded {
+            spec.namespace_selector = Exclusions::named(&[name]).others;
+        }
         let spread = SpreadSettings {
             topology_keys: Some(self.topology_keys.clone()).filter(|keys| !keys.is_empty()),
             label_keys: None,

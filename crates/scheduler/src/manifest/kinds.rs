@@ -1,5 +1,9 @@
 //! The kinds of object that make pods.
 
+use k8s_openapi::Resource;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::batch::v1::{CronJob, Job};
+use k8s_openapi::api::core::v1::{Pod, ReplicationController};
 use serde_json::Value;
 
 pub struct WorkloadKind {
@@ -15,71 +19,30 @@ pub struct WorkloadKind {
 
 const TEMPLATE: &str = "/spec/template";
 
+const fn kind<K: Resource>(
+    short: &'static str,
+    template: &'static str,
+    owner: &'static str,
+) -> WorkloadKind {
+    WorkloadKind {
+        name: K::KIND,
+        api_version: K::API_VERSION,
+        plural: K::URL_PATH_SEGMENT,
+        short,
+        template,
+        owner,
+    }
+}
+
 pub static KINDS: [WorkloadKind; 9] = [
-    WorkloadKind {
-        name: "Pod",
-        api_version: "v1",
-        plural: "pods",
-        short: "po",
-        template: "",
-        owner: "",
-    },
-    WorkloadKind {
-        name: "Deployment",
-        api_version: "apps/v1",
-        plural: "deployments",
-        short: "deploy",
-        template: TEMPLATE,
-        owner: "ReplicaSet",
-    },
-    WorkloadKind {
-        name: "ReplicaSet",
-        api_version: "apps/v1",
-        plural: "replicasets",
-        short: "rs",
-        template: TEMPLATE,
-        owner: "ReplicaSet",
-    },
-    WorkloadKind {
-        name: "StatefulSet",
-        api_version: "apps/v1",
-        plural: "statefulsets",
-        short: "sts",
-        template: TEMPLATE,
-        owner: "StatefulSet",
-    },
-    WorkloadKind {
-        name: "DaemonSet",
-        api_version: "apps/v1",
-        plural: "daemonsets",
-        short: "ds",
-        template: TEMPLATE,
-        owner: "DaemonSet",
-    },
-    WorkloadKind {
-        name: "Job",
-        api_version: "batch/v1",
-        plural: "jobs",
-        short: "job",
-        template: TEMPLATE,
-        owner: "Job",
-    },
-    WorkloadKind {
-        name: "CronJob",
-        api_version: "batch/v1",
-        plural: "cronjobs",
-        short: "cj",
-        template: "/spec/jobTemplate/spec/template",
-        owner: "Job",
-    },
-    WorkloadKind {
-        name: "ReplicationController",
-        api_version: "v1",
-        plural: "replicationcontrollers",
-        short: "rc",
-        template: TEMPLATE,
-        owner: "ReplicationController",
-    },
+    kind::<Pod>("po", "", ""),
+    kind::<Deployment>("deploy", TEMPLATE, "ReplicaSet"),
+    kind::<ReplicaSet>("rs", TEMPLATE, "ReplicaSet"),
+    kind::<StatefulSet>("sts", TEMPLATE, "StatefulSet"),
+    kind::<DaemonSet>("ds", TEMPLATE, "DaemonSet"),
+    kind::<Job>("job", TEMPLATE, "Job"),
+    kind::<CronJob>("cj", "/spec/jobTemplate/spec/template", "Job"),
+    kind::<ReplicationController>("rc", TEMPLATE, "ReplicationController"),
     WorkloadKind {
         name: "DeploymentConfig",
         api_version: "apps.openshift.io/v1",
