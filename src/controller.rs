@@ -82,7 +82,7 @@ impl Health for Context {
     fn metrics(&self) -> String {
         // Read now, so that it is true even just after a freeze.
         self.metrics
-            .leader
+            .controller_leader
             .set(self.lease.good_until().is_some().into());
         self.metrics.encode()
     }

@@ -1,20 +1,10 @@
 //! Policies and pools as the cluster stores them.
 
-use std::sync::Arc;
-
 use berth_admission::policy::{
-    API_VERSION, BerthResource, Kind, Policy, PolicySet, Pool, PoolStatus, Severity, read_object,
+    API_VERSION, BerthResource, Kind, PolicySet, Pool, PoolStatus, read_valid,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-#[derive(Debug, PartialEq)]
-pub enum Content {
-    Policy(Arc<Policy>),
-    Pool(Arc<Pool>),
-    /// What is wrong. It is left out, and the others keep working.
-    Invalid(String),
-}
 
 #[derive(Debug, PartialEq)]
 pub struct Stored {
@@ -24,7 +14,8 @@ pub struct Stored {
     pub resource_version: String,
     pub generation: i64,
     pub status: PoolStatus,
-    pub content: Content,
+    /// An invalid one is left out, and the others keep working.
+    pub content: Result<BerthResource, String>,
 }
 
 impl Stored {
@@ -42,11 +33,6 @@ impl Stored {
             ("kind".into(), kind.name().into()),
         ]);
         let object = Value::Object(object);
-        let (resource, problems) = read_object(&object);
-        let errors = problems
-            .iter()
-            .filter(|problem| problem.severity == Severity::Error);
-        let errors: Vec<String> = errors.map(ToString::to_string).collect();
         let metadata = &object["metadata"];
         Ok(Self {
             kind,
@@ -58,21 +44,13 @@ impl Stored {
                 .into(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             status: PoolStatus::deserialize(&object["status"]).unwrap_or_default(),
-            content: match resource {
-                Some(BerthResource::Policy(policy)) if errors.is_empty() => {
-                    Content::Policy(Arc::new(policy))
-                }
-                Some(BerthResource::Pool(pool)) if errors.is_empty() => {
-                    Content::Pool(Arc::new(pool))
-                }
-                _ => Content::Invalid(errors.join("; ")),
-            },
+            content: read_valid(&object),
         })
     }
 
     pub fn pool(&self) -> Option<&Pool> {
         match &self.content {
-            Content::Pool(pool) => Some(pool),
+            Ok(BerthResource::Pool(pool)) => Some(pool),
             _ => None,
         }
     }
@@ -87,11 +65,8 @@ impl Stored {
         json!({"apiVersion": API_VERSION, "kind": self.kind.name(), "metadata": metadata, "status": status})
     }
 
-    pub fn problem(&self) -> Option<&str> {
-        match &self.content {
-            Content::Invalid(problem) => Some(problem),
-            _ => None,
-        }
+    pub fn problem(&self) -> Option<&String> {
+        self.content.as_ref().err()
     }
 }
 
@@ -100,9 +75,9 @@ pub fn compile<'s>(stored: impl IntoIterator<Item = &'s Stored>) -> PolicySet {
     let mut pools = Vec::new();
     for item in stored {
         match &item.content {
-            Content::Policy(policy) => policies.push(policy.clone()),
-            Content::Pool(pool) => pools.push(pool.clone()),
-            Content::Invalid(_) => {}
+            Ok(BerthResource::Policy(policy)) => policies.push(policy.clone()),
+            Ok(BerthResource::Pool(pool)) => pools.push(pool.clone()),
+            Err(_) => {}
         }
     }
     PolicySet::new(policies, pools)

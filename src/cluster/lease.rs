@@ -1,12 +1,13 @@
 //! The Lease that says which controller acts. Every time here is by this process's own clock, so
 //! clocks that differ do no harm.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -65,17 +66,14 @@ impl LeaderLease {
         lease
     }
 
-    fn state(&self) -> MutexGuard<'_, LeaseState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn leases(&self) -> Handle<'_, Lease> {
         self.cluster.within(self.cluster.default_namespace())
     }
 
     /// None unless it is held now.
     pub fn good_until(&self) -> Option<Instant> {
-        self.state()
+        self.state
+            .lock()
             .good_until
             .filter(|until| Instant::now() < *until)
     }
@@ -96,7 +94,7 @@ impl LeaderLease {
         let Some(lease) = self.leases().find(&self.name).await? else {
             return Ok(None);
         };
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let version = &lease.metadata.resource_version;
         if holder(&lease).is_none_or(|holder| holder == self.identity) {
             state.anothers = None;
@@ -127,7 +125,8 @@ impl LeaderLease {
         let lease = self.read().await?;
         // One that was deleted is not free either, while its holder may not have noticed.
         if self
-            .state()
+            .state
+            .lock()
             .anothers
             .as_ref()
             .is_some_and(|(_, since)| since.elapsed() < DURATION)
@@ -153,7 +152,7 @@ impl LeaderLease {
                 self.leases().create(&new).await?;
             }
         }
-        *self.state() = LeaseState {
+        *self.state.lock() = LeaseState {
             good_until: Some(sent + GOOD_FOR),
             anothers: None,
         };
@@ -168,7 +167,7 @@ impl LeaderLease {
 
     /// Lets another controller take over at once. If that fails, it does once the Lease has run out.
     pub async fn release(&self) {
-        self.state().good_until = None;
+        self.state.lock().good_until = None;
         let release = async {
             if let Ok(Some(lease)) = self.read().await
                 && holder(&lease) == Some(&self.identity)

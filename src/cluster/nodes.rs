@@ -2,7 +2,7 @@
 
 use berth_admission::model::node::NodeView;
 use berth_admission::model::{Node, Patch};
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use k8s_openapi::api::core::v1 as core;
 
 use super::{Cluster, ClusterError};
@@ -46,15 +46,17 @@ impl FreshNode {
     }
 }
 
-pub async fn get(cluster: &Cluster, name: &str) -> Result<Node, ClusterError> {
-    Ok(Node::parse(&FreshNode::read(cluster, name).await?.json)?)
-}
-
 /// Says whether anything had to be written. A node that is gone needs nothing.
 pub async fn edit(cluster: &Cluster, name: &str, edits: Edits<'_>) -> Result<bool, ClusterError> {
     let mut tries = 1;
     loop {
-        match edit_once(cluster, name, edits).await {
+        let once = async {
+            FreshNode::read(cluster, name)
+                .await?
+                .write(cluster, edits)
+                .await
+        };
+        match once.await {
             Err(error) if error.is_not_found() => return Ok(false),
             Err(error) if error.is_stale_patch() && tries < TRIES => tries += 1,
             result => return result,
@@ -62,11 +64,18 @@ pub async fn edit(cluster: &Cluster, name: &str, edits: Edits<'_>) -> Result<boo
     }
 }
 
-async fn edit_once(cluster: &Cluster, name: &str, edits: Edits<'_>) -> Result<bool, ClusterError> {
-    FreshNode::read(cluster, name)
-        .await?
-        .write(cluster, edits)
-        .await
+/// Gives each name with what `edit` made of it, in no order.
+pub async fn edit_each(
+    cluster: &Cluster,
+    names: Vec<String>,
+    edits: impl Fn(&str, &NodeView<'_>) -> Patch + Sync,
+) -> Vec<(String, Result<bool, ClusterError>)> {
+    let edits = &edits;
+    let writes = futures::stream::iter(names).map(|name| async move {
+        let result = edit(cluster, &name, &|view| edits(&name, view)).await;
+        (name, result)
+    });
+    writes.buffer_unordered(CONCURRENT_WRITES).collect().await
 }
 
 /// Returns how many had to be written.
@@ -75,13 +84,10 @@ pub async fn edit_all(
     nodes: &[Node],
     edits: Edits<'_>,
 ) -> Result<usize, ClusterError> {
-    let writes: Vec<_> = nodes
-        .iter()
-        .map(|node| edit(cluster, &node.name, edits))
-        .collect();
-    let written: Vec<bool> = futures::stream::iter(writes)
-        .buffer_unordered(CONCURRENT_WRITES)
-        .try_collect()
-        .await?;
-    Ok(written.into_iter().filter(|written| *written).count())
+    let names = nodes.iter().map(|node| node.name.clone()).collect();
+    let results = edit_each(cluster, names, |_, view| edits(view)).await;
+    results
+        .into_iter()
+        .map(|(_, written)| written.map(usize::from))
+        .sum()
 }

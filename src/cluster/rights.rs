@@ -1,6 +1,5 @@
 //! What the API server lets this user do.
 
-use berth_admission::policy::{GROUP, Kind};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 
 use super::{Cluster, ClusterError};
@@ -8,7 +7,7 @@ use super::{Cluster, ClusterError};
 #[derive(Clone, Copy, Debug)]
 pub struct Right<'a> {
     pub verb: &'static str,
-    /// Of the core group, as `pods` or `pods/eviction`.
+    /// As `pods`, `pods/eviction` or `berthpools.berth.dev`.
     pub resource: &'static str,
     /// Empty for all.
     pub namespace: &'a str,
@@ -33,15 +32,19 @@ impl Cluster {
             .resource
             .split_once('/')
             .unwrap_or((right.resource, ""));
-        self.review(ResourceAttributes {
+        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = Some(ResourceAttributes {
+            group: Some(group.into()),
             verb: Some(right.verb.into()),
             resource: Some(resource.into()),
             subresource: Some(subresource.into()),
             namespace: Some(right.namespace.into()),
             name: Some(right.name.into()),
             ..ResourceAttributes::default()
-        })
-        .await
+        });
+        let answer = self.global().create(&review).await?;
+        Ok(answer.status.is_some_and(|status| status.allowed))
     }
 
     /// The namespace or name of each of `parts` that is denied. None is, if the `whole` is allowed.
@@ -59,24 +62,5 @@ impl Cluster {
             }
         }
         Ok(denied)
-    }
-
-    /// Whether a reservation lets this user's own pods into `pool`, or with "" into all.
-    pub async fn may_use(&self, pool: &str) -> Result<bool, ClusterError> {
-        self.review(ResourceAttributes {
-            verb: Some("use".into()),
-            group: Some(GROUP.into()),
-            resource: Some(Kind::Pool.plural().into()),
-            name: Some(pool.into()),
-            ..ResourceAttributes::default()
-        })
-        .await
-    }
-
-    async fn review(&self, attributes: ResourceAttributes) -> Result<bool, ClusterError> {
-        let mut review = SelfSubjectAccessReview::default();
-        review.spec.resource_attributes = Some(attributes);
-        let answer = self.global().create(&review).await?;
-        Ok(answer.status.is_some_and(|status| status.allowed))
     }
 }

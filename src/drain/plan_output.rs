@@ -2,11 +2,11 @@
 
 use std::fmt::Display;
 
+use berth_drain::ExpectedDowntime;
 use berth_drain::ListedPod;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::downtime::DowntimeEntry;
 use super::engine::DrainPlan;
 use super::flags::{overriding, releasing};
 
@@ -16,7 +16,7 @@ pub struct DrainOutput<'a> {
     pods: PodsOutput<'a>,
     surge: &'a [String],
     no_surge: Vec<PodEntry>,
-    downtime: Vec<DowntimeEntry<'a>>,
+    downtime: &'a [ExpectedDowntime],
     staying_up: Vec<PodEntry>,
     warnings: Vec<String>,
 }
@@ -89,7 +89,7 @@ impl<'a> DrainOutput<'a> {
             },
             surge: &preview.surged,
             no_surge: entries(&preview.not_surged),
-            downtime: preview.downtime.iter().map(DowntimeEntry::of).collect(),
+            downtime: &preview.downtime,
             staying_up,
             warnings: preview.warnings(),
         }

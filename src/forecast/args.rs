@@ -1,5 +1,6 @@
 //! The flags of `berth forecast`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,13 +9,6 @@ use berth_scheduler::forecast_settings::{Delay, ForecastSettings, Seconds};
 
 use crate::cli::flags;
 use crate::cli::policies::Policies;
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Each {
-    Node,
-    Zone,
-    Pool,
-}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Output {
@@ -47,7 +41,7 @@ pub struct Args {
     selector: Vec<NodeSelection>,
     /// With none of those, what to try in turn
     #[arg(long, value_delimiter = ',', default_value = "node,zone", conflicts_with_all = ["node", "zone", "pool", "selector"])]
-    each: Vec<Each>,
+    each: Vec<FailureKind>,
     /// Show the failure that is going on: what the nodes that are not Ready have taken down, and what to run
     #[arg(long, conflicts_with_all = ["node", "zone", "pool", "selector", "each", "max_outage", "paths", "by"])]
     pub now: bool,
@@ -174,17 +168,10 @@ impl Args {
     }
 
     pub fn is_about_pools(&self) -> bool {
-        !self.pool.is_empty() || self.each.contains(&Each::Pool)
+        !self.pool.is_empty() || self.each.contains(&FailureKind::Pool)
     }
 
     pub fn extents(&self) -> impl Iterator<Item = FailureKind> {
-        let all = [
-            (Each::Node, FailureKind::Node),
-            (Each::Zone, FailureKind::Zone),
-            (Each::Pool, FailureKind::Pool),
-        ];
-        all.into_iter()
-            .filter(|(each, _)| self.each.contains(each))
-            .map(|(_, extent)| extent)
+        BTreeSet::from_iter(self.each.clone()).into_iter()
     }
 }

@@ -68,7 +68,7 @@ async fn sweep_with_dry_runs(
         for failure in &mut failures {
             failure
                 .workloads
-                .retain(|workload| args.shows(&workload.namespace));
+                .retain(|workload| args.shows(&workload.workload.namespace));
         }
         failures
     };
@@ -183,7 +183,7 @@ fn enforce(gate: &GateResult, failures: &[FailureReport], length: Length) -> any
     let workloads = failures.iter().flat_map(|failure| &failure.workloads);
     let mut names = Vec::new();
     for workload in workloads.filter(|workload| workload.fails_gate()) {
-        let title = format!("{}/{}", workload.namespace, workload.name);
+        let title = format!("{}/{}", workload.workload.namespace, workload.workload.name);
         names.push(match workload.judgement.map(|judgement| judgement.limit) {
             Some(MaxOutage::Seconds(own)) if own != gate.max_outage_seconds => {
                 format!("{title} (its {MAX_OUTAGE} is {})", duration(own))

@@ -225,7 +225,7 @@ impl<'r> Grid<'r> {
             tbody {
                 tr {
                     th {
-                        (safe(&workload.name)) " "
+                        (safe(&workload.workload.name)) " "
                         small { (safe(workload.workload.shown_kind())) @if let Some(judgement) = words::judgement(workload) { " · " (judgement) } }
                     }
                     @for failure in &self.columns { (cell(in_column(failure))) }

@@ -111,7 +111,9 @@ fn sweep(
         }
         metrics.forecast(extent.into(), unsurvivable, longest);
     }
-    metrics.forecast_time.set(Timestamp::now().as_second());
+    metrics
+        .forecast_timestamp_seconds
+        .set(Timestamp::now().as_second());
     notes
 }
 

@@ -20,7 +20,7 @@ pub fn render(report: &Report, length: Length) {
     let mut rows = Vec::from_iter(summaries.iter().map(|summary| summary.worst));
     rows.sort_by_key(Hit::rank);
     rows.truncate(most);
-    rows.sort_by_key(|hit| &hit.workload.namespace);
+    rows.sort_by_key(|hit| &hit.workload.workload.namespace);
     let mut header = vec!["NAMESPACE", "WORKLOAD", "WORST FAILURE", "RESULT"];
     header.extend(report.gate.as_ref().map(|_| "GATE"));
     print(format_args!(
@@ -45,11 +45,11 @@ pub fn render(report: &Report, length: Length) {
 fn cells(Hit { failure, workload }: Hit<'_>, length: Length) -> Vec<String> {
     let tone = tone(Severity::of(workload));
     let mut cells = vec![
-        length.name(&workload.namespace),
+        length.name(&workload.workload.namespace),
         length.name(&format!(
             "{}/{}",
             workload.workload.shown_kind(),
-            workload.name
+            workload.workload.name
         )),
         length.name(&failure.title()),
         tone.paint(words::brief_state(workload)),

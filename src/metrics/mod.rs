@@ -1,7 +1,8 @@
-//! The Prometheus metrics. Every label has a fixed set of values, and every series is made at the
-//! start, so that counting allocates nothing and an alert sees a zero rather than nothing.
+//! The Prometheus metrics. Every label has a fixed set of values, and every series is there from
+//! the first scrape, so that an alert sees a zero rather than nothing.
 
 mod controller;
+mod declare;
 mod labels;
 mod registry;
 

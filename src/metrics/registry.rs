@@ -6,123 +6,57 @@ use berth_admission::decide::Reason;
 use berth_admission::policy::Kind;
 use berth_admission::review::{ReviewOutcome, Verdict};
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
-use prometheus_client::registry::{Metric, Registry};
 use strum::IntoEnumIterator;
 
+use super::declare::{self, Labelled, metrics};
 use super::labels::{Activity, Call, Rejection, Reloadable};
-
-/// A metric with `N` labels, whose values are fixed in the code.
-pub(super) type Labelled<M, const N: usize> = Family<[(&'static str, &'static str); N], M>;
 
 const BUCKET_SECONDS: [f64; 11] = [
     0.000_025, 0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.005, 0.025, 0.1, 0.5, 2.0,
 ];
 
-pub struct Metrics {
-    registry: Registry,
-    admissions: Labelled<Counter, 2>,
-    reasons: Labelled<Counter, 1>,
-    rejections: Labelled<Counter, 1>,
-    reloads: Labelled<Counter, 2>,
-    reload_failing: Labelled<Gauge, 1>,
-    resources: Labelled<Gauge, 2>,
-    api_calls: Labelled<Counter, 2>,
-    duration: Histogram,
-    pub handshake_failures: Counter,
-    pub connections: Gauge,
-    pub connections_shed: Counter,
-    pub certificate_expiry: Gauge,
-    pub certificate_lifetime: Gauge,
-    pub ready: Gauge,
-    pub stale_watches: Gauge,
-    pub log_lines_dropped: Counter,
-}
-
-pub(super) fn register<M: Metric + Clone + Default>(
-    registry: &mut Registry,
-    name: &str,
-    help: &str,
-) -> M {
-    let metric = M::default();
-    registry.register(name, help, metric.clone());
-    metric
-}
-
-fn register_duration(registry: &mut Registry) -> Histogram {
-    let histogram = Histogram::new(BUCKET_SECONDS);
-    let help = "Time from a request's headers to its answer";
-    registry.register("admission_duration_seconds", help, histogram.clone());
-    histogram
+metrics! {
+    pub struct Metrics {
+        /// Reviews answered
+        admissions: Labelled<Counter, 2>,
+        /// Things left alone, warned of or refused
+        reasons: Labelled<Counter, 1>,
+        /// Requests answered with an HTTP error
+        rejected_requests: Labelled<Counter, 1>,
+        /// Loads of a changed policy or certificate
+        reloads: Labelled<Counter, 2>,
+        /// 1 while the last load failed and an older one serves
+        reload_failing: Labelled<Gauge, 1>,
+        /// Policies and pools known
+        resources: Labelled<Gauge, 2>,
+        /// Calls to the API server
+        api_calls: Labelled<Counter, 2>,
+        /// Failed TLS handshakes, as a wrong caBundle causes
+        pub tls_handshake_failures: Counter,
+        /// Open connections to the webhook
+        pub connections: Gauge,
+        /// Connections closed for being slow, idle or too many
+        pub connections_shed: Counter,
+        /// When the serving certificate expires
+        pub certificate_expiry_timestamp_seconds: Gauge,
+        /// How long it is valid in all
+        pub certificate_lifetime_seconds: Gauge,
+        /// 1 while this replica is ready
+        pub ready: Gauge,
+        /// Watches that have failed and not yet listed again
+        pub stale_watches: Gauge,
+        /// Log lines lost because nothing read them in time
+        pub log_lines_dropped: Counter,
+        /// Time from a request's headers to its answer
+        admission_duration_seconds: Histogram = Histogram::new(BUCKET_SECONDS),
+    }
 }
 
 fn result(succeeded: bool) -> (&'static str, &'static str) {
     ("result", if succeeded { "success" } else { "failure" })
-}
-
-impl Default for Metrics {
-    fn default() -> Self {
-        let mut registry = Registry::with_prefix("berth");
-        let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
-        registry.register("build", "The running version", version);
-        let r = &mut registry;
-        let metrics = Self {
-            admissions: register(r, "admissions", "Reviews answered"),
-            reasons: register(r, "reasons", "Things left alone, warned of or refused"),
-            rejections: register(
-                r,
-                "rejected_requests",
-                "Requests answered with an HTTP error",
-            ),
-            reloads: register(r, "reloads", "Loads of a changed policy or certificate"),
-            reload_failing: register(
-                r,
-                "reload_failing",
-                "1 while the last load failed and an older one serves",
-            ),
-            resources: register(r, "resources", "Policies and pools known"),
-            api_calls: register(r, "api_calls", "Calls to the API server"),
-            duration: register_duration(r),
-            handshake_failures: register(
-                r,
-                "tls_handshake_failures",
-                "Failed TLS handshakes, as a wrong caBundle causes",
-            ),
-            connections: register(r, "connections", "Open connections to the webhook"),
-            connections_shed: register(
-                r,
-                "connections_shed",
-                "Connections closed for being slow, idle or too many",
-            ),
-            certificate_expiry: register(
-                r,
-                "certificate_expiry_timestamp_seconds",
-                "When the serving certificate expires",
-            ),
-            certificate_lifetime: register(
-                r,
-                "certificate_lifetime_seconds",
-                "How long it is valid in all",
-            ),
-            ready: register(r, "ready", "1 while this replica is ready"),
-            stale_watches: register(
-                r,
-                "stale_watches",
-                "Watches that have failed and not yet listed again",
-            ),
-            log_lines_dropped: register(
-                r,
-                "log_lines_dropped",
-                "Log lines lost because nothing read them in time",
-            ),
-            registry,
-        };
-        metrics.start_every_series();
-        metrics
-    }
 }
 
 impl Metrics {
@@ -139,7 +73,10 @@ impl Metrics {
             self.rejections(cause);
         }
         for kind in Kind::BOTH {
-            self.know(kind, 0, 0);
+            for state in ["valid", "invalid"] {
+                self.resources
+                    .get_or_create_owned(&[("kind", kind.name()), ("state", state)]);
+            }
         }
         for succeeded in [true, false] {
             for source in Reloadable::iter() {
@@ -163,7 +100,7 @@ impl Metrics {
     }
 
     fn rejections(&self, cause: Rejection) -> Counter {
-        self.rejections
+        self.rejected_requests
             .get_or_create_owned(&[("cause", cause.into())])
     }
 
@@ -187,7 +124,7 @@ impl Metrics {
         for note in &verdict.notes {
             self.reasons(note.reason).inc();
         }
-        self.duration.observe(took.as_secs_f64());
+        self.admission_duration_seconds.observe(took.as_secs_f64());
     }
 
     /// Returns how many there have been for this cause.
@@ -214,10 +151,11 @@ impl Metrics {
 
     /// In the OpenMetrics text format.
     pub fn encode(&self) -> String {
-        let mut text = String::new();
-        // Writing to a string can't fail.
-        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
-        text
+        self.start_every_series();
+        let mut registry = self.registry();
+        let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
+        registry.register("build", "The running version", version);
+        declare::encode(&registry)
     }
 }
 

@@ -10,6 +10,7 @@ use berth_scheduler::{ClusterSnapshot, PodId, SchedulingResult, WorkloadName, tr
 use k8s_openapi::api::node::v1::RuntimeClass;
 
 use crate::cli::terminal::warn;
+use crate::cluster::rights::Right;
 use crate::cluster::{Cluster, ClusterError, read};
 use crate::snapshot::ask_admission;
 use crate::snapshot::read::SnapshotReader;
@@ -50,9 +51,11 @@ pub async fn fill_in(cluster: &Cluster, manifests: &mut Manifests) -> Result<(),
 pub async fn grants(cluster: &Cluster, rules: &Rules) -> Result<UseGrants, ClusterError> {
     let mut grants = UseGrants::default();
     let reserved = rules.set.reserved_pools();
-    grants.all = !reserved.is_empty() && cluster.may_use("").await?;
+    let any = Right::to("use", "berthpools.berth.dev");
+    grants.all = !reserved.is_empty() && cluster.may(any).await?;
     for pool in reserved {
-        if grants.all || cluster.may_use(&pool.name).await? {
+        let name = &pool.name;
+        if grants.all || cluster.may(Right { name, ..any }).await? {
             grants.pools.insert(pool.name.clone());
         }
     }
@@ -90,7 +93,9 @@ impl TargetCluster {
         let in_scope = collector
             .rows()
             .filter(|row| row.state != SyncState::OutOfScope);
-        let in_sync = in_scope.map(|row| (row.workload(), row.in_sync)).collect();
+        let in_sync = in_scope
+            .map(|row| (row.workload.clone(), row.in_sync))
+            .collect();
         Ok(Self { snapshot, in_sync })
     }
 

@@ -43,7 +43,9 @@ impl Job<Context> for DrainJob {
         let metrics = &context.metrics;
         metrics.pools_draining.set(report.draining as i64);
         metrics.pools_stuck.set(report.stuck as i64);
-        metrics.pods_remaining.set(report.pods_remaining as i64);
+        metrics
+            .drain_pods_remaining
+            .set(report.pods_remaining as i64);
         let was_idle = std::mem::replace(&mut self.is_idle, !report.depends_on_pods);
         if self.is_idle {
             report.look_again_in(IDLE_INTERVAL);

@@ -1,9 +1,10 @@
 //! Each loop says by when it will turn again. `/livez` fails once one is late.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// The jobs share a thread, and building the model of a very large cluster keeps it for a while.
@@ -19,10 +20,6 @@ pub struct Heartbeat {
 }
 
 impl Heartbeats {
-    fn deadlines(&self) -> MutexGuard<'_, BTreeMap<&'static str, Instant>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn register(&self, name: &'static str) -> Heartbeat {
         Heartbeat {
             all: self.clone(),
@@ -32,7 +29,7 @@ impl Heartbeats {
 
     /// The name of a loop that is late.
     pub fn stopped(&self) -> Option<&'static str> {
-        let deadlines = self.deadlines();
+        let deadlines = self.0.lock();
         deadlines
             .iter()
             .find(|(_, deadline)| Instant::now() > **deadline)
@@ -43,13 +40,14 @@ impl Heartbeats {
 impl Heartbeat {
     pub fn next_within(&self, time: Duration) {
         self.all
-            .deadlines()
+            .0
+            .lock()
             .insert(self.name, Instant::now() + time + GRACE);
     }
 }
 
 impl Drop for Heartbeat {
     fn drop(&mut self) {
-        self.all.deadlines().remove(self.name);
+        self.all.0.lock().remove(self.name);
     }
 }

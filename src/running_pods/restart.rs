@@ -84,8 +84,8 @@ pub struct Restart {
 impl Restart {
     /// None for any other kind: a bare pod would be lost, and a Job's work with its pod.
     pub(super) fn of(row: &WorkloadRow) -> Option<Self> {
-        let kind = match row.kind.as_str() {
-            _ if !row.group.is_empty() => return None,
+        let kind = match row.workload.kind.as_str() {
+            _ if !row.workload.group.is_empty() => return None,
             "Deployment" => Rollable::Deployment,
             "StatefulSet" => Rollable::StatefulSet,
             _ => return None,
@@ -94,7 +94,7 @@ impl Restart {
             title: row.title(),
             kind,
             vetted: Vetted::default(),
-            workload: row.workload(),
+            workload: row.workload.clone(),
             due: row.due.clone(),
         })
     }

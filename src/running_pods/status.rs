@@ -98,7 +98,7 @@ pub async fn report(
     }
     findings.extend(drift::findings(&collector, only));
     let workloads = collector.into_rows();
-    let shown: HashSet<_> = workloads.iter().map(WorkloadRow::workload).collect();
+    let shown: HashSet<_> = workloads.iter().map(|row| row.workload.clone()).collect();
     warnings.extend(annotation_warnings(&snapshot, |workload| {
         shown.contains(workload)
     }));

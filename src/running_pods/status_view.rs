@@ -216,7 +216,7 @@ impl View<'_> {
         let cells = |row: &WorkloadRow| {
             let [not_ready, unreachable] = self.waits(row);
             vec![
-                safe(&row.namespace),
+                safe(&row.workload.namespace),
                 name(row),
                 ready(row),
                 not_ready,
@@ -261,8 +261,8 @@ impl View<'_> {
         );
         let mut body = table.lines().map(String::from);
         let mut lines = Vec::from_iter(body.next());
-        for namespace in rows.chunk_by(|a, b| a.namespace == b.namespace) {
-            lines.push(BOLD.paint(&namespace[0].namespace));
+        for namespace in rows.chunk_by(|a, b| a.workload.namespace == b.workload.namespace) {
+            lines.push(BOLD.paint(&namespace[0].workload.namespace));
             lines.extend(body.by_ref().take(namespace.len()));
         }
         lines.join("\n")
@@ -320,8 +320,8 @@ impl View<'_> {
 }
 
 fn name(row: &WorkloadRow) -> String {
-    let kind = row.workload().shown_kind();
-    safe(format_args!("{kind}/{}", row.name))
+    let kind = row.workload.shown_kind();
+    safe(format_args!("{kind}/{}", row.workload.name))
 }
 
 fn ready(row: &WorkloadRow) -> String {

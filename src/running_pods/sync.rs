@@ -148,7 +148,7 @@ impl<'r> SyncPlan<'r> {
                 self.waiting.push(row.title());
                 continue;
             };
-            if snapshot.run_where_they_should(&snapshot.pods_of(&row.workload())) {
+            if snapshot.run_where_they_should(&snapshot.pods_of(&row.workload)) {
                 self.in_place.push(row.title());
                 continue;
             }

@@ -24,7 +24,7 @@ use crate::cli::policies::Policies;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{BOLD, complain, print, safe, say, warn};
 use crate::cluster::{Cluster, read};
-use crate::drain::downtime::{self, DowntimeEntry};
+use crate::drain::downtime::{self};
 use crate::runner::control::Control;
 use crate::snapshot::read_rules;
 
@@ -102,12 +102,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         .collect();
     if let Some(format) = args.output {
         let pods = plan.pod_patches.len();
-        let downtime = plan.downtime();
+
         format.print(&json!({
             "workloads": plan.rows,
             "pods": pods,
             "restart": restarts,
-            "downtime": Vec::from_iter(downtime.iter().map(DowntimeEntry::of)),
+            "downtime": plan.downtime(),
             "warnings": warnings,
             "errors": errors,
         }))?;

@@ -2,10 +2,11 @@
 //! so idle or trickling clients can't lock the API server out. Only opening and closing take the lock.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Notify;
@@ -92,7 +93,7 @@ struct ListEntry {
 
 impl Drop for ListEntry {
     fn drop(&mut self) {
-        self.among.lock().remove(&self.id);
+        self.among.open.lock().remove(&self.id);
         self.among.gauge.dec();
     }
 }
@@ -117,16 +118,13 @@ impl Connections {
         connections
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<u64, OpenConnection>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn count(&self) -> usize {
-        self.lock().len()
+        self.open.lock().len()
     }
 
     fn close_overdue(&self) {
         let overdue: Vec<u64> = self
+            .open
             .lock()
             .iter()
             .filter(|(_, open)| open.connection.is_overdue())
@@ -138,7 +136,7 @@ impl Connections {
     }
 
     fn close(&self, id: u64) {
-        let removed = self.lock().remove(&id);
+        let removed = self.open.lock().remove(&id);
         if let Some(task) = removed.and_then(|open| open.task) {
             task.abort();
             self.shed.inc();
@@ -154,7 +152,7 @@ impl Connections {
 
     /// The stalest connection, from among those never answered if they are many.
     fn least_useful(&self) -> Option<u64> {
-        let all = self.lock();
+        let all = self.open.lock();
         let is_useful = |open: &OpenConnection| open.connection.useful.load(Relaxed);
         let useless = all.values().filter(|open| !is_useful(open)).count();
         let spare_useful = useless > all.len() / 4;
@@ -178,7 +176,7 @@ impl Connections {
             connection: connection.clone(),
             task: None,
         };
-        self.lock().insert(id, open);
+        self.open.lock().insert(id, open);
         self.gauge.inc();
         let listed = ListEntry {
             among: self.clone(),
@@ -189,17 +187,17 @@ impl Connections {
             let _listed = listed;
             serving.await;
         });
-        if let Some(open) = self.lock().get_mut(&id) {
+        if let Some(open) = self.open.lock().get_mut(&id) {
             open.task = Some(task.abort_handle());
         }
     }
 
     /// Lets requests in flight finish, and returns when every connection has closed.
     pub async fn finish(&self) {
-        for open in self.lock().values() {
+        for open in self.open.lock().values() {
             open.connection.finish.notify_one();
         }
-        while !self.lock().is_empty() {
+        while !self.open.lock().is_empty() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }

@@ -2,7 +2,7 @@
 //! pods that a change bears on are worked out again.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use berth_admission::decide::{NodeFacts, Rules};
@@ -13,6 +13,7 @@ use berth_scheduler::{
     ClusterObject, ClusterObjects, ClusterSnapshot, PodInfo, PrunedPod, SnapshotBuilder, Workloads,
 };
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::cache::ClusterCache;
 use super::read::note_gap;
@@ -213,7 +214,7 @@ impl CachedSnapshot {
         let mut cached: Vec<_> = cached.iter().collect();
         cached.sort_unstable_by_key(|(key, _)| *key);
 
-        let mut memo = self.memo();
+        let mut memo = self.memo.lock();
         let nodes = rules
             .as_ref()
             .map(|rules| rules.nodes.clone())
@@ -241,10 +242,6 @@ impl CachedSnapshot {
         }
         let snapshot = builder.build(rules.as_ref().map_err(String::as_str), now);
         Ok((snapshot, rules))
-    }
-
-    fn memo(&self) -> MutexGuard<'_, PodCache> {
-        self.memo.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -82,7 +82,7 @@ impl BoundPorts {
             connections: connections.clone(),
             neighbours: probes,
             stopping: live.tasks.stopping.clone(),
-            handshake_failures: metrics.handshake_failures.clone(),
+            handshake_failures: metrics.tls_handshake_failures.clone(),
         };
         let socket = self.webhook.into_std()?;
         let socket = {

@@ -27,9 +27,11 @@ pub struct ServingState {
 
 impl ServingState {
     pub fn serve_certificate(&self, pair: KeyAndChain) {
-        self.metrics.certificate_expiry.set(pair.lifetime.not_after);
         self.metrics
-            .certificate_lifetime
+            .certificate_expiry_timestamp_seconds
+            .set(pair.lifetime.not_after);
+        self.metrics
+            .certificate_lifetime_seconds
             .set(pair.lifetime.not_after - pair.lifetime.not_before);
         self.metrics.reloaded(Reloadable::Certificate, true);
         self.certificate.store(Some(Arc::new(pair.certified)));

@@ -1,17 +1,25 @@
 //! A workload that a drain takes below its `min-ready`, and why.
 
 use berth_scheduler::WorkloadName;
+use serde::Serialize;
+use serde_with::{DisplayFromStr, serde_as};
 
 use crate::wait_reasons::NoSurge;
 
-#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[serde_as]
+#[derive(Clone, Debug, PartialEq, derive_more::Display, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[display(
     "{workload} will have fewer available pods than its min-ready of {min_ready}: {cause}, and {no_surge}"
 )]
 pub struct ExpectedDowntime {
+    #[serde(flatten)]
     pub workload: WorkloadName,
     pub min_ready: usize,
+    #[serde(rename = "reason")]
+    #[serde_as(as = "DisplayFromStr")]
     pub cause: DowntimeCause,
+    #[serde_as(as = "DisplayFromStr")]
     pub no_surge: NoSurge,
 }
 

@@ -116,11 +116,17 @@ pub fn decide(mut view: DrainView, context: &DrainContext<'_>) -> DrainStep {
         step.waiting.push(ListedPod { pod, node, reason });
     }
     let mut decider = Decider::new(view, workloads, context, &clock, step);
-    let candidates: Vec<&DrainPod> = plan
-        .evict
-        .iter()
-        .filter(|pod| decider.is_candidate(pod))
-        .collect();
+    let mut candidates = Vec::new();
+    for pod in &plan.evict {
+        match decider.case_of(pod) {
+            Case::Candidate => candidates.push(pod),
+            Case::Surged(record) => decider.advance_surge(pod, record),
+            Case::Waits(reason) => decider.wait(pod, reason),
+        }
+        if decider.is_surging(pod) {
+            decider.surging_in.insert(pod.namespace.clone());
+        }
+    }
     decider.move_in_turn(candidates, &plan.evict);
     decider.finish()
 }
@@ -183,6 +189,14 @@ fn sort_pods(
             && surge::check(pod, view, context).is_ok();
     }
     EvictionPlan::make(pods, &view.daemon_sets, &view.budgets, options, clock)
+}
+
+/// What can be said of a pod, whichever others go now.
+enum Case<'p> {
+    Waits(WaitReason),
+    Surged(&'p SurgeRecord),
+    /// It is left to `move_in_turn`.
+    Candidate,
 }
 
 struct Decider<'a> {
@@ -308,24 +322,25 @@ impl<'a> Decider<'a> {
         Some(WaitReason::Error(ActionError::RefusedByBudget(why)))
     }
 
-    /// Deals with a pod whose case doesn't depend on which others go now. Says whether it is left to `move_in_turn`.
-    fn is_candidate(&mut self, pod: &DrainPod) -> bool {
+    fn is_surging(&self, pod: &DrainPod) -> bool {
+        let is_open = pod.is_surged() && !pod.finished;
+        pod.deletion.is_none() && (is_open || self.context.recent.is_ahead_of(pod, self.clock))
+    }
+
+    fn case_of<'p>(&mut self, pod: &'p DrainPod) -> Case<'p> {
         let context = self.context;
         let reason = if let Some(deletion) = pod.deletion {
             // From then on the model counts it as stuck.
             self.clock.has_passed(deletion, STOPPING_TIME);
             WaitReason::Terminating
         } else if context.recent.is_ahead_of(pod, self.clock) {
-            self.surging_in.insert(pod.namespace.clone());
             WaitReason::Surging
         } else if let Some(record) = pod.open_surge().filter(|_| !pod.finished) {
-            self.surging_in.insert(pod.namespace.clone());
-            self.advance_surge(pod, record);
-            return false;
+            return Case::Surged(record);
         } else if let Some(reason) = self.last_error(pod) {
             reason
         } else if pod.finished {
-            return true;
+            return Case::Candidate;
         } else if returning_pods::keeps_returning(pod, &self.view.snapshot, context) {
             WaitReason::KeepsReturning
         } else if let Some(record) = surge::undone(pod, &self.view.snapshot, context)
@@ -339,10 +354,9 @@ impl<'a> Decider<'a> {
         } else if let Some(reason) = self.stays_in_any_order(pod) {
             reason
         } else {
-            return true;
+            return Case::Candidate;
         };
-        self.wait(pod, reason);
-        false
+        Case::Waits(reason)
     }
 
     /// Such a pod must not keep room from the others.
@@ -444,7 +458,7 @@ impl<'a> Decider<'a> {
             capacity = capacity_check::check(snapshot, &ids, owed, context.options);
         }
         let mut prospects = HashMap::new();
-        candidates.retain(|pod| {
+        for pod in &candidates {
             // The model has no place for a pod that it could not read.
             let prospect = pod.id.and_then(|id| capacity.prospects.remove(&id));
             let prospect = prospect.unwrap_or_else(|| {
@@ -454,11 +468,11 @@ impl<'a> Decider<'a> {
                 && let EvictionVerdict::Stay(reason) = self.judge(pod, &prospect)
             {
                 self.wait(pod, reason);
-                return false;
+            } else {
+                prospects.insert(&pod.uid, prospect);
             }
-            prospects.insert(&pod.uid, prospect);
-            true
-        });
+        }
+        candidates.retain(|pod| prospects.contains_key(&pod.uid));
         let under_way = self
             .step
             .waiting

@@ -755,7 +755,7 @@ fn a_surged_pod_goes_only_once_its_deployment_can_do_without_it() {
         (
             "it stays after a failed start",
             unsurged().edit("web-0", &undone("")),
-            "SurgeUndone",
+            "NeverReady",
         ),
         (
             "and after no node came",

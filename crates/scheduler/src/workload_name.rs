@@ -2,15 +2,29 @@
 
 use berth_admission::model::metadata::MetadataView;
 use berth_admission::model::owners::{self, Replaces, Role};
+use serde::{Deserialize, Serialize};
 
 /// Drains store its displayed form.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    derive_more::Display,
+    Serialize,
+    Deserialize,
+)]
 #[display("{kind} {namespace}/{name}")]
 pub struct WorkloadName {
     pub namespace: String,
     pub kind: String,
     pub name: String,
     /// Empty for Kubernetes' own kinds.
+    #[serde(skip)]
     pub group: String,
 }
 

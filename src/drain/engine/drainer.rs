@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use berth_admission::model::metadata::HASH_LABEL;
+use berth_admission::model::node::NodeView;
 use berth_admission::model::{Labelled, Node};
 use berth_admission::policy::DrainSettings;
 use berth_drain::{
@@ -319,27 +320,17 @@ impl NodeDrainer<'_> {
         let Some(pool) = &mut self.pool else {
             return Vec::new();
         };
-        let (cluster, name) = (self.model.cluster(), pool.name);
-        let mut writes = Vec::new();
-        for (node, record) in self.records.iter() {
-            if pool.saved.get(node) != Some(record) {
-                writes.push(async move {
-                    let result = nodes::edit(cluster, node, &|view| {
-                        cordon_owner::save_record(view, name, record)
-                    })
-                    .await;
-                    (node, record, result)
-                });
-            }
-        }
-        let mut writes = futures::stream::iter(writes).buffer_unordered(nodes::CONCURRENT_WRITES);
+        let records = &*self.records;
+        let mut due: Vec<String> = records.keys().cloned().collect();
+        due.retain(|node| pool.saved.get(node) != records.get(node));
+        let save = |node: &str, view: &NodeView<'_>| {
+            cordon_owner::save_record(view, pool.name, &records[node])
+        };
         let mut failures = Vec::new();
-        while let Some((node, record, result)) = writes.next().await {
+        for (node, result) in nodes::edit_each(self.model.cluster(), due, save).await {
             match result {
-                Ok(_) => {
-                    pool.saved.insert(node.clone(), record.clone());
-                }
-                Err(error) => failures.push((node.clone(), error)),
+                Ok(_) => drop(pool.saved.insert(node.clone(), records[&node].clone())),
+                Err(error) => failures.push((node, error)),
             }
         }
         failures

@@ -1,13 +1,13 @@
 //! What a command has learnt by dry runs: which replacements are refused, and which surges.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use berth_drain::{ActionError, DrainPod, DryRunAnswers};
 use berth_scheduler::WorkloadName;
 use berth_scheduler::trial::{self, Admission};
 use futures::StreamExt;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::actions;
@@ -29,12 +29,8 @@ struct Answers {
 pub struct DryRuns(Mutex<Answers>);
 
 impl DryRuns {
-    fn lock(&self) -> MutexGuard<'_, Answers> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn answers(&self) -> DryRunAnswers {
-        let answers = self.lock();
+        let answers = self.0.lock();
         let mut refused_pods = HashMap::new();
         for (owner, (_, answer)) in &answers.pods {
             refused_pods.extend(answer.refusal().map(|why| (owner.clone(), why.to_owned())));
@@ -46,13 +42,13 @@ impl DryRuns {
     }
 
     pub(super) fn not_asked(&self) -> Option<String> {
-        trial::not_asked(self.lock().pods.values().map(|(_, answer)| answer))
+        trial::not_asked(self.0.lock().pods.values().map(|(_, answer)| answer))
     }
 
     /// Tries a pod from each template that has no recent answer. Says whether a refusal came or went.
     pub(super) async fn try_pods(&self, cluster: &Cluster, mut owners: Vec<WorkloadName>) -> bool {
         owners.retain(|owner| {
-            let answers = self.lock();
+            let answers = self.0.lock();
             answers
                 .pods
                 .get(owner)
@@ -60,7 +56,7 @@ impl DryRuns {
         });
         let mut has_changed = false;
         for (owner, mut answer) in ask_admission::of_each(cluster, owners, || ()).await {
-            let mut answers = self.lock();
+            let mut answers = self.0.lock();
             let earlier = answers.pods.remove(&owner).map(|(_, earlier)| earlier);
             let earlier = earlier.filter(|earlier| earlier.refusal().is_some());
             match (earlier, &answer) {
@@ -89,7 +85,10 @@ impl DryRuns {
         let mut is_any_refused = false;
         while let Some((pod, result)) = tries.next().await {
             if let Err(ActionError::Denied(why)) = result {
-                self.lock().refused_surges.insert(pod.workload.clone(), why);
+                self.0
+                    .lock()
+                    .refused_surges
+                    .insert(pod.workload.clone(), why);
                 is_any_refused = true;
             }
         }

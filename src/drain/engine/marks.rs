@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
 use berth_admission::model::Node;
+use berth_admission::model::node::NodeView;
 use berth_drain::eviction_mark::{self, Marker};
 use berth_drain::{ActionError, AvailabilityGuard, DrainPod, PodAction, ReadyPods};
 use futures::{StreamExt, TryStreamExt};
@@ -18,7 +19,7 @@ pub(super) struct Marks {
     /// By this machine's clock, which runs on while it is suspended.
     begun: Timestamp,
     /// The nodes that were to be written to, each with why that failed.
-    written: BTreeMap<String, Option<ClusterError>>,
+    written: BTreeMap<String, Result<bool, ClusterError>>,
     /// The siblings' nodes, as they were once all marks were written.
     nodes: Result<HashMap<String, Node>, ClusterError>,
 }
@@ -29,11 +30,11 @@ impl Marks {
         cluster: &Cluster,
         actions: &[PodAction],
     ) -> Result<Option<Self>, ClusterError> {
-        let mut pods: BTreeMap<&String, BTreeSet<String>> = BTreeMap::new();
+        let mut pods: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
         let mut sibling_nodes = BTreeSet::new();
         for action in actions {
             if let Some(guard) = action.guard() {
-                pods.entry(&action.pod.node)
+                pods.entry(action.pod.node.clone())
                     .or_default()
                     .insert(action.pod.uid.clone());
                 sibling_nodes.extend(guard.siblings.values());
@@ -47,7 +48,9 @@ impl Marks {
             id: format!("{:016x}", RandomState::new().hash_one(begun)),
             now: cluster.time().await?,
         };
-        let written = mark_all(cluster, &marker, pods).await;
+        let mark = |node: &str, view: &NodeView<'_>| marker.patch(view, &pods[node]);
+        let written = nodes::edit_each(cluster, pods.keys().cloned().collect(), mark).await;
+        let written = BTreeMap::from_iter(written);
         let nodes = read_all(cluster, sibling_nodes).await;
         Ok(Some(Self {
             marker,
@@ -64,7 +67,7 @@ impl Marks {
         guard: &AvailabilityGuard,
         ready: &ReadyPods,
     ) -> Result<(), ActionError> {
-        if let Some(Some(error)) = self.written.get(&pod.node) {
+        if let Some(Err(error)) = self.written.get(&pod.node) {
             return Err(ActionError::Failed(format!(
                 "its node can't be written to: {error}"
             )));
@@ -84,27 +87,9 @@ impl Marks {
 
     /// One that can't be taken back expires.
     pub async fn withdraw(self, cluster: &Cluster) {
-        let nodes = self.written.keys().map(|node| (node, BTreeSet::new()));
-        mark_all(cluster, &self.marker, nodes.collect()).await;
+        let unmark = |_: &str, view: &NodeView<'_>| self.marker.patch(view, &BTreeSet::new());
+        nodes::edit_each(cluster, self.written.keys().cloned().collect(), unmark).await;
     }
-}
-
-async fn mark_all(
-    cluster: &Cluster,
-    marker: &Marker,
-    pods: BTreeMap<&String, BTreeSet<String>>,
-) -> BTreeMap<String, Option<ClusterError>> {
-    let mut writes = Vec::new();
-    for (node, uids) in pods {
-        writes.push(async move {
-            let result = nodes::edit(cluster, node, &|view| marker.patch(view, &uids)).await;
-            (node.clone(), result.err())
-        });
-    }
-    futures::stream::iter(writes)
-        .buffer_unordered(nodes::CONCURRENT_WRITES)
-        .collect()
-        .await
 }
 
 async fn read_all(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use berth_admission::model::node::NodeView;
 use berth_drain::{RecentActions, room_claim};
 use futures::StreamExt;
 
@@ -25,13 +26,8 @@ impl Rooms {
         names: Vec<String>,
     ) -> Result<(), ClusterError> {
         let (now, drain) = (cluster.time().await?, &self.drain);
-        let claims = futures::stream::iter(names).map(|name| async move {
-            let result =
-                nodes::edit(cluster, &name, &|view| room_claim::claim(view, drain, now)).await;
-            (name, result)
-        });
-        let mut claims = claims.buffer_unordered(nodes::CONCURRENT_WRITES);
-        while let Some((name, result)) = claims.next().await {
+        let claim = |_: &str, view: &NodeView<'_>| room_claim::claim(view, drain, now);
+        for (name, result) in nodes::edit_each(cluster, names, claim).await {
             match result {
                 Ok(true) => self.claimed.insert(name),
                 // A user who may patch only the drained nodes must still be able to drain them.
@@ -47,9 +43,5 @@ impl Rooms {
 pub async fn release(cluster: &Cluster, drain: &str, recent: &mut RecentActions) {
     let is_free = |name: &String| recent.awaited.values().all(|awaited| awaited.node != *name);
     let free: Vec<String> = recent.claimed.extract_if(.., is_free).collect();
-    futures::stream::iter(free)
-        .for_each_concurrent(nodes::CONCURRENT_WRITES, |name| async move {
-            let _ = nodes::edit(cluster, &name, &|view| room_claim::release(view, drain)).await;
-        })
-        .await;
+    nodes::edit_each(cluster, free, |_, view| room_claim::release(view, drain)).await;
 }

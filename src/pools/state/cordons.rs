@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use berth_admission::enroll::is_member;
 use berth_admission::model::Node;
+use berth_admission::model::node::NodeView;
 use berth_admission::policy::Kind;
 use berth_diagnosis::health::drained;
 use berth_drain::cordon_owner::{DesiredCordon, HoldingPool};
@@ -86,16 +87,13 @@ impl Cordons {
         if !due.is_empty() {
             confirm(cluster, declared).await?;
         }
-        let mut writes = Vec::new();
-        for (node, desired) in &due {
-            writes.push(async move {
-                let result =
-                    nodes::edit(cluster, &node.name, &|view| desired.patch(view, now)).await;
-                (node.name.clone(), desired, result)
-            });
-        }
-        let mut writes = futures::stream::iter(writes).buffer_unordered(nodes::CONCURRENT_WRITES);
-        while let Some((name, desired, result)) = writes.next().await {
+        let due: BTreeMap<_, _> = due
+            .into_iter()
+            .map(|(node, desired)| (node.name.clone(), desired))
+            .collect();
+        let edits = |name: &str, view: &NodeView<'_>| due[name].patch(view, now);
+        for (name, result) in nodes::edit_each(cluster, due.keys().cloned().collect(), edits).await
+        {
             if let Err(error) = &result {
                 self.backoff.failed(&name);
                 let earlier = self.errors.insert(name.clone(), error.to_string());
@@ -104,7 +102,7 @@ impl Cordons {
             }
             self.errors.remove(&name);
             self.backoff.forget(&name);
-            let notice = match desired.holding.first() {
+            let notice = match due[&name].holding.first() {
                 Some(pool) => Notice::normal(
                     "Held",
                     &format!("Kept cordoned by the state of pool {}", pool.name),

@@ -261,7 +261,7 @@ impl CertificateJob {
 
     fn judge_trust(&self, context: &Context, configuration: &WebhookConfiguration, now: Timestamp) {
         let live = &context.replica.live;
-        let expired = live.metrics.certificate_expiry.get() <= now.as_second();
+        let expired = live.metrics.certificate_expiry_timestamp_seconds.get() <= now.as_second();
         let listed = match (configuration.pods_entry(), &self.serving) {
             (Some(entry), Some(serving)) => {
                 rotation::contains(&entry.client_config.ca_bundle, &serving.ca)

@@ -1,11 +1,12 @@
 //! The jobs of a replica that has a cluster, and what they share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use berth_admission::decide::NodeFacts;
 use berth_admission::model::Node;
 use berth_admission::policy::{Kind, PolicySet};
 use berth_admission::webhook_configuration::Scope;
+use parking_lot::Mutex;
 use tokio::sync::watch::Sender;
 
 use super::enroller::{Enroller, Refusals};
@@ -36,10 +37,7 @@ impl Context {
     /// None until the nodes have been listed.
     pub fn node_facts(&self, set: &PolicySet) -> Option<NodeFacts> {
         let nodes = self.nodes.borrow().clone()?;
-        let mut kept = self
-            .node_facts
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.node_facts.lock();
         Some(kept.update(set, &nodes))
     }
 

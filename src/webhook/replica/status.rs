@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use berth_admission::decide::NodeFacts;
+use berth_admission::policy::BerthResource;
 use berth_admission::policy::{Condition, Kind, PoolStatus};
 use berth_diagnosis::health::{self, ControllerCondition, PoolCounts};
 use futures::StreamExt;
@@ -17,7 +18,7 @@ use super::live_pool_counts::LivePoolCounts;
 use super::policy_snapshot::PolicySnapshot;
 use super::unreported_pools::UnreportedPools;
 use super::{Replica, stale_drained};
-use crate::cluster::berth_resources::{Content, Stored};
+use crate::cluster::berth_resources::Stored;
 use crate::cluster::changes::Changes;
 use crate::cluster::collection::Collection;
 use crate::metrics::Activity;
@@ -158,9 +159,11 @@ fn writes_due<'a>(
     let mut due = Vec::new();
     for item in snapshot.stored() {
         let mut wanted = match &item.content {
-            Content::Policy(policy) => health::of_policy(policy, &snapshot.set, counts, nodes),
-            Content::Pool(pool) => health::of_pool(pool, counts, enrollment.permitted()),
-            Content::Invalid(problem) => health::of_invalid(problem),
+            Ok(BerthResource::Policy(policy)) => {
+                health::of_policy(policy, &snapshot.set, counts, nodes)
+            }
+            Ok(BerthResource::Pool(pool)) => health::of_pool(pool, counts, enrollment.permitted()),
+            Err(problem) => health::of_invalid(problem),
         };
         // Flux and kstatus tell an old `Ready` from a new one by it.
         wanted.common.observed_generation = Some(item.generation);

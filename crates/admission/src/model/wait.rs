@@ -11,6 +11,12 @@ pub enum Wait {
     Forever,
 }
 
+impl Default for Wait {
+    fn default() -> Self {
+        Self::Seconds(0)
+    }
+}
+
 impl Wait {
     pub fn from_seconds(seconds: Option<i64>) -> Self {
         match seconds {

@@ -176,14 +176,13 @@ impl Reader {
             None => {}
             Some(BerthResource::Pool(pool)) => {
                 self.define(located, Kind::Pool, &pool.name);
-                let pool = Arc::new(pool);
+
                 if pool.spec.reserved_for.is_some() || pool.holds_nodes() {
                     self.restricted.insert(pool.name.clone(), pool.clone());
                 }
                 self.checked.pools.push(pool);
             }
             Some(BerthResource::Policy(policy)) => {
-                let policy = Arc::new(policy);
                 self.await_pools(located, &policy);
                 self.define(located, Kind::Policy, &policy.name);
                 self.checked.policies.push(policy);

@@ -21,7 +21,7 @@ pub use diagnostic::Diagnostic;
 pub use files::{Checked, check};
 pub use guardrails::{Bounds, Mode, ReservedFor};
 pub use index::{Policy, PolicySet, Pool};
-pub use object::{BerthResource, read_object};
+pub use object::{BerthResource, read_object, read_valid};
 pub use problem::{Problem, Severity};
 pub use resolve::{Origin, Resolution, Subject, WantedPlacement, WantedSpread, WantedWait};
 pub use resources::*;

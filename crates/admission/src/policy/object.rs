@@ -1,8 +1,11 @@
 //! One resource, from a file or from the cluster, to its validated form.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::Severity;
 use super::problem::Problems;
 use super::schema_check::{conform, describe, suggest, unknown_field};
 use super::{API_VERSION, GROUP, Kind, Policy, Pool, Problem, crd, rules};
@@ -12,8 +15,8 @@ use crate::yaml::Path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum BerthResource {
-    Policy(Policy),
-    Pool(Pool),
+    Policy(Arc<Policy>),
+    Pool(Arc<Pool>),
 }
 
 /// Reads as much of `object` as it can. The resource is fit for use only if no problem is an
@@ -26,16 +29,26 @@ pub fn read_object(object: &Value) -> (Option<BerthResource>, Vec<Problem>) {
             Kind::Policy => {
                 let spec = spec_of(object, kind, &mut problems);
                 rules::policy(&spec, &mut problems);
-                BerthResource::Policy(Policy { name, spec })
+                BerthResource::Policy(Policy { name, spec }.into())
             }
             Kind::Pool => {
                 let spec = spec_of(object, kind, &mut problems);
                 rules::pool(&spec, &mut problems);
-                BerthResource::Pool(Pool::new(name, spec))
+                BerthResource::Pool(Pool::new(name, spec).into())
             }
         }
     });
     (resource, problems.into_found())
+}
+
+/// As the webhook takes a stored resource: whole, or else with each of its errors.
+pub fn read_valid(object: &Value) -> Result<BerthResource, String> {
+    let (resource, mut problems) = read_object(object);
+    problems.retain(|problem| problem.severity == Severity::Error);
+    let errors: Vec<String> = problems.iter().map(ToString::to_string).collect();
+    resource
+        .filter(|_| errors.is_empty())
+        .ok_or(errors.join("; "))
 }
 
 fn kind_of(object: &Value, problems: &mut Problems) -> Option<Kind> {

@@ -49,7 +49,7 @@ impl<'r> WorkloadCollector<'r> {
             .values_mut()
             .filter(|row| row.state == SyncState::OutOfScope)
         {
-            row.state = if row.kind == "DaemonSet" {
+            row.state = if row.workload.kind == "DaemonSet" {
                 SyncState::Exempt
             } else {
                 SyncState::Unknown

@@ -32,7 +32,7 @@ pub fn findings(collector: &WorkloadCollector<'_>, namespace: Option<&str>) -> V
             message: message.into(),
         });
     }
-    if let Some(subject) = movable(collector, |row| row.workload().replaces_when_gone()) {
+    if let Some(subject) = movable(collector, |row| row.workload.replaces_when_gone()) {
         let message = format!(
             "on a dead node a StatefulSet's pod stays Terminating, and is not replaced, however short its wait; {}",
             shell::fence_advice()
@@ -118,13 +118,13 @@ fn remedy(row: &WorkloadRow) -> String {
     }
     let sync = shell::inline("berth sync");
     let restart = shell::inline("berth sync --restart");
-    let means = match (row.needs_restart, row.kind.as_str()) {
+    let means = match (row.needs_restart, row.workload.kind.as_str()) {
         (false, _) => sync.as_str(),
         (true, _) if row.runs_where_it_should => {
             "it already runs where it should, and its next rollout"
         }
         (true, _) if row.unschedulable() => "once its next pod can be scheduled, a restart",
-        (true, "Deployment" | "StatefulSet") if row.group.is_empty() => restart.as_str(),
+        (true, "Deployment" | "StatefulSet") if row.workload.group.is_empty() => restart.as_str(),
         (true, _) => "creating it again",
     };
     let mut steps = Vec::new();

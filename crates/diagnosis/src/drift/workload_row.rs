@@ -7,9 +7,10 @@ use berth_scheduler::{SchedulingResult, WorkloadName};
 use serde::Serialize;
 
 /// Whether a pod is in sync with the policy. A workload has the last state that any of its pods has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Default)]
 #[serde(rename_all = "camelCase")]
 pub enum SyncState {
+    #[default]
     OutOfScope,
     /// A DaemonSet's pod, or a mirror pod.
     Exempt,
@@ -28,12 +29,11 @@ impl SyncState {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Default)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadRow {
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
+    #[serde(flatten)]
+    pub workload: WorkloadName,
     pub in_sync: bool,
     pub state: SyncState,
     pub pods: usize,
@@ -50,9 +50,7 @@ pub struct WorkloadRow {
     pub needs_restart: bool,
     /// What it would take to bring one of its pods in sync.
     pub changes: Vec<String>,
-    /// Empty for Kubernetes' own kinds.
-    #[serde(skip)]
-    pub group: String,
+
     /// What `sync` can do without a restart.
     #[serde(skip)]
     pub changes_in_place: Vec<String>,
@@ -103,32 +101,9 @@ impl TargetNodes {
 impl WorkloadRow {
     pub(super) fn new(workload: WorkloadName) -> Self {
         Self {
-            kind: workload.kind,
-            namespace: workload.namespace,
-            name: workload.name,
+            workload,
             in_sync: true,
-            state: SyncState::OutOfScope,
-            pods: 0,
-            pods_out_of_sync: 0,
-            not_ready_seconds: Wait::Seconds(0),
-            unreachable_seconds: Wait::Seconds(0),
-            pool: None,
-            needs_restart: false,
-            changes: Vec::new(),
-            group: workload.group,
-            replicas: 0,
-            pods_ready: 0,
-            down: false,
-            changes_in_place: Vec::new(),
-            notes: Vec::new(),
-            pods_pending: 0,
-            next_pod: None,
-            why_pending: String::new(),
-            all_moved: None,
-            violations: Vec::new(),
-            due_waits: None,
-            runs_where_it_should: false,
-            due: TargetNodes::default(),
+            ..Self::default()
         }
     }
 
@@ -149,14 +124,7 @@ impl WorkloadRow {
         self.pods_pending > 0 || self.next_pod.as_ref().is_some_and(SchedulingResult::is_no)
     }
 
-    pub fn workload(&self) -> WorkloadName {
-        WorkloadName {
-            group: self.group.clone(),
-            ..WorkloadName::new(&self.kind, &self.namespace, &self.name)
-        }
-    }
-
     pub fn title(&self) -> String {
-        format!("{} {}/{}", self.kind, self.namespace, self.name)
+        self.workload.to_string()
     }
 }

@@ -7,6 +7,7 @@ use anyhow::bail;
 use berth_admission::decide::{NodeFacts, Rules};
 use berth_admission::model::Pod;
 use berth_admission::model::pod::PodRef;
+use berth_admission::policy::BerthResource;
 use berth_admission::policy::{Policy, PolicySet, Pool};
 use berth_admission::shell;
 use berth_admission::webhook_configuration::{WebhookConfiguration, opted_in};
@@ -127,10 +128,11 @@ impl Dump {
                 self.node_infos
                     .insert(node_info.node.name.clone(), node_info);
             }
-            Content::Policy(policy) => {
+            Content::Berth(None) => {}
+            Content::Berth(Some(BerthResource::Policy(policy))) => {
                 self.policies.insert(title, policy);
             }
-            Content::Pool(pool) => {
+            Content::Berth(Some(BerthResource::Pool(pool))) => {
                 self.pools.insert(title, pool);
             }
             Content::Other(object) => {

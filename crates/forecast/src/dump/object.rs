@@ -1,8 +1,6 @@
 //! One object of a dump, cut down to what the model reads.
 
-use std::sync::Arc;
-
-use berth_admission::policy::{self, BerthResource, Policy, Pool, Severity};
+use berth_admission::policy::{self, BerthResource};
 use berth_admission::wording::{clipped, without_position};
 use berth_scheduler::{ClusterObject, NodeInfo, PrunedPod};
 use jiff::Timestamp;
@@ -31,8 +29,7 @@ pub(super) enum Content {
     Pod(PrunedPod),
     /// With the minor version of its kubelet.
     Node(NodeInfo, Option<u32>),
-    Policy(Arc<Policy>),
-    Pool(Arc<Pool>),
+    Berth(Option<BerthResource>),
     Other(ClusterObject),
 }
 
@@ -119,20 +116,8 @@ fn content(kind: &str, object: &mut Value) -> serde_json::Result<Content> {
             let minor = version.and_then(|version| version.split('.').nth(1)?.parse().ok());
             Content::Node(NodeInfo::parse(&object.to_string())?, minor)
         }
-        "BerthPolicy" | "BerthPool" => resource(object),
+        // An invalid one is left out, as the webhook leaves it out.
+        "BerthPolicy" | "BerthPool" => Content::Berth(policy::read_valid(object).ok()),
         _ => Content::Other(ClusterObject::parse(kind, &object.to_string())?),
     })
-}
-
-/// An invalid one is left out, as the webhook leaves it out.
-fn resource(object: &Value) -> Content {
-    let (resource, problems) = policy::read_object(object);
-    let is_valid = problems
-        .iter()
-        .all(|problem| problem.severity != Severity::Error);
-    match resource {
-        Some(BerthResource::Policy(policy)) if is_valid => Content::Policy(policy.into()),
-        Some(BerthResource::Pool(pool)) if is_valid => Content::Pool(pool.into()),
-        _ => Content::Other(ClusterObject::Other),
-    }
 }

@@ -20,16 +20,13 @@ pub enum Fate {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadFate {
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
+    #[serde(flatten)]
+    pub workload: Arc<WorkloadName>,
     /// Of its worst pod.
     pub outcome: Fate,
     pub reason: Option<String>,
     /// How many of its pods should then have a live node and their volumes.
     pub pods_expected: usize,
-    #[serde(skip)]
-    pub workload: Arc<WorkloadName>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -132,9 +129,6 @@ impl FencePlan {
 impl WorkloadFate {
     fn new(name: &Arc<WorkloadName>, snapshot: &ClusterSnapshot) -> Self {
         Self {
-            kind: name.kind.clone(),
-            namespace: name.namespace.clone(),
-            name: name.name.clone(),
             outcome: Fate::ComesBack,
             reason: None,
             pods_expected: on_live_nodes(snapshot, name).count(),

@@ -36,9 +36,8 @@ struct FailureView {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct WorkloadView {
-    kind: String,
-    namespace: String,
-    name: String,
+    #[serde(flatten)]
+    workload: WorkloadName,
     /// Required, since without it every outage would be excused.
     #[serde(deserialize_with = "Option::deserialize")]
     seconds: Option<SecondsRange>,
@@ -49,7 +48,9 @@ struct WorkloadView {
 
 impl Entry {
     pub fn of(failure: FailureKind, workload: &WorkloadReport) -> Self {
-        let workload = WorkloadName::new(&workload.kind, &workload.namespace, &workload.name);
+        // A baseline has no groups.
+        let mut workload = workload.workload.clone();
+        workload.group.clear();
         Self { workload, failure }
     }
 }
@@ -71,9 +72,8 @@ impl Baseline {
             for row in failure.workloads {
                 let passes = row.passes.context("its forecast was made without a gate, so it doesn't say which workloads failed")?;
                 if !passes || row.in_baseline {
-                    let workload = WorkloadName::new(&row.kind, &row.namespace, &row.name);
                     let entry = Entry {
-                        workload,
+                        workload: row.workload,
                         failure: failure.kind,
                     };
                     *entries.entry(entry).or_default() |= row.seconds.is_none();

@@ -18,7 +18,10 @@ pub struct Limits {
 impl Limits {
     pub fn of(&self, workload: &WorkloadReport) -> MaxOutage {
         let none = WorkloadNeeds::default();
-        let namespace = self.namespaces.get(&workload.namespace).unwrap_or(&none);
+        let namespace = self
+            .namespaces
+            .get(&workload.workload.namespace)
+            .unwrap_or(&none);
         workload
             .needs
             .max_outage(namespace, MaxOutage::Seconds(self.default_seconds))
@@ -30,7 +33,7 @@ impl Limits {
 
     /// Whether its limit comes from a valid annotation, its own or its namespace's.
     pub fn are_stated_for(&self, workload: &WorkloadReport) -> bool {
-        let namespace = self.namespaces.get(&workload.namespace);
+        let namespace = self.namespaces.get(&workload.workload.namespace);
         let mut both = namespace.into_iter().chain([&workload.needs]);
         self.invalid_annotations(workload).is_empty() && both.any(WorkloadNeeds::states_max_outage)
     }
@@ -45,10 +48,12 @@ impl Limits {
             .into_iter()
             .flatten()
             .map(|error| format!("{}: {error}", workload.workload));
-        let namespace = self.namespaces.get(&workload.namespace);
+        let namespace = self.namespaces.get(&workload.workload.namespace);
         let of_namespace = namespace.and_then(WorkloadNeeds::invalid_max_outage);
-        own.chain(of_namespace.map(|error| format!("Namespace {}: {error}", workload.namespace)))
-            .collect()
+        own.chain(
+            of_namespace.map(|error| format!("Namespace {}: {error}", workload.workload.namespace)),
+        )
+        .collect()
     }
 }
 

@@ -95,12 +95,9 @@ impl<'a> Forecaster<'a> {
     ) -> (&mut ClusterSnapshot, Vec<PodId>) {
         let all = failures.iter().flat_map(|failure| &failure.workloads);
         let down = all.filter(|workload| workload.down);
-        let down: HashSet<_> = down
-            .map(|workload| (&workload.namespace, &workload.name))
-            .collect();
+        let down: HashSet<_> = down.map(|row| &row.workload).collect();
         let pods = self.snapshot.pods();
-        let pods =
-            pods.filter(|(_, pod)| down.contains(&(&pod.workload.namespace, &pod.workload.name)));
+        let pods = pods.filter(|(_, pod)| down.contains(&*pod.workload));
         let pods = pods.map(|(id, _)| id).collect();
         (&mut self.snapshot, pods)
     }
@@ -219,9 +216,6 @@ impl<'a> Forecaster<'a> {
             .map(|fix| fix.text.clone())
             .reduce(|all, next| format!("{all}; and {next}"));
         WorkloadReport {
-            kind: name.kind.clone(),
-            namespace: name.namespace.clone(),
-            name: name.name.clone(),
             pods: counts.pods.max(impact.lost.len()),
             pods_lost: impact.lost.len(),
             pods_replaced: impact.replaced,

@@ -59,9 +59,8 @@ pub struct WebhookReport {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadReport {
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
+    #[serde(flatten)]
+    pub workload: WorkloadName,
     pub pods: usize,
     pub pods_lost: usize,
     pub pods_replaced: usize,
@@ -86,8 +85,7 @@ pub struct WorkloadReport {
     pub command: Option<String>,
     #[serde(skip)]
     pub needs: WorkloadNeeds,
-    #[serde(skip)]
-    pub workload: WorkloadName,
+
     #[serde(skip)]
     pub phases: Phases,
     /// Whether its wait is all that there is to say.

@@ -23,12 +23,14 @@ use serde::{Deserialize, Serialize};
     Deserialize,
     strum::Display,
     strum::IntoStaticStr,
+    clap::ValueEnum,
 )]
 #[strum(serialize_all = "lowercase")]
 pub enum FailureKind {
     Node,
     Zone,
     Pool,
+    #[value(skip)]
     Selection,
 }
 

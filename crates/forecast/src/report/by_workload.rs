@@ -77,7 +77,7 @@ impl<'r> WorkloadSummary<'r> {
     }
 
     pub fn namespace(&self) -> &'r str {
-        &self.worst.workload.namespace
+        &self.worst.workload.workload.namespace
     }
 
     /// Each names the workload and the failure.

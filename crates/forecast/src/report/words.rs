@@ -8,13 +8,9 @@ use crate::gate::GateResult;
 use crate::outage::{FailureReport, Outcome, WorkloadReport};
 
 /// As `Deployment shop/web`.
-pub fn title(workload: &WorkloadReport) -> String {
-    format!(
-        "{} {}/{}",
-        workload.workload.shown_kind(),
-        workload.namespace,
-        workload.name
-    )
+pub fn title(row: &WorkloadReport) -> String {
+    let name = &row.workload;
+    format!("{} {}/{}", name.shown_kind(), name.namespace, name.name)
 }
 
 /// As `down for 1m to 1m28s`.

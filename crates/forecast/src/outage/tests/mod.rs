@@ -56,7 +56,9 @@ fn forecast_of_a(objects: &[Value], timing: Timing) -> FailureReport {
 #[track_caller]
 fn workload<'f>(failure: &'f FailureReport, name: &str) -> &'f WorkloadReport {
     let mut workloads = failure.workloads.iter();
-    workloads.find(|workload| workload.name == name).unwrap()
+    workloads
+        .find(|workload| workload.workload.name == name)
+        .unwrap()
 }
 
 fn brief(workload: &WorkloadReport) -> String {
@@ -209,9 +211,17 @@ fn pods_that_compete_for_capacity_are_all_at_risk() {
     );
     let failure = forecast(&objects, &Rules::default(), DEFAULTS);
     let (tiny, rest) = failure.workloads.split_last().unwrap();
-    assert_eq!((&*tiny.name, tiny.outcome), ("tiny", Outcome::Replaced));
+    assert_eq!(
+        (&*tiny.workload.name, tiny.outcome),
+        ("tiny", Outcome::Replaced)
+    );
     for workload in rest {
-        assert_eq!(workload.outcome, Outcome::NoRoom, "{}", workload.name);
+        assert_eq!(
+            workload.outcome,
+            Outcome::NoRoom,
+            "{}",
+            workload.workload.name
+        );
         assert!(
             workload.cause.contains("it could be any of"),
             "{}",
@@ -233,7 +243,7 @@ fn a_small_pod_may_take_a_large_ones_only_node() {
     let outcomes: Vec<_> = failure
         .workloads
         .iter()
-        .map(|workload| (&*workload.name, workload.outcome))
+        .map(|workload| (&*workload.workload.name, workload.outcome))
         .collect();
     assert_eq!(
         outcomes,

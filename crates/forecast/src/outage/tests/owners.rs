@@ -62,7 +62,10 @@ fn an_unknown_owner_is_named_with_its_group_and_with_what_is_certain() {
     objects.push(pod_under("example.com/v1", "Cluster", claim));
     let failure = forecast_of_a(&objects, DEFAULTS);
     let db = workload(&failure, "db");
-    assert_eq!((&*db.kind, db.outcome), ("Cluster", Outcome::Unknown));
+    assert_eq!(
+        (&*db.workload.kind, db.outcome),
+        ("Cluster", Outcome::Unknown)
+    );
     for name in ["Cluster.example.com", "PVC data"] {
         assert!(db.cause.contains(name), "{}", db.cause);
     }
@@ -91,7 +94,7 @@ fn a_rollouts_replica_sets_are_one_workload() {
     let failure = forecast_of_a(&objects, DEFAULTS);
     let web = workload(&failure, "web");
     assert_eq!(
-        (&*web.kind, web.pods, web.pods_lost, web.down),
+        (&*web.workload.kind, web.pods, web.pods_lost, web.down),
         ("Rollout", 3, 1, true)
     );
     objects.retain(|object| object["kind"] == "Pod");

@@ -164,7 +164,7 @@ fn berths_own_death() {
         let web = failure
             .workloads
             .iter()
-            .find(|workload| workload.name == "web");
+            .find(|workload| workload.workload.name == "web");
         assert_eq!(brief(web.unwrap()), expected, "{policy} {spec}");
         assert_eq!(failure.berth.is_some(), said.is_some());
         assert!(
