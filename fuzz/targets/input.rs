@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use berth_admission::decide::Rules;
 use berth_admission::decide::{self, AppliedRecord, DecisionContext, NodeFacts};
 use berth_admission::import::Import;
 use berth_admission::model::labels::NamedLabels;
@@ -137,10 +138,15 @@ pub fn policy(input: &[u8]) {
 
 pub fn manifest(input: &[u8]) {
     let manifests = Manifests::read(&source(input), "mesh");
+    let rules = Rules {
+        set: PolicySet::new(
+            POLICIES.policies().cloned().map(Into::into),
+            POLICIES.pools().cloned().map(Into::into),
+        ),
+        ..Rules::default()
+    };
     for workload in &manifests.workloads {
-        if let Ok(explained) = in_context(&POLICIES, |context| {
-            manifest::explain(workload, &manifests, context, true)
-        }) {
+        if let Ok(explained) = manifest::explain(workload, &manifests, &rules) {
             settles(&explained.pod.value(), &POLICIES);
         }
     }

@@ -30,7 +30,7 @@ pub const ADMISSION_POLICIES: Collection = typed::<ValidatingAdmissionPolicy>();
 pub const ADMISSION_BINDINGS: Collection = typed::<ValidatingAdmissionPolicyBinding>();
 pub const CLUSTER_ROLES: Collection = typed::<rbac::v1::ClusterRole>();
 
-const fn typed<K: Resource>() -> Collection {
+pub const fn typed<K: Resource>() -> Collection {
     Collection::new(K::API_VERSION, K::URL_PATH_SEGMENT)
 }
 
@@ -40,7 +40,7 @@ pub struct ObjectSource {
     pub part: ObjectKind,
     pub kind: &'static str,
     pub collection: Collection,
-    pub labels: Option<&'static str>,
+    pub labels: &'static str,
 }
 
 const fn source<K: Resource>(part: ObjectKind) -> ObjectSource {
@@ -48,7 +48,7 @@ const fn source<K: Resource>(part: ObjectKind) -> ObjectSource {
         part,
         kind: K::KIND,
         collection: typed::<K>(),
-        labels: None,
+        labels: "",
     }
 }
 
@@ -73,7 +73,7 @@ pub const OBJECT_SOURCES: [ObjectSource; OBJECT_SOURCE_COUNT] = [
     source::<apps::v1::StatefulSet>(ObjectKind::Workloads),
     ObjectSource {
         // A Deployment speaks for its ReplicaSets, which may be ten times as many.
-        labels: Some("!pod-template-hash"),
+        labels: "!pod-template-hash",
         ..source::<apps::v1::ReplicaSet>(ObjectKind::Workloads)
     },
     source::<batch::v1::Job>(ObjectKind::Workloads),

@@ -25,7 +25,7 @@ pub struct KindCache<T> {
 /// What a store is a watch of.
 pub(crate) struct Source<T> {
     pub collection: Collection,
-    pub labels: &'static str,
+    pub labels: Arc<str>,
     pub parse: SharedParse<T>,
 }
 
@@ -116,6 +116,7 @@ impl<T> KindCache<T> {
         let (editor, objects) = watch::channel(self.objects.borrow().clone());
         let source = Source {
             parse: self.source.parse.clone(),
+            labels: self.source.labels.clone(),
             ..self.source
         };
         Self {

@@ -28,6 +28,42 @@ struct LeaseState {
     anothers: Option<(Option<String>, Instant)>,
 }
 
+impl LeaseState {
+    fn good_until(&self) -> Option<Instant> {
+        self.good_until.filter(|until| Instant::now() < *until)
+    }
+
+    /// Takes in a reading of the Lease. `is_ours` is None if nobody holds it.
+    fn observe(&mut self, is_ours: Option<bool>, version: &Option<String>) {
+        if is_ours != Some(false) {
+            self.anothers = None;
+        } else if self
+            .anothers
+            .as_ref()
+            .is_none_or(|(seen, _)| seen != version)
+        {
+            self.anothers = Some((version.clone(), Instant::now()));
+        }
+        if is_ours != Some(true) {
+            self.good_until = None;
+        }
+    }
+
+    /// One that was deleted is not free either, while its holder may not have noticed.
+    fn is_free(&self) -> bool {
+        self.anothers
+            .as_ref()
+            .is_none_or(|(_, since)| since.elapsed() >= DURATION)
+    }
+
+    fn renewed(sent: Instant) -> Self {
+        Self {
+            good_until: Some(sent + GOOD_FOR),
+            anothers: None,
+        }
+    }
+}
+
 pub struct LeaderLease {
     cluster: Cluster,
     name: String,
@@ -72,10 +108,7 @@ impl LeaderLease {
 
     /// None unless it is held now.
     pub fn good_until(&self) -> Option<Instant> {
-        self.state
-            .lock()
-            .good_until
-            .filter(|until| Instant::now() < *until)
+        self.state.lock().good_until()
     }
 
     /// The clock of a machine that was suspended doesn't show it, so this also looks at the Lease.
@@ -94,20 +127,10 @@ impl LeaderLease {
         let Some(lease) = self.leases().find(&self.name).await? else {
             return Ok(None);
         };
-        let mut state = self.state.lock();
-        let version = &lease.metadata.resource_version;
-        if holder(&lease).is_none_or(|holder| holder == self.identity) {
-            state.anothers = None;
-        } else if state
-            .anothers
-            .as_ref()
-            .is_none_or(|(seen, _)| seen != version)
-        {
-            state.anothers = Some((version.clone(), Instant::now()));
-        }
-        if holder(&lease) != Some(&self.identity) {
-            state.good_until = None;
-        }
+        let is_ours = holder(&lease).map(|holder| holder == self.identity);
+        self.state
+            .lock()
+            .observe(is_ours, &lease.metadata.resource_version);
         Ok(Some(lease))
     }
 
@@ -123,14 +146,7 @@ impl LeaderLease {
 
     async fn hold(&self) -> Result<(), ClusterError> {
         let lease = self.read().await?;
-        // One that was deleted is not free either, while its holder may not have noticed.
-        if self
-            .state
-            .lock()
-            .anothers
-            .as_ref()
-            .is_some_and(|(_, since)| since.elapsed() < DURATION)
-        {
+        if !self.state.lock().is_free() {
             return Ok(());
         }
         let (sent, now) = (Instant::now(), format!("{:.6}", Timestamp::now()));
@@ -152,10 +168,7 @@ impl LeaderLease {
                 self.leases().create(&new).await?;
             }
         }
-        *self.state.lock() = LeaseState {
-            good_until: Some(sent + GOOD_FOR),
-            anothers: None,
-        };
+        *self.state.lock() = LeaseState::renewed(sent);
         Ok(())
     }
 
@@ -176,5 +189,47 @@ impl LeaderLease {
             }
         };
         let _ = tokio::time::timeout(CALL_LIMIT, release).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[tokio::test(start_paused = true)]
+    async fn the_holder_stops_before_a_standby_may_start() {
+        let holder = LeaseState::renewed(Instant::now());
+        let mut standby = LeaseState::default();
+        for second in 0..20 {
+            standby.observe(Some(false), &Some("1".into()));
+            assert_eq!(holder.good_until().is_some(), second < 10, "{second}");
+            assert_eq!(standby.is_free(), second >= 15, "{second}");
+            advance(SECOND).await;
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_renewal_starts_the_standbys_wait_again() {
+        let mut standby = LeaseState::default();
+        for version in 0..3 {
+            standby.observe(Some(false), &Some(version.to_string()));
+            advance(DURATION - SECOND).await;
+            assert!(!standby.is_free());
+        }
+        standby.observe(None, &Some("released".into()));
+        assert!(standby.is_free());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_holder_that_reads_another_name_stops_at_once() {
+        for (is_ours, holds) in [(Some(true), true), (Some(false), false), (None, false)] {
+            let mut state = LeaseState::renewed(Instant::now());
+            state.observe(is_ours, &None);
+            assert_eq!(state.good_until().is_some(), holds);
+        }
     }
 }

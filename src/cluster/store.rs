@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::Query;
 use super::collection::Collection;
 use super::raw::Raw;
 use super::transport::WATCH_SECONDS;
@@ -34,14 +35,6 @@ pub(crate) type SharedParse<T> = Arc<dyn Fn(&str) -> serde_json::Result<T> + Sen
 /// Why a watch's objects are not current, if they aren't. It is sent anew whenever they change.
 pub(crate) type WatchStatus = watch::Receiver<Option<ClusterError>>;
 
-/// Which objects of a collection are watched.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Selection<'a> {
-    pub namespace: &'a str,
-    pub name: Option<&'a str>,
-    pub labels: Option<&'static str>,
-}
-
 /// What a `Store` can hold.
 pub trait Storable: PartialEq + Send + Sync + 'static {}
 impl<T: PartialEq + Send + Sync + 'static> Storable for T {}
@@ -56,12 +49,12 @@ pub struct Watcher<'a> {
 
 impl Watcher<'_> {
     pub fn all<T: Storable>(&self, collection: Collection, parse: Parse<T>) -> Store<T> {
-        self.spawn::<T, false>(collection, Selection::default(), Arc::new(parse))
+        self.spawn::<T, false>(collection, Query::default(), Arc::new(parse))
             .0
     }
 
     pub fn metadata<T: Storable>(&self, collection: Collection, parse: Parse<T>) -> Store<T> {
-        self.spawn::<T, true>(collection, Selection::default(), Arc::new(parse))
+        self.spawn::<T, true>(collection, Query::default(), Arc::new(parse))
             .0
     }
 
@@ -73,11 +66,8 @@ impl Watcher<'_> {
         name: &str,
         parse: Parse<T>,
     ) -> Store<T> {
-        let selection = Selection {
-            namespace,
-            name: Some(name),
-            labels: None,
-        };
+        let fields = format!("metadata.name={name}");
+        let selection = Query::within(namespace).fields(&fields);
         self.spawn::<T, false>(collection, selection, Arc::new(parse))
             .0
     }
@@ -85,20 +75,15 @@ impl Watcher<'_> {
     pub(crate) fn spawn<T: Storable, const METADATA_ONLY: bool>(
         &self,
         collection: Collection,
-        selection: Selection<'_>,
+        selection: Query<'_>,
         parse: SharedParse<T>,
     ) -> (Store<T>, WatchStatus) {
-        let Selection {
-            namespace,
-            name,
-            labels,
-        } = selection;
-        let api = collection.api::<Raw<METADATA_ONLY>>(&self.cluster.client, namespace);
-        let mut config = watcher::Config::default()
+        let api = collection.api::<Raw<METADATA_ONLY>>(&self.cluster.client, selection.namespace);
+        let config = watcher::Config::default()
             .timeout(WATCH_SECONDS)
-            .page_size(PAGE_SIZE);
-        config.field_selector = name.map(|name| format!("metadata.name={name}"));
-        config.label_selector = labels.map(String::from);
+            .page_size(PAGE_SIZE)
+            .fields(selection.fields)
+            .labels(selection.labels);
         let (status, status_receiver) =
             watch::channel(Some(ClusterError::NotListed(collection.plural)));
         let (sender, receiver) = watch::channel(None);
@@ -113,7 +98,7 @@ impl Watcher<'_> {
             plural: collection.plural,
             metrics: self.metrics.clone(),
         };
-        let span = tracing::info_span!("watch", resource = collection.plural, name);
+        let span = tracing::info_span!("watch", resource = collection.plural, selection.fields);
         let alarm = self.broken.clone().drop_guard();
         tokio::spawn(async move {
             tokio::select! {

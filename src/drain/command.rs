@@ -2,12 +2,11 @@
 
 use anyhow::{Context, ensure};
 use berth_admission::wording::{counted, listed};
-use serde::Serialize;
 
 use super::engine::Drain;
 use super::flags::EvictionFlags;
 use super::node_flags::NodeFlags;
-use super::plan_output::DrainOutput;
+use super::plan_output;
 use super::{events_view, plan_view};
 use crate::cli::consent::Consent;
 use crate::cli::exit::Finished;
@@ -35,13 +34,6 @@ pub struct Args {
     flags: EvictionFlags,
 }
 
-#[derive(Serialize)]
-struct PlanOutput<'a> {
-    nodes: &'a [&'a str],
-    #[serde(flatten)]
-    drain: DrainOutput<'a>,
-}
-
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let mut options = args.flags.options()?;
     options.ignore_daemon_sets = args.ignore_daemonsets;
@@ -58,10 +50,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let names: Vec<&str> = drain.nodes.iter().map(|node| node.name.as_str()).collect();
     let nodes = counted(names.len(), "node");
     if let Some(format) = args.output {
-        format.print(&PlanOutput {
-            nodes: &names,
-            drain: DrainOutput::of(&drain.plan),
-        })?;
+        format.print(&plan_output::of(&names, &drain.plan))?;
     } else {
         print(BOLD.paint(format_args!("Cordon {nodes}")));
         print(format_args!("  {}", safe(listed(&names))));

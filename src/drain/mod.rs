@@ -8,5 +8,4 @@ pub mod flags;
 pub mod node_flags;
 pub mod plan_output;
 pub mod plan_view;
-pub mod select_nodes;
 pub mod uncordon_command;

@@ -5,10 +5,10 @@ use berth_admission::enroll::is_member;
 use berth_admission::model::Node;
 use berth_admission::shell;
 
-use super::select_nodes::find_pool;
 use crate::cli::policies::Policies;
 use crate::cli::terminal::warn;
 use crate::cluster::{Cluster, read};
+use crate::pools::find_pool::find_pool;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("nodes").required(true))]

@@ -9,7 +9,7 @@ use berth_forecast::dump::stream::Objects;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeSeed;
 
-use super::sources::{self, ReadError};
+use super::sources::{self, unreadable};
 use super::without_logs::WithoutLogs;
 
 const MAX_JSON_BYTES: u64 = 16 << 30;
@@ -18,12 +18,12 @@ const MAX_JSON_BYTES: u64 = 16 << 30;
 pub fn read_dump(
     paths: &[PathBuf],
     watch: impl Fn(Box<dyn Read>) -> Box<dyn Read>,
-) -> Result<Dump, ReadError> {
+) -> anyhow::Result<Dump> {
     let mut dump = Dump::default();
     for path in sources::find_all(paths)? {
         let read =
             sources::open(&path).and_then(|bytes| read_dump_file(&path, watch(bytes), &mut dump));
-        read.map_err(|cause| ReadError::new(&path, cause))?;
+        read.map_err(|cause| unreadable(&path, cause))?;
         dump.end_file(&sources::name(&path));
     }
     Ok(dump)

@@ -1,6 +1,7 @@
 //! Finds the files that paths name, and reads one whole.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,30 +10,18 @@ use berth_admission::yaml::SourceFile;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-#[derive(Debug, thiserror::Error)]
-#[error("can't read {}: {cause}", path.display())]
-pub struct ReadError {
-    path: PathBuf,
-    cause: io::Error,
-}
-
 pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-impl ReadError {
-    pub(super) fn new(path: &Path, cause: io::Error) -> Self {
-        Self {
-            path: path.into(),
-            cause,
-        }
-    }
+pub(super) fn unreadable(path: &Path, cause: impl Display) -> anyhow::Error {
+    anyhow::anyhow!("can't read {}: {cause}", path.display())
 }
 
-pub fn read_file(path: &Path) -> Result<SourceFile, ReadError> {
+pub fn read_file(path: &Path) -> anyhow::Result<SourceFile> {
     let bytes = open(path)
         .and_then(read_bytes)
-        .map_err(|cause| ReadError::new(path, cause))?;
+        .map_err(|cause| unreadable(path, cause))?;
     Ok(SourceFile {
         name: name(path),
         bytes,
@@ -64,7 +53,7 @@ pub(super) fn read_bytes(reader: impl Read) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn read_all(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
+pub fn read_all(paths: &[PathBuf]) -> anyhow::Result<Vec<SourceFile>> {
     find_all(paths)?
         .iter()
         .map(|path| read_file(path))
@@ -72,7 +61,7 @@ pub fn read_all(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
 }
 
 /// The same, unless they are Kustomize's input, which may come out in another namespace or with other labels.
-pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
+pub fn read_manifests(paths: &[PathBuf]) -> anyhow::Result<Vec<SourceFile>> {
     const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
     for file in find_all(paths)? {
         let folder = file.parent().unwrap_or(&file);
@@ -87,20 +76,20 @@ pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<SourceFile>, ReadError> {
                 "it has a kustomization, so only its build says what would run; pipe that in: kubectl kustomize {} | berth explain -f - ...",
                 folder.display()
             );
-            return Err(ReadError::new(folder, io::Error::other(advice)));
+            return Err(unreadable(folder, advice));
         }
     }
     read_all(paths)
 }
 
 /// Each file once, however often it is named. A folder gives the YAML and JSON files below it.
-pub(super) fn find_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>, ReadError> {
+pub(super) fn find_all(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     let mut seen = BTreeSet::new();
     let mut files = Vec::new();
     for path in paths {
         if !visit(path, &mut seen, &mut files)? {
-            let cause = io::Error::other("the folder has no .yaml, .yml or .json file");
-            return Err(ReadError::new(path, cause));
+            let cause = "the folder has no .yaml, .yml or .json file";
+            return Err(unreadable(path, cause));
         }
     }
     Ok(files)
@@ -111,7 +100,7 @@ fn visit(
     path: &Path,
     seen: &mut BTreeSet<PathBuf>,
     files: &mut Vec<PathBuf>,
-) -> Result<bool, ReadError> {
+) -> anyhow::Result<bool> {
     // A pipe from the shell has no canonical path.
     if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
         return Ok(true);
@@ -120,7 +109,7 @@ fn visit(
         files.push(path.into());
         return Ok(true);
     }
-    let entries = sorted_entries(path).map_err(|cause| ReadError::new(path, cause))?;
+    let entries = sorted_entries(path).map_err(|cause| unreadable(path, cause))?;
     let mut any = false;
     for entry in entries {
         // Hidden names are editors' scratch files, and the versions inside a mounted ConfigMap.

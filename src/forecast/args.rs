@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_forecast::outage::{FailureKind, NodeSelection};
-use berth_scheduler::forecast_settings::{Delay, ForecastSettings, Seconds};
+use berth_scheduler::forecast_settings::ForecastSettings;
 
 use crate::cli::flags;
 use crate::cli::policies::Policies;
@@ -76,59 +76,10 @@ pub struct Args {
     #[arg(short, long)]
     pub output: Option<Output>,
     #[command(flatten)]
-    pub settings: Settings,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "What no API shows (each wins over the chart's value `forecast`)")]
-pub struct Settings {
-    /// The cloud deletes the dead Nodes this long after the failure [default: never]
-    #[arg(long, value_name = "DURATION")]
-    nodes_deleted_after: Option<Delay>,
-    /// Someone or something fences the dead nodes this long after the failure [default: never]
-    #[arg(long, value_name = "DURATION")]
-    nodes_fenced_after: Option<Delay>,
+    pub settings: ForecastSettings,
     /// The controller's job of that name is on [default: if its pods show that]
     #[arg(long)]
     pub fast_eviction: bool,
-    /// An autoscaler has a node ready this long after a pod is left Pending [default: never]
-    #[arg(long, value_name = "DURATION")]
-    nodes_added_after: Option<Delay>,
-    /// Another name of a scheduler that has the default filters (repeatable)
-    #[arg(long, value_name = "NAME")]
-    scheduler_name: Vec<String>,
-    /// As the controller manager's flag [default: 50s, or 40s before Kubernetes 1.32]
-    #[arg(long, value_name = "DURATION")]
-    node_monitor_grace_period: Option<Seconds>,
-    /// As the controller manager's flag [default: 5s]
-    #[arg(long, value_name = "DURATION")]
-    node_monitor_period: Option<Seconds>,
-    /// As the controller manager's flag: nodes tainted in a second, in each zone [default: 0.1]
-    #[arg(long, value_name = "RATE", value_parser = rate)]
-    node_eviction_rate: Option<f64>,
-    /// As the controller manager's flag: requests in a second, for each controller [default: 20]
-    #[arg(long, value_name = "RATE", value_parser = qps)]
-    kube_api_qps: Option<f64>,
-}
-
-impl From<&Settings> for ForecastSettings {
-    fn from(flags: &Settings) -> Self {
-        Self {
-            node_monitor_grace_period: flags.node_monitor_grace_period,
-            node_monitor_period: flags.node_monitor_period,
-            node_eviction_rate: flags.node_eviction_rate,
-            kube_api_qps: flags.kube_api_qps,
-            nodes_deleted_after: flags.nodes_deleted_after,
-            nodes_fenced_after: flags.nodes_fenced_after,
-            nodes_added_after: flags.nodes_added_after,
-            scheduler_names: flags.scheduler_name.clone(),
-        }
-    }
-}
-
-fn qps(text: &str) -> Result<f64, &'static str> {
-    let qps = text.parse().ok().filter(|qps| (1e-3..=1e6).contains(qps));
-    qps.ok_or("expected a number of requests in a second, such as 20")
 }
 
 fn labels(text: &str) -> anyhow::Result<NodeSelection> {
@@ -136,14 +87,6 @@ fn labels(text: &str) -> anyhow::Result<NodeSelection> {
         text: text.into(),
         selector: text.parse()?,
     })
-}
-
-fn rate(text: &str) -> Result<f64, &'static str> {
-    let rate = text
-        .parse()
-        .ok()
-        .filter(|rate| *rate == 0.0 || (1e-6..=1e6).contains(rate));
-    rate.ok_or("expected a number of nodes in a second, such as 0.1")
 }
 
 impl Args {

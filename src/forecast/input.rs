@@ -93,11 +93,11 @@ pub fn settle_timing(args: &Args, input: &mut ForecastInput) -> Timing {
             input.errors.push(error);
             ForecastSettings::default()
         });
-    let settings = ForecastSettings::from(&args.settings).or(of_chart);
+    let settings = args.settings.clone().or(of_chart);
     let timing = Timing::new(&settings, input.minor);
     input.snapshot.scheduler_names = settings.scheduler_names;
     Timing {
-        fast_eviction: args.settings.fast_eviction,
+        fast_eviction: args.fast_eviction,
         ..timing
     }
 }

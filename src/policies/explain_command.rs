@@ -101,7 +101,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let mut explanations = Vec::new();
     let mut errors = manifests.errors.clone();
     for workload in &manifests.workloads {
-        match explain(&rules, &manifests, workload) {
+        match manifest::explain(workload, &manifests, &rules) {
             Ok(mut explanation) => {
                 if !workload.is_running {
                     explanation.face(&reservations, &grants);
@@ -168,22 +168,6 @@ fn rules(
         cluster_default,
         nodes: NodeFacts::default(),
     })
-}
-
-fn explain(
-    rules: &Rules,
-    manifests: &Manifests,
-    workload: &ManifestWorkload,
-) -> anyhow::Result<Explanation> {
-    let covering = rules.covering(&workload.namespace);
-    let in_scope = covering.is_some() || rules.configuration.is_none();
-    let running = workload.is_running;
-    let context = rules.context(
-        &workload.namespace,
-        covering.as_deref().unwrap_or_default(),
-        running,
-    );
-    manifest::explain(workload, manifests, context, in_scope)
 }
 
 /// Says what else the user could pass, where the input left something open.

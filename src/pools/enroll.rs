@@ -19,7 +19,7 @@ use crate::cluster::{Cluster, ClusterError, pods, read};
 use crate::drain::engine::{
     CommandDrain, DrainOutcome, DrainPlan, DryRuns, EvictionEvent, PodScope,
 };
-use crate::drain::select_nodes::find_pool;
+use crate::pools::find_pool::find_pool;
 use crate::runner::control::{Control, RunError};
 use crate::snapshot::cached::CachedSnapshot;
 

@@ -1,12 +1,8 @@
 //! `berth pool enroll`
 
-use std::collections::BTreeMap;
-
 use anyhow::ensure;
-use berth_admission::enroll::ShutOut;
 use berth_admission::shell;
 use berth_admission::wording::{counted, listed};
-use serde::Serialize;
 
 use super::enroll::{Enroll, NodeEdits};
 use crate::cli::consent::Consent;
@@ -16,7 +12,7 @@ use crate::cli::format::Format;
 use crate::cli::policies::Policies;
 use crate::cli::terminal::{BAD, BOLD, complain, print, safe, say};
 use crate::drain::flags::EvictionFlags;
-use crate::drain::plan_output::DrainOutput;
+use crate::drain::plan_output;
 use crate::drain::{events_view, plan_view};
 
 #[derive(clap::Args)]
@@ -37,15 +33,6 @@ pub struct Args {
     flags: EvictionFlags,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PlanOutput<'a> {
-    nodes: &'a BTreeMap<String, NodeEdits>,
-    #[serde(flatten)]
-    drain: DrainOutput<'a>,
-    shut_out: &'a [ShutOut],
-}
-
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let options = args.flags.options()?;
     let cluster = connection.open().await?;
@@ -60,11 +47,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     .await?;
 
     if let Some(format) = args.output {
-        format.print(&PlanOutput {
-            nodes: &enroll.edits,
-            drain: DrainOutput::of(&enroll.drain),
-            shut_out: &enroll.shut_out,
-        })?;
+        let mut plan = plan_output::of(&enroll.edits, &enroll.drain);
+        plan["shutOut"] = serde_json::json!(enroll.shut_out);
+        format.print(&plan)?;
     } else {
         render(&enroll);
     }

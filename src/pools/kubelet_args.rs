@@ -7,7 +7,7 @@ use crate::cli::flags::Connection;
 use crate::cli::format::Format;
 use crate::cli::policies::Policies;
 use crate::cli::terminal::{print, warn};
-use crate::drain::select_nodes::find_pool;
+use crate::pools::find_pool::find_pool;
 
 #[derive(clap::Args)]
 pub struct Args {

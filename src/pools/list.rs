@@ -14,7 +14,7 @@ use crate::cli::format::Listing;
 use crate::cli::policies::Policies;
 use crate::cli::terminal::{WARN, print, safe, say, table, warn};
 use crate::cluster::read;
-use crate::drain::select_nodes::find_pool;
+use crate::pools::find_pool::find_pool;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,6 +3,7 @@
 pub mod command;
 pub mod enroll;
 pub mod enroll_command;
+pub mod find_pool;
 pub mod kubelet_args;
 pub mod list;
 pub mod reserve;

@@ -17,6 +17,8 @@ use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use serde_json::json;
 use tokio::time::Instant;
 
+use crate::cluster::collection::{Collection, typed};
+use crate::cluster::from_json;
 use crate::cluster::{Cluster, ClusterError, pods};
 use crate::runner::control::RunError;
 use crate::snapshot::ask_admission;
@@ -49,12 +51,6 @@ impl From<ClusterError> for RestartError {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Rollable {
-    Deployment,
-    StatefulSet,
-}
-
 /// What a restart goes ahead in spite of.
 #[derive(Clone, Copy, Default)]
 pub struct Overrides {
@@ -76,7 +72,7 @@ pub struct Vetted {
 pub struct Restart {
     pub title: String,
     pub vetted: Vetted,
-    kind: Rollable,
+    collection: Collection,
     workload: WorkloadName,
     due: TargetNodes,
 }
@@ -84,15 +80,15 @@ pub struct Restart {
 impl Restart {
     /// None for any other kind: a bare pod would be lost, and a Job's work with its pod.
     pub(super) fn of(row: &WorkloadRow) -> Option<Self> {
-        let kind = match row.workload.kind.as_str() {
+        let collection = match row.workload.kind.as_str() {
             _ if !row.workload.group.is_empty() => return None,
-            "Deployment" => Rollable::Deployment,
-            "StatefulSet" => Rollable::StatefulSet,
+            "Deployment" => typed::<Deployment>(),
+            "StatefulSet" => typed::<StatefulSet>(),
             _ => return None,
         };
         Some(Self {
             title: row.title(),
-            kind,
+            collection,
             vetted: Vetted::default(),
             workload: row.workload.clone(),
             due: row.due.clone(),
@@ -203,9 +199,9 @@ impl Restart {
     /// Changes the template, and waits until every pod is new and available.
     async fn roll(&self, cluster: &Cluster, timeout: Option<Duration>) -> Result<(), RestartError> {
         let started = Instant::now();
-        let mut rollout = self.touch(cluster).await?;
+        self.touch(cluster).await?;
         loop {
-            match rollout.state() {
+            match self.look(cluster).await?.state() {
                 RolloutState::Done => return Ok(()),
                 RolloutState::Failed(why) => return Err(RestartError::Stalled(why)),
                 RolloutState::Waiting(state) => {
@@ -215,48 +211,25 @@ impl Restart {
                 }
             }
             tokio::time::sleep(POLL).await;
-            rollout = self.look(cluster).await?;
         }
     }
 
     async fn look(&self, cluster: &Cluster) -> Result<Rollout, ClusterError> {
-        let WorkloadName {
-            namespace, name, ..
-        } = &self.workload;
-        Ok(match self.kind {
-            Rollable::Deployment => cluster
-                .within::<Deployment>(namespace)
-                .get(name)
-                .await?
-                .into(),
-            Rollable::StatefulSet => cluster
-                .within::<StatefulSet>(namespace)
-                .get(name)
-                .await?
-                .into(),
+        let objects = cluster.untyped(self.collection, self.namespace());
+        let object = objects.get(&self.workload.name).await?;
+        Ok(match self.workload.kind.as_str() {
+            "Deployment" => from_json::<Deployment>(object.json())?.into(),
+            _ => from_json::<StatefulSet>(object.json())?.into(),
         })
     }
 
     /// As `kubectl rollout restart` does.
-    async fn touch(&self, cluster: &Cluster) -> Result<Rollout, ClusterError> {
-        let WorkloadName {
-            namespace, name, ..
-        } = &self.workload;
+    async fn touch(&self, cluster: &Cluster) -> Result<(), ClusterError> {
         let annotations =
             json!({"kubectl.kubernetes.io/restartedAt": format!("{:.3}", Timestamp::now())});
         let fields = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
-        Ok(match self.kind {
-            Rollable::Deployment => cluster
-                .within::<Deployment>(namespace)
-                .merge(name, &fields)
-                .await?
-                .into(),
-            Rollable::StatefulSet => cluster
-                .within::<StatefulSet>(namespace)
-                .merge(name, &fields)
-                .await?
-                .into(),
-        })
+        let objects = cluster.untyped(self.collection, self.namespace());
+        objects.merge(&self.workload.name, &fields).await.map(drop)
     }
 }
 

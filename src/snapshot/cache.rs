@@ -11,12 +11,13 @@ use berth_scheduler::lease::{self, NodeLease};
 use berth_scheduler::{ClusterObject, NodeInfo, PrunedPod};
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster::Query;
 use crate::cluster::berth_resources::Stored;
 use crate::cluster::collection::{
     self as of, Collection, OBJECT_SOURCE_COUNT, OBJECT_SOURCES, ObjectSource,
 };
 use crate::cluster::kind_cache::{KindCache, Parsed, Source};
-use crate::cluster::store::{Selection, Storable, Watcher};
+use crate::cluster::store::{Storable, Watcher};
 use crate::cluster::{Cluster, ClusterError, from_json};
 use crate::metrics::Metrics;
 
@@ -87,7 +88,9 @@ impl ClusterCache {
             Kind::Policy => &self.stores.policies,
             Kind::Pool => &self.stores.pools,
         };
-        store.get_or_init(|| self.watch(Collection::of(kind), None, Stored::parser(kind)))
+        store.get_or_init(|| {
+            self.watch::<_, false>(Collection::of(kind), Query::default(), Stored::parser(kind))
+        })
     }
 
     /// Every MutatingWebhookConfiguration.
@@ -111,11 +114,8 @@ impl ClusterCache {
 
     pub fn node_leases(&self) -> &KindCache<NodeLease> {
         self.stores.node_leases.get_or_init(|| {
-            let selection = Selection {
-                namespace: lease::NAMESPACE,
-                ..Selection::default()
-            };
-            self.spawn::<_, true>(of::LEASES, selection, NodeLease::parse)
+            let selection = Query::within(lease::NAMESPACE);
+            self.watch::<_, true>(of::LEASES, selection, NodeLease::parse)
         })
     }
 
@@ -148,18 +148,17 @@ impl ClusterCache {
         name: &str,
         parse: fn(&str) -> serde_json::Result<T>,
     ) -> KindCache<T> {
-        let selection = Selection {
-            name: Some(name),
-            ..Selection::default()
-        };
-        self.spawn::<T, true>(collection, selection, parse)
+        let fields = format!("metadata.name={name}");
+        let selection = Query::default().fields(&fields);
+        self.watch::<T, true>(collection, selection, parse)
     }
 
     fn object_store(&self, index: usize) -> &KindCache<Parsed<ClusterObject>> {
         let source = OBJECT_SOURCES[index];
         let parse = move |json: &str| Ok(parsed(ClusterObject::parse(source.kind, json)));
+        let selection = Query::default().labels(source.labels);
         self.stores.objects[index]
-            .get_or_init(|| self.watch(source.collection, source.labels, parse))
+            .get_or_init(|| self.watch::<_, false>(source.collection, selection, parse))
     }
 
     fn started<'c, T: Storable>(
@@ -168,26 +167,14 @@ impl ClusterCache {
         collection: Collection,
         parse: fn(&str) -> serde_json::Result<T>,
     ) -> &'c KindCache<Parsed<T>> {
-        store.get_or_init(|| self.watch(collection, None, move |json| Ok(parsed(parse(json)))))
+        let parse = move |json: &str| Ok(parsed(parse(json)));
+        store.get_or_init(|| self.watch::<_, false>(collection, Query::default(), parse))
     }
 
-    fn watch<T: Storable>(
+    fn watch<T: Storable, const METADATA_ONLY: bool>(
         &self,
         collection: Collection,
-        labels: Option<&'static str>,
-        parse: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
-    ) -> KindCache<T> {
-        let selection = Selection {
-            labels,
-            ..Selection::default()
-        };
-        self.spawn::<T, false>(collection, selection, parse)
-    }
-
-    fn spawn<T: Storable, const METADATA_ONLY: bool>(
-        &self,
-        collection: Collection,
-        selection: Selection<'_>,
+        selection: Query<'_>,
         parse: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
     ) -> KindCache<T> {
         let watcher = Watcher {
@@ -197,7 +184,7 @@ impl ClusterCache {
         };
         let source = Source {
             collection,
-            labels: selection.labels.unwrap_or_default(),
+            labels: selection.labels.into(),
             parse: Arc::new(parse),
         };
         let watch = watcher.spawn::<T, METADATA_ONLY>(collection, selection, source.parse.clone());

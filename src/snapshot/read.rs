@@ -104,7 +104,7 @@ impl SnapshotReader<'_> {
             labels,
         } = source;
         let extent = ReadExtent::of(part);
-        let all = Query::default().labels(labels.unwrap_or_default());
+        let all = Query::default().labels(labels);
         let focused = Query {
             namespace: self.focus.unwrap_or_default(),
             ..all

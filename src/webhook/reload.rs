@@ -13,7 +13,7 @@ use berth_admission::yaml::SourceFile;
 use berth_certificates::KeyAndChain;
 
 use super::serving_state::ServingState;
-use crate::files::{self, ReadError};
+use crate::files::{self};
 use crate::metrics::Reloadable;
 
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -24,7 +24,7 @@ struct PairFiles {
     key: SourceFile,
 }
 
-fn fingerprint(read: &Result<impl Hash, ReadError>) -> u64 {
+fn fingerprint(read: &anyhow::Result<impl Hash>) -> u64 {
     let mut hasher = DefaultHasher::new();
     read.as_ref().map_err(ToString::to_string).hash(&mut hasher);
     hasher.finish()
@@ -34,7 +34,7 @@ fn follow<T: Hash>(
     what: Reloadable,
     loaded: T,
     live: Arc<ServingState>,
-    read: impl Fn() -> Result<T, ReadError> + Send + 'static,
+    read: impl Fn() -> anyhow::Result<T> + Send + 'static,
     load: impl Fn(&ServingState, &T) -> anyhow::Result<()> + Send + 'static,
 ) {
     let mut tried = fingerprint(&Ok(loaded));
@@ -52,10 +52,7 @@ fn follow<T: Hash>(
                 continue;
             }
             tried = current;
-            let result = match sources {
-                Ok(sources) => load(&live, &sources),
-                Err(error) => Err(error.into()),
-            };
+            let result = sources.and_then(|sources| load(&live, &sources));
             match result {
                 Ok(()) => tracing::info!(source = ?what, "reloaded"),
                 Err(error) => {

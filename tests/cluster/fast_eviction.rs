@@ -190,7 +190,9 @@ fn it_taints_no_node_that_a_fast_controller_manager_spares() {
             Twist::LeaderDies => controller = ours.plane.another_controller(""),
             Twist::ApiServerAway => {
                 ours.plane.stop_api_server();
-                sleep(Duration::from_secs(90));
+                until_eq(|| controller.metric("berth_controller_leader"), 0.0);
+                // By Kubernetes' own clock, every Lease is then overdue.
+                sleep(Duration::from_secs(GRACE.into()));
                 ours.plane.start_api_server();
                 controller = controller.leading();
             }

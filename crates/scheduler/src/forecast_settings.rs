@@ -18,17 +18,47 @@ pub struct Seconds(pub i64);
 #[derive(Clone, Copy, Debug, PartialEq, DeserializeFromStr)]
 pub struct Delay(pub Option<i64>);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, clap::Args)]
 #[serde(default, rename_all = "camelCase")]
+#[command(next_help_heading = "What no API shows (each wins over the chart's value `forecast`)")]
 pub struct ForecastSettings {
-    pub node_monitor_grace_period: Option<Seconds>,
-    pub node_monitor_period: Option<Seconds>,
-    pub node_eviction_rate: Option<f64>,
-    pub kube_api_qps: Option<f64>,
+    /// The cloud deletes the dead Nodes this long after the failure [default: never]
+    #[arg(long, value_name = "DURATION")]
     pub nodes_deleted_after: Option<Delay>,
+    /// Someone or something fences the dead nodes this long after the failure [default: never]
+    #[arg(long, value_name = "DURATION")]
     pub nodes_fenced_after: Option<Delay>,
+    /// An autoscaler has a node ready this long after a pod is left Pending [default: never]
+    #[arg(long, value_name = "DURATION")]
     pub nodes_added_after: Option<Delay>,
+    /// Another name of a scheduler that has the default filters (repeatable)
+    #[arg(long = "scheduler-name", value_name = "NAME")]
     pub scheduler_names: Vec<String>,
+    /// As the controller manager's flag [default: 50s, or 40s before Kubernetes 1.32]
+    #[arg(long, value_name = "DURATION")]
+    pub node_monitor_grace_period: Option<Seconds>,
+    /// As the controller manager's flag [default: 5s]
+    #[arg(long, value_name = "DURATION")]
+    pub node_monitor_period: Option<Seconds>,
+    /// As the controller manager's flag: nodes tainted in a second, in each zone [default: 0.1]
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    pub node_eviction_rate: Option<f64>,
+    /// As the controller manager's flag: requests in a second, for each controller [default: 20]
+    #[arg(long, value_name = "RATE", value_parser = qps)]
+    pub kube_api_qps: Option<f64>,
+}
+
+fn qps(text: &str) -> Result<f64, &'static str> {
+    let qps = text.parse().ok().filter(|qps| (1e-3..=1e6).contains(qps));
+    qps.ok_or("expected a number of requests in a second, such as 20")
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text
+        .parse()
+        .ok()
+        .filter(|rate| *rate == 0.0 || (1e-6..=1e6).contains(rate));
+    rate.ok_or("expected a number of nodes in a second, such as 0.1")
 }
 
 impl FromStr for Seconds {

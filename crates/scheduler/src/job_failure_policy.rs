@@ -1,5 +1,6 @@
 //! Whether a Job makes another pod after one has been disrupted.
 
+use k8s_openapi::api::batch::v1::{PodFailurePolicy, PodFailurePolicyRule};
 use serde::Deserialize;
 
 /// The exit codes of a container that SIGTERM or SIGKILL ends.
@@ -15,34 +16,6 @@ pub(super) struct JobSpec {
     pod_failure_policy: Option<PodFailurePolicy>,
     parallelism: Option<usize>,
     completions: Option<usize>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PodFailurePolicy {
-    rules: Vec<PodFailureRule>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodFailureRule {
-    action: String,
-    on_exit_codes: Option<ExitCodes>,
-    on_pod_conditions: Option<Vec<PodCondition>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ExitCodes {
-    operator: String,
-    values: Vec<i32>,
-}
-
-#[derive(Deserialize)]
-struct PodCondition {
-    #[serde(rename = "type")]
-    kind: String,
-    status: Option<String>,
 }
 
 /// What the Job's `podFailurePolicy` makes of a disrupted pod.
@@ -64,27 +37,21 @@ pub struct JobRules {
     backoff_limit_per_index: Option<usize>,
 }
 
-impl PodFailureRule {
-    /// A container may exit with any code, so a rule on codes is credited only if it does harm.
-    fn on_disruption(&self) -> Option<OnDisruption> {
-        let action = match self.action.as_str() {
-            "Ignore" => OnDisruption::Ignore,
-            "FailJob" | "FailIndex" => OnDisruption::Fail,
-            _ => OnDisruption::Count,
-        };
-        let by_condition = self.on_pod_conditions.iter().flatten().any(|condition| {
-            condition.kind == "DisruptionTarget"
-                && condition
-                    .status
-                    .as_ref()
-                    .is_none_or(|status| status == "True")
-        });
-        let by_code = self.on_exit_codes.as_ref().is_some_and(|codes| {
-            let matches = |code| codes.values.contains(code) == (codes.operator == "In");
-            action == OnDisruption::Fail && SIGNAL_EXIT_CODES.iter().any(matches)
-        });
-        (by_condition || by_code).then_some(action)
-    }
+/// A container may exit with any code, so a rule on codes is credited only if it does harm.
+fn on_disruption(rule: &PodFailurePolicyRule) -> Option<OnDisruption> {
+    let action = match rule.action.as_str() {
+        "Ignore" => OnDisruption::Ignore,
+        "FailJob" | "FailIndex" => OnDisruption::Fail,
+        _ => OnDisruption::Count,
+    };
+    let by_condition = rule.on_pod_conditions.iter().flatten().any(|condition| {
+        condition.type_ == "DisruptionTarget" && matches!(&*condition.status, "" | "True")
+    });
+    let by_code = rule.on_exit_codes.as_ref().is_some_and(|codes| {
+        let matches = |code| codes.values.contains(code) == (codes.operator == "In");
+        action == OnDisruption::Fail && SIGNAL_EXIT_CODES.iter().any(matches)
+    });
+    (by_condition || by_code).then_some(action)
 }
 
 impl JobSpec {
@@ -99,9 +66,7 @@ impl JobSpec {
         };
         JobRules {
             failed,
-            on_disruption: rules
-                .find_map(PodFailureRule::on_disruption)
-                .unwrap_or(OnDisruption::Count),
+            on_disruption: rules.find_map(on_disruption).unwrap_or(OnDisruption::Count),
             waits_for_failure: self.pod_replacement_policy == "Failed"
                 || self.pod_failure_policy.is_some(),
             has_failure_policy: self.pod_failure_policy.is_some(),

@@ -1,6 +1,7 @@
 //! A node's Lease, which its kubelet renews.
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
 pub const NAMESPACE: &str = "kube-node-lease";
@@ -14,32 +15,16 @@ pub struct NodeLease {
 
 #[derive(Deserialize)]
 struct LeaseView {
-    metadata: LeaseMetadata,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct LeaseMetadata {
-    name: String,
-    #[serde(default)]
-    managed_fields: Vec<LeaseWrite>,
-}
-
-#[derive(Deserialize)]
-struct LeaseWrite {
-    time: Option<String>,
+    metadata: ObjectMeta,
 }
 
 impl NodeLease {
     pub fn parse(json: &str) -> serde_json::Result<Self> {
         let LeaseView { metadata } = serde_json::from_str(json)?;
-        let times = metadata
-            .managed_fields
-            .iter()
-            .filter_map(|write| write.time.as_ref()?.parse().ok());
+        let writes = metadata.managed_fields.into_iter().flatten();
         Ok(Self {
-            renewed_at: times.max(),
-            node: metadata.name,
+            renewed_at: writes.filter_map(|write| Some(write.time?.0)).max(),
+            node: metadata.name.unwrap_or_default(),
         })
     }
 

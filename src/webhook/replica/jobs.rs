@@ -6,13 +6,10 @@ use berth_admission::decide::NodeFacts;
 use berth_admission::model::Node;
 use berth_admission::policy::{Kind, PolicySet};
 use berth_admission::webhook_configuration::Scope;
-use parking_lot::Mutex;
 use tokio::sync::watch::Sender;
 
 use super::enroller::{Enroller, Refusals};
 use super::enrollment_rights::{EnrollmentRights, RightsJob};
-use super::live_node_facts::LiveNodeFacts;
-use super::namespaces::NamespacesJob;
 use super::policy_snapshot::{NodesJob, PoliciesJob, PolicySnapshot};
 use super::status::StatusJob;
 use super::{Namespaces, Replica};
@@ -30,15 +27,13 @@ pub(super) struct Context {
     pub snapshot: Sender<Option<Arc<PolicySnapshot>>>,
     pub rights: Sender<EnrollmentRights>,
     pub refusals: Sender<Refusals>,
-    node_facts: Mutex<LiveNodeFacts>,
 }
 
 impl Context {
     /// None until the nodes have been listed.
     pub fn node_facts(&self, set: &PolicySet) -> Option<NodeFacts> {
         let nodes = self.nodes.borrow().clone()?;
-        let mut kept = self.node_facts.lock();
-        Some(kept.update(set, &nodes))
+        Some(NodeFacts::of(set, nodes.values().map(Arc::as_ref)))
     }
 
     /// Only for a while, since a replica that can't read the nodes must still serve.
@@ -61,10 +56,9 @@ pub fn start(replica: &Replica, scope: Scope) -> Arc<Namespaces> {
         snapshot: Sender::default(),
         rights: Sender::default(),
         refusals: Sender::default(),
-        node_facts: Mutex::default(),
     });
     let tasks = &replica.live.tasks;
-    tasks.spawn(replica.job::<NamespacesJob, _>("namespaces", context.namespaces.clone()));
+
     tasks.spawn(replica.job::<PoliciesJob, _>("policies", context.clone()));
     tasks.spawn(replica.job::<NodesJob, _>("nodes", context.clone()));
     tasks.spawn(replica.job::<RightsJob, _>("enrollment-rights", context.clone()));

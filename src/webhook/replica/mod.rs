@@ -5,7 +5,6 @@ pub mod certificates;
 mod enroller;
 mod enrollment_rights;
 mod jobs;
-mod live_node_facts;
 mod live_pool_counts;
 mod namespaces;
 mod policy_snapshot;

@@ -49,7 +49,7 @@ impl NodeFacts {
         if !set.has_spread() {
             return facts;
         }
-        let keys = Self::keys_of(set);
+        let keys = BTreeSet::from_iter(set.policies().flat_map(topology_keys));
         for node in nodes {
             facts.is_outage = facts.is_outage || has_failed(node);
             for key in keys.iter().filter(|key| node.labels.label(key).is_none()) {
@@ -57,16 +57,6 @@ impl NodeFacts {
             }
         }
         facts
-    }
-
-    /// The topology keys of all the policies.
-    pub fn keys_of(set: &PolicySet) -> BTreeSet<&String> {
-        set.policies().flat_map(topology_keys).collect()
-    }
-
-    /// Whether a node matters to a set with these keys. The facts are the same without the others.
-    pub fn depend_on(node: &Node, keys: &BTreeSet<&String>) -> bool {
-        has_failed(node) || keys.iter().any(|key| node.labels.label(key).is_none())
     }
 
     fn note_gap(&mut self, key: &str, node: &Node, set: &PolicySet) {

@@ -32,7 +32,9 @@ fn takes_its_pods(pool: &Pool, node: &Node) -> bool {
     pool.spec.node_selector.all_on(&node.labels) && !added.taints.iter().any(is_old)
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, derive_more::Add, derive_more::Sub,
+)]
 pub struct NodeCounts {
     pub nodes: usize,
     pub ready: usize,
@@ -45,16 +47,6 @@ pub struct NodeCounts {
 }
 
 impl NodeCounts {
-    /// Each count of this one with the same count of `other`.
-    pub fn combined(self, other: Self, combine: impl Fn(usize, usize) -> usize) -> Self {
-        Self {
-            nodes: combine(self.nodes, other.nodes),
-            ready: combine(self.ready, other.ready),
-            cordoned: combine(self.cordoned, other.cordoned),
-            untainted: combine(self.untainted, other.untainted),
-            usable: combine(self.usable, other.usable),
-        }
-    }
     pub fn take<'n>(pool: &Pool, nodes: impl IntoIterator<Item = &'n Node>) -> Self {
         let mut census = Self::default();
         for node in nodes.into_iter().filter(|node| is_member(pool, node)) {

@@ -63,14 +63,8 @@ pub(super) fn podless_row(
     object["apiVersion"] = kind.api_version.into();
     object["kind"] = kind.name.into();
     let workload = ManifestWorkload::from_object(&object, &name.namespace, "").ok()??;
-    let covering = rules.covering(&name.namespace);
-    let in_scope = covering.is_some();
-    let context = rules.context(
-        &name.namespace,
-        covering.as_deref().unwrap_or_default(),
-        false,
-    );
-    let explained = manifest::explain(&workload, &Manifests::default(), context, in_scope).ok()?;
+    let in_scope = rules.covering(&name.namespace).is_some();
+    let explained = manifest::explain(&workload, &Manifests::default(), rules).ok()?;
 
     // Berth's own refusal may be out of date, and the rules say whether it holds.
     let reported = controller

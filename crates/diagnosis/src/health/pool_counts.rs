@@ -1,6 +1,7 @@
 //! What is known of each pool's nodes. It is a sum over nodes, so one can be taken out or put in.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Add, Sub};
 
 use berth_admission::enroll::{self, EnrollmentTime, NodeCounts, SkippedValue};
 use berth_admission::model::Node;
@@ -17,7 +18,7 @@ pub enum CountChange {
 }
 
 impl CountChange {
-    fn count(self, sum: usize, part: usize) -> usize {
+    fn count<T: Add<Output = T> + Sub<Output = T>>(self, sum: T, part: T) -> T {
         match self {
             Self::In => sum + part,
             Self::Out => sum - part,
@@ -103,9 +104,7 @@ impl PoolCounts {
                 continue;
             };
             let own = NodeCounts::take(pool, [node]);
-            totals.census = totals
-                .census
-                .combined(own, |sum, part| tally.count(sum, part));
+            totals.census = tally.count(totals.census, own);
             if is_behind && enroll::enrolls(pool, node) {
                 totals.behind = tally.count(totals.behind, 1);
             }

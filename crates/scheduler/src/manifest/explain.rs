@@ -1,6 +1,7 @@
 //! One workload's pod, put through the webhook's own decision.
 
 use anyhow::{Context, anyhow};
+use berth_admission::decide::Rules;
 use berth_admission::decide::{
     self, AppliedRecord, Decision, DecisionContext, Note, Reason, SchedulingFields,
 };
@@ -135,9 +136,12 @@ pub struct Spreading {
 pub fn explain(
     workload: &ManifestWorkload,
     manifests: &Manifests,
-    context: DecisionContext<'_>,
-    in_scope: bool,
+    rules: &Rules,
 ) -> anyhow::Result<Explanation> {
+    let covering = rules.covering(&workload.namespace);
+    let in_scope = covering.is_some() || rules.configuration.is_none();
+    let covering = covering.unwrap_or_default();
+    let context = rules.context(&workload.namespace, &covering, workload.is_running);
     let ManifestWorkload {
         origin, kind, name, ..
     } = workload;
