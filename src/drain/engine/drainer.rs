@@ -13,7 +13,6 @@ use berth_drain::{
     EvictionOptions, ListedPod, PodAction, RecentActions, Removal, Requester, WaitReason,
     cordon_owner,
 };
-use futures::StreamExt;
 use jiff::Timestamp;
 use tokio::time::Instant;
 

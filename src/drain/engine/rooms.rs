@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use berth_admission::model::node::NodeView;
 use berth_drain::{RecentActions, room_claim};
-use futures::StreamExt;
 
 use crate::cluster::{Cluster, ClusterError, nodes};
 

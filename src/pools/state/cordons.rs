@@ -8,7 +8,6 @@ use berth_admission::model::node::NodeView;
 use berth_admission::policy::Kind;
 use berth_diagnosis::health::drained;
 use berth_drain::cordon_owner::{DesiredCordon, HoldingPool};
-use futures::StreamExt;
 use jiff::Timestamp;
 
 use super::declared_state::DeclaredPool;
