@@ -3,6 +3,7 @@
 pub mod affinity;
 pub mod capped_collections;
 mod cluster_default;
+pub mod contradiction;
 pub mod daemon_set;
 pub mod duration;
 pub mod effect;

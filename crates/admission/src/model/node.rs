@@ -12,6 +12,8 @@ use super::taint::{OUT_OF_SERVICE, UNREACHABLE, UNSCHEDULABLE};
 use super::{Labelled, Labels, Patch, Taint, Toleration, Wait, strict};
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+pub const OS_LABEL: &str = "kubernetes.io/os";
+pub const BETA_OS_LABEL: &str = "beta.kubernetes.io/os";
 pub const TOPOLOGY_LABELS: [&str; 4] = [
     "topology.kubernetes.io/zone",
     "topology.kubernetes.io/region",
