@@ -15,7 +15,7 @@ fn each_sample_gets_its_verdict() {
             ran.stdout
         );
     }
-    berth("check examples", "").expect(0, &["6 policies and 5 pools"]);
+    berth("check examples", "").expect(0, &["7 policies and 5 pools"]);
 }
 
 const FLAWED: &str = "\
@@ -221,5 +221,96 @@ fn a_bad_spread_is_an_error_at_its_line() {
             "apiVersion: berth.dev/v1\nkind: BerthPolicy\nmetadata: {{name: a}}\nspec:\n  defaults:\n    spread: {{{spread}}}\n"
         );
         berth("check -", text).expect(1, &["<stdin>:6:"]);
+    }
+}
+
+#[test]
+fn a_node_affinity_is_weighed_against_what_stands_beside_it() {
+    let not_spot = "{key: pool, operator: NotIn, values: [spot]}";
+    let requiring = format!("nodeAffinity: {{required: [{not_spot}]}}");
+    let preferring =
+        format!("nodeAffinity: {{preferred: [{{weight: 1, matchExpressions: [{not_spot}]}}]}}");
+    let spreading = "spread: {topologyKeys: [zone]}";
+    let defaults = |settings: &str| format!("defaults: {{{settings}}}");
+    let (required, preferred) = (
+        "spec.defaults.nodeAffinity.required",
+        "spec.defaults.nodeAffinity.preferred",
+    );
+    let both = format!(
+        "nodeAffinity: {{required: [{not_spot}, {{key: pool, operator: In, values: [spot]}}]}}"
+    );
+    let (waits, places) = (defaults("notReadySeconds: 60"), defaults("pool: spot"));
+    for (first, second, wanted) in [
+        (defaults(&requiring), waits.clone(), String::new()),
+        (
+            defaults(&both),
+            waits.clone(),
+            format!("error {required}[1]"),
+        ),
+        (
+            defaults(&format!("pool: spot, {requiring}")),
+            waits.clone(),
+            format!("error {required}[0]"),
+        ),
+        (
+            defaults(&format!("pool: spot, strength: Preferred, {requiring}")),
+            waits.clone(),
+            String::new(),
+        ),
+        (
+            defaults(&requiring) + ", components: [{name: a, nodeSelector: {pool: spot}}]",
+            waits.clone(),
+            format!("error {required}[0]"),
+        ),
+        (
+            defaults(&requiring) + ", components: [{name: a, pool: spot}]",
+            waits.clone(),
+            String::new(),
+        ),
+        (
+            defaults(&format!("{preferring}, {spreading}")),
+            waits.clone(),
+            format!("warning {preferred}"),
+        ),
+        (
+            defaults(&preferring),
+            defaults(spreading),
+            format!("warning {preferred}"),
+        ),
+        (
+            defaults(&format!("{preferring}, spread: {{}}")),
+            defaults(spreading),
+            String::new(),
+        ),
+        (
+            defaults(&requiring),
+            places.clone(),
+            "warning spec.defaults.nodeAffinity".into(),
+        ),
+        (
+            places.clone(),
+            defaults(&requiring),
+            "warning spec.defaults.nodeAffinity".into(),
+        ),
+        (
+            defaults(&requiring) + ", namespaces: [a]",
+            places.clone() + ", namespaces: [b]",
+            String::new(),
+        ),
+        (
+            defaults(&requiring) + ", namespaceSelector: {matchLabels: {env: a}}",
+            places.clone() + ", namespaceSelector: {matchLabels: {env: b}}",
+            String::new(),
+        ),
+    ] {
+        let files = pool("spot", "nodeSelector: {pool: spot}")
+            + &policy("a", &first)
+            + &policy("b", &second);
+        let report = berth("check -o json -", &files).json();
+        let found = items(&report["findings"]).iter();
+        let found: Vec<_> = found
+            .map(|one| format!("{} {}", text(&one["severity"]), text(&one["field"])))
+            .collect();
+        assert_eq!(found.join(", "), wanted, "{files}");
     }
 }

@@ -57,6 +57,9 @@ fn rules() -> impl Strategy<Value = Rule> {
         "pool: infra, strength: Allowed",
         "pool: infra, nodeSelector: {disk: ssd}, tolerations: [{key: infra, operator: Exists}]",
         "nodeSelector: {disk: hdd}, tolerations: [{key: other, effect: NoExecute, tolerationSeconds: 100}]",
+        "nodeAffinity: {required: [{key: pool, operator: NotIn, values: [spot]}, {key: zone, operator: Exists}]}",
+        "pool: infra, nodeAffinity: {required: [{key: zone, operator: Exists}], \
+         preferred: [{weight: 9, matchExpressions: [{key: cores, operator: Gt, values: ['4']}]}]}",
     ]);
     let seconds = || select(&[0, 45, 60, 300]);
     (
@@ -76,12 +79,25 @@ fn pods() -> impl Strategy<Value = Value> {
     let term = "{weight: 5, preference: {matchExpressions: [{key: zone, operator: Exists}]}}";
     let own_preference =
         format!("{{nodeAffinity: {{preferredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}");
+    let (zoned, spot) = (
+        "{key: zone, operator: Exists}",
+        "{key: pool, operator: In, values: [spot]}",
+    );
+    let own_terms = |terms: String| {
+        format!("{{nodeAffinity: {{{REQUIRED}: {{nodeSelectorTerms: [{terms}]}}}}}}")
+    };
     let affinities = [
         "null",
         "{}",
         "{nodeAffinity: {}}",
         "{podAffinity: {future: 1}}",
         &own_preference,
+        &own_terms(format!("{{matchExpressions: [{spot}]}}")),
+        &own_terms(format!("{{matchExpressions: [{zoned}], future: 1}}")),
+        &own_terms(format!(
+            "{{matchExpressions: [{zoned}]}}, {{}}, {{matchExpressions: [{spot}]}}"
+        )),
+        &own_terms("{matchFields: [{key: metadata.name, operator: NotIn, values: [a]}]}".into()),
     ]
     .map(yaml);
     let selectors = [
@@ -161,6 +177,7 @@ fn the_patch_applies_and_a_second_pass_is_empty() {
     });
 }
 
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 #[test]
@@ -171,10 +188,11 @@ fn nothing_else_in_the_pod_changes() {
         assert_only_the_rules_tolerations(rule, &before, &after);
         assert_only_the_rules_selector(rule, &before, &after);
         assert_only_the_rules_preference(rule, &before, &after);
+        assert_only_the_rules_expressions(rule, &before, &after);
         let rest = |pod: &Value| {
             let checked = format!(
                 "metadata: {{annotations: {{{STAMP}: null}}}}, spec: {{tolerations: null, nodeSelector: {{disk: null, \
-                 {INFRA_LABEL}: null}}, affinity: {{nodeAffinity: {{{PREFERRED}: null}}}}}}"
+                 {INFRA_LABEL}: null}}, affinity: {{nodeAffinity: {{{PREFERRED}: null, {REQUIRED}: null}}}}}}"
             );
             tidy(&merged(pod.clone(), &checked))
         };
@@ -222,7 +240,7 @@ fn assert_only_the_rules_selector(rule: &Rule, before: &Value, after: &Value) {
     }
 }
 
-/// The pod's own terms stay. Only a preferred pool adds one.
+/// The pod's own terms stay. Any other is the rule's.
 fn assert_only_the_rules_preference(rule: &Rule, before: &Value, after: &Value) {
     let terms = |pod: &Value| items(&pod["spec"]["affinity"]["nodeAffinity"][PREFERRED]).to_vec();
     let mut expected = terms(before);
@@ -230,7 +248,39 @@ fn assert_only_the_rules_preference(rule: &Rule, before: &Value, after: &Value) 
         let in_pool = json!({"key": INFRA_LABEL, "operator": "In", "values": [""]});
         expected.push(json!({"weight": 100, "preference": {"matchExpressions": [in_pool]}}));
     }
+    if terms(after) != expected {
+        for term in items(&rule.placement()["nodeAffinity"]["preferred"]) {
+            expected.push(json!({"weight": term["weight"], "preference": {"matchExpressions": term["matchExpressions"]}}));
+        }
+    }
     assert_eq!(terms(after), expected);
+}
+
+/// No term is added beside the pod's own, and each only gains the rule's expressions.
+fn assert_only_the_rules_expressions(rule: &Rule, before: &Value, after: &Value) {
+    let terms = |pod: &Value| {
+        items(&pod["spec"]["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]).to_vec()
+    };
+    let (mut old, new) = (terms(before), terms(after));
+    if old.is_empty() && !new.is_empty() {
+        old.push(json!({"matchExpressions": []}));
+    }
+    assert_eq!(old.len(), new.len(), "{after}");
+    let placement = rule.placement();
+    for (old, new) in old.into_iter().zip(new) {
+        let own = items(&old["matchExpressions"]);
+        let added = items(&new["matchExpressions"]).strip_prefix(own).unwrap();
+        assert!(
+            added
+                .iter()
+                .all(|one| items(&placement["nodeAffinity"]["required"]).contains(one))
+        );
+        assert!(old != json!({}) || added.is_empty());
+        assert_eq!(
+            merged(old, "matchExpressions: null"),
+            merged(new, "matchExpressions: null")
+        );
+    }
 }
 
 #[test]

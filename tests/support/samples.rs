@@ -52,6 +52,53 @@ pub fn resources() -> Vec<(bool, String)> {
         (false, format!("nodeSelector: {{a: {long}}}")),
         (false, format!("nodeSelector: {{{}/b: c}}", "a".repeat(254))),
     ];
+    let expressions = [
+        (true, "key: a.io/b, operator: In, values: [c, '']"),
+        (true, "key: a, operator: NotIn, values: [b]"),
+        (true, "key: a, operator: DoesNotExist"),
+        (true, "key: a, operator: Exists, values: []"),
+        (true, "key: a, operator: Gt, values: ['4']"),
+        (false, "key: a, operator: Lt, values: ['4', '5']"),
+        (false, "key: a, operator: Lt, values: ['4Gi']"),
+        (
+            false,
+            "key: a, operator: Gt, values: ['9223372036854775808']",
+        ),
+        (false, "key: a, operator: Gt, values: [4]"),
+        (false, "key: a, operator: Gt"),
+        (false, "key: a, operator: In, values: []"),
+        (false, "key: a, operator: In, values: ['b c']"),
+        (false, "key: a, operator: Exists, values: [b]"),
+        (false, "key: a, operator: Equal, values: [b]"),
+        (false, "key: 'a b', operator: Exists"),
+        (false, "operator: Exists"),
+    ];
+    let some = "matchExpressions: [{key: a, operator: Exists}]";
+    let affinities = [
+        (true, String::new()),
+        (false, format!("preferred: [{{weight: 0, {some}}}]")),
+        (false, format!("preferred: [{{weight: 101, {some}}}]")),
+        (false, format!("preferred: [{{{some}}}]")),
+        (
+            false,
+            "preferred: [{weight: 1, matchExpressions: []}]".into(),
+        ),
+        (
+            false,
+            "requiredDuringSchedulingIgnoredDuringExecution: {}".into(),
+        ),
+    ];
+    let affinities = affinities
+        .into_iter()
+        .chain(expressions.into_iter().flat_map(|(valid, entry)| {
+            [
+                (valid, format!("required: [{{{entry}}}]")),
+                (
+                    valid,
+                    format!("preferred: [{{weight: 100, matchExpressions: [{{{entry}}}]}}]"),
+                ),
+            ]
+        }));
     let tolerations = [
         (true, "key: a".to_owned()),
         (true, "operator: Exists, effect: NoSchedule".into()),
@@ -188,6 +235,7 @@ pub fn resources() -> Vec<(bool, String)> {
     ];
     let settings = settings
         .into_iter()
+        .chain(affinities.map(|(valid, fields)| (valid, format!("nodeAffinity: {{{fields}}}"))))
         .chain(tolerations.map(|(valid, entry)| (valid, format!("tolerations: [{{{entry}}}]"))));
     let placed = settings.flat_map(|(valid, text)| {
         [

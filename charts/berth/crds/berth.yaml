@@ -176,6 +176,108 @@ spec:
                     - rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.matches('^[^/]{0,253}(/.*)?$'))
                       message: each key must be a valid label key
                     description: Node labels, added to the pool's. On the same key, these win.
+                  nodeAffinity:
+                    type: object
+                    properties:
+                      required:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: The label's key.
+                              type: string
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              maxLength: 317
+                              allOf:
+                              - pattern: ^[^/]{0,253}(/.*)?$
+                            operator:
+                              description: How the label relates to the values.
+                              type: string
+                              maxLength: 12
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              - Gt
+                              - Lt
+                            values:
+                              description: The values for In and NotIn, or the one number, in quotes, for Gt and Lt.
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                maxLength: 63
+                              maxItems: 64
+                          required:
+                          - key
+                          - operator
+                          x-kubernetes-validations:
+                          - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                            message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                          - rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || size(self.values) == 0 || (size(self.values) == 1 && self.values[0].matches('^[0-9]{1,18}$'))"
+                            message: Gt and Lt take one value, of digits only
+                        description: Expressions on a node's labels that must all hold. They are added to each of the pod's own required terms.
+                        maxItems: 16
+                      preferred:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            weight:
+                              description: What a node gains by meeting the expressions, from 1 to 100.
+                              type: integer
+                              minimum: 1
+                              maximum: 100
+                            matchExpressions:
+                              description: Expressions on a node's labels that must all hold.
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    maxLength: 317
+                                    allOf:
+                                    - pattern: ^[^/]{0,253}(/.*)?$
+                                  operator:
+                                    description: How the label relates to the values.
+                                    type: string
+                                    maxLength: 12
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    - Gt
+                                    - Lt
+                                  values:
+                                    description: The values for In and NotIn, or the one number, in quotes, for Gt and Lt.
+                                    type: array
+                                    items:
+                                      type: string
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      maxLength: 63
+                                    maxItems: 64
+                                required:
+                                - key
+                                - operator
+                                x-kubernetes-validations:
+                                - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                  message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                                - rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || size(self.values) == 0 || (size(self.values) == 1 && self.values[0].matches('^[0-9]{1,18}$'))"
+                                  message: Gt and Lt take one value, of digits only
+                              minItems: 1
+                              maxItems: 4
+                          required:
+                          - weight
+                          - matchExpressions
+                        description: Nodes that the scheduler favours. A pod with a preference gets no topology spread from Berth.
+                        maxItems: 8
+                    description: Expressions that a node must meet, or had better. It is taken whole, and an empty one opts out.
                   tolerations:
                     type: array
                     items:
@@ -414,6 +516,108 @@ spec:
                       x-kubernetes-validations:
                       - rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.matches('^[^/]{0,253}(/.*)?$'))
                         message: each key must be a valid label key
+                    nodeAffinity:
+                      description: Expressions that a node must meet, or had better. It is taken whole, and an empty one opts out.
+                      type: object
+                      properties:
+                        required:
+                          description: Expressions on a node's labels that must all hold. They are added to each of the pod's own required terms.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                maxLength: 317
+                                allOf:
+                                - pattern: ^[^/]{0,253}(/.*)?$
+                              operator:
+                                description: How the label relates to the values.
+                                type: string
+                                maxLength: 12
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                - Gt
+                                - Lt
+                              values:
+                                description: The values for In and NotIn, or the one number, in quotes, for Gt and Lt.
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  maxLength: 63
+                                maxItems: 64
+                            required:
+                            - key
+                            - operator
+                            x-kubernetes-validations:
+                            - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                              message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                            - rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || size(self.values) == 0 || (size(self.values) == 1 && self.values[0].matches('^[0-9]{1,18}$'))"
+                              message: Gt and Lt take one value, of digits only
+                          maxItems: 16
+                        preferred:
+                          description: Nodes that the scheduler favours. A pod with a preference gets no topology spread from Berth.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              weight:
+                                description: What a node gains by meeting the expressions, from 1 to 100.
+                                type: integer
+                                minimum: 1
+                                maximum: 100
+                              matchExpressions:
+                                description: Expressions on a node's labels that must all hold.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      type: string
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      maxLength: 317
+                                      allOf:
+                                      - pattern: ^[^/]{0,253}(/.*)?$
+                                    operator:
+                                      description: How the label relates to the values.
+                                      type: string
+                                      maxLength: 12
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      - Gt
+                                      - Lt
+                                    values:
+                                      description: The values for In and NotIn, or the one number, in quotes, for Gt and Lt.
+                                      type: array
+                                      items:
+                                        type: string
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        maxLength: 63
+                                      maxItems: 64
+                                  required:
+                                  - key
+                                  - operator
+                                  x-kubernetes-validations:
+                                  - rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                    message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                                  - rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || size(self.values) == 0 || (size(self.values) == 1 && self.values[0].matches('^[0-9]{1,18}$'))"
+                                    message: Gt and Lt take one value, of digits only
+                                minItems: 1
+                                maxItems: 4
+                            required:
+                            - weight
+                            - matchExpressions
+                          maxItems: 8
                     tolerations:
                       description: Tolerations, added to the pool's.
                       type: array
@@ -526,8 +730,8 @@ spec:
                 - name
             description: Where the pods of some namespaces run, and how long they wait on a failed node.
             x-kubernetes-validations:
-            - rule: (has(self.defaults) && (has(self.defaults.notReadySeconds) || has(self.defaults.unreachableSeconds) || has(self.defaults.pool) || has(self.defaults.nodeSelector) || has(self.defaults.tolerations) || has(self.defaults.spread))) || (has(self.components) && self.components.exists(c, has(c.notReadySeconds) || has(c.unreachableSeconds) || has(c.pool) || has(c.nodeSelector) || has(c.tolerations) || has(c.spread)))
-              message: "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, tolerations or spread"
+            - rule: (has(self.defaults) && (has(self.defaults.notReadySeconds) || has(self.defaults.unreachableSeconds) || has(self.defaults.pool) || has(self.defaults.nodeSelector) || has(self.defaults.nodeAffinity) || has(self.defaults.tolerations) || has(self.defaults.spread))) || (has(self.components) && self.components.exists(c, has(c.notReadySeconds) || has(c.unreachableSeconds) || has(c.pool) || has(c.nodeSelector) || has(c.nodeAffinity) || has(c.tolerations) || has(c.spread)))
+              message: "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations or spread"
           status:
             type: object
             properties:

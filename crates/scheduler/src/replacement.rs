@@ -8,7 +8,9 @@ use berth_admission::decide::{
 };
 use berth_admission::model::capped_collections::List;
 use berth_admission::model::metadata::MetadataView;
+use berth_admission::model::selector::Requirement;
 use berth_admission::model::{Failure, Labelled, Labels, Pod, Toleration, Wait};
+use berth_admission::wording::listed;
 
 use crate::pod_view::{SchedulerView, Spec};
 use crate::scheduling_requirements::SchedulingRequirements;
@@ -40,12 +42,13 @@ pub struct SpreadByPolicy {
     pub relaxes: bool,
 }
 
-/// The selector that Berth gives a pod.
+/// The selector and the required affinity that Berth gives a pod.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AddedSelector {
     pub policy: String,
     pub pool: String,
     pub selector: Labels,
+    pub required: Vec<Requirement>,
     /// The pod's own values that it overrides.
     was: Labels,
 }
@@ -71,21 +74,27 @@ impl SpreadByPolicy {
 impl AddedSelector {
     pub fn of(applied: &AppliedRecord) -> Option<Self> {
         let mut records = applied.placement.iter();
-        let record = records.find(|record| !record.node_selector.is_empty())?;
+        let record = records.find(|record| record.narrows())?;
         Some(Self {
             policy: record.policy.clone(),
             pool: record.pool.clone(),
             selector: record.node_selector.clone(),
+            required: record.required.clone(),
             was: record.was.clone(),
         })
     }
 
-    /// `pod` with its own selector.
+    /// `pod` with its own selector and affinity.
     pub(super) fn lifted_from(&self, pod: &SchedulingRequirements) -> SchedulingRequirements {
         let own = pod.node_selector.iter();
         let own = own.filter(|(key, _)| self.selector.label(key).is_none());
+        let mut node_affinity = pod.node_affinity.clone().unwrap_or_default();
+        for requirement in &self.required {
+            node_affinity.take_back(requirement);
+        }
         SchedulingRequirements {
             node_selector: own.chain(self.was.iter()).collect(),
+            node_affinity: Some(node_affinity),
             ..pod.clone()
         }
     }
@@ -93,12 +102,23 @@ impl AddedSelector {
 
 impl fmt::Display for AddedSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "policy {} pins it to ", self.policy)?;
-        if self.pool.is_empty() {
-            write!(f, "{}", self.selector)
-        } else {
-            write!(f, "pool {} ({})", self.pool, self.selector)
+        let Self {
+            policy,
+            pool,
+            selector,
+            required,
+            ..
+        } = self;
+        let mut parts = Vec::new();
+        if !selector.is_empty() && pool.is_empty() {
+            parts.push(format!("pins it to {selector}"));
+        } else if !selector.is_empty() {
+            parts.push(format!("pins it to pool {pool} ({selector})"));
         }
+        if !required.is_empty() {
+            parts.push(format!("requires {}", listed(required)));
+        }
+        write!(f, "policy {policy} {}", parts.join(" and "))
     }
 }
 
@@ -194,11 +214,12 @@ impl Replacement {
                     tolerations,
                     node_selector,
                     preferences: _,
-                    affinity: _,
+                    affinity,
                     spread,
                 } = decision.draft.scheduling();
                 requirements.tolerations = tolerations.iter().map(Toleration::to_static).collect();
                 requirements.node_selector = node_selector;
+                requirements.node_affinity = Some(affinity.clone());
                 for rule in &mut requirements.spread {
                     rule.set_honours_taints(spread.honouring.contains(&rule.topology_key.as_str()));
                 }

@@ -5,8 +5,10 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::model::affinity::NodeAffinity;
 use crate::model::affinity::Preference;
 use crate::model::pod::{PodRef, PodSpecView};
+use crate::model::selector::Requirement;
 use crate::model::{Failure, Labelled, Labels, Toleration, toleration};
 
 pub const ANNOTATION: &str = "berth.dev/applied";
@@ -108,14 +110,34 @@ pub struct PlacementRecord {
     /// The labels of the preferred node affinity term.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub preferred: Labels,
+    /// What `nodeAffinity` added to each required term.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub required: Vec<Requirement>,
+    /// The preferred terms that `nodeAffinity` added.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub preferences: Vec<Preference>,
 }
 
 impl PlacementRecord {
     pub fn is_empty(&self) -> bool {
-        self.node_selector.is_empty() && self.tolerations.is_empty() && self.preferred.is_empty()
+        !self.narrows()
+            && self.tolerations.is_empty()
+            && self.preferred.is_empty()
+            && self.preferences.is_empty()
     }
 
-    pub fn preference(&self) -> Option<Preference> {
+    /// Whether it keeps the pod off some nodes.
+    pub fn narrows(&self) -> bool {
+        !self.node_selector.is_empty() || !self.required.is_empty()
+    }
+
+    pub fn all_preferences(&self) -> impl Iterator<Item = Preference> {
+        self.pool_preference()
+            .into_iter()
+            .chain(self.preferences.iter().cloned())
+    }
+
+    fn pool_preference(&self) -> Option<Preference> {
         if self.preferred.is_empty() {
             return None;
         }
@@ -162,7 +184,12 @@ impl AppliedRecord {
         let values: usize = applied
             .placement
             .iter()
-            .map(|record| 1 + record.tolerations.len() + record.node_selector.iter().count())
+            .map(|record| {
+                1 + record.tolerations.len()
+                    + record.node_selector.iter().count()
+                    + record.required.len()
+                    + record.preferences.len()
+            })
             .sum();
         let keys = applied.spread.as_ref().map_or(0, |record| {
             record.topology_keys.len() + record.relaxed.len()
@@ -227,8 +254,15 @@ impl AppliedRecord {
             record
                 .tolerations
                 .retain(|toleration| tolerations.contains(toleration));
+            let affinity = spec.node_affinity().unwrap_or(NodeAffinity::NONE);
+            record
+                .required
+                .retain(|requirement| affinity.requires(requirement));
+            record
+                .preferences
+                .retain(|preference| spec.preferences().contains(preference));
             if !record
-                .preference()
+                .pool_preference()
                 .is_some_and(|preference| spec.preferences().contains(&preference))
             {
                 record.preferred = Labels::default();

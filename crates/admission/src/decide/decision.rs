@@ -18,7 +18,7 @@ pub struct Decision<'a> {
     pub(super) keeps_applied_record: bool,
     /// Whether the pod's own spec names its node.
     pub(super) bound: bool,
-    /// Whether the pod exists, and has a selector from Berth.
+    /// Whether the pod exists, and has a selector or a required affinity from Berth.
     pub(super) runs_with_selector: bool,
     pub(super) skips_spread: bool,
 }
@@ -40,7 +40,7 @@ impl<'a> Decision<'a> {
 
     pub(super) fn has_space_for_record(&self) -> bool {
         /// Below this there is space for any `berth.dev/applied` that a valid policy gives, so none need be encoded.
-        const ROOMY: usize = 128 * 1024;
+        const ROOMY: usize = 32 * 1024;
         let metadata = self.draft.pod.metadata;
         let used: usize = metadata
             .annotations

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 
 use super::spread_fields::{SpreadEdits, SpreadFields};
 use super::{AppliedRecord, SchedulingFields};
+use crate::model::Labels;
+use crate::model::affinity::NodeAffinity;
 use crate::model::affinity::Preference;
 use crate::model::pod::PodRef;
 use crate::model::{Failure, Labelled, PerFailure, Text, Toleration};
@@ -53,6 +55,8 @@ pub struct Draft<'a> {
     pub pod: PodRef<'a>,
     pub(super) tolerations: Vec<Slot<Toleration<'a>>>,
     pub(super) preferences: Vec<Slot<Cow<'a, Preference>>>,
+    /// Only its required terms are edited.
+    pub(super) affinity: Cow<'a, NodeAffinity>,
     /// New values for `nodeSelector` keys. None removes the key.
     pub(super) selector: Vec<(Text<'a>, Option<Text<'a>>)>,
     pub spread: SpreadEdits<'a>,
@@ -66,6 +70,7 @@ impl<'a> Draft<'a> {
             pod,
             tolerations: Slot::all(pod.spec.tolerations.iter().map(Toleration::borrowed)),
             preferences: Slot::all(pod.spec.preferences().iter().map(Cow::Borrowed)),
+            affinity: Cow::Borrowed(pod.spec.node_affinity().unwrap_or(NodeAffinity::NONE)),
             selector: Vec::new(),
             spread: SpreadEdits::default(),
             restored_defaults: PerFailure::default(),
@@ -102,7 +107,10 @@ impl<'a> Draft<'a> {
             for toleration in &record.tolerations {
                 drop_last(&mut self.tolerations, |entry| entry == toleration);
             }
-            if let Some(preference) = record.preference() {
+            for requirement in &record.required {
+                self.affinity.to_mut().take_back(requirement);
+            }
+            for preference in record.all_preferences() {
                 drop_last(&mut self.preferences, |entry| **entry == preference);
             }
         }
@@ -192,36 +200,39 @@ impl<'a> Draft<'a> {
         true
     }
 
-    /// The fields as they would be with the edits made.
-    pub fn scheduling(&self) -> SchedulingFields<'_> {
-        let Self {
-            pod,
-            tolerations: _,
-            preferences,
-            selector,
-            spread,
-            restored_defaults: _,
-        } = self;
-        let unedited = |key: &str| selector.iter().all(|(name, _)| *name != key);
-        let own = pod
-            .spec
-            .node_selector
-            .iter()
+    /// The `nodeSelector` as it stands.
+    pub(super) fn node_selector(&self) -> Labels {
+        let unedited = |key: &str| self.selector.iter().all(|(name, _)| *name != key);
+        let own = self.pod.spec.node_selector.iter();
+        let own = own
             .filter(|(key, _)| unedited(key))
             .map(|(key, value)| (&**key, &**value));
-        let edited = selector
+        let edited = self
+            .selector
             .iter()
             .filter_map(|(key, value)| Some((&**key, value.as_deref()?)));
+        own.chain(edited).collect()
+    }
+
+    /// The affinity as it stands, or the pod's own if that has the same terms.
+    pub(super) fn node_affinity(&self) -> &NodeAffinity {
+        let own = self.pod.spec.node_affinity().unwrap_or(NodeAffinity::NONE);
+        match &self.affinity {
+            Cow::Owned(edited) if !edited.has_the_terms_of(own) => edited,
+            Cow::Borrowed(another) => another,
+            Cow::Owned(_) => own,
+        }
+    }
+
+    /// The fields as they would be with the edits made.
+    pub fn scheduling(&self) -> SchedulingFields<'_> {
+        let preferences = self.preferences.iter().filter(|slot| slot.kept);
         SchedulingFields {
             tolerations: self.kept().map(|(_, t)| t.borrowed()).collect(),
-            node_selector: own.chain(edited).collect(),
-            preferences: preferences
-                .iter()
-                .filter(|slot| slot.kept)
-                .map(|slot| &*slot.entry)
-                .collect(),
-            affinity: pod.spec.node_affinity(),
-            spread: SpreadFields::of(pod.spec).edited(spread),
+            node_selector: self.node_selector(),
+            preferences: preferences.map(|slot| &*slot.entry).collect(),
+            affinity: self.node_affinity(),
+            spread: SpreadFields::of(self.pod.spec).edited(&self.spread),
         }
     }
 }

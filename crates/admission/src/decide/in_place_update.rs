@@ -46,13 +46,14 @@ pub fn update_in_place<'a>(decision: &Decision<'a>) -> InPlaceUpdate<'a> {
         tolerations: _,
         node_selector,
         preferences,
-        affinity: _,
+        affinity,
         spread: _,
     } = decision.draft.scheduling();
     let possible = draft.scheduling();
     let needs_restart = !leftovers.is_empty()
         || node_selector != possible.node_selector
-        || preferences != possible.preferences;
+        || preferences != possible.preferences
+        || affinity.terms() != possible.affinity.terms();
     let patch = if tolerations[..] == pod.spec.tolerations[..] {
         Patch::default()
     } else {
@@ -103,6 +104,12 @@ fn forget_shared(record: &mut PlacementRecord, newest: &PlacementRecord) {
     let only_here = |(key, _): &(&str, &str)| newest.node_selector.label(key).is_none();
     record.node_selector = record.node_selector.iter().filter(only_here).collect();
     record.was = record.was.iter().filter(only_here).collect();
+    record
+        .required
+        .retain(|requirement| !newest.required.contains(requirement));
+    record
+        .preferences
+        .retain(|preference| !newest.preferences.contains(preference));
     if record.preferred == newest.preferred {
         record.preferred = Default::default();
     }

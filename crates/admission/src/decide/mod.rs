@@ -13,6 +13,7 @@ mod in_place_update;
 mod node_facts;
 mod patch;
 mod placement;
+mod placement_conflict;
 mod pod_update;
 mod reason;
 mod reserved;
@@ -37,6 +38,8 @@ pub use spread_fields::SpreadFields;
 pub use steps::{DecisionContext, decide};
 pub use webhook_inputs::Rules;
 
+#[cfg(test)]
+mod affinity_tests;
 #[cfg(test)]
 mod spread_tests;
 #[cfg(test)]

@@ -1,17 +1,21 @@
 //! A draft as a JSON Patch. A patch that fails to apply fails the pod whatever the failure policy,
 //! so every parent that may be absent or null is created.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::json;
+use serde_with::skip_serializing_none;
 
 use super::applied_record;
 use super::draft::{Draft, Slot};
 use crate::model::affinity::PREFERRED_FIELD;
+use crate::model::affinity::{NodeAffinity, REQUIRED_FIELD};
+use crate::model::affinity::{Preference, Required};
 use crate::model::{Labelled, Patch};
 
 const TOLERATIONS: &[&str] = &["spec", "tolerations"];
+const REQUIRED: &[&str] = &["spec", "affinity", "nodeAffinity", REQUIRED_FIELD];
 const PREFERENCES: &[&str] = &["spec", "affinity", "nodeAffinity", PREFERRED_FIELD];
 
 /// The patch from a draft's pod to the draft, with `applied` as its annotation.
@@ -22,13 +26,14 @@ pub fn of_draft(draft: &Draft<'_>, applied: Option<&str>) -> Patch {
         tolerations: _,
         selector: _,
         preferences: _,
+        affinity: _,
         spread: _,
         restored_defaults: _,
     } = draft;
     let mut patch = Patch::default();
     tolerations(&mut patch, draft);
     selector(&mut patch, draft);
-    preferences(&mut patch, draft);
+    node_affinity(&mut patch, draft);
     spread(&mut patch, draft);
     let metadata = pod.metadata;
     // With no space for the annotation the changes still stand, or padding would be a way round a policy.
@@ -87,31 +92,76 @@ fn selector(patch: &mut Patch, draft: &Draft<'_>) {
     patch.edit_map(&["spec", "nodeSelector"], own.is_present(), edits);
 }
 
-fn preferences(patch: &mut Patch, draft: &Draft<'_>) {
-    let spec = draft.pod.spec;
-    let affinity = spec.node_affinity();
-    if affinity.is_some_and(|affinity| affinity.preferred.is_some()) {
-        let mut index = 0;
-        for slot in &draft.preferences {
-            insert_or_remove(patch, PREFERENCES, index, slot);
-            if slot.kept {
-                index += 1;
-            }
-        }
-        return;
+fn node_affinity(patch: &mut Patch, draft: &Draft<'_>) {
+    #[skip_serializing_none]
+    #[derive(Serialize)]
+    struct Added<'a> {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Option<&'a Required>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        preferred: Option<Vec<&'a Cow<'a, Preference>>>,
     }
-    let terms = kept(&draft.preferences);
-    if terms.is_empty() {
+
+    let spec = draft.pod.spec;
+    if let Some(own) = spec.node_affinity() {
+        required_terms(patch, own, draft.node_affinity());
+        return preferences(patch, own, draft);
+    }
+    let added = Added {
+        required: draft.affinity.required.as_ref(),
+        preferred: Some(kept(&draft.preferences)).filter(|terms| !terms.is_empty()),
+    };
+    if added.required.is_none() && added.preferred.is_none() {
         return;
     }
     if spec.affinity.is_none() {
-        let affinity = json!({"nodeAffinity": {PREFERRED_FIELD: terms}});
-        patch.add(&["spec", "affinity"], affinity);
-    } else if affinity.is_none() {
-        let node_affinity = json!({PREFERRED_FIELD: terms});
-        patch.add(&["spec", "affinity", "nodeAffinity"], node_affinity);
+        patch.add(
+            &["spec", "affinity"],
+            BTreeMap::from([("nodeAffinity", added)]),
+        );
     } else {
-        patch.add(PREFERENCES, terms);
+        patch.add(&["spec", "affinity", "nodeAffinity"], added);
+    }
+}
+
+fn required_terms(patch: &mut Patch, own: &NodeAffinity, edited: &NodeAffinity) {
+    if own.required == edited.required {
+        return;
+    }
+    let Some(required) = &edited.required else {
+        return patch.remove(REQUIRED);
+    };
+    let pairs = || own.terms().iter().zip(edited.terms());
+    if own.terms().len() != edited.terms().len()
+        || pairs().any(|(a, b)| a.match_fields != b.match_fields)
+    {
+        return patch.add(REQUIRED, required);
+    }
+    for (index, (_, term)) in pairs().enumerate().filter(|(_, (a, b))| a != b) {
+        let path = ["nodeSelectorTerms", &index.to_string(), "matchExpressions"];
+        let path = [REQUIRED, &path].concat();
+        if term.match_expressions.is_empty() {
+            patch.remove(&path);
+        } else {
+            patch.add(&path, &term.match_expressions);
+        }
+    }
+}
+
+fn preferences(patch: &mut Patch, own: &NodeAffinity, draft: &Draft<'_>) {
+    if own.preferred.is_none() {
+        let terms = kept(&draft.preferences);
+        if !terms.is_empty() {
+            patch.add(PREFERENCES, terms);
+        }
+        return;
+    }
+    let mut index = 0;
+    for slot in &draft.preferences {
+        insert_or_remove(patch, PREFERENCES, index, slot);
+        if slot.kept {
+            index += 1;
+        }
     }
 }
 

@@ -1,13 +1,14 @@
-//! Where a pod runs: a selector or a preference, and the tolerations that let it in.
+//! Where a pod runs: a selector, an affinity, and the tolerations that let it in.
 
 use std::borrow::Cow;
 
+use super::Draft;
 use super::applied_record::PlacementRecord;
+use super::placement_conflict::{Conflict, Demand};
 use super::{Decision, Reason};
 use crate::model::affinity::Preference;
-use crate::model::{Labels, Pin, Toleration, toleration};
-use crate::policy::{OnConflict, Origin, PolicySet, Strength, WantedPlacement};
-use crate::wording::clipped;
+use crate::model::{Labels, Toleration, toleration};
+use crate::policy::{Origin, PolicySet, Strength, WantedPlacement};
 
 pub(super) const UNDONE: &str = "placement is left undone";
 
@@ -21,18 +22,8 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// None if the pool doesn't exist.
     pub fn of(wanted: WantedPlacement<'a>, set: &'a PolicySet) -> Option<Self> {
-        let pool = match wanted.pool {
-            Some(name) => Some(set.pool(name)?),
-            None => None,
-        };
-        let labels = match (
-            pool.map(|pool| &pool.spec.node_selector),
-            wanted.node_selector,
-        ) {
-            (Some(pool), Some(own)) => Cow::Owned(pool.iter().chain(own.iter()).collect()),
-            (Some(only), None) | (None, Some(only)) => Cow::Borrowed(only),
-            (None, None) => Cow::default(),
-        };
+        let labels = wanted.labels(set)?;
+        let pool = wanted.pool.and_then(|name| set.pool(name));
         let tolerations = toleration::pruned(
             pool.into_iter()
                 .flat_map(|pool| &pool.tolerations)
@@ -62,30 +53,50 @@ pub(super) fn apply<'a>(
         pool: pool.into(),
         ..PlacementRecord::default()
     };
-    match wanted.strength {
-        _ if target.labels.is_empty() => {}
-        Strength::Allowed => {}
+    let none = Labels::default();
+    let labels_if = |strength| {
+        if wanted.strength == strength {
+            &*target.labels
+        } else {
+            &none
+        }
+    };
+    let demand = Demand {
+        origin,
+        labels: labels_if(Strength::Required),
+        required: &wanted.node_affinity.required,
+        on_conflict: wanted.on_conflict,
+    };
+    let preferred = labels_if(Strength::Preferred);
+    if demand.is_empty() && preferred.is_empty() && wanted.node_affinity.is_empty() {
+        // It has only tolerations.
+    } else if decision.bound {
         // The kubelet fails a pod whose selector its node doesn't meet.
-        _ if decision.bound => decision.note(
+        decision.note(
             Reason::NodeName,
             "the pod names its node, so it gets no selector or affinity",
-        ),
-        Strength::Preferred => {
-            if decision
+        );
+    } else if let Some(flaw) = demand.flaw() {
+        return decision.note(Reason::AffinityConflict, format!("{flaw}; {UNDONE}"));
+    } else if let Some(Conflict { reason, message }) = demand.conflict(&decision.draft) {
+        return decision.conflict(wanted.on_conflict, reason, &message, UNDONE);
+    } else if let Some(message) = demand.pinned(&decision.draft)
+        // One that runs with the selector is on a node that has it, and a restart would gain nothing.
+        && !decision.runs_with_selector
+    {
+        decision.note(Reason::Pinned, message);
+    } else {
+        require(&mut decision.draft, demand, &mut record);
+        if !preferred.is_empty()
+            && decision
                 .draft
-                .prefer(Preference::for_labels(&target.labels), None)
-            {
-                record.preferred = target.labels.into_owned();
-            }
+                .prefer(Preference::for_labels(preferred), None)
+        {
+            record.preferred = preferred.clone();
         }
-        Strength::Required => {
-            if let Some(Conflict { reason, message }) = conflict(decision, &target.labels, wanted) {
-                decision.conflict(wanted.on_conflict, reason, &message, UNDONE);
-                return;
-            }
-            match pinned(decision, &target.labels, wanted) {
-                Some(message) => decision.note(Reason::Pinned, message),
-                None => require(decision, &target.labels, &mut record),
+        for preference in wanted.node_affinity.preferences() {
+            if decision.draft.prefer(preference.clone(), None) {
+                record.preferences.push(preference);
             }
         }
     }
@@ -101,79 +112,15 @@ pub(super) fn apply<'a>(
     }
 }
 
-/// Something in the pod's own spec that contradicts a required selector.
-struct Conflict {
-    reason: Reason,
-    message: String,
-}
-
-fn conflict(
-    decision: &Decision<'_>,
-    labels: &Labels,
-    wanted: WantedPlacement<'_>,
-) -> Option<Conflict> {
-    let origin = wanted.origin;
-    let spec = decision.draft.pod.spec;
-    if let Some(requirement) = spec
-        .node_affinity()
-        .and_then(|affinity| affinity.contradiction(labels))
-    {
-        let message = format!(
-            "{origin} selects {labels}, but the pod's spec.affinity.nodeAffinity requires {requirement}"
-        );
-        return Some(Conflict {
-            reason: Reason::AffinityConflict,
-            message,
-        });
+fn require(draft: &mut Draft<'_>, demand: Demand<'_>, record: &mut PlacementRecord) {
+    for requirement in demand.required {
+        if !draft.affinity.requires(requirement) {
+            draft.affinity.to_mut().require(requirement);
+            record.required.push(requirement.clone());
+        }
     }
-    // A key may be the RuntimeClass's, whose plugin runs again after Berth and refuses another value.
-    let overriding = wanted.on_conflict == OnConflict::Override;
-    if overriding && spec.runtime_class_name.is_empty() {
-        return None;
-    }
-    labels.iter().find_map(|(key, value)| {
-        let own = clipped(
-            decision.draft.selected(key).filter(|own| *own != value)?,
-            80,
-        );
-        let why = if overriding {
-            ", perhaps from its RuntimeClass"
-        } else {
-            ""
-        };
-        let message = format!(
-            "{origin} sets spec.nodeSelector {key} to {value:?}, but the pod has {own:?}{why}"
-        );
-        Some(Conflict {
-            reason: Reason::SelectorConflict,
-            message,
-        })
-    })
-}
-
-/// A pod that its own spec ties to a node would stay Pending with a selector that the node lacks.
-fn pinned(decision: &Decision<'_>, labels: &Labels, wanted: WantedPlacement<'_>) -> Option<String> {
-    // One that runs with the selector is on a node that has it, and a restart would gain nothing.
-    if wanted.on_conflict != OnConflict::Keep || decision.runs_with_selector {
-        return None;
-    }
-    let draft = &decision.draft;
-    let pin = Pin::of(|key| draft.selected(key), draft.pod.spec.node_affinity())?;
-    if labels
-        .iter()
-        .all(|(key, value)| draft.selected(key) == Some(value))
-    {
-        return None;
-    }
-    Some(format!(
-        "{} selects {labels}, but the pod can run only on {pin}; it gets the tolerations and no selector",
-        wanted.origin
-    ))
-}
-
-fn require(decision: &mut Decision<'_>, labels: &Labels, record: &mut PlacementRecord) {
-    let draft = &mut decision.draft;
-    record.node_selector = labels
+    record.node_selector = demand
+        .labels
         .iter()
         .filter(|(key, value)| draft.selected(key) != Some(value))
         .collect();

@@ -1,6 +1,8 @@
 //! Updates of a pod that has `berth.dev/applied`. Applying a manifest again drops what Berth added, and the API server
 //! refuses that, so Berth puts it back. Today's policy plays no part.
 
+use std::borrow::Cow;
+
 use super::applied_record::{ANNOTATION, PlacementRecord, WaitRecord};
 use super::{AppliedRecord, Draft, Note, Reason, patch};
 use crate::model::pod::PodRef;
@@ -41,6 +43,7 @@ pub fn restore<'a>(old: PodRef<'a>, new: PodRef<'a>) -> Restoration {
     for record in &held.placement {
         restore_selection(&mut draft, old, record);
     }
+    restore_required_terms(&mut draft, old, &held);
     Restoration {
         patch: patch::of_draft(&draft, old_text.as_deref()),
         notes,
@@ -115,6 +118,20 @@ fn put_back<'a>(draft: &mut Draft<'a>, old: PodRef<'a>, index: usize) {
     draft.tolerate(toleration.borrowed(), ahead_of);
 }
 
+/// Terms that differ from the old pod's own in any other way are the update's to answer for.
+fn restore_required_terms<'a>(draft: &mut Draft<'a>, old: PodRef<'a>, held: &AppliedRecord) {
+    let Some(stored) = old.spec.node_affinity() else {
+        return;
+    };
+    let mut own = stored.clone();
+    for requirement in held.placement.iter().flat_map(|record| &record.required) {
+        own.take_back(requirement);
+    }
+    if own != *stored && own.has_the_terms_of(&draft.affinity) {
+        draft.affinity = Cow::Borrowed(stored);
+    }
+}
+
 fn restore_selection(draft: &mut Draft<'_>, old: PodRef<'_>, record: &PlacementRecord) {
     for (key, value) in record.node_selector.iter() {
         let undone = draft
@@ -124,7 +141,7 @@ fn restore_selection(draft: &mut Draft<'_>, old: PodRef<'_>, record: &PlacementR
             draft.select(key.to_owned().into(), Some(value.to_owned().into()));
         }
     }
-    if let Some(preference) = record.preference() {
+    for preference in record.all_preferences() {
         let index = old
             .spec
             .preferences()

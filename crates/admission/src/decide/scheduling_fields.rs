@@ -14,8 +14,8 @@ pub struct SchedulingFields<'a> {
     pub tolerations: Vec<Toleration<'a>>,
     pub node_selector: Labels,
     pub preferences: Vec<&'a Preference>,
-    /// Read only for its required terms, which Berth never edits.
-    pub affinity: Option<&'a NodeAffinity>,
+    /// Read only for its required terms.
+    pub affinity: &'a NodeAffinity,
     pub spread: SpreadFields<'a>,
 }
 
@@ -25,7 +25,7 @@ impl<'a> SchedulingFields<'a> {
             tolerations: spec.tolerations.iter().map(Toleration::borrowed).collect(),
             node_selector: Labels::from(&spec.node_selector),
             preferences: spec.preferences().iter().collect(),
-            affinity: spec.node_affinity(),
+            affinity: spec.node_affinity().unwrap_or(NodeAffinity::NONE),
             spread: SpreadFields::of(spec),
         }
     }
@@ -35,7 +35,7 @@ impl<'a> SchedulingFields<'a> {
             node_name,
             tolerations: &self.tolerations,
             node_selector: &self.node_selector,
-            affinity: self.affinity,
+            affinity: Some(self.affinity),
         }
     }
 
@@ -45,7 +45,7 @@ impl<'a> SchedulingFields<'a> {
 
     /// What it takes to get from this to `other`, each step beginning with a verb.
     pub fn changes_to(&self, other: &SchedulingFields<'_>) -> Vec<String> {
-        // `placement_changes_to` has the selector and the preferences.
+        // `placement_changes_to` has the selector and the affinity.
         let Self {
             tolerations,
             node_selector: _,
@@ -94,6 +94,10 @@ impl<'a> SchedulingFields<'a> {
             .filter(|(key, value)| other.node_selector.label(key) != Some(value))
             .map(|(key, value)| format!("{key}={value}"));
         report("nodeSelector", labels.collect());
+
+        let [ours, theirs] = [self, other].map(|fields| fields.affinity.in_every_term());
+        let required = ours.difference(&theirs).map(ToString::to_string);
+        report("required node affinity", required.collect());
 
         let terms = self
             .preferences

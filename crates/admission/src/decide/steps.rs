@@ -1,5 +1,6 @@
 //! The steps of a decision, in their order.
 
+use super::applied_record::PlacementRecord;
 use super::audit::audit;
 use super::exemption::exemption;
 use super::node_facts::NodeFacts;
@@ -72,8 +73,7 @@ fn carry_out<'a>(
         && (!context.running || pod.metadata.client_sent_node_name());
     if let Some(applied) = applied {
         let mut records = applied.placement.iter();
-        decision.runs_with_selector =
-            context.running && records.any(|record| !record.node_selector.is_empty());
+        decision.runs_with_selector = context.running && records.any(PlacementRecord::narrows);
         decision.draft.take_back(applied);
         if let Some(record) = &applied.spread {
             spread::carry_over(&mut decision, record, context.running);

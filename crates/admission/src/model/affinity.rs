@@ -1,11 +1,14 @@
 //! Node affinity.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::capped_collections::or_default;
 use super::selector::Requirement;
 use super::{Labelled, Labels};
 
+pub const REQUIRED_FIELD: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub const PREFERRED_FIELD: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -17,7 +20,7 @@ pub struct NodeAffinity {
     pub preferred: Option<Vec<Preference>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Required {
     #[serde(deserialize_with = "or_default")]
@@ -38,6 +41,20 @@ impl Term {
     fn is_empty(&self) -> bool {
         self.match_expressions.is_empty() && self.match_fields.is_empty()
     }
+
+    pub fn of(match_expressions: Vec<Requirement>) -> Self {
+        Self {
+            match_expressions,
+            match_fields: Vec::new(),
+        }
+    }
+
+    fn means_the_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|term| BTreeSet::from_iter(&term.match_expressions));
+        self.match_expressions.len() == other.match_expressions.len()
+            && ours == theirs
+            && self.match_fields == other.match_fields
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,21 +70,27 @@ impl Preference {
     pub fn for_labels(labels: &Labels) -> Self {
         Self {
             weight: 100,
-            preference: Term {
-                match_expressions: Requirement::of_labels(labels),
-                match_fields: Vec::new(),
-            },
+            preference: Term::of(Requirement::of_labels(labels)),
         }
     }
 }
 
 impl NodeAffinity {
+    pub const NONE: &Self = &Self {
+        required: None,
+        preferred: None,
+    };
+
+    /// The required terms, of which a node must meet one.
+    pub fn terms(&self) -> &[Term] {
+        self.required
+            .as_ref()
+            .map_or(&[], |required| &required.node_selector_terms)
+    }
+
     /// The required terms that some node could meet.
     pub fn usable_terms(&self) -> impl Iterator<Item = &Term> {
-        let required = self.required.iter();
-        required
-            .flat_map(|required| &required.node_selector_terms)
-            .filter(|term| !term.is_empty())
+        self.terms().iter().filter(|term| !term.is_empty())
     }
 
     pub fn preferences(&self) -> &[Preference] {
@@ -85,19 +108,65 @@ impl NodeAffinity {
             })
     }
 
-    /// If no node with `labels` can meet this, a requirement that rules them out. Terms are
-    /// alternatives, so each must be ruled out.
-    pub fn contradiction(&self, labels: &impl Labelled) -> Option<&Requirement> {
-        let fails = |r: &&Requirement| {
-            labels
-                .label(&r.key)
-                .is_some_and(|value| !r.holds_for(Some(value)))
+    /// Whether every node that this admits must meet `requirement`, by its very words.
+    pub fn requires(&self, requirement: &Requirement) -> bool {
+        self.required.is_some()
+            && self
+                .usable_terms()
+                .all(|term| term.match_expressions.contains(requirement))
+    }
+
+    pub fn in_every_term(&self) -> BTreeSet<&Requirement> {
+        let each = self
+            .usable_terms()
+            .map(|term| BTreeSet::from_iter(&term.match_expressions));
+        each.reduce(|all, next| &all & &next).unwrap_or_default()
+    }
+
+    /// Narrows this to the nodes that meet `requirement`. A term beside the others would widen it.
+    pub fn require(&mut self, requirement: &Requirement) {
+        let Some(required) = &mut self.required else {
+            let node_selector_terms = vec![Term::of(vec![requirement.clone()])];
+            self.required = Some(Required {
+                node_selector_terms,
+            });
+            return;
         };
-        let mut first = None;
-        for term in self.usable_terms() {
-            let failing = term.match_expressions.iter().find(fails)?;
-            first.get_or_insert(failing);
+        for term in required
+            .node_selector_terms
+            .iter_mut()
+            .filter(|term| !term.is_empty())
+        {
+            term.match_expressions.push(requirement.clone());
         }
-        first
+    }
+
+    /// Undoes `require`.
+    pub fn take_back(&mut self, requirement: &Requirement) {
+        let Some(required) = &mut self.required else {
+            return;
+        };
+        let before = required.node_selector_terms.len();
+        required.node_selector_terms.retain_mut(|term| {
+            let expressions = &mut term.match_expressions;
+            let Some(index) = expressions.iter().rposition(|own| own == requirement) else {
+                return true;
+            };
+            expressions.remove(index);
+            !term.is_empty()
+        });
+        if before > 0 && required.node_selector_terms.is_empty() {
+            self.required = None;
+        }
+    }
+
+    /// The order of a term's expressions plays no part.
+    pub fn has_the_terms_of(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.terms(), other.terms());
+        ours.len() == theirs.len()
+            && ours
+                .iter()
+                .zip(theirs)
+                .all(|(a, b)| a == b || a.means_the_same_as(b))
     }
 }

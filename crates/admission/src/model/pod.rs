@@ -39,9 +39,17 @@ pub struct PodSpecView<'a> {
     pub node_name: Text<'a>,
     pub runtime_class_name: Text<'a>,
     pub host_network: Option<bool>,
+    #[serde(deserialize_with = "strict::optional")]
+    pub os: Option<PodOs<'a>>,
     containers: List<Container<'a>>,
     init_containers: List<Container<'a>>,
     volumes: Option<&'a RawValue>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct PodOs<'a> {
+    pub name: Text<'a>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -1,8 +1,10 @@
 //! A set of files to a policy set, with every problem in them.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use super::affinity_findings;
 use super::{
     BerthResource, Diagnostic, Kind, Policy, PolicySet, Pool, Problem, ReservedFor, Severity,
     Strength, read_object,
@@ -100,6 +102,8 @@ struct Reader {
     awaited_pools: Vec<PoolUse>,
     /// The pools that are reserved or cordoned.
     restricted: BTreeMap<String, Arc<Pool>>,
+    /// The policies that have a `nodeAffinity`, and no fault of their own.
+    with_affinity: Vec<(Arc<Policy>, Kept)>,
     /// A file that could not be parsed may hold the missing pool.
     incomplete: bool,
 }
@@ -108,6 +112,7 @@ pub fn check(sources: &[SourceFile]) -> Checked {
     let mut reader = Reader::default();
     for source in sources {
         let (text, undecodable) = source.decode();
+        let text = Rc::from(text);
         let read = match undecodable {
             Some(error) => Err(error),
             None => yaml::read(&text, |document| {
@@ -141,10 +146,17 @@ pub fn check(sources: &[SourceFile]) -> Checked {
     checked
 }
 
+/// A document that is looked at again once all are read.
+struct Kept {
+    file: String,
+    text: Rc<str>,
+    document: Document,
+}
+
 /// A document with its file, which is what it takes to show a fault in it.
 struct Located<'a> {
     file: &'a str,
-    text: &'a str,
+    text: &'a Rc<str>,
     document: &'a Document,
 }
 
@@ -156,6 +168,13 @@ impl Located<'_> {
     fn at_path(&self, path: &Path, at_key: bool, message: String, fix: &str) -> Diagnostic {
         let mut finding = self.at(self.document.locate(path, at_key), message, fix);
         finding.field = path.to_string();
+        finding
+    }
+
+    fn show(&self, problem: Problem) -> Diagnostic {
+        let mut finding =
+            self.at_path(&problem.path, problem.at_key, problem.message, &problem.fix);
+        finding.severity = problem.severity;
         finding
     }
 }
@@ -171,6 +190,9 @@ impl Reader {
             self.checked.passed_over += 1;
             return;
         }
+        let is_valid = problems
+            .iter()
+            .all(|problem| problem.severity != Severity::Error);
         self.report(located, problems);
         match resource {
             None => {}
@@ -184,6 +206,19 @@ impl Reader {
             }
             Some(BerthResource::Policy(policy)) => {
                 self.await_pools(located, &policy);
+                if is_valid
+                    && policy
+                        .spec
+                        .all_settings()
+                        .any(|settings| settings.node_affinity.is_some())
+                {
+                    let kept = Kept {
+                        file: located.file.into(),
+                        text: located.text.clone(),
+                        document: located.document.clone(),
+                    };
+                    self.with_affinity.push((policy.clone(), kept));
+                }
                 self.define(located, Kind::Policy, &policy.name);
                 self.checked.policies.push(policy);
             }
@@ -200,12 +235,7 @@ impl Reader {
             };
             findings.push(located.at(*span, format!("duplicate key `{key}`"), fix));
         }
-        for problem in problems {
-            let mut finding =
-                located.at_path(&problem.path, problem.at_key, problem.message, &problem.fix);
-            finding.severity = problem.severity;
-            findings.push(finding);
-        }
+        findings.extend(problems.into_iter().map(|problem| located.show(problem)));
     }
 
     fn await_pools(&mut self, located: &Located<'_>, policy: &Arc<Policy>) {
@@ -241,7 +271,34 @@ impl Reader {
         }
     }
 
+    fn weigh_affinities(&mut self) {
+        if self.with_affinity.is_empty() {
+            return;
+        }
+        let set = PolicySet::new(self.checked.policies.clone(), self.checked.pools.clone());
+        for (
+            policy,
+            Kept {
+                file,
+                text,
+                document,
+            },
+        ) in &self.with_affinity
+        {
+            let located = Located {
+                file,
+                text,
+                document,
+            };
+            let problems = affinity_findings::find(policy, &set).into_iter();
+            self.checked
+                .findings
+                .extend(problems.map(|problem| located.show(problem)));
+        }
+    }
+
     fn finish(mut self) -> Checked {
+        self.weigh_affinities();
         for used in self.awaited_pools {
             let restricted = self.restricted.get(&used.pool);
             let warning = restricted.and_then(|pool| used.warning(pool));

@@ -1,5 +1,6 @@
 //! BerthPolicy and BerthPool: the resources, their validation, and the compiled form.
 
+mod affinity_findings;
 pub mod crd;
 mod diagnostic;
 mod files;
@@ -7,6 +8,7 @@ mod guardrails;
 mod index;
 pub mod json_schema;
 mod label_index;
+mod node_affinity;
 mod object;
 mod problem;
 mod resolve;
@@ -21,6 +23,7 @@ pub use diagnostic::Diagnostic;
 pub use files::{Checked, check};
 pub use guardrails::{Bounds, Mode, ReservedFor};
 pub use index::{Policy, PolicySet, Pool};
+pub use node_affinity::{ExpressionSchema, NodeAffinitySettings};
 pub use object::{BerthResource, read_object, read_valid};
 pub use problem::{Problem, Severity};
 pub use resolve::{Origin, Resolution, Subject, WantedPlacement, WantedSpread, WantedWait};

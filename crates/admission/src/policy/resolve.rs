@@ -1,8 +1,11 @@
 //! Which settings apply to a pod: component matching, and the search through the layers.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fmt;
 
+use super::NodeAffinitySettings;
+use super::PolicySet;
 use super::{
     Bounds, Component, Matcher, OnConflict, Policy, Seconds, Settings, SpreadSettings, Strength,
 };
@@ -100,9 +103,25 @@ pub struct WantedPlacement<'a> {
     pub origin: Origin<'a>,
     pub pool: Option<&'a str>,
     pub node_selector: Option<&'a Labels>,
+    pub node_affinity: &'a NodeAffinitySettings,
     pub tolerations: &'a [Toleration<'a>],
     pub strength: Strength,
     pub on_conflict: OnConflict,
+}
+
+impl<'a> WantedPlacement<'a> {
+    /// The pool's labels and its own. None if the pool doesn't exist.
+    pub fn labels(&self, set: &'a PolicySet) -> Option<Cow<'a, Labels>> {
+        let pool = match self.pool {
+            Some(name) => Some(&set.pool(name)?.spec.node_selector),
+            None => None,
+        };
+        Some(match (pool, self.node_selector) {
+            (Some(pool), Some(own)) => Cow::Owned(pool.iter().chain(own.iter()).collect()),
+            (Some(only), None) | (None, Some(only)) => Cow::Borrowed(only),
+            (None, None) => Cow::default(),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -237,7 +256,7 @@ fn placement<'a>(places: &[PolicySection<'a>]) -> Option<WantedPlacement<'a>> {
     let place = places
         .iter()
         .find(|place| place.settings.sets_placement())?;
-    // A place that sets `pool` inherits no selector or tolerations.
+    // A place that sets `pool` inherits no selector, affinity or tolerations.
     let sets_pool = places
         .iter()
         .position(|place| place.settings.pool.is_some());
@@ -249,6 +268,8 @@ fn placement<'a>(places: &[PolicySection<'a>]) -> Option<WantedPlacement<'a>> {
         origin: place.origin,
         pool: first(reach, Settings::pool_name),
         node_selector: first(reach, |s| s.node_selector.as_ref()),
+        node_affinity: first(reach, |s| s.node_affinity.as_ref())
+            .unwrap_or(NodeAffinitySettings::NONE),
         tolerations: first(reach, |s| s.tolerations.as_deref()).unwrap_or_default(),
         strength: first(places, |s| s.strength).unwrap_or_default(),
         on_conflict: first(places, |s| s.on_conflict.placement).unwrap_or_default(),

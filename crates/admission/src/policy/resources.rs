@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::guardrails::{Bounds, Mode, ReservedFor};
+use super::node_affinity::NodeAffinitySettings;
 use super::spread::SpreadSettings;
 use super::state::{DrainSettings, PoolState};
 use crate::model::effect::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE};
@@ -75,7 +76,7 @@ pub struct PoolSpec {
     pub reserved_for: Option<ReservedFor>,
 }
 
-const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.tolerations) || has(S.spread)";
+const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.nodeAffinity) || has(S.tolerations) || has(S.spread)";
 
 /// Where the pods of some namespaces run, and how long they wait on a failed node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -86,7 +87,7 @@ const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) 
         SETS_A_VALUE.replace("S.", "self.defaults."),
         SETS_A_VALUE.replace("S.", "c."),
     ),
-    "message": "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, tolerations or spread",
+    "message": "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations or spread",
 }]))]
 pub struct PolicySpec {
     /// The namespaces that the policy covers. Leave it out for all that are in Berth's scope.
@@ -167,6 +168,8 @@ pub struct Settings {
     /// Node labels, added to the pool's. On the same key, these win.
     #[schemars(with = "Option<schema::LabelMap>")]
     pub node_selector: Option<Labels>,
+    /// Expressions that a node must meet, or had better. It is taken whole, and an empty one opts out.
+    pub node_affinity: Option<NodeAffinitySettings>,
     /// Tolerations, added to the pool's.
     #[schemars(with = "Option<Vec<TolerationSchema>>", length(max = 32))]
     #[serde(deserialize_with = "toleration::owned")]
@@ -196,7 +199,10 @@ impl Settings {
     }
 
     pub fn sets_placement(&self) -> bool {
-        self.pool.is_some() || self.node_selector.is_some() || self.tolerations.is_some()
+        self.pool.is_some()
+            || self.node_selector.is_some()
+            || self.node_affinity.is_some()
+            || self.tolerations.is_some()
     }
 
     pub fn sets_a_value(&self) -> bool {

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
+use super::NodeAffinitySettings;
 use super::problem::Problems;
 use super::{
     Bounds, Matcher, PolicySpec, PoolSpec, ReservedFor, Seconds, Settings, SpreadSettings,
 };
 use crate::model::effect::NO_EXECUTE;
 use crate::model::node::CONTROL_PLANE_LABELS;
+use crate::model::selector::Requirement;
 use crate::model::syntax::{self, Validity};
 use crate::model::{Failure, Labels, Selector, Taint, Toleration};
 use crate::wording::clipped;
@@ -101,8 +103,16 @@ fn labels(labels: &Labels, path: &Path, problems: &mut Problems) {
 
 fn selector(selector: &Selector, path: &Path, problems: &mut Problems) {
     labels(&selector.match_labels, &path.key("matchLabels"), problems);
-    for (index, requirement) in selector.match_expressions.iter().enumerate() {
-        let path = path.key("matchExpressions").index(index);
+    expressions(
+        &selector.match_expressions,
+        &path.key("matchExpressions"),
+        problems,
+    );
+}
+
+fn expressions(expressions: &[Requirement], path: &Path, problems: &mut Problems) {
+    for (index, requirement) in expressions.iter().enumerate() {
+        let path = path.index(index);
         let operator = requirement.operator.as_str();
         let values = path.key("values");
         spelled(&requirement.key, KEY, &path.key("key"), problems);
@@ -112,6 +122,14 @@ fn selector(selector: &Selector, path: &Path, problems: &mut Problems) {
                 format!("{operator} needs values"),
                 "list at least one",
             ),
+            ("Gt" | "Lt", _) => {
+                if !matches!(&requirement.values[..], [bound] if is_bound(bound))
+                    && problems.was_read_whole(&values)
+                {
+                    let message = format!("{operator} takes one value, of digits only");
+                    problems.error(&values, message, "write it as `values: [\"4\"]`");
+                }
+            }
             ("Exists" | "DoesNotExist", false) => {
                 problems.error(
                     &values,
@@ -122,6 +140,21 @@ fn selector(selector: &Selector, path: &Path, problems: &mut Problems) {
             (_, true) => {}
             _ => names(Some(&requirement.values), VALUE, &values, problems),
         }
+    }
+}
+
+fn is_bound(text: &str) -> bool {
+    (1..=18).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn node_affinity(affinity: &NodeAffinitySettings, path: &Path, problems: &mut Problems) {
+    expressions(&affinity.required, &path.key("required"), problems);
+    for (index, preferred) in affinity.preferred.iter().enumerate() {
+        let path = path.key("preferred").index(index).key("matchExpressions");
+        if preferred.match_expressions.is_empty() {
+            refuse_empty(&path, problems);
+        }
+        expressions(&preferred.match_expressions, &path, problems);
     }
 }
 
@@ -265,7 +298,7 @@ pub fn policy(spec: &PolicySpec, problems: &mut Problems) {
         settings(&component.settings, &path, problems);
     }
     if !spec.all_settings().any(Settings::sets_a_value) && problems.was_read_whole(&root) {
-        let fix = "set notReadySeconds, unreachableSeconds, pool, nodeSelector, tolerations or spread, in `defaults` or a \
+        let fix = "set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations or spread, in `defaults` or a \
                    component; `strength` and `onConflict` only act on values of their own policy";
         problems.error(&root, "this policy would do nothing", fix);
     }
@@ -349,6 +382,9 @@ fn settings(settings: &Settings, path: &Path, problems: &mut Problems) {
     }
     if let Some(node_selector) = &settings.node_selector {
         labels(node_selector, &path.key("nodeSelector"), problems);
+    }
+    if let Some(affinity) = &settings.node_affinity {
+        node_affinity(affinity, &path.key("nodeAffinity"), problems);
     }
     for (index, entry) in settings.tolerations.iter().flatten().enumerate() {
         toleration(entry, &path.key("tolerations").index(index), problems);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::span::Spans;
 use super::{Path, Span};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Document {
     pub value: Value,
     /// Keys given twice in one map. The later value stands.

@@ -1,9 +1,14 @@
 //! Whether each pool exists, has nodes, and has been enrolled.
 
+use std::collections::BTreeSet;
+
 use berth_admission::decide::NodeFacts;
 use berth_admission::model::daemon_set::DaemonSet;
 use berth_admission::model::{Labelled, Node};
 use berth_admission::policy::PolicySet;
+use berth_admission::policy::Resolution;
+use berth_admission::policy::Strength;
+use berth_admission::policy::WantedPlacement;
 use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_admission::wording::{counted, listed};
 use berth_admission::{enroll, shell};
@@ -115,6 +120,37 @@ fn unmet_selectors(set: &PolicySet, nodes: &[Node]) -> Vec<Check> {
                 checks.push(Check::warning(NAME, message));
             }
         }
+        let sections = policy.spec.components.iter().map(Some).chain([None]);
+        let placements =
+            sections.filter_map(|section| Resolution::of_place(policy, section).placement);
+        let unmet = placements.filter_map(|wanted| unmet_affinity(wanted, set, nodes));
+        checks.extend(
+            BTreeSet::from_iter(unmet)
+                .into_iter()
+                .map(|message| Check::warning(NAME, message)),
+        );
     }
     checks
+}
+
+fn unmet_affinity(wanted: WantedPlacement<'_>, set: &PolicySet, nodes: &[Node]) -> Option<String> {
+    let required = &wanted.node_affinity.required;
+    let labels = wanted
+        .labels(set)
+        .filter(|labels| wanted.strength == Strength::Required && !labels.is_empty());
+    let meets = |node: &Node| {
+        required.iter().all(|r| r.holds_on(&node.labels))
+            && labels.iter().all(|labels| labels.all_on(&node.labels))
+    };
+    if required.is_empty() || nodes.iter().any(meets) {
+        return None;
+    }
+    let among = labels
+        .map(|labels| format!(" with {labels}"))
+        .unwrap_or_default();
+    Some(format!(
+        "policy {} requires {}, which no node{among} meets",
+        wanted.origin.policy,
+        listed(required)
+    ))
 }

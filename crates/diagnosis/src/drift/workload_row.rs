@@ -1,6 +1,8 @@
 //! One workload's pods, summed up.
 
 use berth_admission::decide::{Decision, Note};
+use berth_admission::model::affinity::Preference;
+use berth_admission::model::selector::Requirement;
 use berth_admission::model::{Labels, PerFailure, Wait};
 use berth_admission::reserve::Violation;
 use berth_scheduler::{SchedulingResult, WorkloadName};
@@ -82,8 +84,9 @@ pub struct WorkloadRow {
 /// The nodes that Berth requires or prefers for a pod.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TargetNodes {
-    required: Labels,
-    preferred: Labels,
+    selector: Labels,
+    required: Vec<Requirement>,
+    preferred: Vec<Preference>,
 }
 
 impl TargetNodes {
@@ -92,8 +95,9 @@ impl TargetNodes {
             return Self::default();
         };
         Self {
-            required: record.node_selector.clone(),
-            preferred: record.preferred.clone(),
+            selector: record.node_selector.clone(),
+            required: record.required.clone(),
+            preferred: record.all_preferences().collect(),
         }
     }
 }

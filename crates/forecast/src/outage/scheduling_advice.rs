@@ -3,6 +3,8 @@
 use berth_admission::model::Node;
 use berth_admission::model::node::TOPOLOGY_LABELS;
 use berth_admission::shell;
+use berth_admission::wording::listed;
+use berth_scheduler::AddedSelector;
 use berth_scheduler::node_template::renamed;
 use berth_scheduler::resource_list::{self, CPU};
 use berth_scheduler::{ClusterSnapshot, Filter, FilteredNodes, FitError, PodInfo, Replacement};
@@ -42,7 +44,7 @@ pub(super) fn fix(
         Filter::NodeName | Filter::NodeAffinity | Filter::NotReady | Filter::Cordon | Filter::Taint => {
             let own_node = lost_node(pod, snapshot)?;
             if let Some(added) = &fit_error.added_selector {
-                FixKind::PreferPool.says(format!("set strength: Preferred in policy {}", added.policy))
+                loosen(added)
             } else if new_node_could_help(next, own_node, failure, snapshot) {
                 FixKind::AddNode.says(format!("add a node {place}"))
             } else {
@@ -50,6 +52,22 @@ pub(super) fn fix(
             }
         }
     })
+}
+
+fn loosen(added: &AddedSelector) -> Fix {
+    let policy = &added.policy;
+    if added.required.is_empty() {
+        return FixKind::PreferPool.says(format!("set strength: Preferred in policy {policy}"));
+    }
+    let too = if added.selector.is_empty() {
+        ""
+    } else {
+        ", and set strength: Preferred"
+    };
+    let required = listed(&added.required);
+    FixKind::WidenSelector.says(format!(
+        "in policy {policy}, make the nodeAffinity {required} preferred{too}"
+    ))
 }
 
 fn nodes(snapshot: &ClusterSnapshot) -> impl Iterator<Item = &Node> {
@@ -138,6 +156,9 @@ fn place(next: &Replacement) -> String {
             format!("in pool {}, outside this failure", added_selector.pool)
         }
         _ if !selector.is_empty() => format!("where {selector}, outside this failure"),
+        Some(added) if !added.required.is_empty() => {
+            format!("where {}, outside this failure", listed(&added.required))
+        }
         _ => "outside this failure".into(),
     }
 }
