@@ -65,6 +65,27 @@ pub fn against_the_floor() {
         1.15,
     );
 
+    let [by_selector, by_affinity] = [
+        "nodeSelector: {example.com/pool: general}",
+        "nodeAffinity: {required: [{key: example.com/pool, operator: NotIn, values: [spot, gpu]}], \
+         preferred: [{weight: 80, matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [arm64]}]}]}",
+    ]
+    .map(|placement| {
+        let defaults = format!("defaults: {{notReadySeconds: 60, unreachableSeconds: 60, {placement}}}");
+        Server::with_policies(&policy("mesh", &defaults), "")
+    });
+    assert!(
+        by_affinity.admit(&crate::sample::pod("mesh"))["spec"]["affinity"]
+            .to_string()
+            .contains("gpu")
+    );
+    let [base, own] = load.on([&by_selector, &by_affinity]);
+    target(
+        "CPU a request with a nodeAffinity, over a selector",
+        own.over(&base),
+        1.15,
+    );
+
     let [base, own] = Load {
         polling: true,
         ..load

@@ -26,6 +26,7 @@ mod faults;
 mod forecast;
 mod incident;
 mod next_pod;
+mod node_affinity;
 mod operations;
 mod oracle;
 mod plugins;
@@ -60,6 +61,7 @@ fn main() -> ExitCode {
     oracle::register(&mut suite);
     scheduling::register(&mut suite);
     spread::register(&mut suite);
+    node_affinity::register(&mut suite);
     enrollment::register(&mut suite);
     resources::register(&mut suite);
     plugins::register(&mut suite);
