@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use berth_admission::decide::Rules;
 use berth_admission::decide::{self, AppliedRecord, DecisionContext, NodeFacts};
 use berth_admission::import::Import;
+use berth_admission::model::Node;
 use berth_admission::model::labels::NamedLabels;
 use berth_admission::model::{Labels, Pod};
 use berth_admission::policy::{self, PolicySet};
@@ -21,9 +22,12 @@ pub static POLICIES: LazyLock<PolicySet> = LazyLock::new(|| {
     .unwrap()
 });
 static OUTAGE: LazyLock<NodeFacts> = LazyLock::new(|| {
-    let mut nodes = NodeFacts::default();
-    nodes.is_outage = true;
-    nodes
+    let mut dead = Node {
+        labels: Labels::from_iter([("zone", "a"), ("topology.kubernetes.io/zone", "a")]),
+        ..Node::default()
+    };
+    dead.fall_silent();
+    NodeFacts::default().with_outage([dead.into()].into_iter(), || jiff::Timestamp::MAX)
 });
 
 static STAMPED: LazyLock<Value> =

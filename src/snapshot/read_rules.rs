@@ -1,11 +1,13 @@
 //! Reads what the webhook goes by.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use berth_admission::decide::{NodeFacts, Rules};
 use berth_admission::model::ClusterDefault;
 use berth_admission::policy::{API_VERSION, PolicySet};
 use berth_admission::webhook_configuration::WebhookConfiguration;
+use jiff::Timestamp;
 
 use crate::cluster::{Cluster, ClusterError, read};
 
@@ -44,7 +46,11 @@ pub async fn node_facts(cluster: &Cluster, set: &PolicySet) -> Result<NodeFacts,
     }
     match read::nodes(cluster, "").await {
         Err(error) if error.is_forbidden() => Ok(NodeFacts::unknown()),
-        nodes => Ok(NodeFacts::of(set, &nodes?)),
+        nodes => {
+            let nodes = Vec::from_iter(nodes?.into_iter().map(Arc::new));
+            let facts = NodeFacts::of(set, nodes.iter().map(Arc::as_ref));
+            Ok(facts.with_outage(nodes.into_iter(), Timestamp::now))
+        }
     }
 }
 

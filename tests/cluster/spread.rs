@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::fixture::Cluster;
 use crate::harness::Suite;
+use crate::support::dice::Dice;
 use crate::support::objects::*;
 use crate::support::*;
 
@@ -15,7 +16,9 @@ pub fn register(suite: &mut Suite) {
         .shared_with_reset(|| Cluster::start(Cluster::LONG_GRACE, ""), Cluster::reset)
         .scenario(workloads_stay_spread_on_a_lopsided_cluster)
         .scenario(a_key_that_some_nodes_lack_is_left_out)
-        .scenario(a_preference_is_not_outweighed);
+        .scenario(a_preference_is_not_outweighed)
+        .scenario(a_relaxed_pod_runs_wherever_a_plain_one_would)
+        .scenario(a_later_webhook_may_add_its_own);
 }
 
 fn govern(cluster: &Cluster, namespace: &str, more: &str) {
@@ -193,4 +196,133 @@ fn a_preference_is_not_outweighed(cluster: &Cluster) {
          podAffinityTerm: {{topologyKey: {ZONE}, labelSelector: {{matchLabels: {{app: pooled}}}}}}}}]}}}}"
     );
     assert!(!zones(&cluster.launch("Deployment", "prefers", "shy", 4, &away)).contains('a'));
+}
+
+/// Zones of nodes that are open, full, cordoned, joining or dead. A capital has a replica.
+fn random_layout(dice: &mut Dice) -> String {
+    let mut zone = |states: &[char]| {
+        (0..=dice.below(2))
+            .map(|_| dice.pick(states))
+            .collect::<String>()
+    };
+    let mixed = ['o', 'O', 'O', 'f', 'f', 'F', 'C', 'C', 'j', 'D'];
+    [
+        zone(&mixed),
+        zone(&mixed),
+        zone(&['d', 'D', 'D', 'j', 'C', 'O']),
+    ]
+    .join(" ")
+}
+
+/// Makes the nodes, and the same replicas in both namespaces.
+fn lay_out(cluster: &Cluster, app: &str, layout: &str) {
+    let zoned = layout
+        .split(' ')
+        .enumerate()
+        .flat_map(|(zone, states)| states.chars().map(move |state| (zone, state)));
+    for (index, (zone, state)) in zoned.enumerate() {
+        let name = format!("{app}-{index}");
+        let mut node = nodes::node(
+            &name,
+            &format!("metadata: {{labels: {{case: {app}, {ZONE}: {app}-z{zone}}}}}"),
+        );
+        let (ready, taints) = match state.to_ascii_lowercase() {
+            'c' => ("True", "unschedulable:NoSchedule"),
+            'j' => ("False", "not-ready:NoSchedule"),
+            'd' => ("Unknown", "unreachable:NoSchedule"),
+            _ => ("True", ""),
+        };
+        node["status"]["conditions"][0]["status"] = ready.into();
+        node["spec"]["unschedulable"] = state.eq_ignore_ascii_case(&'c').into();
+        if state.eq_ignore_ascii_case(&'f') {
+            node["status"]["allocatable"]["cpu"] = "1m".into();
+        }
+        cluster.api.create(&node);
+        let scheduling = || {
+            cluster
+                .nodes
+                .taints(&name)
+                .into_iter()
+                .filter(|taint| taint.ends_with("NoSchedule"))
+                .collect::<String>()
+        };
+        until_eq(scheduling, taints);
+        for namespace in ["plain", "relaxed"]
+            .into_iter()
+            .filter(|_| state.is_uppercase())
+        {
+            cluster.api.create(&pod(
+                namespace,
+                &name,
+                &format!("metadata: {{labels: {{app: {app}}}}}, spec: {{nodeName: {name}}}"),
+            ));
+        }
+    }
+}
+
+fn a_relaxed_pod_runs_wherever_a_plain_one_would(cluster: &Cluster) {
+    let api = &cluster.api;
+    api.namespace("plain", "");
+    api.namespace("relaxed", "");
+    let known = ["Cf O OD", "Cf O D", "Df O D", "Cf O Oj", "O O d"].map(String::from);
+    let seeded = (0..45).map(|seed| random_layout(&mut Dice::new(seed)));
+    let layouts = Vec::from_iter(known.into_iter().chain(seeded));
+    for (index, layout) in layouts.iter().enumerate() {
+        lay_out(cluster, &format!("case{index}"), layout);
+    }
+    api.enact(&policy(
+        "relax",
+        "namespaces: [relaxed], defaults: {spread: {relaxDuringOutage: true}}",
+    ));
+    let apps = || (0..layouts.len()).map(|index| format!("case{index}"));
+    for app in apps() {
+        let spec = format!(
+            "spec: {{nodeSelector: {{case: {app}}}, {}, {}}}",
+            asking("1"),
+            spread(&app, ZONE, "")
+        );
+        for namespace in ["plain", "relaxed"] {
+            api.create(&workload("Deployment", namespace, &app, 1, &spec));
+        }
+    }
+    let runs = |namespace: &str, app: &str| {
+        let is_tried = |pod: &Value| {
+            pod["metadata"]["ownerReferences"].is_array()
+                && api::condition(pod, "PodScheduled").is_object()
+        };
+        let new = until(
+            || api.pods_of(namespace, app).into_iter().find(is_tried),
+            Option::is_some,
+        );
+        new.unwrap()["spec"]["nodeName"].is_string()
+    };
+    let mut helped = 0;
+    for (app, layout) in apps().zip(&layouts) {
+        let (plain, relaxed) = (runs("plain", &app), runs("relaxed", &app));
+        assert!(relaxed || !plain, "{layout}");
+        helped += usize::from(relaxed && !plain);
+    }
+    assert!(helped >= 2, "{helped}");
+}
+
+/// It appends a soft spread over zones, and the API server refuses two of those.
+fn a_later_webhook_may_add_its_own(cluster: &Cluster) {
+    cluster
+        .nodes
+        .add(&["a"], &format!("metadata: {{labels: {{{ZONE}: a}}}}"));
+    govern(cluster, "later", "");
+    let theirs = json!({"maxSkew": 2, "topologyKey": ZONE, "whenUnsatisfiable": "ScheduleAnyway"});
+    let patch =
+        json!([{"op": "add", "path": "/spec/topologySpreadConstraints/-", "value": theirs}]);
+    let _other = guard::patching(&cluster.api, "later", patch);
+    let owner = "{apiVersion: apps/v1, kind: ReplicaSet, name: web-h, uid: u, controller: true}";
+    let web = pod(
+        "later",
+        "web",
+        &format!("metadata: {{labels: {{pod-template-hash: h}}, ownerReferences: [{owner}]}}"),
+    );
+    until_eq(
+        || cluster.api.dry_run(&web).json()["spec"]["topologySpreadConstraints"].take(),
+        json!([theirs]),
+    );
 }

@@ -293,7 +293,14 @@ fn a_spread_is_explained_and_audited() {
     let plain = explain("Enforce", "");
     assert_eq!(
         (&plain["spread"]["topologyKeys"], &plain["changed"]),
-        (&json!(["zone"]), &json!(true))
+        (
+            &json!([
+                "zone",
+                "kubernetes.io/hostname",
+                "topology.kubernetes.io/zone"
+            ]),
+            &json!(true)
+        )
     );
     assert_eq!(
         plain["pod"]["spec"]["topologySpreadConstraints"][0]["topologyKey"],

@@ -44,7 +44,7 @@ impl Guard {
             while let Some(ready) = state.upgrade() {
                 match listener.accept() {
                     Ok((socket, _)) if !ready.lock().unwrap().is_empty() => {
-                        drop(admit(socket, &config))
+                        drop(admit(socket, &config, &Value::Null))
                     }
                     Ok(_refused) => {}
                     Err(_) => std::thread::sleep(Duration::from_millis(10)),
@@ -78,6 +78,41 @@ impl Guard {
     }
 }
 
+/// A webhook that comes after Berth's, and gives each pod of `covered` the same patch. It works for
+/// as long as the result is held.
+pub fn patching(api: &Api, covered: &str, patch: Value) -> impl Sized + use<> {
+    let identity = Identity::issue(
+        &["127.0.0.1".into()],
+        jiff::Timestamp::now(),
+        Duration::from_secs(86_400),
+    )
+    .unwrap();
+    let config = tls(&identity);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    let held = Arc::new(());
+    let is_held = Arc::downgrade(&held);
+    std::thread::spawn(move || {
+        while is_held.strong_count() > 0 {
+            match listener.accept() {
+                Ok((socket, _)) => drop(admit(socket, &config, &patch)),
+                Err(_) => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    });
+    api.create(&json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": "z-patching"},
+        "webhooks": [{
+            "name": "patching.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"url": url, "caBundle": BASE64_STANDARD.encode(&identity.ca)},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": covered}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+        }],
+    }));
+    held
+}
+
 fn see(ready: &mut BTreeSet<String>, kind: &str, pod: &Value) {
     let metadata = &pod["metadata"];
     let uid = text(&metadata["uid"]);
@@ -102,7 +137,7 @@ fn tls(identity: &Identity) -> Arc<ServerConfig> {
         .into()
 }
 
-fn admit(socket: TcpStream, config: &Arc<ServerConfig>) -> io::Result<()> {
+fn admit(socket: TcpStream, config: &Arc<ServerConfig>, patch: &Value) -> io::Result<()> {
     socket.set_read_timeout(Some(Duration::from_secs(1)))?;
     socket.set_nodelay(true)?;
     let session = ServerConnection::new(config.clone()).unwrap();
@@ -116,8 +151,12 @@ fn admit(socket: TcpStream, config: &Arc<ServerConfig>) -> io::Result<()> {
         }
     }
     let review: Value = serde_json::from_reader(stream.by_ref().take(length))?;
-    let response =
+    let mut response =
         json!({"uid": review["request"]["uid"], "allowed": true, "warnings": ["guarded"]});
+    if patch.is_array() {
+        response["patchType"] = "JSONPatch".into();
+        response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
+    }
     let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string();
     let head = format!(
         "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}",

@@ -150,20 +150,6 @@ impl ClusterSnapshot {
         assumptions
     }
 
-    /// From now on, replacements are as the webhook admits them while a node is down.
-    pub fn assume_outage(&mut self) {
-        let mut last: Option<(Arc<Replacement>, Arc<Replacement>)> = None;
-        let all = self.pods.iter_mut().filter_map(|pod| pod.next.as_mut());
-        for next in all.filter(|next| next.is_relaxed_in_an_outage()) {
-            // Pods that shared one still do.
-            last.take_if(|(before, _)| !Arc::ptr_eq(before, next));
-            *next = last
-                .get_or_insert_with(|| (next.clone(), next.during_outage().into()))
-                .1
-                .clone();
-        }
-    }
-
     pub fn node_info(&self, id: NodeId) -> &NodeInfo {
         &self.node_infos[id.0]
     }

@@ -28,8 +28,7 @@ pub struct NodeInfo {
     pub boot_id: String,
     /// Whether its Ready is Unknown.
     pub is_silent: bool,
-    /// When its Ready last changed.
-    pub changed_at: Option<Timestamp>,
+
     /// The unique name of each volume that is attached to it.
     pub attached: Vec<String>,
     pub(super) requested: ResourceList,
@@ -96,7 +95,7 @@ impl NodeInfo {
             uid: node.metadata.uid.to_string(),
             boot_id: view.status.node_info.boot_id,
             is_silent: node.status.is_silent(),
-            changed_at: node.status.ready_changed_at(),
+
             allocatable: view.status.allocatable,
             tainted_at,
             attached: view

@@ -1,8 +1,10 @@
 //! The pod that would take a running pod's place: the same, less its node, decided afresh.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use berth_admission::decide::HardSpread;
 use berth_admission::decide::{
     AppliedRecord, Decision, Reason, Rules, SchedulingFields, SpreadFields,
 };
@@ -11,7 +13,10 @@ use berth_admission::model::metadata::MetadataView;
 use berth_admission::model::selector::Requirement;
 use berth_admission::model::{Failure, Labelled, Labels, Pod, Toleration, Wait};
 use berth_admission::wording::listed;
+use jiff::Timestamp;
 
+use crate::ClusterSnapshot;
+use crate::pod_constraints::Spread;
 use crate::pod_view::{SchedulerView, Spec};
 use crate::scheduling_requirements::SchedulingRequirements;
 use crate::unknown_reason::UnknownReason;
@@ -56,8 +61,7 @@ pub struct AddedSelector {
 impl SpreadByPolicy {
     fn of(decision: &Decision<'_>) -> Self {
         Self {
-            is_preferred: !SpreadFields::of(decision.draft.pod.spec)
-                .edited(&decision.draft.spread)
+            is_preferred: !SpreadFields::edited(decision.draft.pod.spec, &decision.draft.spread)
                 .soft
                 .is_empty(),
             is_possible: decision.could_be_spread(),
@@ -255,17 +259,36 @@ impl Replacement {
         self.spread.relaxes && !self.spread.relaxable.is_empty()
     }
 
-    /// As the webhook would admit it while a node is down.
-    pub(super) fn during_outage(&self) -> Self {
-        self.with(|pod| {
-            for rule in pod
-                .spread
-                .iter_mut()
-                .filter(|rule| self.spread.relaxable.contains(&rule.topology_key))
-            {
-                rule.set_honours_taints(true);
+    /// As the webhook would admit it among the snapshot's nodes. A failure is taken to have lasted
+    /// until its pods are evicted, which is when they are replaced.
+    pub fn admitted_in(&self, snapshot: &ClusterSnapshot) -> Cow<'_, Self> {
+        if !self.is_relaxed_in_an_outage() {
+            return Cow::Borrowed(self);
+        }
+        let pod = &self.requirements;
+        let gains = |rule: &Spread| {
+            let spread = HardSpread {
+                topology_key: &rule.topology_key,
+                honours_affinity: rule.honours_affinity(),
+                node_selector: &pod.node_selector,
+                affinity: pod.node_affinity.as_ref(),
+                tolerations: &pod.tolerations,
+            };
+            let last = snapshot
+                .emptiest_first()
+                .rev()
+                .map(|id| snapshot.node_info(id));
+            let unready = last.take_while(|info| info.load().0).map(|info| &info.node);
+            let all = || snapshot.node_infos().map(|(_, info)| &info.node);
+            spread.gains_by_relaxing(unready, all, Timestamp::MAX)
+        };
+        Cow::Owned(self.with(|relaxed| {
+            for rule in &mut relaxed.spread {
+                if self.spread.relaxable.contains(&rule.topology_key) {
+                    rule.set_honours_taints(gains(rule));
+                }
             }
-        })
+        }))
     }
 
     /// The same pod, edited.

@@ -145,6 +145,7 @@ impl ClusterSnapshot {
         pod: &Replacement,
         passed_over: usize,
     ) -> (SchedulingResult, Option<Candidate>) {
+        let pod = &*pod.admitted_in(self);
         let objection = admission::objection(self, pod);
         if let Some(refused @ SchedulingResult::Refused(_)) = objection {
             return (refused, None);

@@ -6,6 +6,7 @@ use berth_admission::decide::NodeFacts;
 use berth_admission::model::Node;
 use berth_admission::policy::{Kind, PolicySet};
 use berth_admission::webhook_configuration::Scope;
+use jiff::Timestamp;
 use tokio::sync::watch::Sender;
 
 use super::enroller::{Enroller, Refusals};
@@ -33,7 +34,11 @@ impl Context {
     /// None until the nodes have been listed.
     pub fn node_facts(&self, set: &PolicySet) -> Option<NodeFacts> {
         let nodes = self.nodes.borrow().clone()?;
-        Some(NodeFacts::of(set, nodes.values().map(Arc::as_ref)))
+        let facts = NodeFacts::of(set, nodes.values().map(Arc::as_ref));
+        if !set.has_spread() {
+            return Some(facts);
+        }
+        Some(facts.with_outage(nodes.values().cloned(), Timestamp::now))
     }
 
     /// Only for a while, since a replica that can't read the nodes must still serve.

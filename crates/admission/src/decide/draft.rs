@@ -232,7 +232,7 @@ impl<'a> Draft<'a> {
             node_selector: self.node_selector(),
             preferences: preferences.map(|slot| &*slot.entry).collect(),
             affinity: self.node_affinity(),
-            spread: SpreadFields::of(self.pod.spec).edited(&self.spread),
+            spread: SpreadFields::edited(self.pod.spec, &self.spread),
         }
     }
 }

@@ -1,22 +1,42 @@
 //! What `spread` must know of a cluster's nodes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use jiff::Timestamp;
+
+use super::HardSpread;
 use crate::enroll::is_member;
-use crate::model::taint::{NOT_READY, UNREACHABLE};
+use crate::model::node::{HOSTNAME_LABEL, TOPOLOGY_LABELS};
 use crate::model::{Labelled, Node, Taint};
 use crate::policy::{Policy, PolicySet, SpreadSettings};
 use crate::wording::listed;
 
 const MOST_NAMED: usize = 3;
+/// The keys and skews by which the scheduler spreads a pod until it has any constraint.
+pub(super) const SCHEDULER_DEFAULTS: [(&str, i64); 2] =
+    [(HOSTNAME_LABEL, 3), (TOPOLOGY_LABELS[0], 5)];
 
 /// The default is for when there is no cluster: every node has every key, and none is down.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeFacts {
-    /// Whether a node has Kubernetes' unreachable or not-ready NoExecute taint.
-    pub is_outage: bool,
+    outage: Option<Outage>,
     are_unknown: bool,
     gaps: BTreeMap<String, KeyGap>,
+}
+
+/// A cluster in which some node is down.
+#[derive(Clone, Debug)]
+struct Outage {
+    down: Vec<Arc<Node>>,
+    all: Vec<Arc<Node>>,
+    clock: fn() -> Timestamp,
+}
+
+impl PartialEq for Outage {
+    fn eq(&self, other: &Self) -> bool {
+        self.all == other.all
+    }
 }
 
 /// The nodes that lack a topology key. The scheduler gives each a score of 0, so a constraint on
@@ -31,7 +51,7 @@ struct KeyGap {
 
 impl NodeFacts {
     pub const NO_CLUSTER: &Self = &Self {
-        is_outage: false,
+        outage: None,
         are_unknown: false,
         gaps: BTreeMap::new(),
     };
@@ -49,14 +69,45 @@ impl NodeFacts {
         if !set.has_spread() {
             return facts;
         }
-        let keys = BTreeSet::from_iter(set.policies().flat_map(topology_keys));
+        let listed = set.policies().flat_map(topology_keys).map(String::as_str);
+        let keys = BTreeSet::from_iter(listed.chain(SCHEDULER_DEFAULTS.map(|(key, _)| key)));
         for node in nodes {
-            facts.is_outage = facts.is_outage || has_failed(node);
             for key in keys.iter().filter(|key| node.labels.label(key).is_none()) {
                 facts.note_gap(key, node, set);
             }
         }
         facts
+    }
+
+    /// Adds what `relaxDuringOutage` needs. The scheduler's model does without, and asks of its own nodes.
+    pub fn with_outage(
+        mut self,
+        nodes: impl Iterator<Item = Arc<Node>> + Clone,
+        clock: fn() -> Timestamp,
+    ) -> Self {
+        let down = Vec::from_iter(nodes.clone().filter(|node| node.is_down()));
+        self.outage = (!down.is_empty()).then(|| Outage {
+            down,
+            all: nodes.collect(),
+            clock,
+        });
+        self
+    }
+
+    pub(super) fn is_outage(&self) -> bool {
+        self.outage.is_some()
+    }
+
+    pub(super) fn favour_relaxing(&self, spread: &HardSpread<'_>) -> bool {
+        self.outage
+            .as_ref()
+            .is_some_and(|Outage { down, all, clock }| {
+                spread.gains_by_relaxing(
+                    down.iter().map(Arc::as_ref),
+                    || all.iter().map(Arc::as_ref),
+                    clock(),
+                )
+            })
     }
 
     fn note_gap(&mut self, key: &str, node: &Node, set: &PolicySet) {
@@ -103,11 +154,6 @@ impl NodeFacts {
             .filter_map(sentence)
             .collect()
     }
-}
-
-fn has_failed(node: &Node) -> bool {
-    let mut taints = node.taints.iter();
-    taints.any(|taint| taint.evicts() && [NOT_READY, UNREACHABLE].contains(&taint.key.as_str()))
 }
 
 fn topology_keys(policy: &Policy) -> impl Iterator<Item = &String> {

@@ -168,7 +168,7 @@ fn preferences(patch: &mut Patch, own: &NodeAffinity, draft: &Draft<'_>) {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct SoftConstraint<'a> {
-    max_skew: u8,
+    max_skew: i64,
     topology_key: &'a str,
     when_unsatisfiable: &'static str,
     node_taints_policy: &'static str,
@@ -184,31 +184,43 @@ struct MatchLabels<'a> {
 fn spread(patch: &mut Patch, draft: &Draft<'_>) {
     const FIELD: &str = "topologySpreadConstraints";
     let (own, edits) = (&draft.pod.spec.topology_spread_constraints, &draft.spread);
-    if own.is_empty() && !edits.keys.is_empty() {
-        let match_labels = &edits.selector.iter().copied().collect();
-        let constraint = |topology_key| SoftConstraint {
-            max_skew: 1,
-            topology_key,
-            when_unsatisfiable: "ScheduleAnyway",
-            node_taints_policy: "Honor",
-            label_selector: MatchLabels { match_labels },
-        };
-        patch.add(
-            &["spec", FIELD],
-            Vec::from_iter(edits.keys.iter().copied().map(constraint)),
-        );
-    }
-    for (index, constraint) in own.iter().enumerate() {
-        if constraint.is_hard()
-            && constraint.node_taints_policy.is_empty()
-            && edits.relaxed.contains(&&*constraint.topology_key)
-        {
-            patch.add(
-                &["spec", FIELD, &index.to_string(), "nodeTaintsPolicy"],
-                "Honor",
-            );
+    for index in 0..own.len() {
+        let path = ["spec", FIELD, &index.to_string(), "nodeTaintsPolicy"];
+        match (
+            edits.earlier_relaxed.contains(&index),
+            edits.relaxed.contains(&index),
+        ) {
+            (false, true) => patch.add(&path, "Honor"),
+            (true, false) => patch.remove(&path),
+            _ => {}
         }
     }
+    let earlier = edits.earlier_added.iter().map(|index| &own[*index]);
+    if earlier
+        .map(|one| (&*one.topology_key, one.max_skew.unwrap_or_default()))
+        .eq(edits.added.iter().copied())
+    {
+        return;
+    }
+    if edits.added.is_empty() {
+        for index in edits.earlier_added.iter().rev() {
+            patch.remove(&["spec", FIELD, &index.to_string()]);
+        }
+        return;
+    }
+    // Only a pod with no constraint of its own gets any.
+    let match_labels = &edits.selector.iter().copied().collect();
+    let constraint = |(topology_key, max_skew)| SoftConstraint {
+        max_skew,
+        topology_key,
+        when_unsatisfiable: "ScheduleAnyway",
+        node_taints_policy: "Honor",
+        label_selector: MatchLabels { match_labels },
+    };
+    patch.add(
+        &["spec", FIELD],
+        Vec::from_iter(edits.added.iter().copied().map(constraint)),
+    );
 }
 
 /// Adds a slot that is new to an existing `list`, and removes one that was taken back.

@@ -1,6 +1,6 @@
 //! A pod's topology spread constraints, and Berth's edits to them.
 
-use crate::model::pod::{PodSpecView, SpreadConstraintView};
+use crate::model::pod::PodSpecView;
 
 /// The topology keys of a pod's constraints.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,41 +11,37 @@ pub struct SpreadFields<'a> {
     pub honouring: Vec<&'a str>,
 }
 
-/// What a fresh copy of the pod gets. The patch adds what the pod lacks of it, and removes nothing.
+/// What Berth gave the pod before is taken back, and what it gives now is added.
 #[derive(Clone, Debug, Default)]
 pub struct SpreadEdits<'a> {
-    /// Each gives a soft constraint.
-    pub keys: Vec<&'a str>,
+    /// The key and the `maxSkew` of each soft constraint.
+    pub(super) added: Vec<(&'a str, i64)>,
     /// The `matchLabels` of those.
     pub(super) selector: Vec<(&'a str, &'a str)>,
-    /// The hard constraints that get `Honor`.
-    pub relaxed: Vec<&'a str>,
-    /// What Berth has given the pod before, and a fresh copy starts without.
-    pub(super) earlier: SpreadFields<'a>,
+    /// The indexes of the hard constraints that get `Honor`.
+    pub(super) relaxed: Vec<usize>,
+    /// The indexes of the constraints that Berth added before, in order.
+    pub(super) earlier_added: Vec<usize>,
+    pub(super) earlier_relaxed: Vec<usize>,
 }
 
 impl<'a> SpreadFields<'a> {
     pub fn of(spec: &'a PodSpecView<'a>) -> Self {
-        let keys = |wanted: fn(&&SpreadConstraintView<'_>) -> bool| {
-            let constraints = spec.topology_spread_constraints.iter();
-            constraints
-                .filter(wanted)
-                .map(|constraint| &*constraint.topology_key)
-                .collect()
-        };
-        Self {
-            soft: keys(|constraint| !constraint.is_hard()),
-            honouring: keys(|constraint| constraint.is_hard() && constraint.honours_taints()),
-        }
+        Self::edited(spec, &SpreadEdits::default())
     }
 
-    pub fn edited(mut self, edits: &SpreadEdits<'a>) -> Self {
-        self.soft.retain(|key| !edits.earlier.soft.contains(key));
-        self.soft.extend(&edits.keys);
-        self.honouring
-            .retain(|key| !edits.earlier.honouring.contains(key));
-        self.honouring.extend(&edits.relaxed);
-        self
+    pub fn edited(spec: &'a PodSpecView<'a>, edits: &SpreadEdits<'a>) -> Self {
+        let mut fields = Self::default();
+        for (index, constraint) in spec.topology_spread_constraints.iter().enumerate() {
+            let honours = constraint.honours_taints() && !edits.earlier_relaxed.contains(&index);
+            if !constraint.is_hard() && !edits.earlier_added.contains(&index) {
+                fields.soft.push(&constraint.topology_key);
+            } else if constraint.is_hard() && (honours || edits.relaxed.contains(&index)) {
+                fields.honouring.push(&constraint.topology_key);
+            }
+        }
+        fields.soft.extend(edits.added.iter().map(|(key, _)| key));
+        fields
     }
 
     /// What `other` adds, each step beginning with a verb.

@@ -1,13 +1,18 @@
 //! Which pods get a spread, and which have theirs relaxed.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::*;
+use crate::fixtures::map;
+use crate::fixtures::now;
 use crate::fixtures::{merged, node, owned_by, pod, resources, viewed};
 use crate::model::Node;
 
-const BOTH: &str =
-    "spread: {topologyKeys: [zone, host], labelKeys: [cluster], relaxDuringOutage: true}";
+const BOTH: &str = "spread: {topologyKeys: [topology.kubernetes.io/zone, kubernetes.io/hostname], labelKeys: [cluster], relaxDuringOutage: true}";
+const ZONE: &str = "topology.kubernetes.io/zone";
+const HOST: &str = "kubernetes.io/hostname";
 const HARD: &str = "topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule";
 
 fn rules(settings: &str, nodes: &[Node]) -> Rules {
@@ -16,7 +21,7 @@ fn rules(settings: &str, nodes: &[Node]) -> Rules {
         "nodeSelector: {pool: infra}, taints: [{key: infra, effect: NoSchedule}]",
     );
     Rules {
-        nodes: NodeFacts::of(&set, nodes),
+        nodes: NodeFacts::of(&set, nodes).with_outage(nodes.iter().cloned().map(Arc::new), now),
         set,
         ..Rules::default()
     }
@@ -113,7 +118,7 @@ fn which_pods_are_spread_and_by_which_labels() {
         let expected = if selector.is_null() {
             Vec::new()
         } else {
-            vec![constraint("zone"), constraint("host")]
+            vec![constraint(ZONE), constraint(HOST)]
         };
         assert_eq!(
             constraints(&admit(&rules(BOTH, &[]), fields)),
@@ -127,22 +132,17 @@ fn which_pods_are_spread_and_by_which_labels() {
 fn a_key_is_left_out_while_a_node_that_the_pod_may_get_lacks_it() {
     let tainted = |labels: &str| {
         format!(
-            "metadata: {{labels: {{host: a, {labels}}}}}, spec: {{taints: [{{key: infra, effect: NoSchedule}}]}}"
+            "metadata: {{labels: {{{labels}}}}}, spec: {{taints: [{{key: infra, effect: NoSchedule}}]}}"
         )
     };
     for (name, node_fields, placement, keys) in [
         (
             "it has both",
-            "metadata: {labels: {host: a, zone: a}}",
+            "metadata: {labels: {topology.kubernetes.io/zone: a}}",
             "",
             "zone host",
         ),
-        (
-            "an untainted node",
-            "metadata: {labels: {host: a}}",
-            "",
-            "host",
-        ),
+        ("an untainted node", "", "", "host"),
         ("a tainted one", &tainted(""), "", "zone host"),
         (
             "a member of another pool",
@@ -169,7 +169,13 @@ fn a_key_is_left_out_while_a_node_that_the_pod_may_get_lacks_it() {
         );
         let found: Vec<String> = constraints(&pod)
             .iter()
-            .map(|one| one["topologyKey"].as_str().unwrap().into())
+            .map(|one| {
+                one["topologyKey"]
+                    .as_str()
+                    .unwrap()
+                    .replace(ZONE, "zone")
+                    .replace(HOST, "host")
+            })
             .collect();
         assert_eq!(found.join(" "), keys, "{name}");
     }
@@ -177,8 +183,8 @@ fn a_key_is_left_out_while_a_node_that_the_pod_may_get_lacks_it() {
 
 #[test]
 fn a_hard_spread_is_relaxed_only_during_an_outage() {
-    let dead = "spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]}";
-    let cordoned = "spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}";
+    let dead = "metadata: {labels: {zone: a}}, spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]}";
+    let cordoned = "metadata: {labels: {zone: a}}, spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}";
     let stateful = owned_by("StatefulSet", "db");
     for (name, node_fields, constraint, fields, expected) in [
         ("a dead node", dead, HARD, "", json!("Honor")),
@@ -224,22 +230,106 @@ fn a_hard_spread_is_relaxed_only_during_an_outage() {
 }
 
 #[test]
-fn nothing_is_taken_back_but_a_fresh_copy_starts_without_it() {
+fn a_spread_is_relaxed_only_where_that_helps_and_hides_no_pod() {
+    let member = |zone: usize, state: char| {
+        let (taint, ready, since) = match state {
+            'c' => ("node.kubernetes.io/unschedulable", "True", "11:00:00"),
+            'j' => ("node.kubernetes.io/not-ready", "False", "11:00:00"),
+            'n' => ("node.kubernetes.io/not-ready", "False", "11:59:00"),
+            'd' => ("node.kubernetes.io/unreachable", "Unknown", "11:59:00"),
+            'e' => ("node.kubernetes.io/unreachable", "Unknown", "11:55:00"),
+            _ => ("", "True", "11:00:00"),
+        };
+        let taints = if taint.is_empty() {
+            String::new()
+        } else {
+            format!("{{key: {taint}, effect: NoSchedule}}")
+        };
+        node(
+            "a",
+            &format!(
+                "metadata: {{labels: {{zone: z{zone}}}, creationTimestamp: '2030-01-01T11:00:00Z'}}, spec: {{taints: [{taints}]}}, \
+             status: {{conditions: [{{type: Ready, status: '{ready}', lastTransitionTime: '2030-01-01T{since}Z'}}]}}"
+            ),
+        )
+    };
+    // Open, cordoned, joining, not ready, dead, and dead for as long as the pod waits.
+    for (zones, is_relaxed) in [
+        ("o o d", true),
+        ("o o nc", true),
+        ("oj c d", true),
+        ("o o do", false),
+        ("o o eo", false),
+        ("o o j", false),
+        ("o o c", false),
+        ("oc o d", false),
+        ("od o d", false),
+        ("oc o e", true),
+    ] {
+        let zoned = zones.split(' ').enumerate();
+        let nodes = Vec::from_iter(
+            zoned.flat_map(|(zone, states)| states.chars().map(move |state| member(zone, state))),
+        );
+        let pod = admit(
+            &rules(BOTH, &nodes),
+            &format!("spec: {{topologySpreadConstraints: [{{{HARD}}}]}}"),
+        );
+        assert_eq!(
+            constraints(&pod)[0]["nodeTaintsPolicy"] == "Honor",
+            is_relaxed,
+            "{zones}"
+        );
+    }
+}
+
+#[test]
+fn a_pod_keeps_the_schedulers_default_spread() {
+    let pod = admit(
+        &rules(&format!("spread: {{topologyKeys: [{ZONE}]}}"), &[]),
+        "",
+    );
+    let skews = constraints(&pod)
+        .iter()
+        .map(|one| json!([one["topologyKey"], one["maxSkew"]]))
+        .collect::<Value>();
+    assert_eq!(skews, json!([[ZONE, 1], [HOST, 3]]));
+}
+
+#[test]
+fn a_second_pass_takes_back_what_is_no_longer_due() {
+    let again = |rules: &Rules, pod: &Value| {
+        constraints(&admit(
+            rules,
+            pod.to_string()
+                .trim_start_matches('{')
+                .strip_suffix('}')
+                .unwrap(),
+        ))
+    };
     let dead = node(
         "a",
-        "spec: {taints: [{key: node.kubernetes.io/not-ready, effect: NoExecute}]}",
+        "metadata: {labels: {zone: a}}, spec: {taints: [{key: node.kubernetes.io/not-ready, effect: NoExecute}]}",
     );
     let relaxed = admit(
         &rules(BOTH, &[dead]),
         &format!("spec: {{topologySpreadConstraints: [{{{HARD}}}]}}"),
     );
-    for pod in [relaxed, admit(&rules(BOTH, &[]), "")] {
-        viewed(&pod, |view| {
-            rules("spread: {}", &[]).on_creation(view, |decision| {
-                assert!(decision.patch().is_empty());
-                assert!(decision.applied.spread.is_some());
-                assert_eq!(decision.draft.scheduling().spread, SpreadFields::default());
-            })
-        });
+    assert_eq!(constraints(&relaxed)[0]["nodeTaintsPolicy"], "Honor");
+    assert_eq!(again(&rules(BOTH, &[]), &relaxed), [map(HARD)]);
+
+    let spread = admit(&rules(BOTH, &[]), "");
+    assert!(again(&rules("spread: {}", &[]), &spread).is_empty());
+    let by_zone = rules(&format!("spread: {{topologyKeys: [{ZONE}]}}"), &[]);
+    assert_eq!(again(&by_zone, &spread), constraints(&admit(&by_zone, "")));
+    for more in ["", "nodeTaintsPolicy: Honor"] {
+        let theirs = map(&format!(
+            "topologyKey: {ZONE}, maxSkew: 2, whenUnsatisfiable: ScheduleAnyway, {more}"
+        ));
+        let mut pod = spread.clone();
+        pod["spec"]["topologySpreadConstraints"]
+            .as_array_mut()
+            .unwrap()
+            .push(theirs.clone());
+        assert_eq!(again(&rules(BOTH, &[]), &pod), [theirs]);
     }
 }

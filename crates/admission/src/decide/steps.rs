@@ -76,7 +76,7 @@ fn carry_out<'a>(
         decision.runs_with_selector = context.running && records.any(PlacementRecord::narrows);
         decision.draft.take_back(applied);
         if let Some(record) = &applied.spread {
-            spread::carry_over(&mut decision, record, context.running);
+            spread::take_back(&mut decision, record, context.running);
         }
     }
     let Resolution {

@@ -26,6 +26,7 @@ pub struct MetadataView<'a> {
     pub namespace: Text<'a>,
     pub uid: Text<'a>,
     pub resource_version: Text<'a>,
+    pub creation_timestamp: Text<'a>,
     pub deletion_timestamp: Text<'a>,
     pub generation: Option<i64>,
     pub labels: Pairs<'a>,

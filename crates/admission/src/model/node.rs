@@ -1,5 +1,6 @@
 //! Nodes: a borrowed view to patch from, and the few facts worth keeping.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -8,6 +9,7 @@ use super::capped_collections::{List, or_default};
 use super::effect::NO_SCHEDULE;
 use super::metadata::MetadataView;
 use super::status::StatusView;
+use super::taint::NOT_READY;
 use super::taint::{OUT_OF_SERVICE, UNREACHABLE, UNSCHEDULABLE};
 use super::{Labelled, Labels, Patch, Taint, Toleration, Wait, strict};
 
@@ -53,6 +55,10 @@ pub struct Node {
     pub cordoned: bool,
     pub cordoned_by_another: bool,
     pub ready: bool,
+    /// When its Ready last changed.
+    pub changed_at: Option<Timestamp>,
+    /// Whether it has never been Ready.
+    pub is_joining: bool,
 }
 
 impl From<&NodeView<'_>> for Node {
@@ -74,6 +80,10 @@ impl From<&NodeView<'_>> for Node {
             cordoned: spec.is_some_and(|spec| spec.unschedulable == Some(true)),
             cordoned_by_another: metadata.another_set_unschedulable(),
             ready: view.status.is_ready(),
+            changed_at: view.status.ready_changed_at(),
+            is_joining: view
+                .status
+                .is_joining(metadata.creation_timestamp.parse().ok()),
         }
     }
 }
@@ -123,7 +133,17 @@ impl Node {
     /// As it is once the node lifecycle controller has given up on it.
     pub fn fall_silent(&mut self) {
         self.ready = false;
+        self.is_joining = false;
         self.taints.push(Taint::new(UNREACHABLE, NO_SCHEDULE));
+    }
+
+    /// Whether it has run, and Kubernetes has marked it as failed.
+    pub fn is_down(&self) -> bool {
+        let marks = |taint: &Taint| {
+            [NOT_READY, UNREACHABLE].contains(&taint.key.as_str())
+                && (taint.evicts() || !self.ready)
+        };
+        !self.is_joining && self.taints.iter().any(marks)
     }
 
     pub fn is_control_plane(&self) -> bool {

@@ -75,12 +75,18 @@ pub struct SpreadConstraintView<'a> {
     pub topology_key: Text<'a>,
     when_unsatisfiable: Text<'a>,
     pub min_domains: Option<i64>,
+    pub max_skew: Option<i64>,
+    node_affinity_policy: Text<'a>,
     pub node_taints_policy: Text<'a>,
 }
 
 impl SpreadConstraintView<'_> {
     pub fn is_hard(&self) -> bool {
         self.when_unsatisfiable == "DoNotSchedule"
+    }
+
+    pub fn honours_affinity(&self) -> bool {
+        self.node_affinity_policy != "Ignore"
     }
 
     pub fn honours_taints(&self) -> bool {

@@ -1,10 +1,14 @@
 //! A narrow view of a pod's or a node's status.
 
+use jiff::SignedDuration;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Text;
 use super::capped_collections::List;
+
+/// By how much two machines' times, each cut to a second, may differ.
+pub const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, expecting = "struct Status", bound(deserialize = "'de: 'a"))]
@@ -50,6 +54,19 @@ impl StatusView<'_> {
         self.conditions
             .iter()
             .any(|c| c.kind == "Ready" && c.status == "Unknown")
+    }
+
+    /// Of a node: whether it is yet to be Ready for the first time. A kubelet registers as not ready.
+    pub fn is_joining(&self, created: Option<Timestamp>) -> bool {
+        let Some(ready) = self.conditions.iter().find(|c| c.kind == "Ready") else {
+            return true;
+        };
+        let is_first = |(created, changed): (Timestamp, Timestamp)| {
+            changed.duration_since(created) <= CLOCK_SKEW
+        };
+        ready.reason == "NodeStatusNeverUpdated"
+            || (ready.status == "False"
+                && created.zip(self.ready_changed_at()).is_some_and(is_first))
     }
 
     /// When its Ready condition got its present status.

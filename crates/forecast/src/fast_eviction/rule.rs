@@ -110,7 +110,10 @@ impl FastEviction {
                 self.held_back.insert(info.uid.clone());
                 continue;
             }
-            let Some(marked_for) = info.changed_at.map(|at| now.duration_since(at).as_secs())
+            let Some(marked_for) = info
+                .node
+                .changed_at
+                .map(|at| now.duration_since(at).as_secs())
             else {
                 continue;
             };
@@ -145,7 +148,7 @@ pub fn taint_patch(view: &NodeView<'_>, due: &NodeInfo, now: Timestamp) -> Patch
     let mut patch = Patch::default();
     let is_unchanged = view.metadata.uid == due.uid.as_str()
         && view.status.is_silent()
-        && view.status.ready_changed_at() == due.changed_at;
+        && view.status.ready_changed_at() == due.node.changed_at;
     if is_unchanged && !is_tainted(&Node::from(view)) {
         view.add_taints(&mut patch, &[taint().added_at(now)]);
     }

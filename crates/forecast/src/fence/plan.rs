@@ -59,7 +59,6 @@ fn on_live_nodes<'s>(
 impl FencePlan {
     /// `snapshot` is used up.
     pub fn make(mut snapshot: ClusterSnapshot, nodes: &[NodeId]) -> Self {
-        snapshot.assume_outage();
         snapshot.recovering_nodes = nodes.into();
         let health = snapshot.health();
         let mut plan = Self::default();

@@ -48,12 +48,11 @@ pub struct Forecaster<'a> {
 
 impl<'a> Forecaster<'a> {
     pub fn new(
-        mut snapshot: ClusterSnapshot,
+        snapshot: ClusterSnapshot,
         rules: &'a Rules,
         mut timing: Timing,
         waits: SyncedWaits,
     ) -> Self {
-        snapshot.assume_outage();
         let workloads = snapshot.health();
         let runs_the_job = |pod: &PodInfo| {
             is_berth(&pod.requirements.labels)

@@ -37,7 +37,7 @@ pub(super) fn seconds_since_failure(
     let marked = scenario
         .node_ids
         .iter()
-        .filter_map(|id| snapshot.node_info(*id).changed_at)
+        .filter_map(|id| snapshot.node_info(*id).node.changed_at)
         .min();
     Some(ago(marked, scenario.now?)? + timing.node_monitor_grace_period_seconds)
 }
@@ -102,7 +102,7 @@ fn detection_left(info: &NodeInfo, now: Timestamp, timing: &Timing) -> SecondsRa
     }
     // Kubernetes may write `timeAdded` again, which restarts no wait.
     let latest = ago(info.tainted_at, now).unwrap_or(0);
-    let earliest = ago(info.changed_at, now)
+    let earliest = ago(info.node.changed_at, now)
         .unwrap_or(i64::MAX / 2)
         .max(latest);
     SecondsRange::between(-earliest - 1, 1 - latest)

@@ -417,6 +417,7 @@ impl Simulation<'_> {
                 .clone()
                 .unwrap_or_default()
         };
+        let next = next.admitted_in(self.snapshot);
         let filters = Filters::prepare(self.snapshot, &next.requirements);
         let is_in_the_way = |(new, origin): &(PodId, PodId)| {
             let node_id = self.snapshot.pod(*new).node_id();
