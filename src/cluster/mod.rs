@@ -20,6 +20,7 @@ pub mod secret;
 pub mod served_certificate;
 pub mod store;
 mod transport;
+mod watch_task;
 
 pub use client::Cluster;
 pub use error::ClusterError;

@@ -12,7 +12,7 @@ use tower_http::timeout::TimeoutBody;
 
 /// The API server ends a watch after so long, and it is then begun again.
 pub(super) const WATCH_SECONDS: u32 = 60;
-/// kube's watcher starts over five seconds after a watch's end, and tells nobody. An error must come first.
+/// A watch that outlasts its end in silence has lost its connection.
 const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
 /// For the head of the answer to each try.
 const DEADLINE: Duration = Duration::from_secs(40);
@@ -133,7 +133,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_silent_watch_fails_before_the_watcher_hides_that() {
+    async fn a_silent_watch_fails_soon_after_its_end() {
         let started = Instant::now();
         let watch = ask("GET", "/api/v1/pods?&watch=true", 200).await;
         assert!(watch.into_body().collect().await.is_err());

@@ -22,6 +22,8 @@ pub fn register(suite: &mut Suite) {
         .scenario(replicas::a_changed_label_is_reported)
         .scenario(replicas::one_that_is_cut_off_is_found_out)
         .scenario(replicas::a_throttled_watch_is_stale)
+        .scenario(replicas::a_broken_watch_resumes_without_a_list)
+        .scenario(replicas::a_new_node_that_lacks_a_daemon_set_is_named)
         .scenario(replicas::the_daemon_set_watch_stops_with_its_right);
     suite
         .shared_with_reset(start, Cluster::reset)

@@ -153,7 +153,7 @@ pub fn a_throttled_watch_is_stale(cluster: &Cluster) {
     until(stale, |count| *count > 0.0);
     let since = Instant::now();
     relay.set(Fault::Throttle("watch=true", 30));
-    // Each list succeeds, and the watch after it doesn't.
+
     until(
         || relay.count(since, &["berthpolicies?", "watch=true"]),
         |tries| *tries >= 2,
@@ -161,7 +161,47 @@ pub fn a_throttled_watch_is_stale(cluster: &Cluster) {
     until(stale, |count| *count > 0.0);
     relay.set(Fault::None);
     until_eq(stale, 0.0);
-    assert!(relay.count(since, &["berthpolicies?", "limit="]) >= 2);
+    assert_eq!(relay.count(since, &["berthpolicies?", "limit="]), 0);
+}
+
+pub fn a_broken_watch_resumes_without_a_list(cluster: &Cluster) {
+    let relay = relayed(cluster);
+    let stale = || cluster.server(|server| server.metric("berth_stale_watches"));
+    cluster.api.namespace("resumed", "");
+    let waiting = |seconds: u32| {
+        policy(
+            "main",
+            &format!("defaults: {{unreachableSeconds: {seconds}}}"),
+        )
+    };
+    cluster.api.enact(&waiting(30));
+    let broken = Instant::now();
+    relay.set(Fault::Drop);
+    until(stale, |count| *count > 0.0);
+    cluster.api.apply(&waiting(20));
+    relay.set(Fault::None);
+    until_eq(stale, 0.0);
+    until_eq(
+        || waits(&cluster.api.dry_run(&pod("resumed", "web", "")).json())[1],
+        20,
+    );
+    assert_eq!(relay.count(broken, &["limit=200"]), 0);
+}
+
+pub fn a_new_node_that_lacks_a_daemon_set_is_named(cluster: &Cluster) {
+    cluster.nodes.add(&["old"], MEMBER);
+    cluster
+        .api
+        .create(&workload("DaemonSet", "default", "logs", 1, ""));
+    cluster
+        .api
+        .enact(&enrolling("a", &taint("v", "NoSchedule")));
+    await_condition(cluster, "berthpools/infra", "Enrolled", "TaintsWithheld");
+    cluster.nodes.add(&["new"], MEMBER);
+    let message = || await_condition(cluster, "berthpools/infra", "Enrolled", "TaintsWithheld");
+    until(message, |message| {
+        message.contains("on new: the pool's taints already shut out DaemonSet default/logs")
+    });
 }
 
 pub fn the_daemon_set_watch_stops_with_its_right(cluster: &Cluster) {
@@ -170,7 +210,7 @@ pub fn the_daemon_set_watch_stops_with_its_right(cluster: &Cluster) {
     await_condition(cluster, "berthpools/infra", "Enrolled", "Enrolled");
     cluster.install_chart("");
     await_condition(cluster, "berthpools/infra", "Enrolled", "NotPermitted");
-    // Every watch that still runs must now list again.
+    // Every watch that still runs must now resume.
     let stale = || cluster.server(|server| server.metric("berth_stale_watches"));
     let broken = Instant::now();
     relay.set(Fault::Drop);
