@@ -1,7 +1,6 @@
 //! Forecasts the death of each node and each zone every few minutes, as metrics and Events.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use berth_admission::decide::Rules;
@@ -15,10 +14,10 @@ use berth_scheduler::forecast_settings::ForecastSettings;
 use berth_scheduler::needs::{MAX_OUTAGE, MaxOutage};
 use berth_scheduler::{ClusterSnapshot, WorkloadName};
 use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
 use crate::cluster::changes::Changes;
 use crate::cluster::events::{About, Notice};
-use crate::metrics::ControllerMetrics;
 use crate::runner::context::Context;
 use crate::runner::job::{Job, JobOutcome};
 
@@ -47,13 +46,30 @@ impl Job<Context> for ForecastJob {
             ForecastSettings::of_chart(rules.configuration.as_ref()).map_err(anyhow::Error::msg)?;
         let timing = Timing::new(&settings, minor);
         let errors = snapshot.unreadable_pods.clone();
-        let metrics = Arc::clone(&context.metrics);
+
         let owners = snapshot.objects.workloads.iter();
         let uids: BTreeMap<WorkloadName, String> = owners
             .map(|(name, owner)| (name.clone(), owner.uid.clone()))
             .collect();
-        let notes =
-            tokio::task::spawn_blocking(move || sweep(snapshot, &rules, timing, &metrics)).await?;
+        // A leader that loses its Lease drops this future, which alone would not stop the thread.
+        let stopped = CancellationToken::new();
+        let _stop_on_drop = stopped.clone().drop_guard();
+        let Sweep { worst, notes } =
+            tokio::task::spawn_blocking(move || sweep(snapshot, &rules, timing, &stopped)).await?;
+        for Worst {
+            extent,
+            unsurvivable,
+            longest,
+        } in worst
+        {
+            context
+                .metrics
+                .forecast(extent.into(), unsurvivable, longest);
+        }
+        context
+            .metrics
+            .forecast_timestamp_seconds
+            .set(Timestamp::now().as_second());
         for (name, note) in notes
             .iter()
             .filter(|(name, _)| !self.missing.contains(name))
@@ -72,13 +88,26 @@ impl Job<Context> for ForecastJob {
     }
 }
 
-/// Sets the metrics, and returns a note for each workload that misses its own limit.
+#[derive(Default)]
+struct Sweep {
+    worst: Vec<Worst>,
+    /// For each workload that misses its own limit.
+    notes: BTreeMap<WorkloadName, String>,
+}
+
+/// Of all the failures of one extent.
+struct Worst {
+    extent: FailureKind,
+    unsurvivable: i64,
+    longest: i64,
+}
+
 fn sweep(
     snapshot: ClusterSnapshot,
     rules: &Rules,
     timing: Timing,
-    metrics: &ControllerMetrics,
-) -> BTreeMap<WorkloadName, String> {
+    stopped: &CancellationToken,
+) -> Sweep {
     let scenarios = [FailureKind::Node, FailureKind::Zone]
         .map(|extent| (extent, Scenario::each(extent, &snapshot, &rules.set)));
     // Every outage counts that no annotation allows.
@@ -87,10 +116,16 @@ fn sweep(
         namespaces: snapshot.objects.namespace_needs.clone(),
     };
     let mut forecaster = Forecaster::new(snapshot, rules, timing, SyncedWaits::default());
-    let mut notes = BTreeMap::new();
+    let Sweep {
+        mut worst,
+        mut notes,
+    } = Sweep::default();
     for (extent, scenarios) in scenarios {
         let (mut unsurvivable, mut longest) = (0, 0);
         for scenario in &scenarios {
+            if stopped.is_cancelled() {
+                return Sweep::default();
+            }
             let mut failure = forecaster.forecast(scenario);
             failure.workloads.retain(|workload| !limits.allow(workload));
             unsurvivable += i64::from(failure.count(WorkloadReport::stays_down) > 0);
@@ -109,12 +144,13 @@ fn sweep(
                 }
             }
         }
-        metrics.forecast(extent.into(), unsurvivable, longest);
+        worst.push(Worst {
+            extent,
+            unsurvivable,
+            longest,
+        });
     }
-    metrics
-        .forecast_timestamp_seconds
-        .set(Timestamp::now().as_second());
-    notes
+    Sweep { worst, notes }
 }
 
 /// It leaves out the cause, which may name the workloads of other namespaces.
@@ -130,4 +166,25 @@ fn note(failure: &FailureReport, workload: &WorkloadReport, limit: i64) -> Strin
         note += &format!(" To fix it, {fix}.");
     }
     note
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_admission::fixtures::{node_object, pod};
+    use berth_scheduler::fixtures::snapshot;
+
+    use super::*;
+
+    #[test]
+    fn a_sweep_that_is_stopped_gives_no_figure() {
+        let stopped = CancellationToken::new();
+        let run = || {
+            let timing = Timing::new(&ForecastSettings::default(), None);
+            let cluster = snapshot(&[node_object("a", ""), pod("")], &Rules::default());
+            sweep(cluster, &Rules::default(), timing, &stopped).worst
+        };
+        assert_eq!(run()[0].unsurvivable, 1);
+        stopped.cancel();
+        assert!(run().is_empty());
+    }
 }

@@ -102,7 +102,7 @@ fn missed_pods_are_patched_in_place(cluster: &Cluster) {
         "█",
         "never leaves a failed node",
         "stays Terminating",
-        "not applied to 2 pods",
+        "never saw 2 pods",
         "has tolerationSeconds 600",
         "for detection",
         "Audit policy trial would",

@@ -1,6 +1,7 @@
 //! Turns the watched policies and pools into the policy set that serves, with the facts about
 //! nodes that it needs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +31,25 @@ impl PolicySnapshot {
 }
 
 #[derive(Default)]
-pub(super) struct PoliciesJob;
+pub(super) struct PoliciesJob {
+    /// The UID and the generation of each resource in `set`.
+    specs: BTreeSet<(String, i64)>,
+    set: Arc<PolicySet>,
+}
+
+impl PoliciesJob {
+    /// A status that is written changes no spec, and keeps the set.
+    fn compile<'s>(&mut self, all: impl Iterator<Item = &'s Stored> + Clone) -> Arc<PolicySet> {
+        let specs = all
+            .clone()
+            .map(|item| (item.uid.clone(), item.generation))
+            .collect();
+        if specs != self.specs {
+            (self.specs, self.set) = (specs, berth_resources::compile(all).into());
+        }
+        self.set.clone()
+    }
+}
 
 impl Job<Context> for PoliciesJob {
     /// A burst of changes is compiled once.
@@ -51,8 +70,7 @@ impl Job<Context> for PoliciesJob {
             return Ok(JobOutcome::default());
         };
         let live = &context.replica.live;
-        let all = policies.values().chain(pools.values()).map(Arc::as_ref);
-        let set = Arc::new(berth_resources::compile(all));
+        let set = self.compile(policies.values().chain(pools.values()).map(Arc::as_ref));
         if live.policies.load().is_none() {
             if set.has_spread() {
                 context.await_nodes().await;
@@ -70,8 +88,15 @@ impl Job<Context> for PoliciesJob {
                 .count();
             live.metrics.know(kind, objects.len() - invalid, invalid);
         }
-        serve_node_facts(context, &set);
-        live.policies.store(Some(set.clone()));
+        if !live
+            .policies
+            .load()
+            .as_ref()
+            .is_some_and(|served| Arc::ptr_eq(served, &set))
+        {
+            serve_node_facts(context, &set);
+            live.policies.store(Some(set.clone()));
+        }
         context.snapshot.send_replace(Some(Arc::new(PolicySnapshot {
             policies,
             pools,
@@ -103,4 +128,28 @@ impl Job<Context> for NodesJob {
 fn serve_node_facts(context: &Context, set: &PolicySet) {
     let facts = context.node_facts(set).unwrap_or_else(NodeFacts::unknown);
     context.replica.live.nodes.store(facts.into());
+}
+
+#[cfg(test)]
+mod tests {
+    use berth_admission::fixtures::map;
+
+    use super::*;
+
+    #[test]
+    fn only_a_change_of_spec_compiles_the_set_again() {
+        let mut job = PoliciesJob::default();
+        let mut compile = |metadata: &str, nodes: u32| {
+            let pool = map(&format!(
+                "metadata: {{name: a, {metadata}}}, spec: {{nodeSelector: {{a: b}}}}, status: {{nodes: {nodes}}}"
+            ));
+            job.compile([&Stored::parser(Kind::Pool)(&pool.to_string()).unwrap()].into_iter())
+        };
+        let first = compile("uid: u, generation: 1", 1);
+        assert_eq!(first.pools().count(), 1);
+        assert!(Arc::ptr_eq(&first, &compile("uid: u, generation: 1", 2)));
+        let edited = compile("uid: u, generation: 2", 2);
+        assert!(!Arc::ptr_eq(&first, &edited));
+        assert!(!Arc::ptr_eq(&edited, &compile("uid: v, generation: 2", 2)));
+    }
 }

@@ -26,6 +26,9 @@ pub struct AppliedRecord {
     /// The pod's UID, which only `berth sync` writes.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub uid: String,
+    /// Whether the pod had no record before `berth sync` wrote one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unseen: bool,
     #[serde(default)]
     not_ready: Option<WaitRecord>,
     #[serde(default)]
@@ -162,6 +165,7 @@ impl Default for AppliedRecord {
         Self {
             v: VERSION,
             uid: String::new(),
+            unseen: false,
             not_ready: None,
             unreachable: None,
             placement: Vec::new(),
@@ -210,6 +214,7 @@ impl AppliedRecord {
         let Self {
             v: _,
             uid: _,
+            unseen: _,
             not_ready,
             unreachable,
             placement,

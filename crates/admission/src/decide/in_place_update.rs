@@ -96,6 +96,7 @@ fn applied(
             .into_iter()
             .filter(|record| !record.is_empty()),
     );
+    fresh.unseen = AppliedRecord::of(pod).is_none_or(|record| record.unseen);
     fresh.uid = pod.metadata.uid.to_string();
     fresh
 }

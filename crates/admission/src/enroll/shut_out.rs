@@ -69,10 +69,10 @@ impl std::fmt::Display for ShutOut {
 
 /// The DaemonSets that `pool`'s taints shut out of any of its members among `nodes`, counting
 /// only the taints that `counts` picks for each node.
-pub fn shut_out(
+pub fn shut_out<'d>(
     pool: &Pool,
     nodes: &[&Node],
-    daemon_sets: &[DaemonSet],
+    daemon_sets: impl IntoIterator<Item = &'d DaemonSet>,
     counts: impl Fn(&Node, &Taint) -> bool,
 ) -> Vec<ShutOut> {
     let taints = &pool.spec.taints;
@@ -88,7 +88,7 @@ pub fn shut_out(
             && !node.taints.iter().any(off_anyway)
     };
     let affected = daemon_sets
-        .iter()
+        .into_iter()
         .filter(|set| members.iter().any(|node| affects(set, node)));
     affected
         .map(|set| ShutOut {

@@ -1,4 +1,5 @@
 use berth_admission::decide::Rules;
+use berth_admission::decide::update_in_place;
 use berth_admission::fixtures::{
     asking, merged, node, node_object, now, owned_by, parsed, pod, resources, viewed,
 };
@@ -39,6 +40,7 @@ fn own_wait(seconds: u32) -> String {
 #[test]
 fn a_pods_sync_state_and_its_patch() {
     use SyncState::*;
+    let both = "defaults: {unreachableSeconds: 20, pool: infra}";
     let elsewhere = "namespaces: [other], defaults: {notReadySeconds: 60}";
     let keep = "defaults: {unreachableSeconds: 60}";
     let deny = "defaults: {unreachableSeconds: 60, onConflict: {failover: Deny}}";
@@ -92,6 +94,13 @@ fn a_pods_sync_state_and_its_patch() {
         ),
         ("never placed", pod(""), IN_POOL, Missed, "restart"),
         (
+            "never placed, and synced since",
+            synced(both),
+            both,
+            Missed,
+            "restart",
+        ),
+        (
             "placed no longer",
             admitted(IN_POOL, ""),
             WAIT_60,
@@ -115,6 +124,16 @@ fn a_pods_sync_state_and_its_patch() {
         let pod_patch = viewed(&pod, |view| PodPatch::of(view, &rules, &[]));
         assert_eq!(pod_patch.is_some(), remedy.contains("patch"), "{name}");
     }
+}
+
+fn synced(policy: &str) -> Value {
+    let mut running = pod("");
+    let patch = viewed(&running, |view| {
+        rules(policy).afresh(view, |decision, _| update_in_place(decision).patch)
+    });
+    assert!(!patch.is_empty());
+    patch.apply_to(&mut running).unwrap();
+    running
 }
 
 #[test]

@@ -174,7 +174,7 @@ fn sync_state(
         SyncState::Exempt
     } else if is_settled {
         SyncState::InSync
-    } else if applied.is_empty() {
+    } else if applied.is_empty() || applied.unseen {
         SyncState::Missed
     } else {
         SyncState::Outdated

@@ -76,7 +76,10 @@ fn of_row(row: &WorkloadRow) -> Vec<Finding> {
     match row.state {
         SyncState::Missed => report(
             "missed",
-            format!("the policy was not applied to {pods}; {}", remedy(row)),
+            format!(
+                "Berth never saw {pods} being created, or had no policy to apply then; {}",
+                remedy(row)
+            ),
         ),
         SyncState::Outdated => report(
             "outdated",

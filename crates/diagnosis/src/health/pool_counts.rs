@@ -5,6 +5,7 @@ use std::ops::{Add, Sub};
 
 use berth_admission::enroll::{self, EnrollmentTime, NodeCounts, SkippedValue};
 use berth_admission::model::Node;
+use berth_admission::model::Taint;
 use berth_admission::model::daemon_set::DaemonSet;
 use berth_admission::policy::PolicySet;
 use berth_admission::shell;
@@ -68,6 +69,8 @@ struct PoolTotals {
 pub struct PoolCounts {
     pools: BTreeMap<String, PoolTotals>,
     deferred_taints: NodeMessages,
+    /// A node that joins gets every taint, even one that is deferred on the others.
+    shut_out: NodeMessages,
     conflicts: NodeMessages,
     refusals: NodeMessages,
     nodes_behind: BTreeSet<String>,
@@ -107,6 +110,22 @@ impl PoolCounts {
             totals.census = tally.count(totals.census, own);
             if is_behind && enroll::enrolls(pool, node) {
                 totals.behind = tally.count(totals.behind, 1);
+            }
+            let has_it = |node: &Node, taint: &Taint| node.taints.contains(taint);
+            let shut_out = enroll::shut_out(pool, &[node], daemon_sets.iter().copied(), has_it);
+            if !shut_out.is_empty() {
+                let names = listed(BTreeSet::from_iter(
+                    shut_out.iter().map(|one| &one.daemon_set),
+                ));
+                let why = format!("the pool's taints already shut out DaemonSet {names}");
+                self.shut_out.tally(
+                    tally,
+                    node,
+                    vec![SkippedValue {
+                        pool: pool.name.clone(),
+                        why,
+                    }],
+                );
             }
         }
         self.deferred_taints
@@ -168,7 +187,11 @@ impl PoolCounts {
     }
 
     pub fn deferred_taints(&self, pool: &str) -> Vec<String> {
-        self.deferred_taints.sentences(pool)
+        let mut sentences = self.deferred_taints.sentences(pool);
+        if !sentences.is_empty() {
+            sentences.extend(self.shut_out.sentences(pool));
+        }
+        sentences
     }
 
     pub fn conflicts(&self, pool: &str) -> Vec<String> {
