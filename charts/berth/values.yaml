@@ -133,6 +133,9 @@ serviceAccount:
 rbac:
   # Lets whoever has the role `view` across the cluster read policies and pools.
   aggregateToView: true
+  # Who may read policies, pools, nodes and mutating webhook configurations, for the full answers of
+  # `explain`, `status`, `doctor` and `sync`. Each is an RBAC subject, as {kind: Group, name: team-a}.
+  readers: []
 networkPolicy:
   # Lets Berth's pods be reached only on their two ports, and reach only these.
   enabled: false

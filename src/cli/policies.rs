@@ -12,8 +12,12 @@ use berth_admission::yaml::SourceFile;
 use super::exit::Usage;
 use super::terminal::{say, warn};
 use crate::cluster::Cluster;
+use crate::cluster::ClusterError;
 use crate::cluster::read::{self, BerthResources};
 use crate::files;
+
+pub const MAY_NOT_READ: &str = "you may not list Berth's policies and pools";
+pub const ASK_FOR_RIGHTS: &str = "ask to be listed in the chart's rbac.readers";
 
 #[derive(clap::Args)]
 pub struct Policies {
@@ -55,6 +59,14 @@ impl Policies {
             warn(problem);
         }
         Ok(resources.set)
+    }
+
+    /// None if the user may not read them, as a namespace's own administrator may not.
+    pub async fn load_if_permitted(&self, cluster: &Cluster) -> anyhow::Result<Option<PolicySet>> {
+        match self.load(cluster).await {
+            Err(error) if error.downcast_ref().is_some_and(ClusterError::is_forbidden) => Ok(None),
+            result => result.map(Some),
+        }
     }
 
     /// Fails on an invalid resource: left out, it would look like a policy that was deleted.

@@ -21,7 +21,9 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
+use crate::cli::policies::ASK_FOR_RIGHTS;
 use crate::cluster::collection::ENDPOINT_SLICES;
+use crate::cluster::rights::Right;
 use crate::cluster::{
     Cluster, ClusterError, Query, from_json, pods, read, secret, served_certificate,
 };
@@ -102,7 +104,10 @@ impl Doctor<'_> {
     }
 
     async fn examine(&mut self, namespace: Option<&str>) -> Result<(), ClusterError> {
-        let configurations = read::configurations(self.cluster).await?;
+        let configurations = match read::configurations(self.cluster).await {
+            Err(error) if error.is_forbidden() => return self.examine_as_a_team(namespace).await,
+            result => result?,
+        };
         let nodes = read::nodes(self.cluster, "").await;
         let warnings = fence::node_warnings(nodes.iter().flatten());
         self.report(
@@ -134,6 +139,36 @@ impl Doctor<'_> {
             self.workloads(set, configuration, namespace).await;
         }
         Ok(())
+    }
+
+    /// With rights in one namespace, the probe is all that there is.
+    async fn examine_as_a_team(&mut self, namespace: Option<&str>) -> Result<(), ClusterError> {
+        let namespace = namespace.unwrap_or(self.cluster.default_namespace());
+        if self.may_probe(namespace).await? {
+            self.probe(namespace, None, None).await;
+        }
+        let cause = format!(
+            "you may not read the webhook configuration, so neither the policies, the pools nor the certificate were looked at; {ASK_FOR_RIGHTS}"
+        );
+        self.report([Check::not_made("install", cause)]);
+        Ok(())
+    }
+
+    async fn may_probe(&mut self, namespace: &str) -> Result<bool, ClusterError> {
+        let may = self
+            .cluster
+            .may(Right {
+                namespace,
+                ..Right::to("create", "pods")
+            })
+            .await?;
+        if !may {
+            self.report([Check::not_made(
+                "probe",
+                format!("you may not create pods in {namespace}"),
+            )]);
+        }
+        Ok(may)
     }
 
     /// What the pools ask of the controller. A condition may outlive it, so reservations are looked up.
@@ -223,9 +258,19 @@ impl Doctor<'_> {
         set: &PolicySet,
         only: Option<&str>,
     ) -> Result<(), ClusterError> {
-        let all = read::namespaces(self.cluster, only).await?;
+        let all = match read::namespaces(self.cluster, only).await {
+            Err(error) if error.is_forbidden() && only.is_none() => {
+                self.report([Check::not_made(
+                    "probe",
+                    "you may not list namespaces, so name one with -n",
+                )]);
+                return Ok(());
+            }
+            result => result?,
+        };
         self.report(namespaces::judge(&all, only.is_some(), configuration, set));
         let reached = match namespaces::for_probe(&all, configuration, set) {
+            Some(name) if !self.may_probe(name).await? => false,
             Some(name) => {
                 let namespace = &all[name];
                 let context = DecisionContext {

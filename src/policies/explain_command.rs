@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use anyhow::bail;
 use berth_admission::decide::{NodeFacts, Reason, Rules};
 use berth_admission::model::{ClusterDefault, Labels, syntax};
 use berth_admission::policy::PolicySet;
@@ -14,11 +15,13 @@ use berth_scheduler::manifest::{self, Explanation, ManifestWorkload, Manifests, 
 use serde::Serialize;
 
 use super::explain::{TargetCluster, fill_in, grants};
+use super::explain_recorded;
 use super::explain_view;
 use crate::cli::exit::{Finished, Usage};
 use crate::cli::flags::{self, Connection};
 use crate::cli::format::Format;
 use crate::cli::policies::{self, Policies};
+use crate::cli::policies::{ASK_FOR_RIGHTS, MAY_NOT_READ};
 use crate::cli::terminal::{complain, say, warn};
 use crate::cluster::Cluster;
 use crate::cluster::collection::Collection;
@@ -61,7 +64,8 @@ struct Report<'a> {
 }
 
 struct ExplainInput {
-    set: PolicySet,
+    /// None if the user may not read the policies.
+    set: Option<PolicySet>,
     manifests: Manifests,
     configuration: Option<WebhookConfiguration>,
     cluster: Option<Cluster>,
@@ -75,6 +79,15 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         configuration,
         cluster,
     } = gather(args, connection).await?;
+    let set = match (set, &cluster) {
+        (Some(set), _) => set,
+        (None, Some(cluster)) if !args.objects.is_empty() => {
+            return explain_recorded::run(cluster, &manifests.workloads, args.output).await;
+        }
+        (None, _) => bail!(
+            "{MAY_NOT_READ}; name a workload as KIND/NAME, pass --policy FILE, or {ASK_FOR_RIGHTS}"
+        ),
+    };
     let mut rules = rules(args, set, &manifests, configuration)?;
     if let Some(cluster) = &cluster {
         rules.nodes = read_rules::node_facts(cluster, &rules.set).await?;
@@ -209,7 +222,7 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<ExplainI
         let namespace = args.namespace.as_deref().unwrap_or("default");
         let manifests = Manifests::read(&files::read_manifests(&args.filename)?, namespace);
         return Ok(ExplainInput {
-            set,
+            set: Some(set),
             manifests,
             configuration: None,
             cluster: None,
@@ -243,11 +256,16 @@ async fn gather(args: &Args, connection: &Connection) -> anyhow::Result<ExplainI
         let workload = ManifestWorkload::from_object(&object, namespace, &cluster.server);
         manifests.workloads.extend(workload?);
     }
-    fill_in(&cluster, &mut manifests).await?;
+    let set = args.policies.load_if_permitted(&cluster).await?;
+    let mut configuration = None;
+    if set.is_some() {
+        fill_in(&cluster, &mut manifests).await?;
+        configuration = policies::webhook_configuration_if_any(&cluster).await?;
+    }
     Ok(ExplainInput {
-        set: args.policies.load(&cluster).await?,
+        set,
         manifests,
-        configuration: policies::webhook_configuration_if_any(&cluster).await?,
+        configuration,
         cluster: Some(cluster),
     })
 }

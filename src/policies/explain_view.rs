@@ -83,14 +83,25 @@ fn outcome_of(explanation: &Explanation) -> &'static str {
 }
 
 fn render_one(explanation: &Explanation) {
+    render_title(explanation);
+    render_settings(explanation, ", defaults");
+    render_verdicts(explanation);
+    print("");
+}
+
+pub(super) fn render_title(explanation: &Explanation) {
     let Explanation {
         kind,
         namespace,
         name,
-        placement,
         ..
     } = explanation;
     print(BOLD.paint(format_args!("{kind} {namespace}/{name}")));
+}
+
+/// `no_component` follows the name of a policy, where no component's is known.
+pub(super) fn render_settings(explanation: &Explanation, no_component: &str) {
+    let placement = &explanation.placement;
     for (failure, wait) in [
         (Failure::NotReady, &explanation.not_ready),
         (Failure::Unreachable, &explanation.unreachable),
@@ -102,7 +113,7 @@ fn render_one(explanation: &Explanation) {
             Some(earlier) => format!("{after}, by Berth from {earlier}"),
             None => format!("{before}, unchanged"),
         };
-        render_setting(failure.name(), &value, before != after, wait);
+        render_setting(failure.name(), &value, before != after, wait, no_component);
     }
     render_line(
         "silent node",
@@ -112,17 +123,20 @@ fn render_one(explanation: &Explanation) {
     let placed = &placement.result;
     let is_changed = !placed.changes.is_empty();
     let place = match (&placed.pool, placed.strength) {
-        (Some(pool), Some(Strength::Required)) => format!("pool {pool}"),
+        (Some(pool), Some(Strength::Required) | None) => format!("pool {pool}"),
         (Some(pool), Some(strength)) => format!("pool {pool} ({strength:?})"),
         _ if is_changed => "changed".into(),
         _ if placed.by_berth => "set by Berth".into(),
         _ => "unchanged".into(),
     };
-    render_setting("placement", &place, is_changed, placement);
+    render_setting("placement", &place, is_changed, placement, no_component);
     for change in &placed.changes {
         paragraph(PLAIN, &" ".repeat(17), change);
     }
-    render_spread(explanation);
+    render_spread(explanation, no_component);
+}
+
+fn render_verdicts(explanation: &Explanation) {
     for note in explanation
         .notes
         .iter()
@@ -150,10 +164,9 @@ fn render_one(explanation: &Explanation) {
         };
         render_line("next pod", tone, &scheduling.to_string());
     }
-    print("");
 }
 
-fn render_spread(explanation: &Explanation) {
+fn render_spread(explanation: &Explanation, no_component: &str) {
     let setting = &explanation.spread;
     let (added, relaxed) = (
         &setting.result.topology_keys,
@@ -167,11 +180,11 @@ fn render_spread(explanation: &Explanation) {
             format!("its own, over {}", relaxed.join(", ")),
         )
     } else if setting.policy.is_some() {
-        return render_setting("spread", "unchanged", false, setting);
+        return render_setting("spread", "unchanged", false, setting, no_component);
     } else {
         return;
     };
-    render_setting("spread", value, true, setting);
+    render_setting("spread", value, true, setting, no_component);
     paragraph(PLAIN, &" ".repeat(17), &detail);
 }
 
@@ -187,7 +200,13 @@ fn silence(wait: Wait) -> String {
     format!("evicted after about {least}s to {most}s, with default detection")
 }
 
-fn render_setting<T>(title: &str, value: &str, is_changed: bool, setting: &Setting<T>) {
+fn render_setting<T>(
+    title: &str,
+    value: &str,
+    is_changed: bool,
+    setting: &Setting<T>,
+    no_component: &str,
+) {
     let value = format!("{value:<24}");
     let value = if is_changed {
         GOOD.paint(value)
@@ -198,7 +217,7 @@ fn render_setting<T>(title: &str, value: &str, is_changed: bool, setting: &Setti
         (Some(policy), Some(component)) => {
             DIM.paint(format_args!("policy {policy}, component {component}"))
         }
-        (Some(policy), None) => DIM.paint(format_args!("policy {policy}, defaults")),
+        (Some(policy), None) => DIM.paint(format_args!("policy {policy}{no_component}")),
         (None, _) => String::new(),
     };
     print(format!("  {title:<12} {value} {source}").trim_end());
@@ -214,6 +233,6 @@ fn render_note(note: &Note) {
     render_line(title, tone, &note.message);
 }
 
-fn render_line(title: &str, tone: Tone, text: &str) {
+pub(super) fn render_line(title: &str, tone: Tone, text: &str) {
     paragraph(tone, &format!("  {title:<12} "), text);
 }

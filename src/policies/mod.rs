@@ -4,6 +4,7 @@ pub mod check;
 pub mod crds;
 pub mod explain;
 pub mod explain_command;
-pub mod explain_view;
+pub mod explain_recorded;
+mod explain_view;
 pub mod import;
 pub mod schema;

@@ -1,5 +1,6 @@
 //! Pods that already run: `berth status`, `berth sync`, and the job `sync`.
 
+mod next_pods;
 pub mod patch_pod;
 pub mod restart;
 pub mod status;

@@ -14,6 +14,8 @@ use berth_scheduler::forecast_settings::ForecastSettings;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::next_pods::SamplePods;
+use crate::cli::policies::ASK_FOR_RIGHTS;
 use crate::cluster::{Cluster, ClusterError};
 use crate::snapshot::read::SnapshotReader;
 
@@ -61,8 +63,12 @@ pub async fn report(
         focus: only,
     };
     let mut warnings = Vec::new();
-    let visit = |pod: PodRef<'_>, _: &str| {
+    let mut samples = SamplePods::default();
+    let visit = |pod: PodRef<'_>, json: &str| {
         collector.add(pod);
+        if rules.is_err() {
+            samples.add(pod, json);
+        }
         if collector.is_picked(pod) {
             warnings.extend(surge_warning(pod));
         }
@@ -81,12 +87,8 @@ pub async fn report(
         }),
     );
     let mut assumptions = snapshot.assumptions();
-    if let Err(cause) = rules {
+    if rules.is_err() {
         collector.forget_standings();
-        assumptions.insert(
-            0,
-            format!("{cause}, so whether these are in sync is unknown"),
-        );
     }
     if rules.is_ok_and(|rules| rules.set.policies().next().is_none()) {
         warnings.push(no_policy_warning());
@@ -97,7 +99,20 @@ pub async fn report(
         findings.extend(drift::reservation_violations(&snapshot, only));
     }
     findings.extend(drift::findings(&collector, only));
-    let workloads = collector.into_rows();
+    let mut workloads = collector.into_rows();
+    if let Err(cause) = rules {
+        let found = samples.compare(cluster, only, &mut workloads).await?;
+        let more = if found.is_some() {
+            ""
+        } else {
+            ", and so is what a new pod would get"
+        };
+        warnings.extend(found.into_iter().flatten());
+        assumptions.insert(
+            0,
+            format!("{cause}, so whether these are in sync is unknown{more}; {ASK_FOR_RIGHTS}"),
+        );
+    }
     let shown: HashSet<_> = workloads.iter().map(|row| row.workload.clone()).collect();
     warnings.extend(annotation_warnings(&snapshot, |workload| {
         shown.contains(workload)

@@ -10,7 +10,7 @@ use crate::cli::format::Listing;
 use crate::cli::namespace_scope::NamespaceScope;
 use crate::cli::policies::{self, Policies};
 use crate::cli::terminal::complain;
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::Cluster;
 use crate::snapshot::read_rules;
 
 #[derive(clap::Args)]
@@ -30,9 +30,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let cluster = connection.open().await?;
     let only = args.reach.only(&cluster);
     let rules = read_rules(args, &cluster, only).await?;
-    let known = rules
-        .as_ref()
-        .ok_or("you may not list Berth's policies and pools");
+    let known = rules.as_ref().ok_or(policies::MAY_NOT_READ);
     let report = status::report(&cluster, known, only, &args.reach.pick()).await?;
     args.reach.ensure_found(!report.workloads.is_empty())?;
 
@@ -54,17 +52,13 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     Ok(report.errors.is_empty() && (is_in_sync || !args.exit_code))
 }
 
-/// None if the user may not read the policies, as a namespace's own administrator may not.
 async fn read_rules(
     args: &Args,
     cluster: &Cluster,
     only: Option<&str>,
 ) -> anyhow::Result<Option<Rules>> {
-    let set = match args.policies.load(cluster).await {
-        Err(error) if error.downcast_ref().is_some_and(ClusterError::is_forbidden) => {
-            return Ok(None);
-        }
-        result => result?,
+    let Some(set) = args.policies.load_if_permitted(cluster).await? else {
+        return Ok(None);
     };
     let configuration = policies::webhook_configuration_if_any(cluster).await?;
     let rules = read_rules::read(cluster, set, configuration, only).await?;

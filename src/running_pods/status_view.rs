@@ -3,7 +3,7 @@
 use berth_admission::model::Wait;
 use berth_admission::wording::{clipped, counted, listed};
 use berth_diagnosis::drift::warnings::{
-    BUNCHED, DOWN, INVALID_ANNOTATION, NO_POLICY, NODES, SURGED,
+    BUNCHED, DOWN, INVALID_ANNOTATION, NEXT_POD, NO_POLICY, NODES, SURGED,
 };
 use berth_diagnosis::drift::{Finding, SyncState, WorkloadRow};
 use berth_scheduler::SchedulingResult;
@@ -90,7 +90,7 @@ impl View<'_> {
         for kind in GRAVE {
             self.findings(&report.findings, kind, BAD, MOST_GRAVE);
         }
-        for kind in [NO_POLICY, SURGED, INVALID_ANNOTATION] {
+        for kind in [NO_POLICY, NEXT_POD, SURGED, INVALID_ANNOTATION] {
             self.findings(&report.warnings, kind, WARN, usize::MAX);
         }
         self.findings(&report.warnings, BUNCHED, WARN, MOST_GRAVE);
@@ -124,7 +124,10 @@ impl View<'_> {
         }
         counts += &format!(", {} out of scope", summary.out_of_scope);
         if unknown > 0 {
-            counts = format!("{unknown} whose sync state is unknown");
+            counts = format!(
+                "{} changed by Berth",
+                count(|row| !row.applied_by.is_empty())
+            );
         }
         let tone = if summary.out_of_sync + stranded > 0 {
             WARN
@@ -292,11 +295,12 @@ impl View<'_> {
     }
 
     fn sync_state(&self, row: &WorkloadRow) -> String {
+        let recorded = recorded(row);
         let (tone, sync_state) = match row.state {
             SyncState::OutOfScope => (DIM, "out of scope"),
             SyncState::Exempt => (DIM, "exempt"),
             SyncState::InSync => (GOOD, "in sync"),
-            SyncState::Unknown => (DIM, "unknown"),
+            SyncState::Unknown => (PLAIN, recorded.as_str()),
             SyncState::Outdated | SyncState::Missed if self.is_preview => (WARN, "would change"),
             SyncState::Outdated => (BAD, "old policy"),
             SyncState::Missed => (BAD, "not applied"),
@@ -316,6 +320,19 @@ impl View<'_> {
             SyncState::InSync => BAD.paint(trouble),
             _ => format!("{}, {}", tone.paint(sync_state), BAD.paint(trouble)),
         }
+    }
+}
+
+/// What is known without the policies.
+fn recorded(row: &WorkloadRow) -> String {
+    let got = match row.applied_by.len() {
+        0 => "from no policy".into(),
+        _ => format!("from {}", listed(&row.applied_by)),
+    };
+    match row.next_pod_changes.as_deref() {
+        None => got,
+        Some([]) => got + ", next the same",
+        Some(_) => got + ", next differs",
     }
 }
 

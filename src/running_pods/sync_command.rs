@@ -20,6 +20,7 @@ use crate::cli::flags::{self, Connection};
 use crate::cli::format::Format;
 use crate::cli::interrupt;
 use crate::cli::namespace_scope::{self, NamespaceScope};
+use crate::cli::policies::ASK_FOR_RIGHTS;
 use crate::cli::policies::Policies;
 use crate::cli::progress::Progress;
 use crate::cli::terminal::{BOLD, complain, print, safe, say, warn};
@@ -65,7 +66,12 @@ pub struct Args {
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let cluster = connection.open().await?;
     let only = args.reach.only(&cluster);
-    let configuration = read::configurations(&cluster).await?.into_iter().next();
+    let configuration = match read::configurations(&cluster).await {
+        Err(error) if error.is_forbidden() => bail!(
+            "sync goes by the policies and by the webhook's scope, which you may not read; {ASK_FOR_RIGHTS}"
+        ),
+        result => result?.into_iter().next(),
+    };
     let configuration = configuration.with_context(|| {
         let status = shell::inline("berth status");
         format!("Berth's webhook is not installed, so its scope is unknown; {status} can preview")

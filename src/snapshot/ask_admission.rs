@@ -15,7 +15,7 @@ use crate::cluster::{Cluster, ClusterError, pods};
 
 /// Each dry run calls every webhook, so they are spaced.
 const SPACING: Duration = Duration::from_millis(1);
-const CONCURRENT_DRY_RUNS: usize = 8;
+pub(crate) const CONCURRENT_DRY_RUNS: usize = 8;
 
 /// Hands `visit` the next pod of `owner` as it would be stored. The error is any other answer.
 pub(crate) async fn try_out<R>(

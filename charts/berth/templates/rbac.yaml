@@ -32,3 +32,20 @@ metadata: {{ include "berth.anyMetadata" (dict "root" . "name" (print (include "
 rules:
   - {apiGroups: [berth.dev], resources: [berthpolicies, berthpools], verbs: [get, list, watch]}
 {{- end }}
+{{- with dig "readers" list (.Values.rbac | default dict) }}
+{{- $metadata := include "berth.anyMetadata" (dict "root" $ "name" (print (include "berth.name" $) "-readers")) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{ $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "berth.name" $ }}-readers}
+subjects: {{ toJson . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{ $metadata }}
+rules:
+  - {apiGroups: [berth.dev], resources: [berthpolicies, berthpools], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [get, list]}
+{{- end }}

@@ -268,7 +268,7 @@ impl ClusterSnapshot {
         if let Some(added_selector) = &pod.added_selector {
             let free = added_selector.lifted_from(&pod.requirements);
             if self.find_candidate(&free, 0).is_ok() {
-                fit_error.added_selector = Some(added_selector.clone());
+                fit_error.added_selector = Some(added_selector.clone().into());
             }
         }
         let requirements = &pod.requirements;

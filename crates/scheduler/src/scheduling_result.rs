@@ -40,7 +40,7 @@ pub struct FitError {
     /// In the order of the filters. Each node counts once, for the first filter that it fails.
     pub nodes: Vec<FilteredNodes>,
     /// Set only if the pod would be scheduled without Berth's selector.
-    pub added_selector: Option<AddedSelector>,
+    pub added_selector: Option<Box<AddedSelector>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,6 +2,7 @@
 
 mod connecting;
 mod pipelines;
+mod teams;
 mod terminal;
 mod values;
 
@@ -24,6 +25,7 @@ pub fn register(suite: &mut Suite) {
         .scenario(terminal::the_views_fit_80_and_120_columns)
         .scenario(terminal::kubectls_habits_work)
         .scenario(terminal::few_rights_give_what_may_be_read)
+        .scenario(teams::a_team_answers_its_own_questions)
         .scenario(terminal::a_drain_says_what_it_deletes_and_waits_for)
         .scenario(pipelines::the_commands_of_the_gitops_page_run);
     suite.standalone(values::each_value_reaches_every_workload);

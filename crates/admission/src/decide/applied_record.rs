@@ -223,6 +223,18 @@ impl AppliedRecord {
         not_ready.is_none() && unreachable.is_none() && placement.is_empty() && spread.is_none()
     }
 
+    pub fn policies(&self) -> impl Iterator<Item = &String> {
+        let waits = self
+            .not_ready
+            .iter()
+            .chain(&self.unreachable)
+            .map(|record| &record.policy);
+        let placement = self.placement.iter().map(|record| &record.policy);
+        waits
+            .chain(placement)
+            .chain(self.spread.iter().map(|record| &record.policy))
+    }
+
     pub fn wait(&self, failure: Failure) -> Option<&WaitRecord> {
         match failure {
             Failure::NotReady => self.not_ready.as_ref(),

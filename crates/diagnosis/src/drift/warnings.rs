@@ -11,6 +11,7 @@ use super::Finding;
 pub const NODES: &str = "nodes";
 pub const DOWN: &str = "down";
 pub const BUNCHED: &str = "bunched";
+pub const NEXT_POD: &str = "nextPod";
 pub const NO_POLICY: &str = "noPolicy";
 pub const SURGED: &str = "surged";
 pub const INVALID_ANNOTATION: &str = "invalidAnnotation";

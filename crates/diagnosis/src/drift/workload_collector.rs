@@ -85,6 +85,7 @@ impl<'r> WorkloadCollector<'r> {
 
         let row = self.row(pod);
         row.pods += 1;
+        row.applied_by.extend(applied.policies().cloned());
         let waits = actual.waits();
         row.not_ready_seconds = row.not_ready_seconds.max(waits.not_ready);
         row.unreachable_seconds = row.unreachable_seconds.max(waits.unreachable);
@@ -174,7 +175,7 @@ fn sync_state(
         SyncState::Exempt
     } else if is_settled {
         SyncState::InSync
-    } else if applied.is_empty() || applied.unseen {
+    } else if applied.is_empty() || (applied.unseen && update.patch.is_empty()) {
         SyncState::Missed
     } else {
         SyncState::Outdated

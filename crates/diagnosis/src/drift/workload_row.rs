@@ -1,5 +1,7 @@
 //! One workload's pods, summed up.
 
+use std::collections::BTreeSet;
+
 use berth_admission::decide::{Decision, Note};
 use berth_admission::model::affinity::Preference;
 use berth_admission::model::selector::Requirement;
@@ -49,6 +51,11 @@ pub struct WorkloadRow {
     pub not_ready_seconds: Wait,
     pub unreachable_seconds: Wait,
     pub pool: Option<String>,
+    /// The policies that its pods name in `berth.dev/applied`.
+    pub applied_by: BTreeSet<String>,
+    /// Only where the policies can't be read: how a dry run of its next pod differs from its pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_pod_changes: Option<Vec<String>>,
     pub needs_restart: bool,
     /// What it would take to bring one of its pods in sync.
     pub changes: Vec<String>,

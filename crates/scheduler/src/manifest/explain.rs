@@ -84,7 +84,7 @@ impl Explanation {
 }
 
 /// A result, and the place that was found for it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, PartialEq)]
 pub struct Setting<T> {
     #[serde(flatten)]
     pub result: T,
@@ -103,7 +103,7 @@ impl<T> Setting<T> {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, PartialEq)]
 pub struct Waits {
     /// What a running pod had, if Berth has changed that.
     #[serde(skip)]
@@ -112,7 +112,7 @@ pub struct Waits {
     pub after: Wait,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, PartialEq)]
 pub struct Placed {
     /// Whether a running pod has its placement from Berth.
     #[serde(skip)]
@@ -123,7 +123,7 @@ pub struct Placed {
     pub changes: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Spreading {
     /// Of the soft constraints that the pod has from Berth.

@@ -6,6 +6,7 @@ mod imitate;
 mod kinds;
 mod manifests;
 mod pod_text;
+mod recorded;
 mod workload;
 
 pub use explain::{Explanation, Setting, explain};
