@@ -2,7 +2,9 @@
 
 use base64::Engine;
 use serde::{Deserialize, Deserializer};
+use strum::IntoEnumIterator;
 
+use crate::model::FailoverWrite;
 use crate::model::capped_collections::or_default;
 use crate::model::labels::NAMESPACE_NAME;
 use crate::model::{ClusterDefault, Labelled, Labels, Selector};
@@ -94,21 +96,37 @@ pub struct MatchCondition {
     name: String,
 }
 
+impl WebhookRule {
+    fn covers(&self, write: FailoverWrite) -> bool {
+        let request = write.request();
+        let is = |pattern: &str, wanted: &str| pattern == "*" || pattern == wanted;
+        let has = |list: &[String], wanted: &str| list.iter().any(|item| is(item, wanted));
+        let is_the_resource = |pattern: &String| {
+            let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
+            is(resource, request.resource) && is(subresource, request.subresource)
+        };
+        has(&self.api_groups, request.group)
+            && has(&self.api_versions, "v1")
+            && request
+                .operations
+                .iter()
+                .any(|operation| has(&self.operations, operation))
+            && self.resources.iter().any(is_the_resource)
+            && self.scope
+                != if write.is_namespaced() {
+                    "Cluster"
+                } else {
+                    "Namespaced"
+                }
+    }
+}
+
 impl WebhookEntry {
-    /// Whether the API server refuses to create the pods that it selects while it is down.
-    pub fn fails_closed_on_pods(&self) -> bool {
-        let has = |list: &[String], wanted: &[&str]| {
-            list.iter()
-                .any(|item| item == "*" || wanted.contains(&item.as_str()))
-        };
-        let is_for_new_pods = |rule: &WebhookRule| {
-            has(&rule.api_groups, &[""])
-                && has(&rule.api_versions, &["v1"])
-                && has(&rule.operations, &["CREATE"])
-                && has(&rule.resources, &["pods", "pods/*", "*/*"])
-                && rule.scope != "Cluster"
-        };
-        self.failure_policy != "Ignore" && self.rules.iter().any(is_for_new_pods)
+    /// The writes of a failover that the API server refuses while it is down.
+    pub fn fails_closed_on(&self) -> Vec<FailoverWrite> {
+        let is_covered = |write: &FailoverWrite| self.rules.iter().any(|rule| rule.covers(*write));
+        let all = FailoverWrite::iter().filter(|_| self.failure_policy != "Ignore");
+        all.filter(is_covered).collect()
     }
 }
 

@@ -47,7 +47,7 @@ pub struct ClusterObjects {
     pub quotas: HashMap<String, Vec<Quota>>,
     /// The namespaces that have a LimitRange.
     pub limit_ranges: HashSet<String>,
-    /// Those that fail closed on pods, by the kind and name of their configuration.
+    /// Those that fail closed on a write of a failover, by the kind and name of their configuration.
     pub(super) webhooks: BTreeMap<(String, String), Vec<WebhookEntry>>,
     /// Each one's selector.
     pub services: HashMap<Service, Labels>,
@@ -169,7 +169,7 @@ impl ClusterObjects {
                     metadata,
                     mut webhooks,
                 } = *configuration;
-                webhooks.retain(WebhookEntry::fails_closed_on_pods);
+                webhooks.retain(|entry| !entry.fails_closed_on().is_empty());
                 self.webhooks.insert((kind, metadata.name), webhooks);
             }
             ClusterObject::Service { service, selector } => {
@@ -209,16 +209,20 @@ impl ClusterObjects {
         self.missing.get(&part).cloned().map(UnknownReason::Unread)
     }
 
+    /// Whether another product has one that fails closed.
+    pub fn has_other_webhooks(&self) -> bool {
+        self.webhooks
+            .values()
+            .flatten()
+            .any(|entry| entry.name != PODS_ENTRY)
+    }
+
     /// What is taken for granted, each with its cause.
-    pub(super) fn assumptions(&self) -> Vec<String> {
+    pub fn assumptions(&self) -> Vec<String> {
         let worded =
             |(part, cause): (&ObjectKind, _)| Some(format!("{cause}, so {}", part.assumption()?));
         // Services matter only as the way to a webhook.
-        let has_webhooks = self
-            .webhooks
-            .values()
-            .flatten()
-            .any(|entry| entry.name != PODS_ENTRY);
+        let has_webhooks = self.has_other_webhooks();
         let missing = self
             .missing
             .iter()

@@ -32,6 +32,7 @@ pub struct ClusterSnapshot {
     pub recovering_nodes: Vec<NodeId>,
     /// More schedulers that have the default filters.
     pub scheduler_names: Vec<String>,
+    pub(super) has_several_systems: bool,
     /// The extended resources that a pod holds on a node which doesn't list them.
     pub(super) device_resources: BTreeSet<String>,
     node_infos: Vec<NodeInfo>,
@@ -77,6 +78,7 @@ impl ClusterSnapshot {
             webhooks: Vec::new(),
             recovering_nodes: Vec::new(),
             scheduler_names: Vec::new(),
+            has_several_systems: false,
             device_resources: BTreeSet::new(),
             node_infos,
             pods: Vec::new(),
@@ -216,22 +218,6 @@ impl ClusterSnapshot {
         attached.any(|name| !handles.iter().any(|handle| name.ends_with(*handle)))
     }
 
-    /// A claim of the pod's that attaches to one node at a time, and another pod there that uses it.
-    pub fn shared_disk(&self, id: PodId) -> Option<(&str, &PodInfo)> {
-        let pod = self.pod(id);
-        let neighbours = &self.node_info(pod.node_id?).pods;
-        let mut claims = self.objects.storage.single_node_claims(&pod.requirements);
-        claims.find_map(|claim| {
-            let others = neighbours.iter().filter(|other| **other != id);
-            let sharer = others.map(|other| self.pod(*other)).find(|other| {
-                other.deletion.is_none()
-                    && other.requirements.namespace == pod.requirements.namespace
-                    && other.requirements.claims.iter().any(|own| own == claim)
-            })?;
-            Some((claim, sharer))
-        })
-    }
-
     /// The pods that are not being deleted.
     pub fn by_workload(&self) -> BTreeMap<Arc<WorkloadName>, Vec<PodId>> {
         let mut workloads: BTreeMap<_, Vec<PodId>> = BTreeMap::new();
@@ -330,12 +316,16 @@ impl ClusterSnapshot {
 
     /// Runs `changes`, and takes back all that they did.
     pub fn simulate<R>(&mut self, changes: impl FnOnce(&mut Self) -> R) -> R {
-        let mark = self.journal.len();
+        let mark = self.mark();
         let result = changes(self);
-        for undo in self.journal.split_off(mark).into_iter().rev() {
+        self.undo_since(mark);
+        result
+    }
+
+    pub fn undo_since(&mut self, mark: Checkpoint) {
+        for undo in self.journal.split_off(mark.0).into_iter().rev() {
             self.undo(undo);
         }
-        result
     }
 
     pub fn edit_node(&mut self, id: NodeId, edit: impl FnOnce(&mut Node)) {

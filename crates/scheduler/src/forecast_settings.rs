@@ -43,6 +43,9 @@ pub struct ForecastSettings {
     /// As the controller manager's flag: nodes tainted in a second, in each zone [default: 0.1]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     pub node_eviction_rate: Option<f64>,
+    /// As the controller manager's flag: up to so many nodes, a zone that is mostly down is never evicted [default: 50, or 100000 on EKS]
+    #[arg(long, value_name = "NODES")]
+    pub large_cluster_size_threshold: Option<usize>,
     /// As the controller manager's flag: requests in a second, for each controller [default: 20]
     #[arg(long, value_name = "RATE", value_parser = qps)]
     pub kube_api_qps: Option<f64>,
@@ -102,6 +105,9 @@ impl ForecastSettings {
                 .or(fallback.node_monitor_grace_period),
             node_monitor_period: self.node_monitor_period.or(fallback.node_monitor_period),
             node_eviction_rate: self.node_eviction_rate.or(fallback.node_eviction_rate),
+            large_cluster_size_threshold: self
+                .large_cluster_size_threshold
+                .or(fallback.large_cluster_size_threshold),
             kube_api_qps: self.kube_api_qps.or(fallback.kube_api_qps),
             nodes_deleted_after: self.nodes_deleted_after.or(fallback.nodes_deleted_after),
             nodes_fenced_after: self.nodes_fenced_after.or(fallback.nodes_fenced_after),

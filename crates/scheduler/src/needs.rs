@@ -118,6 +118,10 @@ impl WorkloadNeeds {
         }
     }
 
+    pub fn states_min_ready(&self) -> bool {
+        self.min_ready.is_some()
+    }
+
     pub fn states_max_outage(&self) -> bool {
         matches!(self.max_outage, Some(Ok(_)))
     }

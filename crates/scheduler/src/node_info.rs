@@ -26,6 +26,7 @@ pub struct NodeInfo {
     pub tainted_at: Option<Timestamp>,
     pub uid: String,
     pub boot_id: String,
+    pub is_of_eks: bool,
     /// Whether its Ready is Unknown.
     pub is_silent: bool,
 
@@ -72,6 +73,8 @@ struct Allocatable {
 struct SystemInfo {
     #[serde(rename = "bootID")]
     boot_id: String,
+    #[serde(rename = "kubeletVersion")]
+    kubelet_version: String,
 }
 
 #[derive(Deserialize)]
@@ -93,6 +96,7 @@ impl NodeInfo {
         Ok(Self {
             node: Node::from(&node),
             uid: node.metadata.uid.to_string(),
+            is_of_eks: view.status.node_info.kubelet_version.contains("-eks-"),
             boot_id: view.status.node_info.boot_id,
             is_silent: node.status.is_silent(),
 

@@ -2,6 +2,7 @@
 
 use berth_admission::model::Node;
 use berth_admission::model::node::HOSTNAME_LABEL;
+use berth_admission::model::taint::OUT_OF_SERVICE;
 
 use crate::cluster_snapshot::ClusterSnapshot;
 use crate::node_info::{NodeId, NodeInfo};
@@ -16,7 +17,7 @@ pub struct NodeTemplate {
 /// A healthy node with the same labels and taints, under another name.
 pub fn renamed(node: &Node, name: &str) -> Node {
     let mut taints = node.taints.clone();
-    taints.retain(|taint| !taint.is_lifecycle());
+    taints.retain(|taint| !taint.is_lifecycle() && taint.key != OUT_OF_SERVICE);
     Node {
         name: name.into(),
         labels: node.labels.iter().chain([(HOSTNAME_LABEL, name)]).collect(),
@@ -36,7 +37,7 @@ impl ClusterSnapshot {
         }
     }
 
-    pub fn add_node_like(&mut self, template: &NodeTemplate) {
+    pub fn add_node_like(&mut self, template: &NodeTemplate) -> NodeId {
         let name = format!("(new node {})", self.node_infos().count());
         let node_id = self.add_node(NodeInfo {
             node: renamed(&template.node_info.node, &name),
@@ -49,5 +50,6 @@ impl ClusterSnapshot {
                 ..pod.clone()
             });
         }
+        node_id
     }
 }

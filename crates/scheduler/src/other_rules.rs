@@ -54,6 +54,7 @@ impl ClusterSnapshot {
             copy.set_next(id, next);
         }
         copy.objects.namespaces.extend(rules.namespaces.clone());
+        copy.infer_operating_systems();
         copy.move_to_new_placement(rules);
         copy
     }

@@ -47,7 +47,7 @@ impl PodTerm {
         selector.is_some_and(|selector| !selector.is_empty())
     }
 
-    pub(super) fn selects(&self, labels: &Labels) -> bool {
+    pub fn selects(&self, labels: &Labels) -> bool {
         let selector = self.label_selector.as_ref();
         selector.is_some_and(|selector| selector.matches(labels))
     }
@@ -77,7 +77,7 @@ impl Spread {
         (self.when_unsatisfiable == "DoNotSchedule").then_some(self)
     }
 
-    pub(super) fn set_honours_taints(&mut self, honours: bool) {
+    pub fn set_honours_taints(&mut self, honours: bool) {
         if honours != self.honours_taints() {
             self.node_taints_policy = honours.then(|| "Honor".into());
         }

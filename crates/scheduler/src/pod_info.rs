@@ -44,6 +44,7 @@ pub struct PodInfo {
     pub(super) index_failures: u32,
     /// The scheduler's words, if it has found no node for it.
     pub unschedulable: Option<Box<str>>,
+    pub unschedulable_since: Option<Timestamp>,
     pub(super) started: Option<Timestamp>,
     /// When its grace period ends, if it is being deleted.
     pub deletion: Option<Timestamp>,
@@ -118,6 +119,7 @@ impl PodInfo {
             ready: status.is_ready(),
             started: view.status.start_time.parse().ok(),
             unschedulable: status.unschedulable().map(Box::from),
+            unschedulable_since: status.unschedulable_since(),
             deletion: metadata.deletion_timestamp.parse().ok(),
             node_name: node_name.into(),
             node_id: None,

@@ -30,6 +30,7 @@ pub struct Replacement {
     /// Why a dry run of it was refused.
     pub dry_run_refusal: Option<Arc<str>>,
     pub added_selector: Option<AddedSelector>,
+    pub added_tolerations: Vec<Toleration<'static>>,
     /// Whether its own spec, and no policy or default, says how long it stays on a dead node.
     pub has_own_wait: bool,
     pub spread: SpreadByPolicy,
@@ -40,6 +41,8 @@ pub struct Replacement {
 pub struct SpreadByPolicy {
     /// Whether it has a soft constraint, its own or Berth's.
     pub is_preferred: bool,
+    /// Whether that is Berth's, which counts each rollout by itself.
+    pub is_by_policy: bool,
     /// Whether `topologyKeys` would give it one.
     pub is_possible: bool,
     /// The keys of its hard constraints that `relaxDuringOutage` acts on.
@@ -64,6 +67,11 @@ impl SpreadByPolicy {
             is_preferred: !SpreadFields::edited(decision.draft.pod.spec, &decision.draft.spread)
                 .soft
                 .is_empty(),
+            is_by_policy: decision
+                .applied
+                .spread
+                .as_ref()
+                .is_some_and(|record| !record.topology_keys.is_empty()),
             is_possible: decision.could_be_spread(),
             relaxable: decision
                 .relaxable_keys()
@@ -89,7 +97,7 @@ impl AddedSelector {
     }
 
     /// `pod` with its own selector and affinity.
-    pub(super) fn lifted_from(&self, pod: &SchedulingRequirements) -> SchedulingRequirements {
+    pub fn lifted_from(&self, pod: &SchedulingRequirements) -> SchedulingRequirements {
         let own = pod.node_selector.iter();
         let own = own.filter(|(key, _)| self.selector.label(key).is_none());
         let mut node_affinity = pod.node_affinity.clone().unwrap_or_default();
@@ -250,6 +258,11 @@ impl Replacement {
             denial,
             dry_run_refusal: None,
             added_selector,
+            added_tolerations: applied
+                .placement
+                .into_iter()
+                .flat_map(|record| record.tolerations)
+                .collect(),
             has_own_wait,
             spread: by_policy,
         })
@@ -289,6 +302,19 @@ impl Replacement {
                 }
             }
         }))
+    }
+
+    /// As it is created while Berth is down.
+    pub fn without_placement(&self) -> Self {
+        let mut plain = self.with(|pod| {
+            if let Some(added) = &self.added_selector {
+                *pod = added.lifted_from(pod);
+            }
+            pod.tolerations
+                .retain(|toleration| !self.added_tolerations.contains(toleration));
+        });
+        plain.added_selector = None;
+        plain
     }
 
     /// The same pod, edited.

@@ -28,7 +28,12 @@ struct Candidate {
 
 impl ClusterSnapshot {
     pub fn ask(&self, pod: &Replacement) -> SchedulingResult {
-        self.weigh(pod, 0).0
+        self.weigh(pod, admission::objection(self, pod), 0).0
+    }
+
+    /// The same for a pod that admission lets through.
+    pub fn ask_scheduler(&self, pod: &Replacement) -> SchedulingResult {
+        self.weigh(pod, None, 0).0
     }
 
     /// Schedules `pod` in place of `old`. A pod whose result is unknown takes up capacity too.
@@ -44,7 +49,7 @@ impl ClusterSnapshot {
         old: Option<PodId>,
         passed_over: usize,
     ) -> (SchedulingResult, Option<PodId>) {
-        let (scheduling, candidate) = self.weigh(pod, passed_over);
+        let (scheduling, candidate) = self.weigh(pod, admission::objection(self, pod), passed_over);
         let Some(Candidate { node_id, victims }) = candidate else {
             return (scheduling, None);
         };
@@ -143,10 +148,11 @@ impl ClusterSnapshot {
     fn weigh(
         &self,
         pod: &Replacement,
+        objection: Option<SchedulingResult>,
         passed_over: usize,
     ) -> (SchedulingResult, Option<Candidate>) {
         let pod = &*pod.admitted_in(self);
-        let objection = admission::objection(self, pod);
+
         if let Some(refused @ SchedulingResult::Refused(_)) = objection {
             return (refused, None);
         }
@@ -168,7 +174,8 @@ impl ClusterSnapshot {
             objection,
             self.unknown_reason(requirements)
                 .or(unreadable)
-                .or_else(|| self.dead_candidate(requirements)),
+                .or_else(|| self.dead_candidate(requirements))
+                .or_else(|| self.candidate_of_another_os(requirements)),
         ) {
             (Some(unknown), _) => unknown,
             (None, Some(unknown_reason)) => SchedulingResult::Unknown(unknown_reason),

@@ -1,6 +1,8 @@
 //! A pod as the scheduler and a quota see it.
 
+use berth_admission::model::Labelled;
 use berth_admission::model::affinity::NodeAffinity;
+use berth_admission::model::node::OS_LABEL;
 use berth_admission::model::pod::PodRef;
 use berth_admission::model::{Labels, Node, Toleration};
 
@@ -27,6 +29,8 @@ pub struct SchedulingRequirements {
     pub node_name: Option<String>,
     pub node_selector: Labels,
     pub node_affinity: Option<NodeAffinity>,
+    /// What its images were built for, where that is known.
+    pub os: Option<Box<str>>,
     pub tolerations: Vec<Toleration<'static>>,
     pub ports: Vec<HostPort>,
     pub affinity: Vec<PodTerm>,
@@ -65,6 +69,12 @@ impl SchedulingRequirements {
             node_name: None,
             node_selector: Labels::from(&pod.spec.node_selector),
             node_affinity: pod.spec.node_affinity().cloned(),
+            os: pod
+                .spec
+                .os
+                .as_ref()
+                .filter(|os| !os.name.is_empty())
+                .map(|os| Box::from(&*os.name)),
             tolerations: tolerations.map(Toleration::to_static).collect(),
             ports: host_ports(spec, pod.spec.host_network == Some(true)),
             affinity: terms(&spec.affinity.pod_affinity),
@@ -94,6 +104,12 @@ impl SchedulingRequirements {
 
     pub fn selects(&self, node: &Node) -> bool {
         node.is_selected_by(&self.node_selector, self.node_affinity.as_ref())
+    }
+
+    pub fn can_run_on(&self, node: &Node) -> bool {
+        self.os
+            .as_deref()
+            .is_none_or(|own| node.labels.label(OS_LABEL).is_none_or(|os| os == own))
     }
 
     /// The namespaces whose pods bear on where it may go, as far as its own rules name them.

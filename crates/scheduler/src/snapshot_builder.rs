@@ -61,6 +61,7 @@ impl SnapshotBuilder {
             .unwrap_or_default()
             .scheduler_names;
         snapshot.let_leave(now);
+        snapshot.infer_operating_systems();
         snapshot.find_webhooks(configuration);
         snapshot.check_berth(None);
         snapshot

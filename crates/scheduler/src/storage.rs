@@ -200,7 +200,7 @@ impl Storage {
         self.single_node_claims(pod).next()
     }
 
-    pub(super) fn single_node_claims<'p>(
+    pub fn single_node_claims<'p>(
         &self,
         pod: &'p SchedulingRequirements,
     ) -> impl Iterator<Item = &'p str> {

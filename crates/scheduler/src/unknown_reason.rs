@@ -61,6 +61,14 @@ pub enum UnknownReason {
     DeviceResource(String),
     #[error("it tolerates the taints of a dead node, so the scheduler may bind it to {0}")]
     DeadNode(String),
+    #[error(
+        "it needs {os}, and nothing keeps the scheduler from binding it to {node}, which runs another OS"
+    )]
+    OtherOs { os: String, node: String },
+    #[error(
+        "it shares the PVC {claim} with {other}, whose volume attaches to one node, and nothing keeps the two on one node"
+    )]
+    SharedDisk { claim: String, other: String },
     #[error("its PVC {0} is not bound to a volume")]
     UnboundClaim(String),
     #[error("it may preempt other pods, by the priority of its class {0}")]
@@ -78,6 +86,8 @@ pub enum UnknownReason {
     WebhookMayBeDown(String),
     #[error("it may be created while Berth is down, and then keeps its hard topology spread")]
     NotRelaxed,
+    #[error("it may be created while Berth is down, and then lacks the tolerations that it needs")]
+    NotPlaced,
     #[error("admission may go by the user, and refused it in a dry run with your rights: {0}")]
     RefusedToYou(String),
     /// With the cause, such as the right that is missing.

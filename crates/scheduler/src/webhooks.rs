@@ -1,12 +1,13 @@
-//! Finds the webhooks that fail closed on pods, Berth's own among them, and whether each is up.
+//! Finds the webhooks that fail closed on a write of a failover, Berth's own among them, and whether each is up.
 
+use berth_admission::model::FailoverWrite;
 use berth_admission::webhook_configuration::{
     PODS_ENTRY, WebhookConfiguration, WebhookEntry, is_webhook,
 };
 
 use crate::cluster_snapshot::ClusterSnapshot;
 use crate::node_info::PodId;
-use crate::pod_webhook::{Coverage, PodWebhook, State};
+use crate::pod_webhook::{Coverage, PodWebhook, WebhookState};
 use crate::scheduling_requirements::SchedulingRequirements;
 use crate::scheduling_result::SchedulingResult;
 use crate::unknown_reason::{ObjectKind, UnknownReason};
@@ -14,10 +15,12 @@ use crate::unknown_reason::{ObjectKind, UnknownReason};
 impl ClusterSnapshot {
     /// It comes after the pods have been added.
     pub(super) fn find_webhooks(&mut self, berth: Option<&WebhookConfiguration>) {
-        let entries = self.objects.webhooks.values().flatten();
-        let others = entries.filter(|entry| entry.name != PODS_ENTRY);
+        let configurations = self.objects.webhooks.iter();
+        let entries =
+            configurations.flat_map(|(key, entries)| entries.iter().map(move |entry| (key, entry)));
+        let others = entries.filter(|(_, entry)| entry.name != PODS_ENTRY);
         let mut webhooks: Vec<_> = others
-            .filter_map(|entry| self.other_webhook(entry))
+            .filter_map(|(key, entry)| self.other_webhook(key.clone(), entry))
             .collect();
         if let Some(configuration) = berth
             && let Some(entry) = configuration.failing_closed()
@@ -27,41 +30,50 @@ impl ClusterSnapshot {
                 .webhooks
                 .iter()
                 .find(|webhook| webhook.name == PODS_ENTRY);
-            let state = earlier.map_or(State::Up, |webhook| webhook.state);
+            let state = earlier.map_or(WebhookState::Up, |webhook| webhook.state);
+            let key = (
+                "MutatingWebhookConfiguration".into(),
+                configuration.metadata.name.clone(),
+            );
+            let replicas = self
+                .pods()
+                .filter(|(_, pod)| is_webhook(&pod.requirements.labels));
             webhooks.push(PodWebhook {
+                state,
+                writes: vec![FailoverWrite::CreatePod],
                 excluded_prefix: configuration.excluded_prefix().map(String::from),
                 // Its conditions leave out only that prefix, and pods that belong to their node.
                 has_match_conditions: false,
-                ..PodWebhook::new(entry, self.berth_replicas(), state)
+                ..PodWebhook::new(entry, key, replicas.map(|(id, _)| id).collect(), self)
             });
         }
         self.webhooks = webhooks;
     }
 
     /// None for one that is reached by a URL, or by a Service with no selector.
-    fn other_webhook(&self, entry: &WebhookEntry) -> Option<PodWebhook> {
+    fn other_webhook(&self, key: (String, String), entry: &WebhookEntry) -> Option<PodWebhook> {
         let service = entry.client_config.service.as_ref()?;
         let Some(selector) = self.objects.services.get(service) else {
             let were_read = self.objects.lacks(ObjectKind::Services).is_none();
-            return were_read.then(|| PodWebhook::new(entry, Vec::new(), State::Unknown));
+            return were_read.then(|| PodWebhook {
+                state: WebhookState::Unknown,
+                ..PodWebhook::new(entry, key, Vec::new(), self)
+            });
         };
         if selector.is_empty() {
             return None;
         }
         let pods = self.pods_in(&service.namespace);
         let selected = pods.filter(|(_, pod)| selector.all_on(&pod.requirements.labels));
-        let endpoints: Vec<PodId> = selected
-            .map(|(id, _)| id)
-            .filter(|id| self.is_endpoint(*id))
-            .collect();
-        let state = if !endpoints.is_empty() {
-            State::Up
+        let mut webhook = PodWebhook::new(entry, key, selected.map(|(id, _)| id).collect(), self);
+        webhook.state = if !webhook.endpoints.is_empty() {
+            WebhookState::Up
         } else if self.sees_all_pods() && self.objects.lacks(ObjectKind::Nodes).is_none() {
-            State::Down
+            WebhookState::Down
         } else {
-            State::Unknown
+            WebhookState::Unknown
         };
-        Some(PodWebhook::new(entry, endpoints, state))
+        Some(webhook)
     }
 
     /// A webhook that `id` serves, and without which `new` can't be created. Were `id`'s workload
@@ -105,20 +117,30 @@ impl ClusterSnapshot {
     /// Notes whether Berth's own webhook is down now. `answers` is what a dry run showed, if one
     /// could be made. Without one, its pods tell.
     pub fn check_berth(&mut self, answers: Option<bool>) {
-        // Without its Deployment, it may run where these pods don't show it.
+        // Without its Deployment, or a Service that selects pods, it may run where these pods don't show it.
         let is_deployed = self
             .objects
             .workloads
             .values()
             .any(|owner| is_webhook(&owner.labels));
-        let pods_tell = is_deployed && self.objects.lacks(ObjectKind::Pods).is_none();
+        let sees_pods = self.objects.lacks(ObjectKind::Pods).is_none();
         for webhook in self
             .webhooks
             .iter_mut()
             .filter(|webhook| webhook.name == PODS_ENTRY)
         {
+            let selector = webhook
+                .service
+                .as_ref()
+                .and_then(|service| self.objects.services.get(service));
+            let pods_tell =
+                sees_pods && (is_deployed || selector.is_some_and(|selector| !selector.is_empty()));
             let is_up = answers.unwrap_or(!pods_tell || !webhook.endpoints.is_empty());
-            webhook.state = if is_up { State::Up } else { State::Down };
+            webhook.state = if is_up {
+                WebhookState::Up
+            } else {
+                WebhookState::Down
+            };
         }
     }
 
@@ -128,11 +150,13 @@ impl ClusterSnapshot {
         pod: &SchedulingRequirements,
     ) -> Option<SchedulingResult> {
         let objection = |webhook: &PodWebhook| match webhook.state {
-            State::Up => None,
-            State::Down => webhook.while_down(webhook.covers(&self.objects, pod)),
-            State::Unknown => (webhook.covers(&self.objects, pod) != Coverage::No).then(|| {
-                SchedulingResult::Unknown(UnknownReason::WebhookMayBeDown(webhook.name.clone()))
-            }),
+            WebhookState::Up => None,
+            WebhookState::Down => webhook.while_down(webhook.covers(&self.objects, pod)),
+            WebhookState::Unknown => {
+                (webhook.covers(&self.objects, pod) != Coverage::No).then(|| {
+                    SchedulingResult::Unknown(UnknownReason::WebhookMayBeDown(webhook.name.clone()))
+                })
+            }
         };
         SchedulingResult::worst(self.webhooks.iter().filter_map(objection))
     }

@@ -7,6 +7,7 @@ pub mod contradiction;
 pub mod daemon_set;
 pub mod duration;
 pub mod effect;
+mod failover_write;
 mod failure;
 pub mod labels;
 pub mod metadata;
@@ -29,6 +30,7 @@ pub mod toleration;
 mod wait;
 
 pub use cluster_default::ClusterDefault;
+pub use failover_write::FailoverWrite;
 pub use failure::{Failure, PerFailure};
 
 pub use labels::{Labelled, Labels};

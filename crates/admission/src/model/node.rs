@@ -111,9 +111,11 @@ impl NodeView<'_> {
 }
 
 impl Node {
-    /// By anyone.
+    /// By anyone. With another effect, the taint evicts nothing.
     pub fn is_fenced(&self) -> bool {
-        self.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE)
+        self.taints
+            .iter()
+            .any(|taint| taint.key == OUT_OF_SERVICE && taint.evicts())
     }
 
     pub fn parse(json: &str) -> serde_json::Result<Self> {

@@ -40,6 +40,13 @@ impl StatusView<'_> {
         Some(&condition.message)
     }
 
+    pub fn unschedulable_since(&self) -> Option<Timestamp> {
+        self.condition("PodScheduled", "Unschedulable")?
+            .since
+            .parse()
+            .ok()
+    }
+
     pub fn resize_is_infeasible(&self) -> bool {
         self.condition("PodResizePending", "Infeasible").is_some()
     }

@@ -1,5 +1,6 @@
 //! Tolerations: what one matches, and when one covers another.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -64,7 +65,16 @@ impl Toleration<'_> {
     pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
         (self.effect.is_empty() || self.effect == effect)
             && (self.key.is_empty() || self.key == key)
-            && (self.is_exists() || (self.is_equal() && self.value == value))
+            && self.accepts(value)
+    }
+
+    fn accepts(&self, value: &str) -> bool {
+        let against_own = || Some(value.parse::<i64>().ok()?.cmp(&self.value.parse().ok()?));
+        match &*self.operator {
+            "Gt" => against_own() == Some(Ordering::Greater),
+            "Lt" => against_own() == Some(Ordering::Less),
+            _ => self.is_exists() || (self.is_equal() && self.value == value),
+        }
     }
 
     /// Whether the API server, on an update, takes the two for one entry.

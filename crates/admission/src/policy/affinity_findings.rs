@@ -4,7 +4,6 @@ use super::{
     Component, Policy, PolicySet, Problem, Resolution, Settings, Severity, Strength,
     WantedPlacement,
 };
-use crate::model::Labels;
 use crate::model::contradiction::contradiction;
 use crate::model::selector::Requirement;
 use crate::yaml::Path;
@@ -109,25 +108,28 @@ fn unmeetable(
     set: &PolicySet,
 ) -> Option<Problem> {
     let required = &wanted.node_affinity.required;
-    let (expression, what) = match contradiction(&Labels::default(), required) {
-        Some(expression) => (expression, "the other expressions".into()),
-        None => {
-            let labels = wanted
-                .labels(set)
-                .filter(|_| wanted.strength == Strength::Required)?;
-            (
-                contradiction(&*labels, required)?,
-                format!("the labels {labels}, which {} selects", wanted.origin),
-            )
-        }
-    };
+    let labels = wanted
+        .labels(set)
+        .filter(|_| wanted.strength == Strength::Required)?;
+    let expression = contradiction(&*labels, required)?;
     let index = required.iter().rposition(|other| other == expression)?;
     Some(problem(
         Severity::Error,
         section.path().key("required").index(index),
-        format!("no node can meet {expression} together with {what}"),
-        "remove one of the two, or list the alternatives in one `In`",
+        format!(
+            "no node can meet {expression} together with the labels {labels}, which {} selects",
+            wanted.origin
+        ),
+        "remove one of the two",
     ))
+}
+
+/// A sentence for each contradiction between a policy and its pool. In a cluster, neither is invalid by itself.
+pub fn contradictions(set: &PolicySet) -> impl Iterator<Item = String> {
+    let sections = set.policies().flat_map(Section::all);
+    sections.filter_map(|section| {
+        Some(unmeetable(section, section.resolved().placement?, set)?.message)
+    })
 }
 
 fn switches_spread_off(

@@ -19,6 +19,7 @@ mod spread;
 mod state;
 mod status;
 
+pub use affinity_findings::contradictions;
 pub use diagnostic::Diagnostic;
 pub use files::{Checked, check};
 pub use guardrails::{Bounds, Mode, ReservedFor};

@@ -65,6 +65,10 @@ impl Problems {
         self.excuse(path.clone());
     }
 
+    pub fn count(&self) -> usize {
+        self.found.len()
+    }
+
     pub fn into_found(self) -> Vec<Problem> {
         self.found
     }

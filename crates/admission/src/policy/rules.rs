@@ -7,6 +7,7 @@ use super::problem::Problems;
 use super::{
     Bounds, Matcher, PolicySpec, PoolSpec, ReservedFor, Seconds, Settings, SpreadSettings,
 };
+use crate::model::contradiction::contradiction;
 use crate::model::effect::NO_EXECUTE;
 use crate::model::node::CONTROL_PLANE_LABELS;
 use crate::model::selector::Requirement;
@@ -148,7 +149,20 @@ fn is_bound(text: &str) -> bool {
 }
 
 fn node_affinity(affinity: &NodeAffinitySettings, path: &Path, problems: &mut Problems) {
+    let before = problems.count();
     expressions(&affinity.required, &path.key("required"), problems);
+    if problems.count() == before
+        && problems.was_read_whole(path)
+        && let Some(last) = contradiction(&Labels::default(), &affinity.required)
+        && let Some(index) = affinity.required.iter().rposition(|other| other == last)
+    {
+        let message = format!("no node can meet {last} together with the other expressions");
+        problems.error(
+            &path.key("required").index(index),
+            message,
+            "list the alternatives in one `In`",
+        );
+    }
     for (index, preferred) in affinity.preferred.iter().enumerate() {
         let path = path.key("preferred").index(index).key("matchExpressions");
         if preferred.match_expressions.is_empty() {

@@ -28,9 +28,10 @@ type FilterStep<'w> = fn(&Filters<'w>, FilterContext<'w, '_>) -> Passed<'w>;
 
 impl<'w> Filters<'w> {
     /// Capacity is checked last, so that a node which lacks it is known to pass the other filters.
-    const STEPS: [FilterStep<'w>; 9] = [
+    const STEPS: [FilterStep<'w>; 10] = [
         |filters, context| node_affinity::check(filters.pod, &context.node_info.node),
         |filters, context| taints::check(filters.pod, &context.node_info.node),
+        |filters, context| node_affinity::check_os(filters.pod, &context.node_info.node),
         |filters, context| filters.volumes.check(context),
         |filters, context| host_ports::check(filters.pod, context),
         |filters, context| {

@@ -7,6 +7,7 @@ pub enum Filter {
     NotReady,
     Cordon,
     Taint,
+    Os,
     MissingClaim,
     VolumeAffinity,
     VolumeZone,
@@ -41,6 +42,7 @@ impl Filter {
             Self::NotReady => format!("{are} not ready"),
             Self::Cordon => format!("{are} cordoned"),
             Self::Taint => format!("{have} an untolerated taint ({about})"),
+            Self::Os => format!("{dont} run its OS ({about})"),
             Self::MissingClaim => format!("can't be used because its PVC {about} is deleted"),
             Self::VolumeAffinity => {
                 format!("{dont} match its volume's node affinity (PVC {about})")

@@ -16,3 +16,11 @@ pub(super) fn check<'w>(pod: &'w SchedulingRequirements, node: &Node) -> Passed<
     }
     Ok(())
 }
+
+/// It is the kubelet's check, and not the scheduler's.
+pub(super) fn check_os<'w>(pod: &'w SchedulingRequirements, node: &Node) -> Passed<'w> {
+    match &pod.os {
+        Some(os) if !pod.can_run_on(node) => Err(Filter::Os.about(os)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,59 @@
+//! A failover is a chain of writes to the API server, and a webhook that is down can refuse each.
+
+/// In their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
+pub enum FailoverWrite {
+    MarkNode,
+    TaintNode,
+    SetPodStatus,
+    DeletePod,
+    CreatePod,
+    BindPod,
+    AttachVolume,
+}
+
+/// A write as a webhook's rules see it.
+pub struct Request {
+    pub operations: &'static [&'static str],
+    pub group: &'static str,
+    pub resource: &'static str,
+    pub subresource: &'static str,
+    /// What can't be done while it is refused.
+    pub purpose: &'static str,
+}
+
+impl FailoverWrite {
+    pub fn request(self) -> Request {
+        let (operations, group, resource, subresource, purpose): (&[_], _, _, _, _) = match self {
+            Self::MarkNode => (&["UPDATE"], "", "nodes", "status", "mark the dead node"),
+            Self::TaintNode => (&["UPDATE"], "", "nodes", "", "taint the dead node"),
+            Self::SetPodStatus => (&["UPDATE"], "", "pods", "status", "set the pod's status"),
+            Self::DeletePod => (&["DELETE"], "", "pods", "", "delete the pod"),
+            Self::CreatePod => (&["CREATE"], "", "pods", "", "create a pod"),
+            Self::BindPod => (&["CREATE"], "", "pods", "binding", "bind a pod"),
+            Self::AttachVolume => (
+                &["CREATE", "DELETE"],
+                "storage.k8s.io",
+                "volumeattachments",
+                "",
+                "move a volume",
+            ),
+        };
+        Request {
+            operations,
+            group,
+            resource,
+            subresource,
+            purpose,
+        }
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        self.request().resource == "pods"
+    }
+
+    /// Whether the old pod stays until it is made.
+    pub fn is_of_the_eviction(self) -> bool {
+        self < Self::CreatePod
+    }
+}
