@@ -9,7 +9,6 @@ use berth_admission::model::Pod;
 use berth_admission::model::pod::PodRef;
 use berth_admission::policy::BerthResource;
 use berth_admission::policy::{Policy, PolicySet, Pool};
-use berth_admission::shell;
 use berth_admission::webhook_configuration::{WebhookConfiguration, opted_in};
 use berth_admission::wording::{clipped, counted, listed};
 use berth_scheduler::PrunedPod;
@@ -171,8 +170,15 @@ impl Dump {
             self.pods.values(),
             &self.node_infos,
             &self.objects.namespaces,
+            // No dump that Berth asks for has these.
+            ["DaemonSet", "Event"]
+                .iter()
+                .any(|kind| self.kinds.contains(*kind)),
         );
         gaps.warnings.extend(self.warnings.iter().cloned());
+        if self.objects.has_other_webhooks() && !self.kinds.contains("Service") {
+            gaps.warnings.push("the dump has webhooks that fail closed, and no services, so their pods are not known".into());
+        }
         gaps
     }
 
@@ -247,9 +253,7 @@ impl Dump {
                     .passed_over()
                     .map(|files| format!(", and {files}"))
                     .unwrap_or_default();
-                let get = shell::inline(
-                    "kubectl get nodes,namespaces,pods,pv,pvc,jobs,deploy,sts -A -o json",
-                );
+                let get = gaps::whole_dump_command();
                 bail!("the dump has no {kind}{passed_over}; make one with {get}");
             }
         }

@@ -3,14 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use berth_admission::model::Labels;
+use berth_admission::shell;
 use berth_admission::wording::listed;
 use berth_scheduler::NodeInfo;
 use berth_scheduler::PrunedPod;
+
+const KINDS: &str = "nodes,namespaces,pods,pv,pvc,jobs,deployments,statefulsets,replicasets,resourcequotas,limitranges,csinodes,csidrivers,services,mutatingwebhookconfigurations,validatingwebhookconfigurations";
+
+/// The command that makes a whole dump.
+pub fn whole_dump_command() -> String {
+    shell::inline(format_args!("kubectl get {KINDS} -A -o json"))
+}
 
 #[derive(Default)]
 pub struct Gaps {
     /// They make the forecast worthless.
     pub errors: Vec<String>,
+    /// They fail a gate, unless it is told to accept them.
     pub warnings: Vec<String>,
 }
 
@@ -18,6 +27,7 @@ pub(super) fn find<'d>(
     pods: impl Iterator<Item = &'d PrunedPod>,
     nodes: &BTreeMap<String, NodeInfo>,
     namespaces: &HashMap<String, Labels>,
+    is_of_cluster_info: bool,
 ) -> Gaps {
     let mut occupied = BTreeSet::new();
     let mut missing_nodes = BTreeSet::new();
@@ -44,11 +54,19 @@ pub(super) fn find<'d>(
     // By default `kubectl cluster-info dump` has kube-system and one more, and no Namespaces.
     let looks_partial = match occupied.len() {
         1 => namespaces.len() != 1,
-        2 => namespaces.is_empty() && occupied.contains("kube-system"),
+        2 => {
+            namespaces.is_empty()
+                && occupied.contains("kube-system")
+                && (is_of_cluster_info || occupied.contains("default"))
+        }
         _ => false,
     };
     if looks_partial {
         gaps.warnings.push(format!("the dump has only the pods of {}, so nodes may be fuller than they look; make it with -A", listed(occupied)));
+    } else if !occupied.contains("kube-system") && !namespaces.contains_key("kube-system") {
+        gaps.warnings.push(
+            "the dump has nothing of kube-system, so nodes may be fuller than they look".into(),
+        );
     }
     gaps
 }

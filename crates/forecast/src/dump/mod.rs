@@ -6,4 +6,4 @@ mod object;
 pub mod stream;
 
 pub use contents::{Dump, DumpedRules};
-pub use gaps::Gaps;
+pub use gaps::{Gaps, whole_dump_command};

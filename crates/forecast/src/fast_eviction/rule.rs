@@ -27,7 +27,8 @@ impl Thresholds {
     /// They are 20 s and 30 s, unless the grace period is below Kubernetes' default.
     pub fn new(grace_period: i64, monitor_period: i64) -> Self {
         Self {
-            silent: (grace_period / 2).min(20),
+            // A kubelet renews every 10 s, or it would not last under a grace period of 15 s.
+            silent: (grace_period / 2).clamp(if grace_period < 15 { 0 } else { 11 }, 20),
             settle: monitor_period,
             window: (grace_period * 3 / 4).min(30),
         }

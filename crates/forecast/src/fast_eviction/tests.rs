@@ -115,3 +115,24 @@ fn how_many_nodes_are_tainted_at_the_last_look() {
         assert_eq!(counts.last(), Some(&tainted), "{name}");
     }
 }
+
+#[test]
+fn at_a_grace_period_of_20_seconds_a_live_kubelet_is_never_silent() {
+    let marked = now() - jiff::SignedDuration::from_secs(5);
+    let dead = format!(
+        "status: {{conditions: [{{type: Ready, status: Unknown, lastTransitionTime: '{marked}'}}]}}"
+    );
+    let node = |name: &str, fields: &str| {
+        let object = node_object(name, &format!("metadata: {{uid: {name}}}, {fields}"));
+        NodeInfo::parse(&object.to_string()).unwrap()
+    };
+    let (mut job, thresholds) = (FastEviction::default(), Thresholds::new(20, 5));
+    let others = [node("b", ""), node("c", "")];
+    // Their renewals come in step, 10.3 s apart.
+    let silence = |name: &str| Some(if name == "a" { 25 } else { 10 });
+    for (fields, tainted) in [("", 0), (dead.as_str(), 1)] {
+        let own = node("a", fields);
+        let due = job.nodes_to_taint(&[&own, &others[0], &others[1]], silence, now(), thresholds);
+        assert_eq!(due.len(), tainted);
+    }
+}

@@ -1,13 +1,17 @@
 //! What fencing some nodes does to their pods, and whether the replacements have come.
 
 use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use berth_admission::decide::Rules;
 use berth_admission::model::{Failure, Wait};
-use berth_scheduler::{ClusterSnapshot, NodeId, PodId, PodInfo, Recovery, WorkloadName};
+use berth_scheduler::{ClusterSnapshot, NodeId, PodInfo, WorkloadName};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::mark::taint;
+use crate::outage::{Forecaster, Outcome, Scenario, SyncedWaits, Timing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +29,8 @@ pub struct WorkloadFate {
     /// Of its worst pod.
     pub outcome: Fate,
     pub reason: Option<String>,
+    /// What to do for one that doesn't come back.
+    pub fix: Option<String>,
     /// How many of its pods should then have a live node and their volumes.
     pub pods_expected: usize,
 }
@@ -57,12 +63,17 @@ fn on_live_nodes<'s>(
 }
 
 impl FencePlan {
-    /// `snapshot` is used up.
-    pub fn make(mut snapshot: ClusterSnapshot, nodes: &[NodeId]) -> Self {
-        snapshot.recovering_nodes = nodes.into();
+    /// It is the forecast of the failure that is going on, with `nodes` fenced.
+    pub fn make(
+        mut snapshot: ClusterSnapshot,
+        nodes: &[NodeId],
+        rules: &Rules,
+        timing: Timing,
+        now: Timestamp,
+    ) -> Self {
         let health = snapshot.health();
         let mut plan = Self::default();
-        let mut leaving = Vec::new();
+        let mut leaving: BTreeMap<Arc<WorkloadName>, usize> = BTreeMap::new();
         for id in nodes
             .iter()
             .flat_map(|node| snapshot.node_info(*node).pods())
@@ -75,27 +86,48 @@ impl FencePlan {
             } else if pod.next.is_none() {
                 plan.pods_lost.push(pod.title());
             } else {
-                leaving.push(*id);
+                *leaving.entry(pod.workload.clone()).or_default() += 1;
             }
         }
         for node in nodes {
             snapshot.edit_node(*node, |node| node.taints.push(taint()));
         }
-        for id in &leaving {
-            snapshot.remove(*id);
-        }
-        let mut fates: BTreeMap<Arc<WorkloadName>, WorkloadFate> = BTreeMap::new();
-        for id in snapshot.in_order_of_placing(&leaving) {
-            let name = snapshot.pod(id).workload.clone();
-            let fate = fates
-                .entry(name.clone())
-                .or_insert_with(|| WorkloadFate::new(&name, &snapshot));
+        for (workload, pods) in leaving {
             // A ReplicaSet may have replaced a Terminating pod already.
-            if fate.pods_expected < health[&name].replicas {
-                fate.add_replacement(&mut snapshot, id);
+            let alive = on_live_nodes(&snapshot, &workload).count();
+            let pods_expected = (alive + pods).min(health[&workload].replicas).max(alive);
+            plan.workloads.push(WorkloadFate {
+                workload,
+                outcome: Fate::ComesBack,
+                reason: None,
+                fix: None,
+                pods_expected,
+            });
+        }
+        let scenario = Scenario::ongoing(&snapshot, now);
+        let failure =
+            Forecaster::new(snapshot, rules, timing, SyncedWaits::default()).forecast(&scenario);
+        let rows: HashMap<_, _> = failure
+            .workloads
+            .iter()
+            .map(|row| (&row.workload, row))
+            .collect();
+        for fate in &mut plan.workloads {
+            if let Some(row) = rows
+                .get(&*fate.workload)
+                .filter(|row| row.outcome != Outcome::Replaced)
+            {
+                fate.outcome = match row.outcome {
+                    // Another of its pods is on a dead node that is not among these.
+                    Outcome::NeedsFencing | Outcome::Unknown => Fate::Unknown,
+                    _ => Fate::StaysDown,
+                };
+                fate.pods_expected = fate
+                    .pods_expected
+                    .saturating_sub(row.pods_lost - row.pods_replaced);
+                (fate.reason, fate.fix) = (Some(row.cause.clone()), row.fix.clone());
             }
         }
-        plan.workloads = fates.into_values().collect();
         plan
     }
 
@@ -122,41 +154,5 @@ impl FencePlan {
                 < fate.pods_expected
         });
         short.map(|fate| fate.workload.to_string()).collect()
-    }
-}
-
-impl WorkloadFate {
-    fn new(name: &Arc<WorkloadName>, snapshot: &ClusterSnapshot) -> Self {
-        Self {
-            outcome: Fate::ComesBack,
-            reason: None,
-            pods_expected: on_live_nodes(snapshot, name).count(),
-            workload: name.clone(),
-        }
-    }
-
-    fn add_replacement(&mut self, snapshot: &mut ClusterSnapshot, old: PodId) {
-        let recovery = snapshot.replace(old);
-        let (fate, reason) = if recovery.is_no() {
-            (Fate::StaysDown, recovery.to_string())
-        } else if self.workload.replaces().is_none() {
-            (
-                Fate::Unknown,
-                format!(
-                    "Berth doesn't know when a {} replaces a pod",
-                    self.workload.shown_kind()
-                ),
-            )
-        } else if matches!(&recovery, Recovery::Recreated(scheduling) if scheduling.severity() <= 1)
-        {
-            self.pods_expected += 1;
-            return;
-        } else {
-            (Fate::Unknown, recovery.to_string())
-        };
-        if fate > self.outcome {
-            self.outcome = fate;
-            self.reason = Some(reason);
-        }
     }
 }

@@ -17,14 +17,25 @@ pub(super) struct Entry {
     pub failure: FailureKind,
 }
 
-/// With each entry, whether its outage had no end.
 #[derive(Debug, Default)]
-pub struct Baseline(BTreeMap<Entry, bool>);
+pub struct Baseline {
+    /// With each, whether its outage had no end.
+    entries: BTreeMap<Entry, bool>,
+    gate: GateView,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct GateView {
+    without_a_failure: BTreeMap<String, String>,
+}
 
 #[derive(Deserialize)]
 struct ForecastView {
     failures: Vec<FailureView>,
     errors: Vec<String>,
+    #[serde(default)]
+    gate: GateView,
 }
 
 #[derive(Deserialize)]
@@ -80,16 +91,23 @@ impl Baseline {
                 }
             }
         }
-        Ok(Self(entries))
+        Ok(Self {
+            entries,
+            gate: forecast.gate,
+        })
     }
 
     pub(super) fn excuses(&self, entry: &Entry, is_endless: bool) -> bool {
-        self.0
+        self.entries
             .get(entry)
             .is_some_and(|was_endless| *was_endless || !is_endless)
     }
 
+    pub(super) fn excuses_without_a_failure(&self, workload: &str) -> bool {
+        self.gate.without_a_failure.contains_key(workload)
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.0.keys()
+        self.entries.keys()
     }
 }

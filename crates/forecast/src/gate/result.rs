@@ -1,5 +1,6 @@
 //! Judges each workload in each failure, and sums that up.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 
 use berth_scheduler::WorkloadName;
@@ -18,6 +19,8 @@ pub struct GateResult {
     /// How many were judged. Jobs and bare pods are not.
     pub workloads: usize,
     pub failing: BTreeSet<String>,
+    /// Those of `failing` and `in_baseline` that need no failure to miss their limit, each with the cause.
+    pub without_a_failure: BTreeMap<String, String>,
     /// Those whose annotation allows a longer outage than the gate's own limit.
     pub loosened: BTreeSet<String>,
     pub in_baseline: BTreeSet<String>,
@@ -33,6 +36,7 @@ impl GateResult {
         failures: &mut [FailureReport],
         limits: &Limits,
         baseline: &Baseline,
+        missed_already: BTreeMap<WorkloadName, String>,
         was_fully_tried: impl Fn(FailureKind, &WorkloadName) -> bool,
     ) -> Self {
         let mut result = Self {
@@ -73,6 +77,17 @@ impl GateResult {
                     .extend(limits.invalid_annotations(workload));
                 workload.judgement = Some(judgement);
             }
+        }
+        for (name, why) in missed_already {
+            let name = name.to_string();
+            let list = if baseline.excuses_without_a_failure(&name) {
+                &mut result.in_baseline
+            } else {
+                &mut result.failing
+            };
+            list.insert(name.clone());
+            judged.insert(name.clone());
+            result.without_a_failure.insert(name, why);
         }
         result.workloads = judged.len();
         result

@@ -15,16 +15,21 @@ fn judge(fields: &str, seconds: i64, baseline: &Baseline) -> (GateResult, Value)
     );
     let scenarios = Scenario::each(FailureKind::Node, &snapshot, &rules.set);
     let timing = Timing::new(&Default::default(), None);
-    let mut failures =
-        Forecaster::new(snapshot, &rules, timing, SyncedWaits::default()).sweep(&scenarios, || {});
+    let mut failures = Forecaster::new(snapshot.clone(), &rules, timing, SyncedWaits::default())
+        .sweep(&scenarios, || {});
     let limits = Limits {
         default_seconds: seconds,
         namespaces: Default::default(),
     };
-    let result = GateResult::judge(&mut failures, &limits, baseline, |kind, _| {
-        kind == FailureKind::Node
-    });
-    (result, json!({"failures": failures, "errors": []}))
+    let result = GateResult::judge(
+        &mut failures,
+        &limits,
+        baseline,
+        limits.missed_already(&snapshot, &Default::default()),
+        |kind, _| kind == FailureKind::Node,
+    );
+    let json = json!({"failures": failures, "errors": [], "gate": result});
+    (result, json)
 }
 
 const FOREVER: &str = "spec: {tolerations: [{operator: Exists, effect: NoExecute}]}";
@@ -132,4 +137,20 @@ fn a_baseline_that_would_excuse_too_much_is_refused() {
         let error = Baseline::parse(&json.to_string()).unwrap_err().to_string();
         assert!(error.contains(said), "{error}");
     }
+}
+
+#[test]
+fn a_workload_that_is_down_fails_with_no_failure() {
+    let pending = "spec: {nodeName: null}, status: {conditions: []}";
+    let (result, json) = judge(pending, 600, &Baseline::default());
+    assert_eq!(Vec::from_iter(result.failing), ["Deployment shop/web"]);
+    let (result, _) = judge(pending, 600, &Baseline::parse(&json.to_string()).unwrap());
+    assert_eq!((result.failing.len(), result.in_baseline.len()), (0, 1));
+    let unlimited = format!("{pending}, metadata: {{annotations: {{berth.dev/max-outage: any}}}}");
+    assert!(
+        judge(&unlimited, 600, &Baseline::default())
+            .0
+            .failing
+            .is_empty()
+    );
 }

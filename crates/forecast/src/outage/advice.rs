@@ -1,24 +1,18 @@
-//! The fixes for a workload: one for each step of its way back that fails, or is slow.
+//! The fixes for a workload that comes back slowly. `trial` finds those for one that doesn't.
 
 use berth_admission::decide::Rules;
-use berth_admission::model::owners::Replaces;
 use berth_admission::shell;
-use berth_admission::webhook_configuration::{ENABLED_LABEL, PODS_ENTRY};
-use berth_scheduler::{
-    AdmissionRefusal, ClusterSnapshot, Filter, OwnerBlocker, PodInfo, SchedulingResult,
-    UnknownReason, WorkloadHealth,
-};
+use berth_admission::webhook_configuration::ENABLED_LABEL;
+use berth_scheduler::{ClusterSnapshot, PodInfo, WorkloadHealth};
 
 use super::fix::{Fix, FixKind};
-use super::recovery_blocker::RecoveryBlocker;
 use super::scenario::FailureKind;
-use super::scheduling_advice::{self, SHARED_VOLUME};
-use super::taint_queue::TaintingStop;
+
 use super::workload_impact::WorkloadImpact;
 
 /// A wait beyond this is worth shortening, since it is longer than detection takes.
 const LONG_WAIT: i64 = 60;
-const NARROW: &str = "in its pod template, remove or narrow each toleration that matches node.kubernetes.io/unreachable with no tolerationSeconds, such as one with no key";
+pub(super) const NARROW: &str = "in its pod template, remove or narrow each toleration that matches node.kubernetes.io/unreachable with no tolerationSeconds, such as one with no key";
 
 pub(super) struct Advice<'a> {
     pub snapshot: &'a ClusterSnapshot,
@@ -30,12 +24,11 @@ pub(super) struct Advice<'a> {
 }
 
 impl Advice<'_> {
-    pub fn fixes(&self) -> Vec<Fix> {
-        let mut fixes = match &self.impact.example.result {
-            Ok(_) if self.down && self.impact.example.removal.stage.is_none() => self.for_delay(),
-            Ok(_) => Vec::new(),
-            Err(blocker) => self.for_blocker(blocker),
-        };
+    /// `tried` is what a trial found for a workload that doesn't come back.
+    pub fn fixes(&self, tried: Vec<Fix>) -> Vec<Fix> {
+        let example = &self.impact.example;
+        let is_slow = example.result.is_ok() && self.down && example.removal.stage.is_none();
+        let mut fixes = if is_slow { self.for_delay() } else { tried };
         let name = &self.pod().requirements.namespace;
         let needs_policy = |fix: &Fix| {
             matches!(
@@ -70,7 +63,7 @@ impl Advice<'_> {
         } else if example.removal.fenced_off.is_some() && example.removal.volume_free.is_some() {
             Vec::new()
         } else if example.removal.volume_free.is_some() {
-            vec![FixKind::UseSharedVolume.says(SHARED_VOLUME)]
+            vec![fence()]
         } else if let Some(webhook) = &self.impact.waits_for_webhook {
             vec![keep_up(webhook)]
         } else if example.removal.waits_for_quota {
@@ -100,13 +93,20 @@ impl Advice<'_> {
             .next
             .as_ref()
             .is_some_and(|next| next.spread.is_possible);
-        if is_bunched && by_policy && self.may_be_in_scope() {
+        if is_bunched
+            && by_policy
+            && may_be_in_scope(
+                &self.pod().requirements.namespace,
+                self.snapshot,
+                self.rules,
+            )
+        {
             fixes.push(FixKind::SpreadByPolicy.says(format!(
                 "have {key} in spread.topologyKeys of a BerthPolicy, and restart the workload"
             )));
         } else if is_bunched {
             fixes.push(FixKind::SpreadReplicas.says(format!("keep its pods apart with {spread}")));
-        } else if fixes.is_empty() && self.health.replicas == 1 {
+        } else if self.health.replicas == 1 && self.can_run_twice() {
             fixes.push(FixKind::AddReplica.says(format!(
                 "run a second replica, and keep the two apart with {spread}"
             )));
@@ -114,30 +114,29 @@ impl Advice<'_> {
         fixes
     }
 
-    /// Whether its namespace is in Berth's scope, or can be opted in.
-    fn may_be_in_scope(&self) -> bool {
-        let name = &self.pod().requirements.namespace;
-        let Some(configuration) = &self.rules.configuration else {
-            return name != "kube-system";
+    /// A Deployment's second replica would want the first one's volume.
+    fn can_run_twice(&self) -> bool {
+        let pod = &self.pod().requirements;
+        let is_shared = |claim: &String| {
+            self.snapshot
+                .objects
+                .storage
+                .volume_of(&pod.namespace, claim)
+                .is_some_and(|volume| volume.is_shared)
         };
-        let labels = self
-            .snapshot
-            .objects
-            .namespaces
-            .get(name)
-            .cloned()
-            .unwrap_or_default()
-            .of_namespace(name);
-        configuration.could_include(&labels)
+        pod.brings_claims || pod.claims.iter().all(is_shared)
     }
 
     fn shorter_wait(&self) -> Fix {
-        if !self.may_be_in_scope()
-            || self
-                .pod()
-                .next
-                .as_ref()
-                .is_some_and(|next| next.has_own_wait)
+        if !may_be_in_scope(
+            &self.pod().requirements.namespace,
+            self.snapshot,
+            self.rules,
+        ) || self
+            .pod()
+            .next
+            .as_ref()
+            .is_some_and(|next| next.has_own_wait)
         {
             FixKind::SetTolerationSeconds.says("in its pod template, tolerate node.kubernetes.io/unreachable:NoExecute with a lower tolerationSeconds")
         } else {
@@ -147,107 +146,28 @@ impl Advice<'_> {
             ))
         }
     }
-
-    fn for_blocker(&self, blocker: &RecoveryBlocker) -> Vec<Fix> {
-        let fence = FixKind::Fence.says(format!("when it happens, {}", shell::fence_advice()));
-        match blocker {
-            RecoveryBlocker::NotScheduled(scheduling) => {
-                Vec::from_iter(self.for_scheduling(scheduling))
-            }
-            RecoveryBlocker::OwnerWaits(then) => {
-                let first = then.as_ref().and_then(|then| self.for_scheduling(then));
-                let last = if self.may_replace_terminating_pods() {
-                    FixKind::ReplaceTerminatingPods
-                        .says("set podReplacementPolicy: TerminatingOrFailed in its Job")
-                } else {
-                    fence
-                };
-                first.into_iter().chain([last]).collect()
-            }
-            RecoveryBlocker::UnlimitedWait => vec![FixKind::NarrowToleration.says(NARROW)],
-            RecoveryBlocker::NotRecreated(blocker) => Vec::from_iter(for_owner(blocker)),
-            RecoveryBlocker::NoTaint(TaintingStop::Everywhere)
-            | RecoveryBlocker::UnknownOwner(_)
-            | RecoveryBlocker::UnreadJob
-            | RecoveryBlocker::KubeletStillReports => Vec::new(),
-            RecoveryBlocker::VolumeHeld(_) | RecoveryBlocker::NoTaint(_) => vec![fence],
-        }
-    }
-
-    /// A Job with a podFailurePolicy may not.
-    fn may_replace_terminating_pods(&self) -> bool {
-        let name = &self.pod().workload;
-        let job = self.snapshot.objects.workloads.get(name);
-        name.replaces() == Some(Replaces::AsAJob)
-            && job.is_some_and(|job| !job.job.has_failure_policy)
-    }
-
-    fn for_scheduling(&self, scheduling: &SchedulingResult) -> Option<Fix> {
-        match scheduling {
-            SchedulingResult::NoRoom(fit_error) | SchedulingResult::NoNode(fit_error) => {
-                if let (Some(next), Some(nearest)) = (&self.pod().next, fit_error.nodes.last())
-                    && nearest.filter == Filter::Spread
-                    && !next.spread.relaxes
-                    && next.spread.relaxable.contains(&nearest.about)
-                    && self.may_be_in_scope()
-                {
-                    return Some(
-                        FixKind::RelaxDuringOutage
-                            .says("set spread.relaxDuringOutage: true in a BerthPolicy"),
-                    );
-                }
-                let missing = self.impact.lost.len() - self.impact.replaced;
-                scheduling_advice::fix(fit_error, self.pod(), missing, self.failure, self.snapshot)
-            }
-            SchedulingResult::Refused(refusal) => for_refusal(refusal, self.pod()),
-            SchedulingResult::Unknown(UnknownReason::DeadNode(_)) => {
-                Some(FixKind::NarrowToleration.says(NARROW))
-            }
-            SchedulingResult::Unknown(UnknownReason::WebhookMayCover(webhook)) => {
-                Some(keep_up(webhook))
-            }
-            SchedulingResult::Unknown(UnknownReason::NotRelaxed) => Some(keep_up(PODS_ENTRY)),
-            SchedulingResult::Unknown(_) | SchedulingResult::Fits { .. } => None,
-        }
-    }
 }
 
-fn keep_up(webhook: &str) -> Fix {
+pub(super) fn fence() -> Fix {
+    FixKind::Fence.says(format!("when it happens, {}", shell::fence_advice()))
+}
+
+pub(super) fn keep_up(webhook: &str) -> Fix {
     FixKind::KeepWebhookUp.says(format!(
         "run a pod of the webhook {webhook} outside this failure"
     ))
 }
 
-fn for_owner(blocker: &OwnerBlocker) -> Option<Fix> {
-    Some(match blocker {
-        OwnerBlocker::NoController => FixKind::AddController.says("run it from a Deployment"),
-        OwnerBlocker::BackoffLimit => FixKind::RaiseBackoffLimit
-            .says("raise its backoffLimit, or its backoffLimitPerIndex if it has one"),
-        OwnerBlocker::PodFailurePolicy => FixKind::IgnoreDisruption
-            .says("begin its podFailurePolicy with a rule that ignores DisruptionTarget"),
-        OwnerBlocker::LowerOrdinal(pod) => {
-            FixKind::ReadyLowerOrdinal.says(format!("get the pod {pod} ready"))
-        }
-        OwnerBlocker::RunsOnce(_) => return None,
-    })
-}
-
-fn for_refusal(refusal: &AdmissionRefusal, pod: &PodInfo) -> Option<Fix> {
-    Some(match refusal {
-        AdmissionRefusal::Denied(_) => {
-            FixKind::KeepOnConflict.says("set onConflict to Keep in the policy that refuses it")
-        }
-        AdmissionRefusal::Reserved(violation) => FixKind::AllowNamespace.says(format!(
-            "add the namespace {} to reservedFor in the BerthPool {}",
-            pod.requirements.namespace, violation.pool
-        )),
-        AdmissionRefusal::OverQuota { quota, resource } => {
-            FixKind::RaiseQuota.says(format!("raise {resource} in quota {quota}"))
-        }
-        AdmissionRefusal::Unstated { resource, .. } => {
-            FixKind::SetResources.says(format!("set {resource} on every container"))
-        }
-        AdmissionRefusal::WebhookDown(webhook) => keep_up(webhook),
-        AdmissionRefusal::Reported(_) => return None,
-    })
+/// Whether a namespace is in Berth's scope, or can be opted in.
+pub(super) fn may_be_in_scope(name: &str, snapshot: &ClusterSnapshot, rules: &Rules) -> bool {
+    let Some(configuration) = &rules.configuration else {
+        return name != "kube-system";
+    };
+    let labels = snapshot
+        .objects
+        .namespaces
+        .get(name)
+        .cloned()
+        .unwrap_or_default();
+    configuration.could_include(&labels.of_namespace(name))
 }

@@ -32,6 +32,13 @@ pub(super) fn of(snapshot: &ClusterSnapshot, impact: &WorkloadImpact, contested:
         ),
         Err(blocker) => of_blocker(blocker, snapshot.pod(impact.example.removal.id)),
     };
+    if impact.example.result.is_err() && impact.replaced > 0 {
+        cause = format!(
+            "for {} of its {} lost pods, {cause}",
+            impact.lost.len() - impact.replaced,
+            impact.lost.len()
+        );
+    }
     if let Some(preemptor) = impact.example.preempted_for {
         cause = format!(
             "it is preempted for {}, unless the scheduler picks another victim; {cause}",
@@ -57,7 +64,7 @@ fn of_delay(impact: &WorkloadImpact, waits_until_gone: bool) -> String {
     } else if removal.volume_free.is_some() {
         "its volume is detached six minutes after its pod has gone".into()
     } else if let Some(webhook) = &impact.waits_for_webhook {
-        format!("its replacement is refused until the webhook {webhook} is back")
+        format!("its failover is held up until the webhook {webhook} is back")
     } else if removal.waits_for_quota {
         "its quota is full until the old pod stops counting".into()
     } else if impact.example.waits_for_node {
@@ -87,6 +94,28 @@ fn of_blocker(blocker: &RecoveryBlocker, pod: &PodInfo) -> String {
         }
         RecoveryBlocker::UnlimitedWait => "it tolerates a dead node with no time limit".into(),
         RecoveryBlocker::NoTaint(stop) => of_tainting_stop(stop),
+        RecoveryBlocker::EvictionOverdue => {
+            "its eviction is overdue, and Kubernetes doesn't try a refused one again".into()
+        }
+        RecoveryBlocker::WriteRefused {
+            webhook,
+            write,
+            is_sure,
+        } => {
+            let (is, cannot) = if *is_sure {
+                ("is", "can't")
+            } else {
+                ("may be", "may be unable to")
+            };
+            format!(
+                "the webhook {webhook} fails closed and {is} down, so Kubernetes {cannot} {}",
+                write.request().purpose
+            )
+        }
+        RecoveryBlocker::ControlPlane(loss) => format!(
+            "nothing is replaced without the control plane, and {}",
+            loss.what
+        ),
         RecoveryBlocker::NotRecreated(blocker) => blocker.to_string(),
         RecoveryBlocker::UnknownOwner(None) => {
             format!("Berth doesn't know when a {kind} replaces a pod")

@@ -9,6 +9,8 @@ use berth_admission::webhook_configuration::is_berth;
 use berth_scheduler::{
     ClusterSnapshot, NodeId, PodId, PodInfo, SchedulingResult, WorkloadHealth, WorkloadName,
 };
+use berth_scheduler::{ControlPlane, WebhookState};
+use jiff::{SignedDuration, Timestamp};
 
 use super::advice::Advice;
 use super::losses::Losses;
@@ -20,8 +22,10 @@ use super::simulation::{Order, simulation};
 use super::synced_waits::SyncedWaits;
 use super::taint_queue::Zones;
 use super::timing::Timing;
+use super::trial::Trial;
 use super::warnings::{Endpoints, lost_majority};
 use super::workload_impact::{self, WorkloadImpact, WorkloadImpacts};
+use super::{FixKind, advice, shared_disks, taint_queue};
 use super::{cause, node_fate, ongoing, webhook_outage};
 use crate::fast_eviction;
 
@@ -41,14 +45,28 @@ pub struct Forecaster<'a> {
     endpoints: Arc<Endpoints>,
     workloads: BTreeMap<Arc<WorkloadName>, WorkloadHealth>,
     own_replicas: Vec<PodId>,
+    control_plane: ControlPlane,
+    /// The snapshot has every webhook up, and `webhook_outage` goes by these.
+    webhook_states: Vec<WebhookState>,
     /// Of the controller's ready replicas, if they run that job.
     fast_eviction_nodes: Vec<NodeId>,
     is_small: bool,
 }
 
+/// What the report of each workload in one failure needs.
+struct Failure<'f> {
+    scenario: &'f Scenario,
+    dead: &'f HashSet<NodeId>,
+    /// The lost pods that were ready.
+    serving: &'f HashSet<PodId>,
+    contested: &'f str,
+    /// Only of one that is going on.
+    began: Option<Timestamp>,
+}
+
 impl<'a> Forecaster<'a> {
     pub fn new(
-        snapshot: ClusterSnapshot,
+        mut snapshot: ClusterSnapshot,
         rules: &'a Rules,
         mut timing: Timing,
         waits: SyncedWaits,
@@ -68,7 +86,16 @@ impl<'a> Forecaster<'a> {
         let fast_eviction_nodes: Vec<NodeId> =
             replicas.filter_map(|(_, pod)| pod.node_id()).collect();
         timing.fast_eviction |= !fast_eviction_nodes.is_empty();
+        timing
+            .large_cluster_size_threshold
+            .get_or_insert_with(|| taint_queue::default_threshold(&snapshot));
+        let states = snapshot
+            .webhooks
+            .iter_mut()
+            .map(|webhook| std::mem::replace(&mut webhook.state, WebhookState::Up));
         Self {
+            webhook_states: states.collect(),
+            control_plane: ControlPlane::of(&snapshot),
             fast_eviction_nodes,
             zones: Zones::of(&snapshot),
             endpoints: Endpoints::of(&snapshot).into(),
@@ -113,30 +140,70 @@ impl<'a> Forecaster<'a> {
         let age = node_fate::seconds_since_failure(&self.snapshot, scenario, &self.timing);
         let timing = &age.map_or(self.timing, |age| self.timing.after(age));
         let removals = self.removals(scenario, timing);
-        let is_small = self.is_small;
-        let mut impacts = self.snapshot.simulate(|snapshot| {
-            for node_id in dead {
-                snapshot.edit_node(*node_id, Node::fall_silent);
-            }
-            let mut impacts = worst_of_simulations(snapshot, scenario, &removals, timing, is_small);
-            for impact in impacts.values_mut() {
-                look_past_fencing(snapshot, impact);
-            }
-            impacts
-        });
-        let webhooks = webhook_outage::apply(&mut impacts, &self.snapshot);
+        let mark = self.snapshot.mark();
+        let dead_set = HashSet::from_iter(dead.iter().copied());
+        let serving: HashSet<PodId> = removals
+            .iter()
+            .map(|removal| removal.id)
+            .filter(|id| self.snapshot.serves(*id))
+            .collect();
+        for node_id in dead {
+            self.snapshot.edit_node(*node_id, Node::fall_silent);
+        }
+        let mut impacts = worst_of_simulations(
+            &mut self.snapshot,
+            scenario,
+            &removals,
+            timing,
+            self.is_small,
+        );
+        for impact in impacts.values_mut() {
+            look_past_fencing(&mut self.snapshot, impact);
+        }
+        let is_ongoing = scenario.now.is_some();
+        let webhooks = webhook_outage::apply(
+            &mut impacts,
+            &self.snapshot,
+            &self.webhook_states,
+            timing,
+            is_ongoing,
+        );
         let berth =
             webhook_outage::of_berth(&self.own_replicas, &mut impacts, &self.snapshot, self.rules);
+        // A control plane that has told of the failure has outlived it.
+        let control_plane = self
+            .control_plane
+            .loss(&self.snapshot, dead)
+            .filter(|_| !is_ongoing);
+        if let Some(loss) = &control_plane {
+            for impact in impacts
+                .values_mut()
+                .filter(|impact| loss.is_sure || impact.first.is_some())
+            {
+                impact.stop(RecoveryBlocker::ControlPlane(loss.clone()));
+            }
+        }
         let contested = impacts
             .iter()
             .filter(|(_, impact)| impact.is_contested || impact.outcome() == Outcome::NoRoom)
             .map(|(name, _)| format!("{}/{}", name.namespace, name.name));
         let contested = cause::of_contest(&Vec::from_iter(contested));
-        let dead_set = HashSet::from_iter(dead.iter().copied());
+        let began = scenario
+            .now
+            .zip(age)
+            .map(|(now, age)| now - SignedDuration::from_secs(age));
+        let failure = Failure {
+            scenario,
+            dead: &dead_set,
+            serving: &serving,
+            contested: &contested,
+            began,
+        };
         let mut workloads: Vec<_> = impacts
             .iter()
-            .map(|(name, impact)| self.report(name, impact, scenario, &dead_set, &contested))
+            .map(|(name, impact)| self.report(name, impact, &failure))
             .collect();
+        self.snapshot.undo_since(mark);
         workloads.sort_by_key(WorkloadReport::rank);
         FailureReport {
             kind: scenario.extent,
@@ -148,6 +215,7 @@ impl<'a> Forecaster<'a> {
             workloads,
             berth,
             webhooks,
+            control_plane: control_plane.map(|loss| loss.what),
         }
     }
 
@@ -181,18 +249,23 @@ impl<'a> Forecaster<'a> {
     }
 
     fn report(
-        &self,
+        &mut self,
         name: &WorkloadName,
         impact: &WorkloadImpact,
-        scenario: &Scenario,
-        dead: &HashSet<NodeId>,
-        contested: &str,
+        failure: &Failure<'_>,
     ) -> WorkloadReport {
+        let Failure {
+            scenario,
+            dead,
+            serving,
+            contested,
+            began,
+        } = *failure;
         let counts = self.workloads.get(name).copied().unwrap_or_default();
         let ready_lost = impact
             .lost
             .iter()
-            .filter(|id| self.snapshot.serves(**id))
+            .filter(|id| serving.contains(id) || self.snapshot.serves(**id))
             .count();
         let removal = &impact.example.removal;
         let needs = self.snapshot.needs_of(self.snapshot.pod(removal.id));
@@ -201,15 +274,37 @@ impl<'a> Forecaster<'a> {
         let down = ready_left < min_ready;
         let mut warnings = Vec::from_iter(lost_majority(name, counts, ready_left));
         warnings.extend(self.endpoints.all_lost(&self.snapshot, &impact.lost, dead));
-        let advice = Advice {
+        let (rules, failure) = (self.rules, scenario.extent);
+        let tried = match &impact.example.result {
+            Ok(_) => Some(Vec::new()),
+            Err(blocker) => {
+                let may_get_a_policy =
+                    advice::may_be_in_scope(&name.namespace, &self.snapshot, rules);
+                self.snapshot.simulate(|snapshot| {
+                    Trial {
+                        snapshot,
+                        impact,
+                        failure,
+                        down,
+                        may_get_a_policy,
+                    }
+                    .fixes(blocker)
+                })
+            }
+        };
+        let command = ongoing::command(&self.snapshot, impact, tried.as_deref());
+        let fixes = Advice {
             snapshot: &self.snapshot,
-            rules: self.rules,
-            failure: scenario.extent,
+            rules,
+            failure,
             impact,
             health: counts,
             down,
-        };
-        let fixes = advice.fixes();
+        }
+        .fixes(tried.unwrap_or_default());
+        let is_fence_in_vain = fixes
+            .first()
+            .is_some_and(|fix| fix.kind == FixKind::WaitForNode);
         let fix = fixes
             .iter()
             .map(|fix| fix.text.clone())
@@ -219,15 +314,22 @@ impl<'a> Forecaster<'a> {
             pods_lost: impact.lost.len(),
             pods_replaced: impact.replaced,
             down,
-            outcome: impact.outcome(),
+            outcome: if is_fence_in_vain {
+                Outcome::NoNode
+            } else {
+                impact.outcome()
+            },
             seconds: impact.first,
             cause: cause::of(&self.snapshot, impact, contested),
             fix,
             fixes,
+            is_at_risk: !warnings.is_empty() && !needs.states_min_ready(),
             warnings,
             judgement: None,
             stage: removal.stage,
-            command: ongoing::command(&self.snapshot, impact),
+            command,
+            predates_failure: began
+                .is_some_and(|began| ongoing::predates(&self.snapshot, impact, began)),
             needs,
             workload: name.clone(),
             phases: removal.phases,
@@ -249,8 +351,10 @@ fn worst_of_simulations(
     timing: &Timing,
     is_small: bool,
 ) -> WorkloadImpacts {
+    let disk_conflicts = shared_disks::find(snapshot, removals.iter().map(|removal| removal.id));
     let mut impacts_of = |order| {
-        let pod_outcomes = simulation(snapshot, scenario, removals, order, timing);
+        let mut pod_outcomes = simulation(snapshot, scenario, removals, order, timing);
+        shared_disks::apply(&disk_conflicts, &mut pod_outcomes);
         workload_impact::of_simulation(snapshot, pod_outcomes)
     };
     let mut worst = impacts_of(Order::LargestFirst);

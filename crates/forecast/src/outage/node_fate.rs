@@ -61,9 +61,7 @@ pub(super) fn of_scenario(
         .collect();
     // The job may have passed over a node that is marked already.
     let is_fast = is_fast && scenario.now.is_none();
-    let mut delays = zones
-        .delays(snapshot, &queued, timing.node_eviction_rate, is_fast)
-        .into_iter();
+    let mut delays = zones.delays(snapshot, &queued, timing, is_fast).into_iter();
     let fenced = timing.nodes_fenced_after_seconds.map(SecondsRange::exactly);
     let fate = |id: &NodeId| {
         let info = snapshot.node_info(*id);

@@ -4,14 +4,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use berth_admission::shell;
 use berth_scheduler::{ClusterSnapshot, NodeInfo, PodId, PodInfo, WorkloadHealth, WorkloadName};
+use jiff::Timestamp;
 
 use super::losses::{Losses, LostPod};
 use super::node_fate::is_tainted;
-use super::recovery_blocker::RecoveryBlocker;
 use super::removal_times::{FENCED_DETACH, FORCED_DETACH, RemovalTimes};
-use super::report::{Outcome, Stage};
+use super::report::Stage;
 use super::timing::SecondsRange;
 use super::workload_impact::WorkloadImpact;
+use super::{Fix, FixKind};
+use crate::fence;
 
 /// Each missing pod is stood for by its replacement if that exists, and else by the old pod.
 pub(super) fn removals(losses: &Losses<'_>) -> Vec<RemovalTimes> {
@@ -73,6 +75,8 @@ pub(super) fn removals(losses: &Losses<'_>) -> Vec<RemovalTimes> {
                 volume_free: Some(Ok(free)),
                 ..RemovalTimes::of_replacement(id, Stage::WaitingForVolume)
             });
+        } else if claim.is_some() && snapshot.disk_in_use_elsewhere(id).is_some() {
+            new.push(RemovalTimes::of_replacement(id, Stage::WaitingForVolume));
         } else if is_hit {
             new.push(RemovalTimes::of_replacement(id, Stage::Starting));
         }
@@ -100,17 +104,18 @@ fn is_missed(pod: &PodInfo, health: WorkloadHealth) -> bool {
     pod.workload.is_service() && pod.unschedulable.is_some() && health.ready < health.replicas
 }
 
-/// The Terminating pod that has the volume which `pod` needs.
+/// The Terminating pod that has the volume which `pod` needs. Of several, its own workload's.
 fn holder_of<'l, 'a>(
     snapshot: &ClusterSnapshot,
     claim: &str,
     pod: &PodInfo,
     old: &'l [LostPod<'a>],
 ) -> Option<&'l LostPod<'a>> {
-    old.iter().find(|old| {
+    let holders = old.iter().filter(|old| {
         let old = &snapshot.pod(old.id).requirements;
         old.namespace == pod.requirements.namespace && old.claims.iter().any(|other| other == claim)
-    })
+    });
+    holders.min_by_key(|old| snapshot.pod(old.id).workload != pod.workload)
 }
 
 /// None unless the volume is attached to a dead node, where no pod uses it any more.
@@ -129,51 +134,66 @@ fn detach_time(losses: &Losses<'_>, claim: &str, pod: &PodInfo) -> Option<Second
     )
 }
 
-/// The next thing to run for a workload.
-pub(super) fn command(snapshot: &ClusterSnapshot, impact: &WorkloadImpact) -> Option<String> {
+/// The next thing to run for a workload. `fixes` is None if nothing would bring it back.
+pub(super) fn command(
+    snapshot: &ClusterSnapshot,
+    impact: &WorkloadImpact,
+    fixes: Option<&[Fix]>,
+) -> Option<String> {
     let removal = &impact.example.removal;
     let stage = removal.stage?;
     let pod = snapshot.pod(removal.id);
     let about_pod = |verb: &str| {
-        format!(
-            "kubectl {verb} pod -n {} {}",
+        let (namespace, name) = (
             shell::quoted(&pod.requirements.namespace),
-            shell::quoted(&pod.name)
-        )
+            shell::quoted(&pod.name),
+        );
+        shell::command(format!("kubectl {verb} pod -n {namespace} {name}"))
     };
-    let dead_node = node_of(snapshot, pod).filter(|info| !info.node.ready);
-    let can_be_fenced = |info: &&NodeInfo| info.is_silent && !info.node.is_fenced();
-    let is_waiting = matches!(stage, Stage::WaitingForTaint | Stage::CountingDown);
-    let is_too_slow =
-        is_waiting && matches!(impact.outcome(), Outcome::Replaced | Outcome::NeverEvicted);
-    let line = match (dead_node, &impact.example.result) {
-        (Some(_), _)
-            if is_too_slow && pod.workload.replaces_at_once() && removal.volume_free.is_none() =>
-        {
-            about_pod("delete") + " --wait=false"
-        }
-        (
-            Some(info),
-            Err(
-                RecoveryBlocker::OwnerWaits(_)
-                | RecoveryBlocker::VolumeHeld(_)
-                | RecoveryBlocker::NoTaint(_),
-            ),
-        ) if can_be_fenced(&info) => {
-            let nodes = impact
-                .lost
-                .iter()
-                .filter_map(|id| node_of(snapshot, snapshot.pod(*id)));
-            let names = nodes
-                .chain([info])
-                .filter(can_be_fenced)
-                .map(|info| shell::quoted(&info.node.name));
-            format!(
-                "berth fence {}",
-                Vec::from_iter(BTreeSet::from_iter(names)).join(" ")
-            )
-        }
-        _ => about_pod("describe"),
+    let Some(fixes) = fixes else {
+        return Some(about_pod("describe"));
     };
-    Some(shell::command(line))
+    // The fixes come in their order, so a later command is of no use before an earlier fix.
+    if let Some(first) = fixes.first().filter(|first| first.kind != FixKind::Fence) {
+        return Some(
+            first
+                .command
+                .clone()
+                .unwrap_or_else(|| about_pod("describe")),
+        );
+    }
+    let is_waiting = matches!(stage, Stage::WaitingForTaint | Stage::CountingDown)
+        && snapshot.is_on_a_dead_node(removal.id);
+    let is_enough = pod.workload.replaces_at_once() && removal.volume_free.is_none();
+    let outstays_a_fence = fence::taint().tolerated_by(&pod.requirements.tolerations);
+    if is_waiting && (is_enough || outstays_a_fence) {
+        return Some(about_pod("delete") + " --wait=false");
+    }
+    let nodes = impact
+        .lost
+        .iter()
+        .filter_map(|id| node_of(snapshot, snapshot.pod(*id)));
+    let nodes = nodes.filter(|info| info.is_silent && !info.node.is_fenced());
+    let names = Vec::from_iter(BTreeSet::from_iter(
+        nodes.map(|info| shell::quoted(&info.node.name)),
+    ));
+    if fixes.is_empty() || names.is_empty() {
+        return Some(about_pod("describe"));
+    }
+    Some(shell::command(format!("berth fence {}", names.join(" "))))
+}
+
+/// Whether the scheduler had given up on each of these pods before the first node died.
+pub(super) fn predates(
+    snapshot: &ClusterSnapshot,
+    impact: &WorkloadImpact,
+    failure: Timestamp,
+) -> bool {
+    let is_older = |id: &PodId| {
+        snapshot
+            .pod(*id)
+            .unschedulable_since
+            .is_some_and(|since| since < failure)
+    };
+    impact.lost.iter().all(is_older)
 }

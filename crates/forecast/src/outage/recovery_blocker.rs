@@ -1,5 +1,7 @@
 //! Why a lost pod doesn't come back.
 
+use berth_admission::model::FailoverWrite;
+use berth_scheduler::ControlPlaneLoss;
 use berth_scheduler::{OwnerBlocker, SchedulingResult};
 
 use super::report::Outcome;
@@ -15,6 +17,15 @@ pub(super) enum RecoveryBlocker {
     VolumeHeld(String),
     UnlimitedWait,
     NoTaint(TaintingStop),
+    /// Its wait ended a while ago, and it is still there.
+    EvictionOverdue,
+    /// By a webhook that is down. A refused creation is `NotScheduled`.
+    WriteRefused {
+        webhook: String,
+        write: FailoverWrite,
+        is_sure: bool,
+    },
+    ControlPlane(ControlPlaneLoss),
     NotRecreated(OwnerBlocker),
     /// With what would stop a replacement, whatever the owner does.
     UnknownOwner(Option<SchedulingResult>),
@@ -30,7 +41,14 @@ impl RecoveryBlocker {
             Self::NotScheduled(SchedulingResult::NoNode(_)) => Outcome::NoNode,
             Self::NotScheduled(SchedulingResult::Refused(_)) => Outcome::Refused,
             Self::OwnerWaits(_) | Self::VolumeHeld(_) => Outcome::NeedsFencing,
-            Self::UnlimitedWait | Self::NoTaint(_) => Outcome::NeverEvicted,
+            Self::WriteRefused { is_sure: false, .. }
+            | Self::ControlPlane(ControlPlaneLoss { is_sure: false, .. }) => Outcome::Unknown,
+            Self::WriteRefused { write, .. } if !write.is_of_the_eviction() => Outcome::Refused,
+            Self::UnlimitedWait
+            | Self::NoTaint(_)
+            | Self::EvictionOverdue
+            | Self::WriteRefused { .. }
+            | Self::ControlPlane(_) => Outcome::NeverEvicted,
             Self::NotRecreated(_) => Outcome::NotReplaced,
             Self::NotScheduled(_)
             | Self::UnknownOwner(_)

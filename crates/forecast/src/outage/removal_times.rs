@@ -1,5 +1,6 @@
 //! When a lost pod is evicted, when it is gone, and when its owner makes another.
 
+use berth_admission::model::FailoverWrite;
 use berth_admission::model::Wait;
 use berth_admission::model::owners::Replaces;
 use berth_scheduler::{ClusterSnapshot, PodId, PodInfo};
@@ -17,6 +18,8 @@ pub(super) const FORCED_DETACH: SecondsRange = SecondsRange::between(360, 375);
 /// The pod garbage collector looks at fenced nodes every 20 s.
 const FENCED_POD_GONE: SecondsRange = SecondsRange::between(0, 25);
 pub(super) const FENCED_DETACH: SecondsRange = SecondsRange::between(0, 15);
+/// Kubernetes gives an eviction up within a second. The rest allows for a slow controller.
+const OVERDUE: i64 = 15;
 /// A quota may be counted again only at its controller's next resync.
 const QUOTA_RESYNC: i64 = 300;
 
@@ -24,7 +27,8 @@ const QUOTA_RESYNC: i64 = 300;
 pub(super) struct RemovalTimes {
     pub id: PodId,
     pub phases: Phases,
-    pub is_evicted: bool,
+    /// None if that never comes.
+    pub evicted: Option<SecondsRange>,
     /// When its replacement is created.
     pub created: Result<SecondsRange, RecoveryBlocker>,
     /// When a volume that it holds is free for another node, if it holds one.
@@ -145,7 +149,7 @@ impl RemovalTimes {
                 queue: fate.queue.as_ref().ok().map(|queue| queue.max),
                 wait: wait.seconds(),
             },
-            is_evicted: evicted.is_ok(),
+            evicted: evicted.ok(),
             created: created.map_err(unless_kubelet_acts),
             volume_free: claim.map(|claim| volume_free(claim).map_err(unless_kubelet_acts)),
             waits_for_quota,
@@ -159,12 +163,27 @@ impl RemovalTimes {
         Self {
             id,
             phases: Phases::default(),
-            is_evicted: true,
+            evicted: Some(SecondsRange::default()),
             created: Ok(REACTION),
             volume_free: None,
             waits_for_quota: false,
             fenced_off: None,
             stage: Some(stage),
+        }
+    }
+
+    /// The first write of its failover that is still to come.
+    pub fn next_write(&self, pod: &PodInfo) -> FailoverWrite {
+        match self.stage {
+            None => FailoverWrite::MarkNode,
+            Some(Stage::CountingDown) => FailoverWrite::SetPodStatus,
+            Some(Stage::WaitingForTaint) => FailoverWrite::TaintNode,
+            Some(Stage::Terminating) if !pod.workload.replaces_at_once() => {
+                FailoverWrite::DeletePod
+            }
+            Some(Stage::Terminating) => FailoverWrite::CreatePod,
+            Some(Stage::Pending) => FailoverWrite::BindPod,
+            Some(Stage::WaitingForVolume | Stage::Starting) => FailoverWrite::AttachVolume,
         }
     }
 
@@ -185,7 +204,7 @@ impl RemovalTimes {
         Self {
             id,
             phases: preemptor.phases,
-            is_evicted: true,
+            evicted: Some(at),
             created: creation(
                 snapshot,
                 pod,
@@ -213,7 +232,11 @@ fn eviction(fate: &NodeFate, wait: Wait, timing: &Timing) -> Result<SecondsRange
         .map_err(RecoveryBlocker::NoTaint);
     let by_taint = tainted.clone().and_then(|tainted| {
         let wait = wait.seconds().ok_or(RecoveryBlocker::UnlimitedWait)?;
-        Ok((tainted + SecondsRange::exactly(wait)).later(SecondsRange::default()))
+        let due = tainted + SecondsRange::exactly(wait);
+        if due.max < -OVERDUE {
+            return Err(RecoveryBlocker::EvictionOverdue);
+        }
+        Ok(due.later(SecondsRange::default()))
     });
     let (Some(deleted), Some(collected)) =
         (timing.nodes_deleted_after_seconds, timing.pods_collected())

@@ -45,7 +45,10 @@ pub struct FailureReport {
     pub workloads: Vec<WorkloadReport>,
     /// What it does to replacements, if every replica of Berth dies.
     pub berth: Option<String>,
-    /// Those that fail closed on pods, and lose all their own.
+    /// What the control plane loses, if it may stop.
+    #[serde(rename = "controlPlane")]
+    pub control_plane: Option<String>,
+    /// Those that fail closed on a write of a failover, and lose all their own.
     pub webhooks: Vec<WebhookReport>,
 }
 
@@ -73,8 +76,11 @@ pub struct WorkloadReport {
     /// All of `fixes`, as one text.
     pub fix: Option<String>,
     pub fixes: Vec<Fix>,
-    /// What may be an outage although its `min-ready` holds. They fail no gate.
+    /// What may be an outage although its `min-ready` holds.
     pub warnings: Vec<String>,
+    /// Whether a gate takes the warnings for an outage, as it does unless the workload states its `min-ready`.
+    #[serde(skip)]
+    pub is_at_risk: bool,
     /// Only under a gate.
     #[serde(flatten)]
     pub judgement: Option<Judgement>,
@@ -83,6 +89,9 @@ pub struct WorkloadReport {
     pub stage: Option<Stage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Its pods were Pending before the failure began.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub predates_failure: bool,
     #[serde(skip)]
     pub needs: WorkloadNeeds,
 
@@ -110,6 +119,13 @@ impl WorkloadReport {
     pub fn outage(&self) -> Option<i64> {
         let counts = self.down && self.workload.is_service();
         counts.then(|| self.seconds.map_or(i64::MAX, |seconds| seconds.max))
+    }
+
+    /// The same, for as long as it may be down.
+    pub fn possible_outage(&self) -> Option<i64> {
+        let counts = self.is_at_risk && self.workload.is_service();
+        self.outage()
+            .or(counts.then(|| self.seconds.map_or(i64::MAX, |seconds| seconds.max)))
     }
 
     /// Whether it is known to be down until someone acts.
@@ -157,6 +173,7 @@ impl FailureReport {
     /// Sorts the worst first.
     pub fn rank(&self) -> impl Ord + use<> {
         Reverse((
+            self.control_plane.is_some() && self.longest_outage().is_some(),
             self.count(|workload| workload.outage() == Some(i64::MAX)),
             self.count(|workload| workload.outage().is_some()),
             self.longest_outage(),

@@ -1,14 +1,15 @@
 //! Simulates one failure, scheduling the replacements in one order.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use berth_admission::model::Labels;
+use berth_scheduler::PodInfo;
 use berth_scheduler::{
     Checkpoint, ClusterSnapshot, Filters, NodeId, PodId, Recovery, Replacement, SchedulingResult,
     UnknownReason,
 };
+use twox_hash::XxHash64;
 
 use super::autoscaler::Autoscaler;
 use super::recovery_blocker::RecoveryBlocker;
@@ -31,8 +32,10 @@ pub(super) enum Order {
     Shuffled(u8),
 }
 
-fn dice(seed: u8, pod: PodId) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((seed, pod))
+/// By name, so that neither the order of a dump nor a version of Rust changes a result.
+fn dice(seed: u8, pod: &PodInfo) -> u64 {
+    let of_namespace = XxHash64::oneshot(seed.into(), pod.requirements.namespace.as_bytes());
+    XxHash64::oneshot(of_namespace, pod.name.as_bytes())
 }
 
 #[derive(Clone, Debug)]
@@ -91,7 +94,7 @@ pub(super) fn simulation(
         };
         for removal in removals {
             simulation.add(removal.clone(), None);
-            if removal.is_evicted && removal.created.is_err() {
+            if removal.evicted.is_some() && removal.created.is_err() {
                 simulation.evict(removal.id);
             }
         }
@@ -155,7 +158,7 @@ impl Simulation<'_> {
 
     fn passed_over(&self, id: PodId) -> usize {
         match self.order {
-            Order::Shuffled(seed) => (dice(seed, id) % 3) as usize,
+            Order::Shuffled(seed) => (dice(seed, self.snapshot.pod(id)) % 3) as usize,
             Order::LargestFirst | Order::SmallestFirst => 0,
         }
     }
@@ -190,14 +193,18 @@ impl Simulation<'_> {
         let pod = self.snapshot.pod(id);
         let next = pod.next.clone()?;
         let is_pending = self.pod_outcomes[&id].removal.stage == Some(Stage::Pending);
-        Some(if is_pending && next.requirements != pod.requirements {
-            Arc::new(Replacement {
-                requirements: pod.requirements.clone(),
-                ..Replacement::default()
-            })
-        } else {
-            next
-        })
+        Some(
+            if is_pending
+                && (next.requirements != pod.requirements || next.is_relaxed_in_an_outage())
+            {
+                Arc::new(Replacement {
+                    requirements: pod.requirements.clone(),
+                    ..Replacement::default()
+                })
+            } else {
+                next
+            },
+        )
     }
 
     /// With no labels, a node is in no topology domain.
@@ -261,7 +268,9 @@ impl Simulation<'_> {
         match self.order {
             Order::LargestFirst => {}
             Order::SmallestFirst => ordered.reverse(),
-            Order::Shuffled(seed) => ordered.sort_by_cached_key(|id| dice(seed, *id)),
+            Order::Shuffled(seed) => {
+                ordered.sort_by_cached_key(|id| dice(seed, self.snapshot.pod(*id)))
+            }
         }
         self.place_each(ordered, None);
         // One pod's arrival may be what another's affinity or spread waits for.

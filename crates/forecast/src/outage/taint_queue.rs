@@ -5,14 +5,25 @@ use std::collections::BTreeMap;
 
 use berth_scheduler::{ClusterSnapshot, NodeId};
 
+use super::Timing;
 use super::timing::SecondsRange;
 use crate::fast_eviction::{self, ZoneCounts};
 use crate::zone_health::{ZoneHealth, ZoneKey, is_counted, zone_key};
 
 const LARGE_ZONE: usize = 50;
+const LARGE_ZONE_ON_EKS: usize = 100_000;
 const SLOW_RATE: f64 = 0.01;
 /// How often in a second the node controller looks at its queues.
 const LOOKS_PER_SECOND: usize = 10;
+
+/// The controller manager's `--large-cluster-size-threshold`, if nobody has said.
+pub(super) fn default_threshold(snapshot: &ClusterSnapshot) -> usize {
+    if snapshot.node_infos().any(|(_, info)| info.is_of_eks) {
+        LARGE_ZONE_ON_EKS
+    } else {
+        LARGE_ZONE
+    }
+}
 
 /// Why no taint comes.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +59,7 @@ impl Zones {
         &self,
         snapshot: &ClusterSnapshot,
         dead: &[NodeId],
-        rate: f64,
+        timing: &Timing,
         is_fast: bool,
     ) -> Vec<Result<SecondsRange, TaintingStop>> {
         let nodes = || dead.iter().map(|id| &snapshot.node_info(*id).node);
@@ -78,7 +89,7 @@ impl Zones {
             if is_fast && fast_eviction::limit(counts, cluster).is_none() {
                 return Ok(SecondsRange::exactly(0));
             }
-            delay(&key.1, health, queued[&key], rate)
+            delay(&key.1, health, queued[&key], timing)
         };
         nodes().map(zone_key).map(delay).collect()
     }
@@ -88,11 +99,12 @@ fn delay(
     zone: &str,
     health: ZoneHealth,
     queued: usize,
-    rate: f64,
+    timing: &Timing,
 ) -> Result<SecondsRange, TaintingStop> {
     let ZoneHealth { nodes, down } = health;
+    let rate = timing.node_eviction_rate;
     let rate = match health.is_unhealthy() && !health.is_wholly_down() {
-        true if nodes <= LARGE_ZONE => {
+        true if nodes <= timing.large_cluster_size_threshold.unwrap_or(LARGE_ZONE) => {
             return Err(TaintingStop::Zone {
                 zone: zone.into(),
                 down,

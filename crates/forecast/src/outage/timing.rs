@@ -66,6 +66,8 @@ pub struct Timing {
     /// None if no one fences the dead nodes.
     pub nodes_fenced_after_seconds: Option<i64>,
     pub kube_api_qps: f64,
+    /// None until a forecast has seen whether the cluster is of EKS.
+    pub large_cluster_size_threshold: Option<usize>,
     /// Whether that job is on.
     pub fast_eviction: bool,
 }
@@ -81,6 +83,7 @@ impl Timing {
             nodes_added_after_seconds: settings.nodes_added_after.and_then(|delay| delay.0),
             nodes_fenced_after_seconds: settings.nodes_fenced_after.and_then(|delay| delay.0),
             fast_eviction: false,
+            large_cluster_size_threshold: settings.large_cluster_size_threshold,
             kube_api_qps: settings
                 .kube_api_qps
                 .filter(|qps| *qps > 0.0)

@@ -1,10 +1,13 @@
-//! What a webhook that loses all its pods does to the replacements that need it.
+//! What a webhook that loses all its pods does to the writes of a failover.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use berth_admission::decide::Rules;
+use berth_admission::model::{FailoverWrite, Labels};
 use berth_admission::webhook_configuration::PODS_ENTRY;
+use berth_scheduler::WebhookState;
 use berth_scheduler::{
     ClusterSnapshot, Coverage, PodId, PodWebhook, SchedulingResult, UnknownReason, WorkloadName,
 };
@@ -13,6 +16,7 @@ use super::recovery_blocker::RecoveryBlocker;
 use super::report::{Outcome, WebhookReport};
 use super::timing::SecondsRange;
 use super::workload_impact::{WorkloadImpact, WorkloadImpacts};
+use super::{Stage, Timing};
 
 /// When a webhook has a pod again. The best sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +28,17 @@ enum Back {
 
 struct Outage<'w> {
     webhook: &'w PodWebhook,
+    /// Those that may bring it back.
     workloads: BTreeSet<Arc<WorkloadName>>,
+    /// Whether it is known to be down.
+    is_sure: bool,
+}
+
+/// The first write that a webhook is most sure to be asked about.
+#[derive(Clone, Copy)]
+struct Asked {
+    write: FailoverWrite,
+    coverage: Coverage,
 }
 
 /// The workloads of `pods`, if there are some and all are lost.
@@ -52,23 +66,80 @@ fn back(impact: &WorkloadImpact) -> Back {
     }
 }
 
-fn coverage(webhook: &PodWebhook, impact: &WorkloadImpact, snapshot: &ClusterSnapshot) -> Coverage {
-    let next = snapshot.pod(impact.example.removal.id).next.as_ref();
-    next.map_or(Coverage::No, |next| {
-        webhook.covers(&snapshot.objects, &next.requirements)
-    })
+fn asked(
+    webhook: &PodWebhook,
+    impact: &WorkloadImpact,
+    snapshot: &ClusterSnapshot,
+    timing: &Timing,
+) -> Option<Asked> {
+    let removal = &impact.example.removal;
+    let pod = snapshot.pod(removal.id);
+    let (old, new) = (&pod.requirements, &pod.next.as_ref()?.requirements);
+    let no_labels = Labels::default();
+    let coverage = |write| {
+        let (pod, labels) = match write {
+            FailoverWrite::MarkNode | FailoverWrite::TaintNode => {
+                (old, &snapshot.node_info(pod.node_id()?).node.labels)
+            }
+            FailoverWrite::SetPodStatus | FailoverWrite::DeletePod => (old, &old.labels),
+            FailoverWrite::CreatePod => (new, &new.labels),
+            FailoverWrite::BindPod => (new, &no_labels),
+            FailoverWrite::AttachVolume => (
+                snapshot
+                    .objects
+                    .storage
+                    .single_node_claim(new)
+                    .map(|_| new)?,
+                &no_labels,
+            ),
+        };
+        let mut coverage = webhook.covers_write(write, &snapshot.objects, pod, labels);
+        // A Node's deletion removes its pods with no mark and no taint.
+        if write <= FailoverWrite::TaintNode && timing.nodes_deleted_after_seconds.is_some() {
+            coverage = coverage.min(Coverage::Maybe);
+        }
+        (coverage != Coverage::No).then_some(Asked { write, coverage })
+    };
+    let to_come = webhook
+        .writes
+        .iter()
+        .filter(|write| **write >= removal.next_write(pod));
+    to_come
+        .filter_map(|write| coverage(*write))
+        .min_by_key(|asked| Reverse(asked.coverage))
 }
 
-/// Holds up the replacements that such webhooks cover, their own among them.
+/// Holds up the failovers that such webhooks cover, their own among them. `states` are those of the
+/// snapshot's webhooks before the forecast.
 pub(super) fn apply(
     impacts: &mut WorkloadImpacts,
     snapshot: &ClusterSnapshot,
+    states: &[WebhookState],
+    timing: &Timing,
+    is_ongoing: bool,
 ) -> Vec<WebhookReport> {
     let mut down = Vec::new();
-    for webhook in &snapshot.webhooks {
-        if let Some(workloads) = all_lost(&webhook.endpoints, impacts, snapshot) {
-            down.push(Outage { webhook, workloads });
-        }
+    for (webhook, state) in snapshot.webhooks.iter().zip(states) {
+        let is_returning = |name: &&Arc<WorkloadName>| {
+            is_ongoing && webhook.endpoints.is_empty() && impacts.contains_key(*name)
+        };
+        let workloads = match state {
+            WebhookState::Up => all_lost(&webhook.endpoints, impacts, snapshot),
+            WebhookState::Down | WebhookState::Unknown => Some(
+                webhook
+                    .workloads
+                    .iter()
+                    .filter(is_returning)
+                    .cloned()
+                    .collect(),
+            ),
+        };
+        let is_sure = *state != WebhookState::Unknown;
+        down.extend(workloads.map(|workloads| Outage {
+            webhook,
+            workloads,
+            is_sure,
+        }));
     }
     let mut reports = Vec::new();
     // Whichever comes back first may let the pods of the others be created.
@@ -76,24 +147,34 @@ pub(super) fn apply(
         let soonest = |outage: &Outage<'_>| {
             let each = outage.workloads.iter().map(|name| {
                 let impact = &impacts[name];
-                match down
+                let asked = down
                     .iter()
-                    .map(|other| coverage(other.webhook, impact, snapshot))
-                    .max()
-                {
+                    .filter_map(|other| asked(other.webhook, impact, snapshot, timing));
+                match asked.map(|asked| asked.coverage).max() {
                     Some(Coverage::Yes) => Back::Never,
                     Some(Coverage::Maybe) => back(impact).max(Back::Unknown),
                     _ => back(impact),
                 }
             });
-            each.min().unwrap_or(Back::Never)
+            each.min().unwrap_or(if outage.is_sure {
+                Back::Never
+            } else {
+                Back::Unknown
+            })
         };
         let Some((back, index)) = down.iter().map(soonest).zip(0..).min() else {
             return reports;
         };
-        let webhook = down.remove(index).webhook;
+        let Outage {
+            webhook, workloads, ..
+        } = down.remove(index);
         for impact in impacts.values_mut() {
-            hold_up(impact, webhook, coverage(webhook, impact, snapshot), back);
+            if let Some(asked) = asked(webhook, impact, snapshot, timing) {
+                hold_up(impact, webhook, asked, back);
+            }
+        }
+        if workloads.is_empty() {
+            continue;
         }
         let seconds = match back {
             Back::At(time) => Some(time),
@@ -106,25 +187,55 @@ pub(super) fn apply(
     }
 }
 
-fn hold_up(impact: &mut WorkloadImpact, webhook: &PodWebhook, coverage: Coverage, back: Back) {
-    let Some(while_down) = webhook.while_down(coverage) else {
-        return;
+fn hold_up(
+    impact: &mut WorkloadImpact,
+    webhook: &PodWebhook,
+    Asked { write, coverage }: Asked,
+    back: Back,
+) {
+    let removal = &impact.example.removal;
+    // Kubernetes tries an eviction for a second, and every other write until it is made.
+    let is_tried_once = write.is_of_the_eviction() && removal.stage != Some(Stage::Terminating);
+    let is_down_then = match (back, removal.evicted) {
+        (Back::At(back), _) if !is_tried_once => return delay(impact, webhook, coverage, back),
+        (Back::At(_), _) if write <= FailoverWrite::TaintNode => false,
+        (Back::At(back), Some(evicted)) if back.max < evicted.min => return,
+        (Back::At(back), Some(evicted)) => evicted.max < back.min && removal.fenced_off.is_none(),
+        (Back::At(_), None) => return,
+        (Back::Unknown, _) => false,
+        (Back::Never, _) => true,
     };
-    let scheduling = match back {
-        Back::At(back) => return delay(impact, webhook, coverage, back),
-        Back::Unknown if coverage == Coverage::Yes => {
-            SchedulingResult::Unknown(UnknownReason::WebhookMayBeDown(webhook.name.clone()))
+    let name = webhook.name.clone();
+    let blocker = match webhook.while_down(coverage) {
+        Some(_)
+            if write == FailoverWrite::CreatePod && coverage == Coverage::Yes && !is_down_then =>
+        {
+            RecoveryBlocker::NotScheduled(SchedulingResult::Unknown(
+                UnknownReason::WebhookMayBeDown(name),
+            ))
         }
-        Back::Unknown | Back::Never => while_down,
+        Some(scheduling) if write == FailoverWrite::CreatePod => {
+            RecoveryBlocker::NotScheduled(scheduling)
+        }
+        _ => RecoveryBlocker::WriteRefused {
+            webhook: name,
+            write,
+            is_sure: is_down_then && coverage == Coverage::Yes,
+        },
     };
-    let blocker = RecoveryBlocker::NotScheduled(scheduling);
-    // A certain "no" says more than "unknown".
+    // A certain "no" says more than "unknown", and an earlier link of the chain more than a later.
     let was_open = impact.first.is_some() || impact.outcome() == Outcome::Replaced;
-    if was_open || (blocker.outcome() == Outcome::Refused && impact.outcome() < Outcome::Refused) {
-        impact.example.result = Err(blocker);
+    let says_more = match blocker.outcome() {
+        Outcome::NeverEvicted => true,
+        Outcome::Refused => {
+            impact.outcome() < Outcome::Refused || impact.outcome() == Outcome::Unknown
+        }
+        _ => false,
+    };
+    match &impact.example.result {
+        Err(known) if !was_open && !says_more => impact.stop(known.clone()),
+        _ => impact.stop(blocker),
     }
-    impact.first = None;
-    impact.replaced = 0;
 }
 
 fn delay(
@@ -161,7 +272,7 @@ pub(super) fn of_berth(
         .iter()
         .all(|webhook| webhook.name != PODS_ENTRY)
     {
-        doubt_relaxed_spreads(impacts, snapshot, back);
+        doubt_what_needs_berth(impacts, snapshot, back);
     }
     let until = match back {
         Back::At(back) => format!(
@@ -189,20 +300,30 @@ pub(super) fn of_berth(
     ))
 }
 
-/// Under `Ignore`, a pod that is created while Berth is down keeps its hard spread.
-fn doubt_relaxed_spreads(impacts: &mut WorkloadImpacts, snapshot: &ClusterSnapshot, back: Back) {
+/// Under `Ignore`, a pod that is created while Berth is down keeps its hard spread, and gets no toleration.
+fn doubt_what_needs_berth(impacts: &mut WorkloadImpacts, snapshot: &ClusterSnapshot, back: Back) {
     for impact in impacts.values_mut() {
-        let next = snapshot.pod(impact.example.removal.id).next.as_ref();
         let may_come_first =
             |first: SecondsRange| !matches!(back, Back::At(back) if back.max < first.min);
-        if next.is_some_and(|next| next.is_relaxed_in_an_outage())
-            && impact.first.is_some_and(may_come_first)
+        let Some(next) = snapshot
+            .pod(impact.example.removal.id)
+            .next
+            .as_ref()
+            .filter(|_| impact.first.is_some_and(may_come_first))
+        else {
+            continue;
+        };
+        let reason = if next.admitted_in(snapshot).requirements != next.requirements {
+            UnknownReason::NotRelaxed
+        } else if !next.added_tolerations.is_empty()
+            && snapshot.ask_scheduler(&next.without_placement()).is_no()
         {
-            impact.example.result = Err(RecoveryBlocker::NotScheduled(SchedulingResult::Unknown(
-                UnknownReason::NotRelaxed,
-            )));
-            impact.first = None;
-            impact.replaced = 0;
-        }
+            UnknownReason::NotPlaced
+        } else {
+            continue;
+        };
+        impact.stop(RecoveryBlocker::NotScheduled(SchedulingResult::Unknown(
+            reason,
+        )));
     }
 }

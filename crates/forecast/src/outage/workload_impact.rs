@@ -157,6 +157,13 @@ impl WorkloadImpact {
         })
     }
 
+    /// None of its pods comes back.
+    pub fn stop(&mut self, blocker: RecoveryBlocker) {
+        self.example.result = Err(blocker);
+        self.first = None;
+        self.replaced = 0;
+    }
+
     pub fn outcome(&self) -> Outcome {
         outcome(&self.example)
     }

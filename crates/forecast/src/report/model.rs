@@ -1,6 +1,7 @@
 //! The report's fields, which are also its JSON.
 
 use berth_admission::wording::duration;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::gate::GateResult;
@@ -8,6 +9,11 @@ use crate::outage::{FailureReport, Timing};
 
 #[derive(Serialize)]
 pub struct Report {
+    /// The API server, or the files of the dump.
+    #[serde(skip)]
+    pub source: String,
+    #[serde(skip)]
+    pub time: Timestamp,
     pub assumptions: Assumptions,
     /// The worst first.
     pub failures: Vec<FailureReport>,

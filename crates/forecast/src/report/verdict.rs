@@ -53,19 +53,52 @@ impl Report {
         caveats
     }
 
+    fn control_plane_caveat(
+        &self,
+        list: impl Fn(&[String]) -> String,
+    ) -> Option<(Severity, String)> {
+        let losses = self.failures.iter().filter_map(|failure| {
+            Some(format!(
+                "{} ({})",
+                failure.title(),
+                failure.control_plane.as_ref()?
+            ))
+        });
+        let losses = Vec::from_iter(losses);
+        losses.first()?;
+        Some((
+            Severity::Bad,
+            format!(
+                "The control plane doesn't outlive, or may not, the failure of {}. Until it is back no pod is replaced, and Services keep their dead endpoints.",
+                list(&losses)
+            ),
+        ))
+    }
+
     /// What undermines the verdict. `list` joins names.
     pub fn caveats(&self, list: impl Fn(&[String]) -> String) -> Vec<(Severity, String)> {
-        let mut caveats = self.input_caveats();
-        let down = &self.assumptions.already_down;
+        let mut caveats = Vec::from_iter(self.control_plane_caveat(&list));
+        caveats.extend(self.input_caveats());
+        let mut down = self.assumptions.already_down.clone();
+        down.retain(|name| {
+            self.gate
+                .as_ref()
+                .is_none_or(|gate| !gate.failing.contains(name))
+        });
         if !down.is_empty() {
             caveats.push((
                 Severity::Bad,
                 format!(
                     "Down already, before any failure that is tried here: {}.",
-                    list(down)
+                    list(&down)
                 ),
             ));
         }
+        caveats.extend(
+            self.failing_already()
+                .into_iter()
+                .map(|line| (Severity::Bad, line)),
+        );
         caveats
     }
 
@@ -74,7 +107,11 @@ impl Report {
         let workloads = self.failures.iter().flat_map(|failure| &failure.workloads);
         let has_caveats = !self.errors.is_empty()
             || !self.warnings.is_empty()
-            || !self.assumptions.already_down.is_empty();
+            || !self.assumptions.already_down.is_empty()
+            || self
+                .failures
+                .iter()
+                .any(|failure| failure.control_plane.is_some());
         let best = if has_caveats {
             Severity::Warning
         } else {
@@ -83,6 +120,7 @@ impl Report {
         let worst = workloads.map(Severity::of).fold(best, Severity::max);
         match &self.gate {
             Some(gate) if self.passes(gate) => worst.min(Severity::Warning),
+            Some(_) => Severity::Bad,
             _ => worst,
         }
     }
@@ -130,6 +168,20 @@ impl Report {
             headline,
             details,
         }
+    }
+
+    /// A line for each workload that fails the gate with no failure.
+    fn failing_already(&self) -> Vec<String> {
+        let Some(gate) = &self.gate else {
+            return Vec::new();
+        };
+        let failing = gate
+            .without_a_failure
+            .iter()
+            .filter(|(name, _)| gate.failing.contains(*name));
+        failing
+            .map(|(name, why)| format!("{name} fails the gate: {why}."))
+            .collect()
     }
 
     pub fn gate_verdict(&self, gate: &GateResult) -> String {

@@ -21,6 +21,7 @@ pub fn state(workload: &WorkloadReport) -> String {
         "stopped"
     };
     match workload.seconds {
+        _ if !workload.down && workload.is_at_risk => "may be down".into(),
         _ if !workload.down => "stays up".into(),
         Some(seconds) => format!(
             "{down} for {} to {}",
@@ -61,7 +62,13 @@ pub fn loss(workload: &WorkloadReport) -> String {
         Outcome::NotReplaced => "; its owner makes no replacement",
         Outcome::Unknown => "; its recovery is unknown",
     };
-    format!("loses {pods}{outcome}")
+    match workload.pods_replaced {
+        back @ 1.. if workload.outcome != Outcome::Replaced => format!(
+            "loses {pods}, and gets {back} back; for the rest,{}",
+            &outcome[1..]
+        ),
+        _ => format!("loses {pods}{outcome}"),
+    }
 }
 
 /// None without a gate.
@@ -90,7 +97,7 @@ pub fn webhook_notes(failure: &FailureReport) -> Vec<String> {
             None => String::new(),
         };
         notes.push(format!(
-            "The webhook {} loses all its pods and fails closed, so the new pods that it covers are refused{until}.",
+            "The webhook {} loses all its pods and fails closed, so the writes that it covers are refused{until}.",
             webhook.name
         ));
     }

@@ -116,13 +116,17 @@ impl Suggestion {
                 )
             });
         };
+        let margin = self.margin;
         let choice = match self.goal {
             _ if self.is_wait_as_now => format!(
                 "A wait of {wait}s is what some pods have now, and a longer one would leave them worse off."
             ),
-            Goal::Every => format!("{wait}s is the longest wait that meets the target."),
+            Goal::Every => format!(
+                "A wait of {wait}s meets the target with a margin of {margin}s. Each node that joins a zone may use {}s of that.",
+                (1.0 / situation.timing.node_eviction_rate.max(0.01)).ceil()
+            ),
             Goal::Nodes => format!(
-                "No wait meets the target for a zone, and {wait}s is the longest that meets it for a node."
+                "No wait meets the target for a zone, and {wait}s meets it for a node with a margin of {margin}s."
             ),
         };
         Some(Comment::plain(format!(

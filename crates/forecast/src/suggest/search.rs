@@ -14,6 +14,7 @@ pub struct Suggestion {
     pub draft: Draft,
     pub(super) goal: Goal,
     pub(super) is_wait_as_now: bool,
+    pub(super) margin: i64,
     pub(super) before: Vec<FailureReport>,
     pub(super) after: Vec<FailureReport>,
     pub(super) already_down: Vec<WorkloadName>,
@@ -29,6 +30,7 @@ struct Candidate {
     draft: Draft,
     goal: Goal,
     is_wait_as_now: bool,
+    margin: i64,
     failures: Vec<FailureReport>,
 }
 
@@ -68,6 +70,7 @@ pub fn suggest(situation: &Situation<'_>) -> Suggestion {
         draft: chosen.draft,
         goal: chosen.goal,
         is_wait_as_now: chosen.is_wait_as_now,
+        margin: chosen.margin,
         before,
         after: chosen.failures,
         already_down,
@@ -99,6 +102,7 @@ fn best(
             draft,
             goal: Goal::Every,
             is_wait_as_now: false,
+            margin: 0,
             failures: at_best,
         };
     };
@@ -116,6 +120,7 @@ fn best(
             draft,
             goal: Goal::Every,
             is_wait_as_now: false,
+            margin: 0,
         }
     };
     let Some(found) = found else {
@@ -125,6 +130,7 @@ fn best(
         draft: draft.with_wait(Some(found.seconds)),
         goal: found.goal,
         is_wait_as_now: found.is_as_now,
+        margin: found.margin,
         failures: found.failures.unwrap_or(at_best),
     };
     if !found.is_as_now {

@@ -14,6 +14,8 @@ use crate::outage::{FailureKind, FailureReport, WorkloadReport};
 /// With less, a brief network fault evicts every pod on a node.
 pub(super) const SHORTEST_WAIT: i64 = 10;
 
+const LEAST_MARGIN: i64 = 10;
+
 /// The failures for which a wait meets the target.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Goal {
@@ -26,6 +28,8 @@ pub(super) struct FoundWait {
     pub goal: Goal,
     /// A longer one would do, but some pods have this one now.
     pub is_as_now: bool,
+    /// By how many seconds it is shorter than the target allows.
+    pub margin: i64,
     /// None if it is the forecast with the shortest wait.
     pub failures: Option<Vec<FailureReport>>,
 }
@@ -119,15 +123,27 @@ impl WaitSearch<'_> {
             .min()
     }
 
-    /// The longest wait, up to `most`, with which all pass that pass with the shortest.
-    fn longest(&self, goal: Goal, most: i64) -> FoundWait {
+    /// Time for two more nodes in a zone's taint queue, so that a cluster may grow a little.
+    fn margin(&self, goal: Goal) -> i64 {
+        let rate = self.situation.timing.node_eviction_rate;
+        let turns = if goal == Goal::Every && rate > 0.0 {
+            (2.0 / rate).ceil() as i64
+        } else {
+            0
+        };
+        turns.clamp(LEAST_MARGIN, 60)
+    }
+
+    /// The longest wait, up to `as_now`, that leaves a margin, and with which all pass that pass with the shortest.
+    fn longest(&self, goal: Goal, as_now: i64) -> FoundWait {
+        let most = (as_now + self.margin(goal)).min(MAX_SECONDS);
         let situation = self.situation;
         let hopeless = self.missing(self.at_best, goal);
         let holds = |failures: &[FailureReport]| self.missing(failures, goal).is_subset(&hopeless);
         let (guess, tightest) = self.tightest(goal).unwrap_or((most, 0));
         // The guess is most often right, and a second more then shows that.
         let mut guesses = [guess, guess + 1].into_iter();
-        let (mut meets, mut misses, mut failures) = (SHORTEST_WAIT, most + 1, None);
+        let (mut meets, mut misses) = (SHORTEST_WAIT, most + 1);
         while meets + 1 < misses {
             let wait = guesses
                 .next()
@@ -139,19 +155,21 @@ impl WaitSearch<'_> {
                 situation.timing,
                 &situation.scenarios[tightest..=tightest],
             );
-            match holds(&first)
-                .then(|| situation.forecast_all(&applied))
-                .filter(|all| holds(all))
-            {
-                Some(all) => (meets, failures) = (wait, Some(all)),
-                None => misses = wait,
+            if holds(&first) && holds(&situation.forecast_all(&applied)) {
+                meets = wait;
+            } else {
+                misses = wait;
             }
         }
+        let seconds = (meets - self.margin(goal)).max(SHORTEST_WAIT);
+        let forecast =
+            || situation.forecast_all(&situation.apply(&self.draft.with_wait(Some(seconds))));
         FoundWait {
-            seconds: meets,
+            seconds,
             goal,
             is_as_now: meets == most,
-            failures,
+            margin: meets - seconds,
+            failures: (seconds > SHORTEST_WAIT).then(forecast),
         }
     }
 }

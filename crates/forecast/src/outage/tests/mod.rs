@@ -1,5 +1,6 @@
 //! The arithmetic of a failure. tests/cluster/forecast holds it to real controllers.
 
+mod chain;
 mod ongoing;
 mod owners;
 mod settings;
@@ -23,6 +24,7 @@ const DEFAULTS: Timing = Timing {
     kube_api_qps: 20.0,
     nodes_fenced_after_seconds: None,
     fast_eviction: false,
+    large_cluster_size_threshold: None,
 };
 
 fn node(name: &str, zone: &str, fields: &str) -> Value {

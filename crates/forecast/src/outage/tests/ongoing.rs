@@ -97,6 +97,22 @@ fn the_stage_the_time_left_and_the_command() {
             "WaitingForVolume, Replaced 0-40, kubectl describe",
         ),
         (
+            "a taint that evicts nothing",
+            "Unknown",
+            &format!("{TAINT}, {{key: node.kubernetes.io/out-of-service, effect: NoSchedule}}"),
+            disk([old(CLAIM), new("b", CLAIM)]),
+            "WaitingForVolume, NeedsFencing, berth fence",
+        ),
+        (
+            "overdue",
+            "Unknown",
+            TAINT,
+            vec![pod(
+                "spec: {tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 10}]}",
+            )],
+            "CountingDown, NeverEvicted, kubectl delete",
+        ),
+        (
             "back",
             "Unknown",
             TAINT,
@@ -196,5 +212,24 @@ fn a_workload_that_is_short_of_pods_is_listed_when_every_node_is_ready() {
             Forecaster::new(snapshot, &rules, DEFAULTS, SyncedWaits::default()).forecast(&scenario);
         let stage = failure.workloads.first().and_then(|web| web.stage);
         assert_eq!(stage, is_listed.then_some(Stage::Pending), "{name}");
+    }
+}
+
+#[test]
+fn a_pod_that_was_pending_before_the_failure_is_set_apart() {
+    let dead = "status: {conditions: [{type: Ready, status: Unknown, lastTransitionTime: '2030-01-01T11:59:00Z'}]}";
+    for (since, is_older) in [("11:00:00", true), ("11:59:30", false)] {
+        let mut pending = merged(pod_of("web", "new", "", &asking("5")), UNSCHEDULABLE);
+        pending["status"]["conditions"][0]["lastTransitionTime"] =
+            format!("2030-01-01T{since}Z").into();
+        let rules = Rules::default();
+        let snapshot = snapshot(
+            &[node("a", "one", dead), node("b", "two", ""), pending],
+            &rules,
+        );
+        let scenario = Scenario::ongoing(&snapshot, now());
+        let failure =
+            Forecaster::new(snapshot, &rules, DEFAULTS, SyncedWaits::default()).forecast(&scenario);
+        assert_eq!(failure.workloads[0].predates_failure, is_older);
     }
 }

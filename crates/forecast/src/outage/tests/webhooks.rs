@@ -67,7 +67,7 @@ fn a_webhook_holds_up_the_replacements_that_it_covers() {
         (
             "everything",
             guard(&rule("operations: ['*'], resources: ['*']")),
-            "Refused",
+            "NeverEvicted",
         ),
         (
             "a URL",
@@ -173,5 +173,53 @@ fn berths_own_death() {
                 .unwrap_or_default()
                 .contains(said.unwrap_or_default())
         );
+    }
+}
+
+#[test]
+fn each_write_of_a_failover_can_be_refused() {
+    let waiting = |seconds: u32| {
+        format!(
+            "tolerations: [{{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: {seconds}}}]"
+        )
+    };
+    let free = "Replaced 340-368";
+    // With the webhook back before the pod's eviction, after it, and never.
+    for (operation, resource, expected) in [
+        ("UPDATE", "nodes/status", ["NeverEvicted"; 3]),
+        ("UPDATE", "nodes", ["NeverEvicted"; 3]),
+        ("UPDATE", "'*/status'", ["NeverEvicted"; 3]),
+        (
+            "UPDATE",
+            "pods/status",
+            [free, "NeverEvicted", "NeverEvicted"],
+        ),
+        ("DELETE", "pods", [free, "NeverEvicted", "NeverEvicted"]),
+        (
+            "CREATE",
+            "pods/binding",
+            [free, "Replaced 440-596", "Refused"],
+        ),
+        ("CREATE", "volumeattachments", [free; 3]),
+        ("CREATE", "nodes", [free; 3]),
+        ("CREATE", "pods/eviction", [free; 3]),
+    ] {
+        let rules = format!(
+            "rules: [{{apiGroups: ['*'], apiVersions: ['*'], operations: [{operation}], resources: [{resource}]}}]"
+        );
+        let found =
+            [(10, "shop"), (400, "shop"), (10, "shop, guard")].map(|(seconds, namespaces)| {
+                let guard = webhook(
+                    "guard",
+                    "a",
+                    &waiting(seconds),
+                    &format!("{rules}, {}", only(namespaces)),
+                );
+                brief(workload(
+                    &forecast_of_a(&[guard, vec![pod("")]].concat(), DEFAULTS),
+                    "web",
+                ))
+            });
+        assert_eq!(found, expected, "{operation} {resource}");
     }
 }
