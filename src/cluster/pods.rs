@@ -9,6 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::collection::PODS;
+use super::raw::Raw;
+use super::transport::Warnings;
 use super::{Cluster, ClusterError, Query};
 
 /// Before 1.31 each list by node scans every pod, so beyond a few nodes one list of all is cheaper.
@@ -165,4 +167,30 @@ pub async fn try_out<R>(
     let pod = serde_json::from_str(&pod.to_string())?;
     let admitted = cluster.untyped(PODS, namespace).dry_run(&pod).await?;
     Ok(view(admitted.json(), |pod| visit(pod, admitted.json()))?)
+}
+
+/// What admission warns of, when it is asked about `pod`.
+pub async fn warnings_about(
+    cluster: &Cluster,
+    namespace: &str,
+    pod: &Value,
+) -> Result<Vec<String>, ClusterError> {
+    let url = PODS
+        .api::<Raw>(&cluster.client, namespace)
+        .resource_url()
+        .to_owned();
+    let params = kube::api::PostParams {
+        dry_run: true,
+        ..Default::default()
+    };
+    let warnings = Warnings::default();
+    let ask = async {
+        let mut request = kube::core::Request::new(url)
+            .create(&params, pod.to_string().into())
+            .map_err(kube::Error::BuildRequest)?;
+        request.extensions_mut().insert(warnings.clone());
+        cluster.client.request_text(request).await
+    };
+    cluster.call(ask).await?;
+    Ok(warnings.0.lock().clone())
 }

@@ -7,6 +7,7 @@ use berth_admission::model::daemon_set::DaemonSet;
 use berth_admission::model::namespace::Namespace;
 use berth_admission::policy::{Kind, PolicySet};
 use berth_admission::webhook_configuration::WebhookConfiguration;
+use berth_admission::webhook_configuration::{ENABLED_LABEL, Scope};
 use berth_scheduler::lease::{self, NodeLease};
 use k8s_openapi::api::core::v1 as core;
 use kube::core::PartialObjectMeta;
@@ -151,4 +152,10 @@ pub async fn lease_silences(cluster: &Cluster) -> Result<BTreeMap<String, i64>, 
         .iter()
         .filter_map(|lease| Some((lease.node.clone(), lease.silence(now)?)))
         .collect())
+}
+
+/// A hint for a user who may not read the webhook's scope. None if the namespace is opted in, or can't be read.
+pub async fn lack_of_opt_in(cluster: &Cluster, name: &str) -> Option<String> {
+    let labels = namespace(cluster, name).await.ok()?.labels;
+    (!Scope::OptIn.includes(&labels)).then(|| format!("the namespace {name} lacks the label {ENABLED_LABEL}=true, without which Berth leaves it alone unless its scope is OptOut"))
 }

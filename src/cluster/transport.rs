@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use hyper::header::RETRY_AFTER;
+use hyper::header::{HeaderValue, WARNING};
 use hyper::{Method, Request, Response, StatusCode};
 use kube::client::Body;
 use tower::{BoxError, Service, ServiceExt};
@@ -26,6 +27,10 @@ const LONGEST_THROTTLING: Duration = Duration::from_secs(120);
 /// Says whether a write may be sent now. Without one, any may.
 pub(super) type WriteGate = Arc<OnceLock<Box<dyn Fn() -> BoxFuture<'static, bool> + Send + Sync>>>;
 
+/// On a request, it gathers the warnings of the answer.
+#[derive(Clone, Default)]
+pub(super) struct Warnings(pub Arc<parking_lot::Mutex<Vec<String>>>);
+
 #[derive(Debug, thiserror::Error)]
 #[error("the write was held back")]
 pub(super) struct WriteHeldBack;
@@ -46,7 +51,17 @@ pub(super) async fn send<S, B>(
 where
     S: Service<Request<Body>, Response = Response<B>, Error = BoxError> + Clone,
 {
+    let warnings = request.extensions().get::<Warnings>().cloned();
     let response = send_until_answered(service, request, gate).await?;
+    if let Some(Warnings(texts)) = warnings {
+        // As `299 - "text"`, with the quoting of JSON.
+        let text = |value: &HeaderValue| {
+            serde_json::from_slice(value.as_bytes().strip_prefix(b"299 - ")?).ok()
+        };
+        texts
+            .lock()
+            .extend(response.headers().get_all(WARNING).iter().filter_map(text));
+    }
     Ok(response.map(|body| TimeoutBody::new(LONGEST_SILENCE, body)))
 }
 

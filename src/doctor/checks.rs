@@ -145,7 +145,10 @@ impl Doctor<'_> {
     async fn examine_as_a_team(&mut self, namespace: Option<&str>) -> Result<(), ClusterError> {
         let namespace = namespace.unwrap_or(self.cluster.default_namespace());
         if self.may_probe(namespace).await? {
-            self.probe(namespace, None, None).await;
+            let is_reached = self.probe(namespace, None, None).await;
+            if !is_reached && let Some(hint) = read::lack_of_opt_in(self.cluster, namespace).await {
+                self.report([Check::warning("namespaces", hint)]);
+            }
         }
         let cause = format!(
             "you may not read the webhook configuration, so neither the policies, the pools nor the certificate were looked at; {ASK_FOR_RIGHTS}"

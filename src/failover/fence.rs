@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use berth_admission::wording::listed;
 use berth_forecast::fence::{FencePlan, FenceRefusal, fence_patch, may_fence};
+use berth_forecast::outage::Timing;
+use berth_scheduler::forecast_settings::ForecastSettings;
 use berth_scheduler::{NodeInfo, ObjectKind};
 
 use crate::cli::progress::Progress;
@@ -11,6 +13,7 @@ use crate::cluster::rights::Right;
 use crate::cluster::{Cluster, ClusterError, nodes, read};
 use crate::runner::control::RunError;
 use crate::snapshot::cached::CachedSnapshot;
+use crate::snapshot::webhook_probe;
 
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -64,7 +67,14 @@ impl Fence {
     pub async fn plan(cluster: &Cluster, chosen: Vec<NodeInfo>) -> Result<Self, ClusterError> {
         let model = CachedSnapshot::of_command(cluster);
         model.changes().listed().await;
-        let (snapshot, _) = model.snapshot(cluster.time().await?)?;
+        let now = cluster.time().await?;
+        let (mut snapshot, rules) = model.snapshot(now)?;
+        let rules = rules.unwrap_or_default();
+        if snapshot.berth_replicas().is_empty() {
+            snapshot.check_berth(webhook_probe::answers(cluster, &rules, None).await);
+        }
+        let settings = ForecastSettings::of_chart(rules.configuration.as_ref()).unwrap_or_default();
+        let timing = Timing::new(&settings, cluster.minor().await);
         let dead = chosen.iter().filter(|info| !info.node.ready);
         let ids: Vec<_> = dead
             .filter_map(|info| snapshot.node_named(&info.node.name))
@@ -85,7 +95,7 @@ impl Fence {
                 .into_iter()
                 .map(|info| info.node.name)
                 .collect(),
-            pods: FencePlan::make(snapshot, &ids),
+            pods: FencePlan::make(snapshot, &ids, &rules, timing, now),
             nodes,
             assumptions,
             model,

@@ -131,9 +131,10 @@ fn render(fence: &Fence) {
             .workloads
             .iter()
             .filter(|fate| fate.outcome == outcome);
-        Vec::from_iter(workloads.map(|fate| match &fate.reason {
-            Some(reason) => format!("{}: {reason}", fate.workload),
-            None => fate.workload.to_string(),
+        Vec::from_iter(workloads.map(|fate| match (&fate.reason, &fate.fix) {
+            (Some(reason), Some(fix)) => format!("{}: {reason}. Instead, {fix}", fate.workload),
+            (Some(reason), None) => format!("{}: {reason}", fate.workload),
+            (None, _) => fate.workload.to_string(),
         }))
     };
     section(
@@ -145,14 +146,12 @@ fn render(fence: &Fence) {
     section(GOOD, "These come back:", &with(Fate::ComesBack));
     section(WARN, "These may come back:", &with(Fate::Unknown));
     section(BAD, "These won't come back:", &with(Fate::StaysDown));
-    if !with(Fate::StaysDown).is_empty() {
+    if !fence.nodes.is_empty() && with(Fate::ComesBack).is_empty() && with(Fate::Unknown).is_empty()
+    {
         paragraph(
-            DIM,
-            "  ",
-            &format!(
-                "Where capacity is short, the scheduler may leave others Pending instead. {} names them.",
-                shell::inline("berth forecast --now")
-            ),
+            BAD,
+            "",
+            "This fence brings nothing back, and keeps pods off these nodes until they are unfenced.",
         );
     }
     section(

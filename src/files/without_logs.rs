@@ -4,6 +4,8 @@ use std::io::{self, BufRead, Read};
 
 const START: &[u8] = b"==== START logs for container ";
 const END: &[u8] = b"==== END logs for container ";
+/// Older versions of kubectl print it to standard output too.
+const LAST_LINE: &[u8] = b"Cluster info dumped to ";
 /// A dump may be one line.
 const LONGEST_PIECE: u64 = 1 << 20;
 
@@ -41,6 +43,8 @@ impl<R: BufRead> WithoutLogs<R> {
         if self.is_in_log || piece.starts_with(START) {
             // A log need not end its last line.
             self.is_in_log = !piece.windows(END.len()).any(|window| window == END);
+            *piece = vec![b'\n'];
+        } else if piece.starts_with(LAST_LINE) {
             *piece = vec![b'\n'];
         }
         Ok(())

@@ -51,7 +51,7 @@ pub struct Args {
     /// Show every namespace, as is the default
     #[arg(short = 'A', long, conflicts_with = "namespace", hide = true)]
     all_namespaces: bool,
-    /// A dump from `kubectl get nodes,namespaces,pods,pv,pvc,jobs,deploy,sts -A -o json`, instead of the cluster (repeatable)
+    /// A dump from `kubectl get KINDS -A -o json`, instead of the cluster (repeatable)
     #[arg(short, long, value_name = "FILE|DIR|-")]
     pub filename: Vec<PathBuf>,
     #[command(flatten)]
@@ -62,6 +62,9 @@ pub struct Args {
     /// The `-o json` of an earlier gate. Workloads that failed there don't fail now
     #[arg(long, value_name = "FILE", requires = "max_outage")]
     pub baseline: Option<PathBuf>,
+    /// Let the gate pass although a part of the cluster was not read
+    #[arg(long, requires = "max_outage")]
+    pub allow_partial: bool,
     /// Put the next pod of each workload that would go down to the API server, as a dry run
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true")]
     #[arg(action = clap::ArgAction::Set, value_name = "BOOL", hide_possible_values = true)]

@@ -1,6 +1,9 @@
 //! Reads, forecasts each failure, applies the gate, and prints.
 
+use std::collections::BTreeMap;
+
 use anyhow::ensure;
+use berth_admission::wording::listed;
 use berth_admission::wording::{counted, duration};
 use berth_forecast::fence;
 use berth_forecast::gate::{self, Baseline, GateResult};
@@ -103,19 +106,32 @@ async fn forecast(
     let scenarios = input::scenarios(args, &input)?;
     let timing = input::settle_timing(args, &mut input);
     let limits = input::limits(args, &input);
+    let is_whole = input.gaps.is_empty();
+    if limits.is_some() {
+        input.gaps.extend(gate::unread_annotations(&input.snapshot));
+        if !args.allow_partial {
+            input.insist_on_the_whole(cluster.is_none());
+        }
+    }
+    let mut missed_already = limits
+        .iter()
+        .flat_map(|limits| limits.missed_already(&input.snapshot, &input.stranded))
+        .collect::<BTreeMap<_, _>>();
+    missed_already.retain(|name, _| args.shows(&name.namespace));
     let nodes = input.snapshot.node_infos().map(|(_, info)| &info.node);
     let mut warnings = if args.now {
         Vec::from_iter(fence::fenced_warning(nodes))
     } else {
         fence::node_warnings(nodes)
     };
-    warnings.extend(input.warnings);
+
     // With nodes down or unseen, some failures are not tried.
-    let is_whole_sweep =
-        args.choices().is_empty() && input.errors.is_empty() && warnings.is_empty();
-    if limits.is_some() {
-        warnings.extend(gate::unread_annotations(&input.snapshot));
-    }
+    let is_whole_sweep = args.choices().is_empty()
+        && input.errors.is_empty()
+        && warnings.is_empty()
+        && is_whole
+        && input.stranded.is_empty();
+    warnings.extend(input.warnings());
     let mut forecaster = Forecaster::new(input.snapshot, &input.rules, timing, input.waits);
     let (mut failures, not_asked) =
         sweep_with_dry_runs(args, cluster, &mut forecaster, &scenarios).await;
@@ -132,10 +148,27 @@ async fn forecast(
             && args.shows(&name.namespace)
             && !already_down.contains(&name.to_string())
     };
-    let gate =
-        limits.map(|limits| GateResult::judge(&mut failures, &limits, baseline, was_fully_tried));
+    let gate = limits.map(|limits| {
+        GateResult::judge(
+            &mut failures,
+            &limits,
+            baseline,
+            missed_already,
+            was_fully_tried,
+        )
+    });
     let timing = forecaster.timing();
+    let source = match cluster {
+        Some(cluster) => cluster.server.clone(),
+        None => listed(
+            args.filename
+                .iter()
+                .map(|path| path.file_name().unwrap_or_default().display()),
+        ),
+    };
     Ok(Report {
+        source,
+        time: input.now,
         assumptions: Assumptions {
             timing,
             nodes_added: timing.nodes_added_after_seconds.is_some(),
@@ -191,6 +224,11 @@ fn enforce(gate: &GateResult, failures: &[FailureReport], length: Length) -> any
             _ => title,
         });
     }
+    let others = gate
+        .without_a_failure
+        .keys()
+        .filter(|name| gate.failing.contains(*name));
+    names.extend(others.filter_map(|name| Some(name.split_once(' ')?.1.to_owned())));
     names.sort();
     names.dedup();
     ensure!(

@@ -53,6 +53,11 @@ fn some_of(names: &[String]) -> String {
     }
 }
 
+/// A long name then breaks between its words.
+fn breakable(name: &str) -> Markup {
+    html! { @for word in safe(name).split_inclusive(['/', '.']) { (word) @if word.ends_with(['/', '.']) { wbr; } } }
+}
+
 /// Berth's messages put commands between backticks.
 fn message(text: &str) -> Markup {
     let text = safe(text);
@@ -72,41 +77,42 @@ pub fn render(report: &Report) -> String {
     let (sections, left_out) = grid.sections(&summaries);
     let fixes = rank_fixes(&summaries);
     let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "Failure forecast" }
-                style { (PreEscaped(include_str!("report.css"))) }
-            }
-            body style={ "--columns:" (grid.columns.len() + usize::from(grid.has_nodes)) } {
-                header class=(class(verdict.severity)) {
-                    p.kicker { "Failure forecast" }
-                    h1 { (safe(&verdict.headline)) }
-                    p { (safe(&verdict.details)) }
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    title { "Failure forecast" }
+                    style { (PreEscaped(include_str!("report.css"))) }
                 }
-                @for (severity, caveat) in report.caveats(some_of).iter().take(MOST_NAMES) {
-                    p.caveat.(class(*severity)) { (message(caveat)) }
-                }
-                @if !fixes.is_empty() {
-                    h2 { "What helps most" }
-                    ol.fixes {
-                        @for (fix, whom) in fixes.iter().take(MOST_FIXES) {
-                            li { b { (safe(whom)) } " " span { (message(fix)) } }
+                body style={ "--columns:" (grid.columns.len() + usize::from(grid.has_nodes)) } {
+                    header class=(class(verdict.severity)) {
+                        p.kicker { "Failure forecast for " (safe(&report.source)) ", as of " (report.time.strftime("%Y-%m-%d %H:%M UTC")) }
+                        h1 { (safe(&verdict.headline)) }
+                        p { (safe(&verdict.details)) }
+                    }
+                    @for (severity, caveat) in report.caveats(some_of).iter().take(MOST_NAMES) {
+                        p.caveat.(class(*severity)) { (message(caveat)) }
+                    }
+                    (grid.overview(report))
+    @if !fixes.is_empty() {
+                        h2 { "What helps most" }
+                        ol.fixes {
+                            @for (fix, whom) in fixes.iter().take(MOST_FIXES) {
+                                li { b { (breakable(whom)) } " " span { (message(fix)) } }
+                            }
                         }
                     }
+                    (grid.legend())
+                    @for (namespace, section) in &sections { (grid.section(namespace, section)) }
+                    @if left_out > 0 {
+                        p.caveat { (counted(left_out, "more workload")) " would fare no worse than these. A forecast of one namespace has room for all of its own." }
+                    }
+                    (footer(report, &grid))
                 }
-                (grid.legend())
-                @for (namespace, section) in &sections { (grid.section(namespace, section)) }
-                @if left_out > 0 {
-                    p.caveat { (counted(left_out, "more workload")) " would fare no worse than these. A forecast of one namespace has room for all of its own." }
-                }
-                (footer(report, &grid))
             }
-        }
-    };
+        };
     page.into_string()
 }
 
@@ -177,6 +183,44 @@ impl<'r> Grid<'r> {
         (sections, left_out)
     }
 
+    /// A row for each zone or pool, and one for the worst node.
+    fn overview(&self, report: &Report) -> Markup {
+        let worst_node = report
+            .failures
+            .iter()
+            .find(|failure| failure.kind == FailureKind::Node);
+        let row = |failure: &FailureReport, note: &str| {
+            let worst = failure
+                .workloads
+                .iter()
+                .map(Severity::of)
+                .max()
+                .unwrap_or(Severity::Good);
+            let stay_down = failure.count(WorkloadReport::stays_down);
+            let longest = match failure.longest_outage() {
+                None => "none".into(),
+                Some(_) if stay_down > 0 => "until someone acts".into(),
+                Some(i64::MAX) => "unknown".into(),
+                Some(seconds) => duration(seconds),
+            };
+            html! {
+                tbody { tr {
+                    th { (breakable(&clipped(&failure.title(), 80))) " " small { (note) } }
+                    td { (failure.count(|workload| workload.outage().is_some())) }
+                    td { (stay_down) }
+                    td class=(class(worst)) { (longest) }
+                } }
+            }
+        };
+        html! {
+            table.overview {
+                thead { tr { th { "If this fails" } th { "Workloads down" } th { "Need a person" } th { "Longest outage" } } }
+                @for failure in self.columns.iter().take(MOST_NAMES) { (row(failure, &counted(failure.nodes.len(), "node"))) }
+                @if let Some(failure) = worst_node { (row(failure, "the worst node")) }
+            }
+        }
+    }
+
     fn legend(&self) -> Markup {
         html! {
             h2 { "By namespace" }
@@ -225,7 +269,7 @@ impl<'r> Grid<'r> {
             tbody {
                 tr {
                     th {
-                        (safe(&workload.workload.name)) " "
+                        (breakable(&workload.workload.name)) " "
                         small { (safe(workload.workload.shown_kind())) @if let Some(judgement) = words::judgement(workload) { " · " (judgement) } }
                     }
                     @for failure in &self.columns { (cell(in_column(failure))) }

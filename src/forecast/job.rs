@@ -127,7 +127,9 @@ fn sweep(
                 return Sweep::default();
             }
             let mut failure = forecaster.forecast(scenario);
-            failure.workloads.retain(|workload| !limits.allow(workload));
+            failure
+                .workloads
+                .retain(|workload| workload.down && !limits.allow(workload));
             unsurvivable += i64::from(failure.count(WorkloadReport::stays_down) > 0);
             let outages = failure
                 .workloads

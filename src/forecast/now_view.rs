@@ -38,13 +38,17 @@ fn render_failure(failure: &FailureReport, down: &[String], length: Length) {
         "",
         &format!("{nodes} {} down.", counted(down.len(), "workload")),
     );
-    let (mending, stuck): (Vec<_>, Vec<_>) = failure
+    let (older, hit): (Vec<_>, Vec<_>) = failure
         .workloads
         .iter()
+        .partition(|workload| workload.predates_failure);
+    let (mending, stuck): (Vec<_>, Vec<_>) = hit
+        .into_iter()
         .partition(|workload| workload.outcome == Outcome::Replaced);
     for (title, workloads) in [
         ("These need you:", stuck),
         ("These will recover by themselves:", mending),
+        ("These were Pending before this failure:", older),
     ] {
         if !workloads.is_empty() {
             print(format_args!("\n{}", BOLD.paint(title)));
@@ -85,6 +89,10 @@ fn render_workload(workload: &WorkloadReport) {
         (PLAIN, "short of pods")
     };
     let left = match workload.seconds {
+        Some(_) if workload.outcome != Outcome::Replaced => format!(
+            "; {} of {} lost pods will come back",
+            workload.pods_replaced, workload.pods_lost
+        ),
         Some(seconds) if seconds.max > 0 => format!(
             "; {} to {} left",
             duration(seconds.min),
@@ -109,6 +117,12 @@ fn render_workload(workload: &WorkloadReport) {
     if let Some(command) = &workload.command {
         let lead = if command.starts_with("berth fence") {
             "power the node off, then run"
+        } else if workload
+            .fixes
+            .first()
+            .is_some_and(|fix| fix.command.is_some())
+        {
+            "to do that"
         } else if command.contains(" delete ") {
             "to skip the wait"
         } else {

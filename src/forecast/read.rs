@@ -1,12 +1,17 @@
 //! Reads what a forecast goes by, from a cluster or from a dump. It changes nothing.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use berth_admission::decide::Rules;
 use berth_admission::model::pod::PodRef;
 use berth_admission::policy::PolicySet;
 use berth_admission::wording::listed;
+use berth_forecast::dump;
 use berth_forecast::dump::{Dump, DumpedRules, Gaps};
 use berth_forecast::outage::SyncedWaits;
 use berth_scheduler::{ClusterSnapshot, ObjectKind, PodTexts, PrunedPod};
+use berth_scheduler::{Recovery, WorkloadName};
 use jiff::Timestamp;
 
 use crate::cluster::{Cluster, pods};
@@ -28,8 +33,10 @@ pub struct ForecastInput {
     pub assumptions: Vec<String>,
     /// Pods that could not be read, and so are missing from the forecast.
     pub errors: Vec<String>,
-    /// What looks wrong with the input.
-    pub warnings: Vec<String>,
+    /// Signs that a part of the cluster was not read.
+    pub gaps: Vec<String>,
+    /// Under `--policy`, the workloads whose next pod may not run.
+    pub stranded: BTreeMap<Arc<WorkloadName>, Recovery>,
 }
 
 impl ForecastInput {
@@ -69,7 +76,8 @@ impl ForecastInput {
             errors.extend(missing.get(&ObjectKind::Pods).cloned());
         }
         let input = Self {
-            warnings: Vec::new(),
+            gaps: Vec::new(),
+            stranded: BTreeMap::new(),
             assumptions: snapshot.assumptions(),
             minor: cluster.minor().await,
             now: cluster.time().await?,
@@ -132,7 +140,8 @@ impl ForecastInput {
             now,
             assumptions,
             errors,
-            warnings,
+            gaps: warnings,
+            stranded: BTreeMap::new(),
         };
         Ok(if is_preview {
             input.with_pods_moved()
@@ -142,10 +151,33 @@ impl ForecastInput {
     }
 
     fn with_pods_moved(mut self) -> Self {
-        let stuck = self.snapshot.move_to_new_placement(&self.rules);
-        if !stuck.is_empty() {
-            self.warnings.push(format!("the policy would move pods that may find no node, so these are judged where they are: {}", listed(stuck)));
-        }
+        self.stranded = self.snapshot.move_to_new_placement(&self.rules);
+        self.stranded.extend(self.snapshot.stranded_by_the_policy());
         self
+    }
+
+    /// What looks wrong with the input.
+    pub fn warnings(&self) -> Vec<String> {
+        let stranded = listed(self.stranded.keys());
+        let stranded = (!stranded.is_empty()).then(|| format!("under the policy, the next pod of these may not run, so they are judged where they are: {stranded}"));
+        self.gaps.iter().cloned().chain(stranded).collect()
+    }
+
+    /// A gate can't pass on what was not read.
+    pub fn insist_on_the_whole(&mut self, is_a_dump: bool) {
+        let mut gaps = std::mem::take(&mut self.gaps);
+        // A dump can't tell a kind that it lacks from one that the cluster has none of.
+        let way_out = if is_a_dump {
+            format!("for a whole dump run {}", dump::whole_dump_command())
+        } else {
+            gaps.extend(self.snapshot.objects.assumptions());
+            "get the right to list those".into()
+        };
+        if !gaps.is_empty() {
+            self.errors.push(format!(
+                "{}; {way_out}, or accept that with --allow-partial",
+                gaps.join("; ")
+            ));
+        }
     }
 }

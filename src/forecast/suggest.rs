@@ -44,7 +44,7 @@ pub fn run(args: &Args, mut input: ForecastInput) -> Finished {
 
     let mut warnings =
         fence::node_warnings(input.snapshot.node_infos().map(|(_, info)| &info.node));
-    warnings.extend(input.warnings.iter().cloned());
+    warnings.extend(input.warnings());
     warnings.extend(gate::unread_annotations(&input.snapshot));
     let mut comments = Vec::from_iter(
         warnings

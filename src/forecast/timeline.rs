@@ -63,6 +63,11 @@ pub fn draw(workload: &WorkloadReport, scale: i64) -> String {
     }
     let rest = WIDTH.saturating_sub(drawn);
     match workload.seconds {
+        Some(seconds) if workload.outcome != Outcome::Replaced => WARN.paint(format_args!(
+            "{bar}{} {}, in part",
+            "·".repeat(rest),
+            duration(seconds.max)
+        )),
         Some(seconds) => {
             let tone = if workload.down { WARN } else { GOOD };
             format!(

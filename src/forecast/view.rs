@@ -1,9 +1,11 @@
 //! A forecast for a person: the verdict, then the worst first, in 80 columns.
 
+use std::collections::{BTreeSet, HashMap};
 use std::io::IsTerminal;
 
 use berth_admission::wording::{clipped, counted, duration, listed};
 use berth_forecast::outage::{FailureKind, FailureReport, Outcome, WorkloadReport};
+use berth_forecast::report::Hit;
 use berth_forecast::report::{Report, Severity, WorkloadSummary, words};
 
 use super::args::Output;
@@ -109,13 +111,43 @@ pub fn render(report: &Report, length: Length) {
     if let Some(gate) = &report.gate {
         paragraph(tone, "", &report.gate_verdict(gate));
     }
+    let summaries = WorkloadSummary::all(&report.failures);
+    let mut failing = Vec::from_iter(
+        summaries
+            .iter()
+            .map(|summary| summary.worst)
+            .filter(|hit| hit.workload.fails_gate()),
+    );
+    failing.sort_by_key(Hit::rank);
     match &report.failures[..] {
         [] => {}
+        all if report
+            .gate
+            .as_ref()
+            .is_some_and(|gate| !gate.failing.is_empty()) =>
+        {
+            render_workloads(&failing, all.len() > 1);
+            let notes = BTreeSet::from_iter(
+                failing
+                    .iter()
+                    .flat_map(|hit| words::webhook_notes(hit.failure)),
+            );
+            notes.iter().for_each(|note| paragraph(WARN, "", note));
+            print("");
+            match all {
+                [only] => paragraph(PLAIN, "", &verdict(only)),
+                _ => {
+                    paragraph(PLAIN, "", &sweep_verdict(report));
+                    render_failures(all, length);
+                    return render_assumptions(report);
+                }
+            }
+        }
         [only] => render_failure(only, length.at_most(MOST_WORKLOADS), tone),
         [worst, ..] => {
             paragraph(tone, "", &sweep_verdict(report));
             render_failures(&report.failures, length);
-            render_warnings(&WorkloadSummary::all(&report.failures), length);
+            render_warnings(&summaries, length);
             render_failure(worst, length.at_most(MOST_WORKLOADS_IN_A_SWEEP), tone);
         }
     }
@@ -195,11 +227,19 @@ fn render_failure(failure: &FailureReport, most: usize, tone: Tone) {
     for note in words::webhook_notes(failure) {
         paragraph(WARN, "", &note);
     }
-    if failure.workloads.is_empty() {
+    let shown = failure.workloads.iter().take(most);
+    render_workloads(
+        &Vec::from_iter(shown.map(|workload| Hit { failure, workload })),
+        false,
+    );
+    render_rest(failure.workloads.len(), most, "workload");
+}
+
+fn render_workloads(hits: &[Hit<'_>], names_the_failure: bool) {
+    if hits.is_empty() {
         return;
     }
-    let shown = failure.workloads.iter().take(most);
-    let scale = timeline::scale(shown.clone());
+    let scale = timeline::scale(hits.iter().map(|hit| hit.workload));
     print("");
     for line in timeline::LEGEND {
         print(format_args!("  {}", DIM.paint(line)));
@@ -209,25 +249,47 @@ fn render_failure(failure: &FailureReport, most: usize, tone: Tone) {
         duration(scale),
         width = timeline::WIDTH - 2
     )));
-    for workload in shown {
-        paragraph(
-            BOLD,
-            "",
-            &format!("{}: {}", words::title(workload), words::state(workload)),
-        );
-        paragraph(PLAIN, "  ", &words::loss(workload));
+    // By text, the workload that it was first said of.
+    let mut said: HashMap<&str, String> = HashMap::new();
+    for Hit { failure, workload } in hits {
+        let title = words::title(workload);
+        paragraph(BOLD, "", &format!("{title}: {}", words::state(workload)));
+        let condition = if names_the_failure {
+            format!("if {} fails, it ", failure.title())
+        } else {
+            String::new()
+        };
+        paragraph(PLAIN, "  ", &(condition + &words::loss(workload)));
         print(format_args!("  {}", timeline::draw(workload, scale)));
-        if !workload.is_routine {
-            paragraph(DIM, "  why: ", &workload.cause);
-        }
-        for warning in workload.warnings.iter().filter(|_| !is_down(workload)) {
-            paragraph(WARN, "  warning: ", warning);
-        }
-        for fix in &workload.fixes {
-            paragraph(GOOD, "  fix: ", &fix.text);
+        let why = (!workload.is_routine).then_some((DIM, "  why: ", &workload.cause));
+        let warnings = workload
+            .warnings
+            .iter()
+            .filter(|_| !is_down(workload))
+            .map(|warning| (WARN, "  warning: ", warning));
+        let fixes = workload
+            .fixes
+            .iter()
+            .map(|fix| (GOOD, "  fix: ", &fix.text));
+        for (tone, lead, text) in why.into_iter().chain(warnings).chain(fixes) {
+            match said.get(text.as_str()) {
+                Some(first) if lead.len() + text.len() > COLUMNS => {
+                    paragraph(tone, lead, &format!("{}, as for {first}", opening(text)))
+                }
+                _ => paragraph(tone, lead, text),
+            }
+            said.entry(text).or_insert_with(|| title.clone());
         }
     }
-    render_rest(failure.workloads.len(), most, "workload");
+}
+
+/// The first few words, by which a reader finds the rest above.
+fn opening(text: &str) -> String {
+    Vec::from_iter(text.split(' ').take(4))
+        .join(" ")
+        .trim_end_matches([',', ':', ';'])
+        .to_owned()
+        + " …"
 }
 
 fn verdict(failure: &FailureReport) -> String {

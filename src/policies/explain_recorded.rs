@@ -1,19 +1,23 @@
 //! `berth explain KIND/NAME` for a user who may not read the policies. It goes by what the pods
 //! record, and by a dry run.
 
+use berth_admission::shell;
 use berth_admission::wording::counted;
 use berth_scheduler::WorkloadName;
 use berth_scheduler::manifest::{Explanation, ManifestWorkload};
 use berth_scheduler::trial::Admission;
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::json;
 
 use super::explain_view::{render_line, render_settings, render_title};
 use crate::cli::exit::Finished;
 use crate::cli::format::Format;
 use crate::cli::policies::{ASK_FOR_RIGHTS, MAY_NOT_READ};
+use crate::cli::terminal::WARN;
 use crate::cli::terminal::{BAD, DIM, PLAIN, complain, paragraph, print};
 use crate::cluster::collection::PODS;
+use crate::cluster::read;
 use crate::cluster::{Cluster, ClusterError, Query, pods};
 use crate::snapshot::ask_admission;
 
@@ -29,6 +33,8 @@ struct Recorded {
     running: Vec<Alike>,
     /// None for a Pod, which has no next.
     next: Option<Result<Explanation, Admission>>,
+    /// Admission's own, such as a conflict or an audit, and why Berth may have done nothing.
+    warnings: Vec<String>,
 }
 
 impl Recorded {
@@ -71,7 +77,27 @@ impl Recorded {
                 .await,
             ),
         };
-        Ok(Self { running, next })
+        let mut warnings = Vec::new();
+        if let Some(Ok(next)) = &next {
+            let mut pod = workload.pod.value();
+            (pod["metadata"]["generateName"], pod["metadata"]["name"]) =
+                ("berth-explain-".into(), Value::Null);
+            warnings = pods::warnings_about(cluster, &workload.namespace, &pod)
+                .await
+                .unwrap_or_default();
+            if !next.changed && warnings.is_empty() {
+                let doctor = shell::inline(format_args!("berth doctor -n {}", workload.namespace));
+                warnings.push(format!("the dry run got nothing from Berth, which is down or has no policy for it; {doctor} tells which"));
+            }
+        }
+        if running.iter().all(|alike| !alike.got.changed) {
+            warnings.extend(read::lack_of_opt_in(cluster, &workload.namespace).await);
+        }
+        Ok(Self {
+            running,
+            next,
+            warnings,
+        })
     }
 
     fn next_pod(&self) -> Option<&Explanation> {
@@ -117,6 +143,9 @@ impl Recorded {
             }
             (None, _) => {}
         }
+        for warning in &self.warnings {
+            render_line("warning", WARN, warning);
+        }
         if let Some(why) = self.refusal() {
             render_line("next pod", BAD, &format!("would be refused: {why}"));
         }
@@ -145,7 +174,7 @@ pub(super) async fn run(
                 .or(recorded.not_asked())
                 .unwrap_or("it is gone");
             errors.push(format!(
-                "{kind} {name} has no running pod, and a dry run gave none: {why}"
+                "{kind} {name} has no running pod, and its next could not be tried: {why}"
             ));
             continue;
         };
@@ -154,6 +183,7 @@ pub(super) async fn run(
         }
         let mut entry = json!(main);
         entry["refused"] = json!(recorded.refusal());
+        entry["warnings"] = json!(recorded.warnings);
         entry["running"] = json!(recorded.running);
         entry["dryRun"] = recorded.next_pod().is_some().into();
         shown.push(entry);
@@ -165,6 +195,7 @@ pub(super) async fn run(
         Some(format) => format.print(
             &json!({"workloads": shown, "passedOver": {}, "errors": errors, "unseen": unseen}),
         )?,
+        None if shown.is_empty() => {}
         None => paragraph(DIM, "Note: ", &format!("{unseen}.")),
     }
     errors.iter().for_each(complain);

@@ -227,6 +227,7 @@ fn render_note(note: &Note) {
     let (tone, title) = match note.reason {
         Reason::Denied => (BAD, "refused"),
         Reason::Audit => (WARN, "audit"),
+        Reason::SpreadRelaxed => (DIM, "relaxed"),
         reason if reason.warns() => (WARN, "warning"),
         _ => (DIM, "left alone"),
     };

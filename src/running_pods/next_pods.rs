@@ -66,20 +66,29 @@ impl SamplePods {
     async fn ask(&self, cluster: &Cluster, row: &mut WorkloadRow) -> Option<Finding> {
         let samples = self.0.get(&row.workload)?;
         let differences = |next: PodRef<'_>, _: &str| {
+            let is_from_berth = AppliedRecord::of(next).is_some();
             let next = SchedulingFields::of(next.spec);
             let of_one = |json: &String| {
                 pods::view(json, |pod| SchedulingFields::of(pod.spec).changes_to(&next))
             };
-            Vec::from_iter(BTreeSet::from_iter(
-                samples.values().flat_map(of_one).flatten(),
-            ))
+            (
+                Vec::from_iter(BTreeSet::from_iter(
+                    samples.values().flat_map(of_one).flatten(),
+                )),
+                is_from_berth,
+            )
         };
         let message = match ask_admission::try_out(cluster, &row.workload, differences).await {
-            Ok(changes) => {
+            Ok((changes, is_from_berth)) => {
                 let changes = row.next_pod_changes.insert(changes);
                 changes.first()?;
+                let how = if is_from_berth {
+                    "differs"
+                } else {
+                    "gets nothing from Berth, which is down or has no policy for it"
+                };
                 format!(
-                    "a dry run of its next pod differs; a restart would {}",
+                    "a dry run of its next pod {how}; a restart would {}",
                     changes.join(" and ")
                 )
             }

@@ -117,7 +117,7 @@ pub async fn report(
     warnings.extend(annotation_warnings(&snapshot, |workload| {
         shown.contains(workload)
     }));
-    warnings.extend(drift::bunched_workloads(&snapshot, |workload| {
+    warnings.extend(drift::bunched_workloads(&mut snapshot, |workload| {
         shown.contains(workload)
     }));
     let configuration = rules.unwrap_or(&none).configuration.as_ref();

@@ -327,7 +327,10 @@ impl View<'_> {
 fn recorded(row: &WorkloadRow) -> String {
     let got = match row.applied_by.len() {
         0 => "from no policy".into(),
-        _ => format!("from {}", listed(&row.applied_by)),
+        _ => format!(
+            "from {}",
+            Vec::from_iter(row.applied_by.iter().map(String::as_str)).join("+")
+        ),
     };
     match row.next_pod_changes.as_deref() {
         None => got,

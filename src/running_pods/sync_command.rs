@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use berth_admission::policy::Downtime;
+use berth_admission::policy::contradictions;
 use berth_admission::shell;
 use berth_admission::wording::{counted, listed};
 use berth_diagnosis::drift::{self, RestartBlocker, SyncState};
@@ -80,7 +81,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let rules = read_rules::read(&cluster, set, Some(configuration), only).await?;
     args.policies.warn_of_replaced(&cluster, &rules.set).await;
     if args.restart
-        && let Some(missing) = rules.set.missing_pools().first()
+        && let Some(missing) = rules
+            .set
+            .missing_pools()
+            .into_iter()
+            .chain(contradictions(&rules.set))
+            .next()
     {
         bail!("nothing was changed, because {missing}");
     }

@@ -7,6 +7,9 @@ use jiff::Timestamp;
 
 use super::Finding;
 
+/// A taint follows its node's mark by a monitor period at the least.
+const LEEWAY: i64 = 6;
+
 /// `namespace` is the one that was looked at, if not all.
 pub fn node_findings(
     snapshot: &ClusterSnapshot,
@@ -39,7 +42,10 @@ pub fn node_findings(
         if !leaving.is_empty() {
             let times = leaving
                 .iter()
-                .map(|(left, pod)| format!("{pod} in {left}s"));
+                .map(|((least, most), pod)| match most - least {
+                    0..=LEEWAY => format!("{pod} in {most}s"),
+                    _ => format!("{pod} in {least}s to {most}s"),
+                });
             found.push(Finding {
                 kind: "countingDown",
                 subject: format!("Node {node}"),
@@ -50,11 +56,18 @@ pub fn node_findings(
     found
 }
 
-fn seconds_left(node_info: &NodeInfo, pod: &PodInfo, now: Timestamp) -> Option<i64> {
-    let waited = now.duration_since(node_info.tainted_at?).as_secs();
-    let wait = node_info
-        .node
-        .evicts_after(&pod.requirements.tolerations)
-        .seconds()?;
-    Some(wait.saturating_sub(waited).max(0))
+/// At the least and at the most. Kubernetes writes `timeAdded` again when its queue reaches a node
+/// that was tainted early, which restarts no wait.
+fn seconds_left(node_info: &NodeInfo, pod: &PodInfo, now: Timestamp) -> Option<(i64, i64)> {
+    let (node, tainted_at) = (&node_info.node, node_info.tainted_at?);
+    let wait = node.evicts_after(&pod.requirements.tolerations).seconds()?;
+    let left = |since| {
+        wait.saturating_sub(now.duration_since(since).as_secs())
+            .max(0)
+    };
+    let marked_at = node
+        .changed_at
+        .filter(|_| node_info.is_silent)
+        .unwrap_or(tainted_at);
+    Some((left(marked_at.min(tainted_at)), left(tainted_at)))
 }
