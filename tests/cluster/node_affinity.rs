@@ -111,15 +111,24 @@ fn a_pod_may_use_just_the_nodes_that_both_allow(cluster: &Cluster) {
     let mut trios = Vec::new();
     for seed in 0..24 {
         let mut dice = Dice::new(seed);
-        let required = expressions(&mut dice, 2);
+        let mut required = expressions(&mut dice, 2);
         let own = random_pod(&mut dice);
-        api.enact(&policy(
-            "both",
-            &format!(
-                "defaults: {{nodeAffinity: {{required: {}}}}}",
-                json!(required)
-            ),
-        ));
+        let spec = |required: &[Value]| {
+            policy(
+                "both",
+                &format!(
+                    "defaults: {{nodeAffinity: {{required: {}}}}}",
+                    json!(required)
+                ),
+            )
+        };
+        // Expressions that contradict each other make a policy invalid.
+        required.truncate(if process::berth("check -", spec(&required)).code == 0 {
+            2
+        } else {
+            1
+        });
+        api.enact(&spec(&required));
         let changed = api.dry_run(&own).json();
         let again = api
             .dry_run(&merged(changed.clone(), "metadata: {managedFields: null}"))
@@ -208,6 +217,13 @@ fn every_command_goes_by_it(cluster: &Cluster) {
     cluster
         .berth("pool drain -l pool=general --dry-run")
         .expect(0, &["policy steady requires pool NotIn (spot)"]);
+    api.enact(
+        &(pool("spot", "nodeSelector: {pool: spot}")
+            + &policy("steady", &format!("defaults: {{pool: spot, {NOT_SPOT}}}"))),
+    );
+    cluster
+        .berth("sync -n shop --restart --yes")
+        .expect(1, &["nothing was changed, because no node can meet"]);
     api.delete("/apis/berth.dev/v1/berthpolicies/steady");
     until_eq(
         || api.dry_run(&pod("shop", "next", "")).json()["spec"]["affinity"].take(),

@@ -18,7 +18,8 @@ pub fn register(suite: &mut Suite) {
         .scenario(a_key_that_some_nodes_lack_is_left_out)
         .scenario(a_preference_is_not_outweighed)
         .scenario(a_relaxed_pod_runs_wherever_a_plain_one_would)
-        .scenario(a_later_webhook_may_add_its_own);
+        .scenario(a_later_webhook_may_add_its_own)
+        .scenario(the_advice_for_a_skewed_workload_evens_it_out);
 }
 
 fn govern(cluster: &Cluster, namespace: &str, more: &str) {
@@ -324,5 +325,31 @@ fn a_later_webhook_may_add_its_own(cluster: &Cluster) {
     until_eq(
         || cluster.api.dry_run(&web).json()["spec"]["topologySpreadConstraints"].take(),
         json!([theirs]),
+    );
+}
+
+fn the_advice_for_a_skewed_workload_evens_it_out(cluster: &Cluster) {
+    let add = |zone: &str| {
+        cluster.nodes.add(
+            &[zone],
+            &format!("metadata: {{labels: {{{ZONE}: {zone}}}}}"),
+        )
+    };
+    govern(cluster, "skewed", "");
+    ["a", "b"].into_iter().for_each(add);
+    cluster.launch("Deployment", "skewed", "web", 6, &spread("web", ZONE, ""));
+    add("c");
+    for _ in 0..2 {
+        let warning = cluster.berth("status -n skewed -o json").json()["warnings"][0].take();
+        let line = text(&warning["message"]).split('`').nth(1).unwrap();
+        cluster
+            .kubectl(line.strip_prefix("kubectl ").unwrap(), "")
+            .ok();
+        cluster.api.running("skewed", "web", 6);
+    }
+    assert_eq!(zones(&cluster.api.running("skewed", "web", 6)), "aabbcc");
+    assert_eq!(
+        cluster.berth("status -n skewed -o json").json()["warnings"],
+        json!([])
     );
 }

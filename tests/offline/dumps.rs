@@ -59,10 +59,24 @@ impl Dump {
         }
     }
 
+    /// It has a daemon pod of kube-system, and no owners, which a gate must be told to accept.
     pub fn forecast(&self, flags: &str) -> Ran {
+        let mut whole = self.clone();
+        let node = text(&self.0[0]["metadata"]["name"]);
+        whole.workload(
+            "DaemonSet",
+            "proxy",
+            &[node],
+            "metadata: {namespace: kube-system}",
+        );
+        let partial = if flags.contains("--max-outage") {
+            "--allow-partial"
+        } else {
+            ""
+        };
         berth(
-            &format!("forecast -f - {flags}"),
-            json!({"apiVersion": "v1", "kind": "List", "items": self.0}).to_string(),
+            &format!("forecast -f - {flags} {partial}"),
+            json!({"apiVersion": "v1", "kind": "List", "items": whole.0}).to_string(),
         )
     }
 }

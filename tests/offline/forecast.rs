@@ -69,7 +69,8 @@ fn which_failures_are_tried() {
 fn a_policy_is_previewed_and_gated() {
     let mut stateless = objects();
     stateless.retain(|object| {
-        !["orders", "search"].contains(&text(&object["metadata"]["labels"]["app"]))
+        let name = text(&object["metadata"]["name"]);
+        !name.starts_with("orders") && !name.starts_with("search")
     });
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("policy.yaml");
@@ -108,6 +109,7 @@ fn a_dump_reads_the_same_however_it_was_saved() {
         list(&objects[..3]),
         list(&objects[3..])
     );
+    let kinds = std::collections::BTreeSet::from_iter(each(&objects, "/kind"));
     let typed_list = |kind: &str| {
         let bare = |object: &Value| objects::merged(object.clone(), "kind: null, apiVersion: null");
         let items: Vec<Value> = objects
@@ -115,7 +117,11 @@ fn a_dump_reads_the_same_however_it_was_saved() {
             .filter(|object| object["kind"] == kind)
             .map(bare)
             .collect();
-        json!({"kind": format!("{kind}List"), "apiVersion": "v1", "items": items}).to_string()
+        let version = &objects
+            .iter()
+            .find(|object| object["kind"] == kind)
+            .unwrap()["apiVersion"];
+        json!({"kind": format!("{kind}List"), "apiVersion": version, "items": items}).to_string()
     };
     let stranger =
         json!({"apiVersion": "longhorn.io/v1beta2", "kind": "Node", "metadata": {"name": "x"}});
@@ -135,14 +141,11 @@ fn a_dump_reads_the_same_however_it_was_saved() {
         ),
         (
             "the API server's lists",
-            ["Pod", "Node", "Namespace"].map(typed_list).concat().into(),
+            String::from_iter(kinds.iter().map(|kind| typed_list(kind))).into(),
         ),
         (
             "those lists after jq -S",
-            ["Pod", "Node", "Namespace"]
-                .map(|kind| sorted(&typed_list(kind)))
-                .concat()
-                .into(),
+            String::from_iter(kinds.iter().map(|kind| sorted(&typed_list(kind)))).into(),
         ),
         ("jq .items", Value::from(objects.clone()).to_string().into()),
         (
@@ -152,6 +155,10 @@ fn a_dump_reads_the_same_however_it_was_saved() {
                 .into(),
         ),
         ("cluster-info dump", with_logs.clone().into()),
+        (
+            "the same, from an old kubectl",
+            format!("{with_logs}Cluster info dumped to standard output\n").into(),
+        ),
         ("the same, saved on Windows", windows(&with_logs)),
         ("another group's Node", format!("{json}{stranger}").into()),
     ] {
@@ -227,6 +234,7 @@ fn a_bad_dump_is_named_as_such() {
 #[test]
 fn a_claim_that_the_dump_lacks_is_unknown() {
     let mut objects = objects();
+    objects.retain(|object| object["kind"] != "PersistentVolumeClaim");
     for object in objects
         .iter_mut()
         .filter(|object| object["metadata"]["labels"]["app"] == "checkout")
@@ -357,7 +365,10 @@ fn pods_that_a_policy_would_move_are_judged_where_it_would_put_them() {
             + &policy("main", &format!("defaults: {{{defaults}}}"));
         std::fs::write(&file, policies).unwrap();
         berth(
-            &format!("forecast -f - --max-outage 2m --policy {}", file.display()),
+            &format!(
+                "forecast -f - --max-outage 2m --allow-partial --policy {}",
+                file.display()
+            ),
             list(&cluster),
         )
         .expect(code, &[]);
@@ -394,4 +405,24 @@ fn the_number_of_threads_changes_nothing() {
     });
     assert_has(&one, &["preempted", "noRoom"]);
     assert!(one == several);
+}
+
+#[test]
+fn a_gate_passes_only_on_a_whole_dump() {
+    let gate = "forecast -f - --zone b --max-outage 1h";
+    let whole = berth(gate, list(&objects())).ok().stdout;
+    assert!(
+        !whole.contains("the dump has") && !whole.contains("Warning"),
+        "{whole}"
+    );
+    for lacking in [
+        "\"Deployment\"",
+        "\"StatefulSet\",\"metadata",
+        "kube-system",
+    ] {
+        let mut partial = objects();
+        partial.retain(|object| !object.to_string().contains(lacking));
+        berth(gate, list(&partial)).expect(1, &["kubectl get nodes,", "--allow-partial"]);
+        berth(&format!("{gate} --allow-partial"), list(&partial)).expect(0, &["Warning"]);
+    }
 }

@@ -6,9 +6,10 @@ use crate::support::*;
 const NODES: [&str; 4] = ["a1", "a2", "b1", "c1"];
 
 #[test]
-fn a_lost_quorum_warns_and_fails_only_if_it_is_declared() {
+fn a_lost_majority_fails_unless_the_workload_says_that_it_needs_less() {
     for (fields, code, down) in [
-        (String::new(), 0, false),
+        (String::new(), 1, false),
+        (annotated("min-ready", "1"), 0, false),
         (annotated("min-ready", "majority"), 1, true),
     ] {
         let mut dump = Dump::with_nodes(&NODES);
@@ -18,7 +19,7 @@ fn a_lost_quorum_warns_and_fails_only_if_it_is_declared() {
             .expect(code, &[])
             .json();
         let row = row(&report, "zookeeper");
-        assert_eq!([&row["down"], &row["passes"]], [down, !down]);
+        assert_eq!([&row["down"], &row["passes"]], [down, code == 0]);
         assert_has(text(&row["warnings"][0]), &["majority"]);
         assert_has(
             text(&report["warnings"][0]),
@@ -41,7 +42,7 @@ fn row_count(report: &Value, field: &str) -> usize {
 }
 
 #[test]
-fn a_service_that_loses_every_endpoint_is_a_warning() {
+fn a_service_that_loses_every_endpoint_fails_the_gate() {
     let mut dump = Dump::with_nodes(&NODES);
     dump.workload("Deployment", "db", &["a1", "b1"], "");
     dump.0
@@ -51,21 +52,21 @@ fn a_service_that_loses_every_endpoint_is_a_warning() {
     for (name, selector) in [("writes", "app: db, role: primary"), ("reads", "app: db")] {
         dump.0.push(yaml(&format!("{{apiVersion: v1, kind: Service, metadata: {{name: {name}, namespace: shop}}, spec: {{selector: {{{selector}}}}}}}")));
     }
-    let warnings = |zone: &str| {
+    let warnings = |zone: &str, code| {
         row(
             &dump
                 .forecast(&format!("--zone {zone} --max-outage 1s -o json"))
-                .ok()
+                .expect(code, &[])
                 .json(),
             "db",
         )["warnings"]
             .clone()
     };
     assert_eq!(
-        warnings("a"),
+        warnings("a", 1),
         json!(["the Service writes loses all its endpoints"])
     );
-    assert_eq!(warnings("b"), json!([]));
+    assert_eq!(warnings("b", 0), json!([]));
 }
 
 #[test]
@@ -192,4 +193,65 @@ fn during_a_failure_every_node_of_a_quorum_is_named_until_it_is_unfenced() {
         &dump.forecast("--now").stdout,
         &["1 node still fenced (c1)"],
     );
+}
+
+#[test]
+fn the_text_has_all_that_fail_and_says_each_thing_once() {
+    let mut dump = Dump::with_nodes(&NODES);
+    for index in 0..12 {
+        dump.workload(
+            "Deployment",
+            &format!("failing-{index}"),
+            &[NODES[index % 4]],
+            "",
+        );
+    }
+    dump.workload("Deployment", "passing", &NODES, "");
+    let shown = dump.forecast("--max-outage 2m").expect(1, &[]).stdout;
+    assert_eq!(shown.matches(": down for").count(), 12, "{shown}");
+    // Once for zones, and once for nodes.
+    assert_eq!(shown.matches("DoNotSchedule").count(), 2, "{shown}");
+    assert!(!shown.contains("shop/passing"));
+}
+
+#[test]
+fn a_policy_under_which_the_next_pod_would_not_run_fails() {
+    let tolerating = "metadata: {annotations: {berth.dev/applied: '{\"v\":1,\"placement\":[{\"policy\":\"p\",\"tolerations\":[{\"key\":\"k\"}]}]}'}}, \
+         spec: {tolerations: [{key: k}]}";
+    for (defaults, fields, code) in [
+        ("tolerations: [{key: k}]", tolerating, 0),
+        ("unreachableSeconds: 20", tolerating, 1),
+        (
+            "tolerations: [{key: k}], nodeSelector: {pool: genral}",
+            tolerating,
+            1,
+        ),
+        (
+            "notReadySeconds: 5, onConflict: {failover: Deny}",
+            "spec: {tolerations: [{operator: Exists}]}",
+            1,
+        ),
+    ] {
+        let mut dump = Dump::with_nodes(&NODES);
+        for node in &mut dump.0[..NODES.len()] {
+            node["spec"] = yaml("taints: [{key: k, effect: NoSchedule}]");
+        }
+        dump.workload("Deployment", "web", &NODES, fields);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(
+            &file,
+            objects::policy("p", &format!("defaults: {{{defaults}}}")),
+        )
+        .unwrap();
+        let flags = format!(
+            "--max-outage 10m --policy {} -o json",
+            file.path().display()
+        );
+        let gate = dump.forecast(&flags).expect(code, &[]).json()["gate"].take();
+        assert_eq!(
+            gate["withoutAFailure"]["Deployment shop/web"].is_string(),
+            code == 1,
+            "{defaults}"
+        );
+    }
 }

@@ -145,8 +145,15 @@ fn on_seeded_clusters_a_suggestion_does_what_its_comments_say() {
             continue;
         };
         assert!(wait.as_i64() >= Some(10));
-        if said.contains("is the longest") {
-            *wait = (wait.as_i64().unwrap() + 1).into();
+        if let Some((_, rest)) = said.split_once("with a margin of ") {
+            let margin: i64 = rest.split_once('s').unwrap().0.parse().unwrap();
+            assert!(margin >= 10 || *wait == 10);
+            if margin >= 20 {
+                let mut grown = dump.clone();
+                grown.node("a-new", 0);
+                assert!(failing(&gate(&grown, &flags, &yaml(&output))).is_subset(&failing(&after)));
+            }
+            *wait = (wait.as_i64().unwrap() + margin + 1).into();
             let flags = flags
                 + if said.contains("meets it for a node") {
                     " --each node"

@@ -16,6 +16,8 @@ use super::api::{self, Api};
 use super::objects::{merged, pod};
 use super::{Value, json, text, until};
 
+pub const CONFIGURATION: &str =
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/guard";
 /// The label `app` of its pods.
 pub const APP: &str = "guard";
 
@@ -27,6 +29,11 @@ pub struct Guard(#[expect(dead_code)] Arc<ReadyPods>);
 impl Guard {
     /// Its pods already run in `namespace`. It covers the pods of `covered`.
     pub fn start(api: &Api, namespace: &str, covered: &str) -> Self {
+        Self::on_writes(api, namespace, covered, "")
+    }
+
+    /// The same, with another rule in place of that for new pods, as `operations: [DELETE], resources: [pods]`.
+    pub fn on_writes(api: &Api, namespace: &str, covered: &str, rule: &str) -> Self {
         let ready = Arc::<ReadyPods>::default();
         api.follow("/api/v1/pods", &ready, see);
         let service = api.create(&json!({
@@ -62,7 +69,7 @@ impl Guard {
                  rules: [{{apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}}]"
             ),
         );
-        api.create(&json!({
+        let configuration = api.create(&json!({
             "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
             "metadata": {"name": APP}, "webhooks": [entry],
         }));
@@ -74,6 +81,15 @@ impl Guard {
                     .any(|warning| warning.contains("guarded"))
             },
         );
+        if !rule.is_empty() {
+            let mut webhooks = configuration["webhooks"].clone();
+            webhooks[0]["rules"][0] = merged(webhooks[0]["rules"][0].take(), rule);
+            api.patch(&api::path(&configuration), &format!("webhooks: {webhooks}"));
+            until(
+                || api.dry_run(&pod(covered, "probe", "")),
+                |reply| reply.header("warning").count() == 0,
+            );
+        }
         Self(ready)
     }
 }

@@ -42,6 +42,16 @@ impl<'c> Kill<'c> {
         }
     }
 
+    pub fn fence_after(&self, seconds: u32) {
+        until(|| self.elapsed(), |elapsed| *elapsed >= seconds.into());
+        let nodes = Vec::from_iter(items(&self.failure["nodes"]).iter().map(text)).join(" ");
+        let taint = format!("taint node {nodes} node.kubernetes.io/out-of-service=test:NoExecute");
+        until(
+            || self.cluster.kubectl(&format!("{taint} --overwrite"), ""),
+            |ran| ran.code == 0,
+        );
+    }
+
     pub fn workloads(&self) -> &[Value] {
         items(&self.failure["workloads"])
     }

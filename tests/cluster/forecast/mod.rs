@@ -12,6 +12,7 @@ use crate::fixture::Cluster;
 use crate::harness::Suite;
 use crate::support::objects::*;
 use crate::support::plane::Plane;
+use crate::support::volumes::MANAGED;
 use crate::support::*;
 
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -50,8 +51,9 @@ fn namespace(cluster: &Cluster, name: &str) {
 }
 
 fn add_node(cluster: &Cluster, name: &str, cores: u32, labels: &str) {
-    let fields =
-        format!("metadata: {{labels: {{{labels}}}}}, status: {{allocatable: {{cpu: '{cores}'}}}}");
+    let fields = format!(
+        "metadata: {{labels: {{{labels}}}, annotations: {{{MANAGED}}}}}, status: {{allocatable: {{cpu: '{cores}'}}}}"
+    );
     cluster.nodes.add(&[name], &fields);
 }
 

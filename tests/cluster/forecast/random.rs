@@ -7,9 +7,11 @@ use super::*;
 use crate::support::dice::Dice;
 use crate::support::guard::{self, Guard};
 use crate::support::plane::GKE_SCHEDULER;
+use crate::support::volumes::{Attacher, disk};
 
 const NODES: usize = 6;
 const WORKLOADS: usize = 14;
+const SHARERS: [&str; 2] = ["reader", "writer"];
 
 pub fn seeded_clusters(cluster: &Cluster) {
     let clusters = std::env::var("FORECAST_CLUSTERS").map_or(2, |count| count.parse().unwrap());
@@ -17,13 +19,19 @@ pub fn seeded_clusters(cluster: &Cluster) {
     cluster.api.apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: first}, value: 10}");
     let mut tally: BTreeMap<String, usize> = BTreeMap::new();
     let mut misses = Vec::new();
+    let _attacher = Attacher::start(&cluster.api);
     for seed in first..first + clusters {
         cluster.reset();
         let mut dice = Dice::new(seed);
         let namespace = format!("random-{seed}");
         populate(cluster, &namespace, &mut dice);
         let _guard = (seed % 2 == 1).then(|| add_guard(cluster, &namespace, &mut dice));
-        let kill = Kill::begin(cluster, dice.pick(&["--node n0", "--zone z0", "--zone z1"]));
+        let failure = dice.pick(&["--node n0", "--zone z0", "--zone z1"]);
+        let kill = if seed.is_multiple_of(2) {
+            fence_a_shared_disk(cluster, &namespace, failure, &mut dice)
+        } else {
+            Kill::begin(cluster, failure)
+        };
         misses.extend(
             kill.misses()
                 .into_iter()
@@ -31,6 +39,14 @@ pub fn seeded_clusters(cluster: &Cluster) {
         );
         until_settled(cluster, &namespace, &kill);
         for workload in kill.workloads() {
+            match text(&workload["outcome"]) {
+                "neverEvicted" => kill.assert_stuck(text(&workload["name"]), "neverEvicted"),
+                // A node is not enough for one with a disk.
+                "replaced" if SHARERS.contains(&text(&workload["name"])) => {
+                    drop(cluster.api.running(&namespace, text(&workload["name"]), 1))
+                }
+                _ => {}
+            }
             let is_back =
                 kill.times(workload).len() >= workload["podsLost"].as_u64().unwrap() as usize;
             let is_open = text(&workload["cause"]).contains("the scheduler's order decides");
@@ -42,6 +58,9 @@ pub fn seeded_clusters(cluster: &Cluster) {
             let really = if is_back { "came back" } else { "did not" };
             *tally.entry(format!("{said}, {really}")).or_default() += 1;
         }
+        cluster
+            .api
+            .call("DELETE", guard::CONFIGURATION, &Value::Null);
     }
     eprintln!("{tally:#?}");
     assert_eq!(misses, [""; 0]);
@@ -50,8 +69,13 @@ pub fn seeded_clusters(cluster: &Cluster) {
 
 /// Until the dead nodes' pods are all leaving, and the scheduler has tried each new one.
 fn until_settled(cluster: &Cluster, namespace: &str, kill: &Kill<'_>) {
+    let may_stay = kill
+        .workloads()
+        .iter()
+        .any(|row| text(&row["cause"]).contains("so Kubernetes"));
     let is_settled = |pod: &Value| {
-        let is_stranded = !kill.is_new(pod)
+        let is_stranded = !may_stay
+            && !kill.is_new(pod)
             && kill.has_node(&pod["spec"]["nodeName"])
             && pod["metadata"]["deletionTimestamp"].is_null();
         !is_stranded
@@ -85,7 +109,44 @@ fn add_guard(cluster: &Cluster, covered: &str, dice: &mut Dice) -> Guard {
             &wait,
         )],
     );
-    Guard::start(&cluster.api, &home, covered)
+    let rule = dice.pick(&[
+        "",
+        "operations: [DELETE]",
+        "operations: [DELETE]",
+        "resources: [pods/binding]",
+        "operations: [UPDATE], resources: [nodes]",
+    ]);
+    Guard::on_writes(&cluster.api, &home, covered, rule)
+}
+
+/// Two workloads that begin on one node and share a disk. The failure's nodes are fenced once they are marked.
+fn fence_a_shared_disk<'c>(
+    cluster: &'c Cluster,
+    namespace: &str,
+    failure: &str,
+    dice: &mut Dice,
+) -> Kill<'c> {
+    cluster.api.apply(&disk(namespace, "shared", ""));
+    let following = format!(
+        "affinity: {{podAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{{topologyKey: {HOST}, labelSelector: {{matchLabels: {{app: reader}}}}}}]}}}}"
+    );
+    let spec = format!("nodeSelector: {{open: x}}, {}", mounting("disk-shared"));
+    let home = if failure.ends_with("z1") { "n1" } else { "n0" };
+    cluster
+        .kubectl(&format!("label node {home} open=x"), "")
+        .ok();
+    for (app, more) in SHARERS.into_iter().zip(["", dice.pick(&["", &following])]) {
+        cluster.launch("Deployment", namespace, app, 1, &format!("{spec}, {more}"));
+    }
+    cluster
+        .kubectl("label node --all --overwrite open=x", "")
+        .ok();
+    let kill = Kill::begin(
+        cluster,
+        &format!("{failure} --nodes-fenced-after {}s", GRACE + 4),
+    );
+    kill.fence_after(GRACE + 4);
+    kill
 }
 
 /// Volumes for the claims of a workload's ephemeral volume, old and new.

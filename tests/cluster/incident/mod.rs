@@ -1,5 +1,6 @@
 //! One failure from start to end, as the person on call sees it: `forecast --now`, `fence` and `unfence`.
 
+mod advice;
 mod fencing;
 mod stages;
 
@@ -15,6 +16,9 @@ const GRACE: u32 = 8;
 
 pub fn register(suite: &mut Suite) {
     suite.standalone(a_zone_dies_is_fenced_and_comes_back);
+    suite.standalone(advice::a_webhook_that_refuses_deletes);
+    suite.standalone(advice::disks_and_a_webhook_in_a_dead_zone);
+    suite.standalone(advice::berth_itself_is_down);
 }
 
 fn add_nodes(cluster: &Cluster, names: &[&str], zone: &str, cores: u32) {
@@ -67,14 +71,7 @@ fn populate(cluster: &Cluster) {
 }
 
 fn a_zone_dies_is_fenced_and_comes_back() {
-    let values = format!(
-        "forecast: {{nodeMonitorGracePeriod: {GRACE}s, nodeMonitorPeriod: 1s, kubeApiQps: 500}}"
-    );
-    let cluster = Cluster::on(
-        Plane::start("").with_paced_controllers(GRACE, 0.1),
-        GRACE,
-        &values,
-    );
+    let cluster = start("");
     let attacher = Attacher::start(&cluster.api);
     populate(&cluster);
     cluster
@@ -101,4 +98,15 @@ fn a_zone_dies_is_fenced_and_comes_back() {
     fencing::it_needs_rights_a_lease_and_a_persons_word(&cluster);
     fencing::it_frees_pods_and_volumes(&cluster, attacher);
     fencing::unfencing_needs_a_reboot(&cluster);
+}
+
+fn start(values: &str) -> Cluster {
+    let values = format!(
+        "forecast: {{nodeMonitorGracePeriod: {GRACE}s, nodeMonitorPeriod: 1s, kubeApiQps: 500}}, {values}"
+    );
+    Cluster::on(
+        Plane::start("").with_paced_controllers(GRACE, 0.1),
+        GRACE,
+        &values,
+    )
 }

@@ -47,6 +47,28 @@ pub fn a_team_answers_its_own_questions(cluster: &Cluster) {
     ask("admin", "doctor").expect(0, &["went through Berth", "not checked: you may not read"]);
     ask("admin", "sync --yes").expect(1, &["rbac.readers"]);
 
+    cluster.launch(
+        "Deployment",
+        "crew",
+        "own",
+        1,
+        &format!("tolerations: [{}]", wait(UNREACHABLE, 600)),
+    );
+    ask("admin", "explain deployment/own").expect(0, &["warning", "600"]);
+    cluster
+        .kubectl("delete -n crew deployment own --cascade=foreground", "")
+        .ok();
+    cluster
+        .kubectl("label namespace crew berth.dev/enabled-", "")
+        .ok();
+    until(
+        || ask("admin", "doctor").stdout,
+        |said| said.contains("lacks the label berth.dev/enabled=true"),
+    );
+    cluster
+        .kubectl("label namespace crew berth.dev/enabled=true", "")
+        .ok();
+
     govern(45);
     let web = ask("admin", "explain deployment/web -o json").json()["workloads"][0].take();
     assert_eq!(
