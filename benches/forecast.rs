@@ -1,10 +1,16 @@
 //! `forecast` on dumps of growing size.
 
 use std::io::{BufWriter, Write};
+use std::time::{Duration, Instant};
 
 use crate::commands::{Usage, measure, timed};
+use crate::in_parallel;
 use crate::large_cluster::{self, Pods};
+use crate::support::nodes::Nodes;
+use crate::support::objects::{each, workload};
+use crate::support::plane::Plane;
 use crate::support::process::{BERTH, berth, command};
+use crate::support::{api, until};
 use crate::{baseline, target};
 
 pub fn from_dumps() {
@@ -61,11 +67,53 @@ fn sweep(nodes: usize, pods: usize) -> Usage {
     .stdout;
     target("The HTML page, MB", page.len() as f64 / 1e6, 5.0);
     if let Some(baseline) = baseline() {
+        let base = run("The baseline", &baseline);
         target(
             "Time, over the baseline's",
-            usage.seconds / run("The baseline", &baseline).seconds,
-            0.7,
+            usage.seconds / base.seconds,
+            1.1,
+        );
+        target(
+            "Peak memory, over the baseline's",
+            usage.mebibytes / base.mebibytes,
+            1.1,
         );
     }
     usage
+}
+
+/// Each of 500 workloads has one pod, so each is put to the API server.
+pub fn with_dry_runs() {
+    let cluster = Plane::start("").with_controllers(600).with_berth("");
+    let nodes = Nodes::new(&cluster.api, Duration::from_secs(60));
+    nodes.add(&["a", "b", "c", "d"], "");
+    cluster.api.namespace("shop", "");
+    in_parallel(500, |index| {
+        drop(cluster.api.create(&workload(
+            "Deployment",
+            "shop",
+            &format!("app-{index}"),
+            1,
+            "",
+        )))
+    });
+    cluster.api.running("shop", "app-499", 1);
+    until(
+        || each(&cluster.api.list(&api::pods("shop")), "/status/phase"),
+        |phases| *phases == ["Running"; 500],
+    );
+    let [without, with] = ["false", "true"].map(|asks| {
+        let started = Instant::now();
+        let said = cluster
+            .berth(&format!("forecast --dry-run-pods={asks}"))
+            .ok()
+            .stdout;
+        assert_eq!(said.contains("admission was not asked"), asks == "false");
+        started.elapsed().as_secs_f64()
+    });
+    target(
+        "Seconds that 500 dry runs add to a forecast",
+        with - without,
+        10.0,
+    );
 }

@@ -21,7 +21,7 @@ mod reserved;
 mod sample;
 mod scaling;
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 15] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("nodes", flapping::with_many_pools),
@@ -31,6 +31,7 @@ const PARTS: [(&str, fn()); 14] = [
     ("scaling", scaling::ten_times_as_large),
     ("status", commands::status),
     ("forecast", forecast::from_dumps),
+    ("dry-runs", forecast::with_dry_runs),
     ("drain", drain::with_downtime_allowed),
     ("workloads", drain::with_downtime_avoided),
     ("controller", controller::on_a_large_cluster),
