@@ -84,7 +84,7 @@ pub fn a_suggestion_turns_the_gate_green(cluster: &Cluster) {
         }
     }
     let report = cluster.berth(&format!("{gate} -o json")).ok().json();
-    assert_eq!(report["failures"][0]["workloads"][0]["seconds"]["max"], 120);
+    assert_eq!(report["failures"][0]["workloads"][0]["seconds"]["max"], 100);
     let again = cluster.berth(&format!("{gate} --suggest")).ok().stdout;
     assert_eq!(yaml(&again), yaml(&suggestion));
 }

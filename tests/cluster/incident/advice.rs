@@ -205,7 +205,7 @@ pub fn disks_and_a_webhook_in_a_dead_zone() {
     until(|| row(cluster, "--now", "late"), |row| row["podsLost"] == 2);
     api.enact(&policy(
         "typo",
-        "components: [{name: late, nodeSelector: {}}]",
+        "components: [{name: late, unreachableSeconds: 60}]",
     ));
     obey(cluster, "late", "kubectl delete pod");
     api.running(NS, "late", 2);

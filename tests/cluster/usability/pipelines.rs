@@ -9,6 +9,13 @@ pub fn the_commands_of_the_gitops_page_run(cluster: &Cluster) {
     cluster.api.namespace("shop", "");
     cluster.launch("Deployment", "shop", "web", 1, "");
     cluster.nodes.add(&["second"], "");
+    // Berth runs beside the test, so its own pods are down, which would fail the gate.
+    cluster
+        .kubectl(
+            "annotate -n berth deployment berth berth.dev/max-outage=any",
+            "",
+        )
+        .ok();
     for folder in [
         "repo/policies",
         "repo/apps/shop",
