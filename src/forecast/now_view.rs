@@ -77,6 +77,9 @@ fn render_failure(failure: &FailureReport, down: &[String], length: Length) {
 fn render_workload(workload: &WorkloadReport) {
     let stage = match workload.stage {
         Some(Stage::WaitingForTaint) => "waiting for its node's taint",
+        Some(Stage::CountingDown) if workload.outcome == Outcome::NeverEvicted => {
+            "not being evicted"
+        }
         Some(Stage::CountingDown) => "counting down to its eviction",
         Some(Stage::Terminating) => "Terminating",
         Some(Stage::Pending) => "Pending",

@@ -90,7 +90,7 @@ fn over_quota(objects: &ClusterObjects, pod: &Replacement) -> Option<SchedulingR
     let pod = &pod.requirements;
     let quotas = objects.quotas.get(&pod.namespace)?;
     for quota in quotas.iter().filter(|quota| quota.covers(pod)) {
-        if let Some(resource) = quota.exceeded_by(pod) {
+        if let Some(resource) = quota.exceeded_by(pod, [].into_iter()).next() {
             return Some(SchedulingResult::Refused(AdmissionRefusal::OverQuota {
                 quota: quota.name.clone(),
                 resource: resource.into(),

@@ -179,20 +179,21 @@ impl ClusterObjects {
         }
     }
 
-    /// Whether a quota would refuse `pod`, beside all that exists and `more`.
-    pub fn exceeds_quota<'s>(
-        &self,
-        pod: &SchedulingRequirements,
+    /// Each quota and resource that would refuse `pod`, beside all that exists and `more`.
+    pub fn exceeded_quotas<'s>(
+        &'s self,
+        pod: &'s SchedulingRequirements,
         more: impl Iterator<Item = &'s SchedulingRequirements> + Clone,
-    ) -> bool {
+    ) -> impl Iterator<Item = (&'s str, &'s str)> {
         let quotas = self.quotas.get(&pod.namespace).into_iter().flatten();
-        quotas.filter(|quota| quota.covers(pod)).any(|quota| {
-            let mut filled = quota.clone();
-            for other in more.clone().filter(|other| quota.covers(other)) {
-                filled.count(other, 1);
-            }
-            filled.exceeded_by(pod).is_some()
-        })
+        quotas
+            .filter(|quota| quota.covers(pod))
+            .flat_map(move |quota| {
+                let more = more.clone().filter(|other| quota.covers(other));
+                quota
+                    .exceeded_by(pod, more)
+                    .map(|resource| (quota.name.as_str(), resource))
+            })
     }
 
     pub fn note_unreadable(

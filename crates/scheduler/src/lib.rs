@@ -60,6 +60,7 @@ pub use pod_pruning::{PrunedPod, SURGE_ANNOTATION};
 pub use pod_webhook::{Coverage, PodWebhook, WebhookState};
 pub use recovery::{OwnerBlocker, Recovery};
 pub use replacement::{AddedSelector, Replacement};
+pub use resource_quota::POD_OBJECTS;
 pub use resource_quota::Quota;
 pub use rollout_simulation::Strategy;
 pub use scheduling_requirements::SchedulingRequirements;

@@ -40,7 +40,8 @@ pub fn victims(
     Some(victims)
 }
 
-/// The node where the least is lost, and its victims.
+/// The node whose victims have the lowest priority. Budgets, which Berth doesn't read, decide among
+/// equals, so it takes the one whose victims have the fewest siblings left.
 pub(super) fn best(
     snapshot: &ClusterSnapshot,
     filters: &Filters<'_>,
@@ -53,7 +54,12 @@ pub(super) fn best(
         let ranks = victims
             .iter()
             .map(|id| snapshot.pod(*id).requirements.rank());
-        (ranks.max(), victims.len())
+        let pods_left = victims.iter().map(|id| {
+            let mut pods = snapshot.pods_of(&snapshot.pod(*id).workload);
+            pods.retain(|sibling| snapshot.serves(*sibling) && !victims.contains(sibling));
+            pods.len()
+        });
+        (ranks.max(), pods_left.min(), victims.len())
     };
     snapshot
         .emptiest_first()

@@ -6,6 +6,9 @@ use k8s_openapi::api::core::v1::ResourceQuota;
 use crate::resource_list::{self, CPU, MEMORY, ResourceList};
 use crate::scheduling_requirements::SchedulingRequirements;
 
+/// Unlike `pods`, it counts a Terminating pod until the object is gone.
+pub const POD_OBJECTS: &str = "count/pods";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Quota {
     pub namespace: String,
@@ -69,14 +72,17 @@ impl Quota {
         pod.unstated.iter().copied().find(is_limited)
     }
 
-    pub(super) fn exceeded_by(&self, pod: &SchedulingRequirements) -> Option<&str> {
-        for (resource, hard) in self.hard.iter() {
-            let more = charge(pod, resource);
-            if more > 0 && self.used.get(resource).saturating_add(more) > hard {
-                return Some(resource);
-            }
-        }
-        None
+    /// The resources that have no room for `pod` after `more`.
+    pub(super) fn exceeded_by<'s>(
+        &'s self,
+        pod: &'s SchedulingRequirements,
+        more: impl Iterator<Item = &'s SchedulingRequirements> + Clone,
+    ) -> impl Iterator<Item = &'s str> {
+        self.hard.iter().filter_map(move |(resource, hard)| {
+            let all = more.clone().chain([pod]).map(|pod| charge(pod, resource));
+            let used = all.fold(self.used.get(resource), i64::saturating_add);
+            (charge(pod, resource) > 0 && used > hard).then_some(resource)
+        })
     }
 
     /// Counts `pod` in with 1, and out with -1.
@@ -90,7 +96,7 @@ impl Quota {
 }
 
 fn charge(pod: &SchedulingRequirements, resource: &str) -> i64 {
-    if matches!(resource, "pods" | "count/pods") {
+    if matches!(resource, "pods" | POD_OBJECTS) {
         1
     } else if let Some(limited) = resource.strip_prefix("limits.") {
         pod.limits.get(limited)

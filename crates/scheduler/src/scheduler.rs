@@ -175,7 +175,8 @@ impl ClusterSnapshot {
             self.unknown_reason(requirements)
                 .or(unreadable)
                 .or_else(|| self.dead_candidate(requirements))
-                .or_else(|| self.candidate_of_another_os(requirements)),
+                .or_else(|| self.candidate_of_another_os(requirements))
+                .or_else(|| self.candidate_without_driver(requirements)),
         ) {
             (Some(unknown), _) => unknown,
             (None, Some(unknown_reason)) => SchedulingResult::Unknown(unknown_reason),
@@ -221,6 +222,19 @@ impl ClusterSnapshot {
         Some(UnknownReason::DeadNode(
             self.node_info(found).node.name.clone(),
         ))
+    }
+
+    /// The scheduler doesn't ask whether a node has a volume's driver, and the pod never starts there.
+    fn candidate_without_driver(&self, pod: &SchedulingRequirements) -> Option<UnknownReason> {
+        let storage = &self.objects.storage;
+        let driver = storage.partly_installed(pod).find(|driver| {
+            let filters = Filters::prepare(self, pod);
+            self.node_infos().any(|(id, info)| {
+                storage.lacks_driver(&info.node.name, driver)
+                    && filters.first_failure(id, &[]).is_none()
+            })
+        })?;
+        Some(UnknownReason::NeedsDriver(driver.clone()))
     }
 
     /// If there is none, gives the filter that each node fails.

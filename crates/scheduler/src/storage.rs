@@ -43,8 +43,10 @@ pub struct Storage {
     /// By namespace, then name.
     claims: HashMap<String, HashMap<String, Claim>>,
     volumes: HashMap<String, VolumeInfo>,
-    /// By node, then driver.
-    attach_limits: HashMap<String, HashMap<String, usize>>,
+    /// By node, then each driver that is installed there.
+    attach_limits: HashMap<String, HashMap<String, Option<usize>>>,
+    /// On how many nodes each driver is installed.
+    installed: HashMap<String, usize>,
     /// The drivers that mount with no attaching, as for NFS.
     unattached: HashSet<String>,
     /// The drivers with `preventPodSchedulingIfMissing`.
@@ -64,7 +66,7 @@ pub enum StorageItem {
     },
     AttachLimits {
         node: String,
-        limits: HashMap<String, usize>,
+        limits: HashMap<String, Option<usize>>,
     },
     Driver {
         name: String,
@@ -133,9 +135,11 @@ impl StorageItem {
         let object: CSINode = serde_json::from_str(json)?;
         let mut limits = HashMap::new();
         for driver in object.spec.drivers {
-            if let Some(count) = driver.allocatable.and_then(|allocatable| allocatable.count) {
-                limits.insert(driver.name, count.try_into().unwrap_or(0));
-            }
+            let count = driver.allocatable.and_then(|allocatable| allocatable.count);
+            limits.insert(
+                driver.name,
+                count.map(|count| count.try_into().unwrap_or(0)),
+            );
         }
         let node = object.metadata.name.unwrap_or_default();
         Ok(Self::AttachLimits { node, limits })
@@ -169,6 +173,9 @@ impl Storage {
                 self.volumes.insert(name, volume);
             }
             StorageItem::AttachLimits { node, limits } => {
+                for driver in limits.keys() {
+                    *self.installed.entry(driver.clone()).or_default() += 1;
+                }
                 self.attach_limits.insert(node, limits);
             }
             StorageItem::Driver {
@@ -214,18 +221,51 @@ impl Storage {
     }
 
     /// A driver of the pod's volumes that keeps it off the nodes which lack that driver.
-    pub(super) fn required_driver(&self, pod: &SchedulingRequirements) -> Option<&String> {
-        let disks = pod
-            .claims
-            .iter()
-            .filter_map(|claim| self.volume_of(&pod.namespace, claim)?.disk.as_ref());
-        disks
-            .map(|disk| &disk.driver)
+    pub(super) fn required_driver<'s>(
+        &'s self,
+        pod: &'s SchedulingRequirements,
+    ) -> Option<&'s String> {
+        self.drivers_of(pod)
             .find(|driver| self.required.contains(*driver))
     }
 
+    /// Whether any of the pod's volumes must be attached before it starts.
+    pub fn attaches_any(&self, pod: &SchedulingRequirements) -> bool {
+        self.drivers_of(pod)
+            .any(|driver| !self.unattached.contains(driver))
+    }
+
+    fn drivers_of<'s>(
+        &'s self,
+        pod: &'s SchedulingRequirements,
+    ) -> impl Iterator<Item = &'s String> {
+        let volumes = pod
+            .claims
+            .iter()
+            .filter_map(|claim| self.volume_of(&pod.namespace, claim));
+        volumes.filter_map(|volume| Some(&volume.disk.as_ref()?.driver))
+    }
+
     pub(super) fn attach_limit(&self, node: &str, driver: &str) -> Option<usize> {
-        self.attach_limits.get(node)?.get(driver).copied()
+        *self.attach_limits.get(node)?.get(driver)?
+    }
+
+    /// The drivers of the pod's volumes that some nodes have, and others lack.
+    pub(super) fn partly_installed<'s>(
+        &'s self,
+        pod: &'s SchedulingRequirements,
+    ) -> impl Iterator<Item = &'s String> {
+        self.drivers_of(pod).filter(|driver| {
+            self.installed
+                .get(*driver)
+                .is_some_and(|nodes| *nodes < self.attach_limits.len())
+        })
+    }
+
+    pub(super) fn lacks_driver(&self, node: &str, driver: &str) -> bool {
+        self.attach_limits
+            .get(node)
+            .is_some_and(|drivers| !drivers.contains_key(driver))
     }
 }
 

@@ -1,5 +1,8 @@
 //! A failover is a chain of writes to the API server, and a webhook that is down can refuse each.
 
+const STORAGE: &str = "storage.k8s.io";
+const ATTACHMENTS: &str = "volumeattachments";
+
 /// In their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
 pub enum FailoverWrite {
@@ -9,7 +12,11 @@ pub enum FailoverWrite {
     DeletePod,
     CreatePod,
     BindPod,
+    DetachVolume,
     AttachVolume,
+    ConfirmVolume,
+    MarkReady,
+    EnterService,
 }
 
 /// A write as a webhook's rules see it.
@@ -31,12 +38,16 @@ impl FailoverWrite {
             Self::DeletePod => (&["DELETE"], "", "pods", "", "delete the pod"),
             Self::CreatePod => (&["CREATE"], "", "pods", "", "create a pod"),
             Self::BindPod => (&["CREATE"], "", "pods", "binding", "bind a pod"),
-            Self::AttachVolume => (
-                &["CREATE", "DELETE"],
-                "storage.k8s.io",
-                "volumeattachments",
+            Self::DetachVolume => (&["DELETE"], STORAGE, ATTACHMENTS, "", "move a volume"),
+            Self::AttachVolume => (&["CREATE"], STORAGE, ATTACHMENTS, "", "move a volume"),
+            Self::ConfirmVolume => (&["UPDATE"], STORAGE, ATTACHMENTS, "status", "move a volume"),
+            Self::MarkReady => (&["UPDATE"], "", "pods", "status", "mark the new pod ready"),
+            Self::EnterService => (
+                &["UPDATE"],
+                "discovery.k8s.io",
+                "endpointslices",
                 "",
-                "move a volume",
+                "add the new pod to its Service",
             ),
         };
         Request {
@@ -49,7 +60,7 @@ impl FailoverWrite {
     }
 
     pub fn is_namespaced(self) -> bool {
-        self.request().resource == "pods"
+        matches!(self.request().resource, "pods" | "endpointslices")
     }
 
     /// Whether the old pod stays until it is made.

@@ -7,11 +7,9 @@ use berth_scheduler::{ClusterSnapshot, PodInfo, WorkloadHealth};
 
 use super::fix::{Fix, FixKind};
 use super::scenario::FailureKind;
-
+use super::timing::LONG_WAIT;
 use super::workload_impact::WorkloadImpact;
 
-/// A wait beyond this is worth shortening, since it is longer than detection takes.
-const LONG_WAIT: i64 = 60;
 pub(super) const NARROW: &str = "in its pod template, remove or narrow each toleration that matches node.kubernetes.io/unreachable with no tolerationSeconds, such as one with no key";
 
 pub(super) struct Advice<'a> {
@@ -76,7 +74,18 @@ impl Advice<'_> {
     }
 
     fn for_wait(&self, wait: i64) -> Vec<Fix> {
-        let mut fixes = Vec::from_iter((wait > LONG_WAIT).then(|| self.shorter_wait()));
+        let example = &self.impact.example;
+        // Its owner waits for the fence, however short the pod's own wait is.
+        let is_in_vain =
+            example.removal.fenced_off.is_some() && !self.pod().workload.replaces_at_once();
+        let mut fixes =
+            Vec::from_iter((wait > LONG_WAIT && !is_in_vain).then(|| self.shorter_wait()));
+        if example.waits_for_victims() {
+            fixes.push(
+                FixKind::AddCapacity
+                    .says("keep room for it outside this failure, so that it preempts nothing"),
+            );
+        }
         let Some(key) = self
             .failure
             .topology_key()

@@ -67,6 +67,11 @@ fn of_delay(impact: &WorkloadImpact, waits_until_gone: bool) -> String {
         format!("its failover is held up until the webhook {webhook} is back")
     } else if removal.waits_for_quota {
         "its quota is full until the old pod stops counting".into()
+    } else if impact.example.waits_for_victims() {
+        format!(
+            "its replacement preempts a pod that may take {}s to stop",
+            impact.example.victims_grace
+        )
     } else if impact.example.waits_for_node {
         "its replacement is Pending until the autoscaler has added a node".into()
     } else if let Some(wait) = removal.phases.wait {

@@ -337,6 +337,7 @@ impl<'a> Forecaster<'a> {
                 && impact.example.preempted_for.is_none()
                 && impact.waits_for_webhook.is_none()
                 && !impact.example.waits_for_node
+                && !impact.example.waits_for_victims()
                 && removal.volume_free.is_none()
                 && !removal.waits_for_quota
                 && (removal.fenced_off.is_none() || name.replaces_at_once()),

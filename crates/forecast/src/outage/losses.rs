@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use berth_admission::model::Failure;
-use berth_scheduler::{ClusterSnapshot, NodeId, PodId, PodInfo, WorkloadHealth, WorkloadName};
+use berth_scheduler::{
+    ClusterSnapshot, NodeId, POD_OBJECTS, PodId, PodInfo, WorkloadHealth, WorkloadName,
+};
 
 use super::node_fate::NodeFate;
 use super::removal_times::{PeerDelay, RemovalTimes};
@@ -79,10 +81,16 @@ impl<'a> Losses<'a> {
                 .filter(|other| *other != id);
             let others = others.map(|other| &*snapshot.pod(*other).requirements);
             let objects = &snapshot.objects;
+            let mut for_the_first = objects.exceeded_quotas(&pod.requirements, [].into_iter());
+            let for_the_last = Vec::from_iter(objects.exceeded_quotas(&pod.requirements, others));
+            let of_objects = for_the_last
+                .iter()
+                .find(|(_, resource)| *resource == POD_OBJECTS);
             let peer_delay = PeerDelay {
                 siblings: siblings[&*pod.workload],
-                first_exceeds_quota: objects.exceeds_quota(&pod.requirements, [].into_iter()),
-                last_exceeds_quota: objects.exceeds_quota(&pod.requirements, others),
+                first_exceeds_quota: for_the_first.next().is_some(),
+                last_exceeds_quota: !for_the_last.is_empty(),
+                out_of_objects: of_objects.map(|(quota, _)| *quota),
             };
             let wait = if fate.is_silent {
                 self.waits.of(pod)

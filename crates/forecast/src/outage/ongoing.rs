@@ -164,7 +164,9 @@ pub(super) fn command(
     }
     let is_waiting = matches!(stage, Stage::WaitingForTaint | Stage::CountingDown)
         && snapshot.is_on_a_dead_node(removal.id);
-    let is_enough = pod.workload.replaces_at_once() && removal.volume_free.is_none();
+    let is_enough = pod.workload.replaces_at_once()
+        && removal.volume_free.is_none()
+        && !impact.needs_a_dead_webhook;
     let outstays_a_fence = fence::taint().tolerated_by(&pod.requirements.tolerations);
     if is_waiting && (is_enough || outstays_a_fence) {
         return Some(about_pod("delete") + " --wait=false");

@@ -3,7 +3,9 @@
 use berth_admission::model::FailoverWrite;
 use berth_admission::model::Wait;
 use berth_admission::model::owners::Replaces;
-use berth_scheduler::{ClusterSnapshot, PodId, PodInfo};
+use berth_scheduler::{
+    AdmissionRefusal, ClusterSnapshot, POD_OBJECTS, PodId, PodInfo, SchedulingResult,
+};
 
 use super::node_fate::NodeFate;
 use super::recovery_blocker::RecoveryBlocker;
@@ -42,12 +44,14 @@ pub(super) struct RemovalTimes {
 
 /// What the pods that are lost with one add to its delay.
 #[derive(Clone, Copy)]
-pub(super) struct PeerDelay {
+pub(super) struct PeerDelay<'a> {
     /// Of its own workload, itself included.
     pub siblings: usize,
     /// Whether its quota is too full for the first replacement.
     pub first_exceeds_quota: bool,
     pub last_exceeds_quota: bool,
+    /// A quota whose `count/pods` has no room for all their replacements.
+    pub out_of_objects: Option<&'a str>,
 }
 
 impl RemovalTimes {
@@ -56,7 +60,7 @@ impl RemovalTimes {
         id: PodId,
         fate: &NodeFate,
         wait: Wait,
-        peer_delay: PeerDelay,
+        peer_delay: PeerDelay<'_>,
         timing: &Timing,
         stage: Option<Stage>,
     ) -> Self {
@@ -106,6 +110,14 @@ impl RemovalTimes {
                 },
             )
         });
+        if let Some(quota) = peer_delay.out_of_objects {
+            let refusal = AdmissionRefusal::OverQuota {
+                quota: quota.into(),
+                resource: POD_OBJECTS.into(),
+            };
+            let refused = RecoveryBlocker::NotScheduled(SchedulingResult::Refused(refusal));
+            created = created.and_then(|created| Ok(created.later(gone.ok_or(refused)?)));
+        }
         let waits_for_quota = peer_delay.last_exceeds_quota && pod.requirements.grace_seconds > 0;
         if waits_for_quota {
             created = created.map(|created| created + quota_delay(pod, peer_delay));
@@ -183,7 +195,8 @@ impl RemovalTimes {
             }
             Some(Stage::Terminating) => FailoverWrite::CreatePod,
             Some(Stage::Pending) => FailoverWrite::BindPod,
-            Some(Stage::WaitingForVolume | Stage::Starting) => FailoverWrite::AttachVolume,
+            Some(Stage::WaitingForVolume) => FailoverWrite::DetachVolume,
+            Some(Stage::Starting) => FailoverWrite::AttachVolume,
         }
     }
 
@@ -292,7 +305,7 @@ fn creation(
 }
 
 /// The old pod counts for two grace periods. Its controller's back-off may then double the delay.
-fn quota_delay(pod: &PodInfo, peer_delay: PeerDelay) -> SecondsRange {
+fn quota_delay(pod: &PodInfo, peer_delay: PeerDelay<'_>) -> SecondsRange {
     let counted = pod.requirements.grace_seconds.saturating_mul(2);
     let longest = counted.saturating_add(QUOTA_RESYNC).saturating_mul(2);
     SecondsRange::between(

@@ -16,7 +16,7 @@ use super::recovery_blocker::RecoveryBlocker;
 use super::removal_times::RemovalTimes;
 use super::report::Stage;
 use super::scenario::Scenario;
-use super::timing::{SecondsRange, Timing};
+use super::timing::{LONG_WAIT, SecondsRange, Timing};
 
 /// The longest that the scheduler leaves a pod before it tries it again.
 const RETRY: SecondsRange = SecondsRange::between(0, 10);
@@ -49,6 +49,15 @@ pub(super) struct PodOutcome {
     pub if_outrun: Option<SchedulingResult>,
     /// Whether it needs a node from the autoscaler.
     pub waits_for_node: bool,
+    /// The longest grace period of the pods that its replacement preempts.
+    pub victims_grace: i64,
+}
+
+impl PodOutcome {
+    /// Whether that takes longer than detection does.
+    pub fn waits_for_victims(&self) -> bool {
+        self.victims_grace > LONG_WAIT
+    }
 }
 
 /// A replacement that found no place. It stands for all that are like it.
@@ -152,6 +161,7 @@ impl Simulation<'_> {
                 preempted_for,
                 if_outrun: None,
                 waits_for_node: false,
+                victims_grace: 0,
             },
         );
     }
@@ -355,6 +365,9 @@ impl Simulation<'_> {
             let pod = self.snapshot.pod(*victim);
             let stopping = SecondsRange::between(0, pod.requirements.grace_seconds) + RETRY;
             delay = delay.later(stopping);
+            if let Some(outcome) = self.pod_outcomes.get_mut(&preemptor) {
+                outcome.victims_grace = outcome.victims_grace.max(pod.requirements.grace_seconds);
+            }
             if let Some(origin) = self.origins.remove(victim) {
                 if let Some(pod_outcome) = self.pod_outcomes.get_mut(&origin) {
                     pod_outcome.removal.created = pod_outcome

@@ -5,6 +5,9 @@ use std::ops::Add;
 use berth_scheduler::forecast_settings::ForecastSettings;
 use serde::{Deserialize, Serialize};
 
+/// A wait beyond this is worth shortening, since it is longer than detection takes.
+pub(super) const LONG_WAIT: i64 = 60;
+
 /// How often a kubelet renews its lease.
 const HEARTBEAT: i64 = 10;
 /// One to mark a pod unready, and three to evict it.

@@ -154,7 +154,7 @@ impl Trial<'_> {
             RecoveryBlocker::NotRecreated(OwnerBlocker::LowerOrdinal(pod)) => FixKind::ReadyLowerOrdinal.says(format!("get the pod {pod} ready")),
             RecoveryBlocker::NotRecreated(blocker) if !self.is_ongoing() => for_owner(blocker)?,
             RecoveryBlocker::UnlimitedWait if !self.is_ongoing() => FixKind::NarrowToleration.says(NARROW),
-            RecoveryBlocker::ControlPlane(_) => FixKind::SpreadControlPlane.says("run three control-plane nodes or more, with most of them outside any one failure"),
+            RecoveryBlocker::ControlPlane(_) => FixKind::SpreadControlPlane.says("place the control-plane nodes, three or more, so that most of them are outside any one failure"),
             RecoveryBlocker::NotRecreated(_)
             | RecoveryBlocker::NoTaint(TaintingStop::Everywhere)
             | RecoveryBlocker::UnknownOwner(_)

@@ -76,26 +76,40 @@ fn asked(
     let pod = snapshot.pod(removal.id);
     let (old, new) = (&pod.requirements, &pod.next.as_ref()?.requirements);
     let no_labels = Labels::default();
+    let storage = &snapshot.objects.storage;
+    let is_moved = storage.single_node_claim(new).is_some();
+    let has_a_service = || {
+        snapshot.objects.services.iter().any(|(service, selector)| {
+            service.namespace == new.namespace
+                && !selector.is_empty()
+                && selector.all_on(&new.labels)
+        })
+    };
     let coverage = |write| {
         let (pod, labels) = match write {
             FailoverWrite::MarkNode | FailoverWrite::TaintNode => {
                 (old, &snapshot.node_info(pod.node_id()?).node.labels)
             }
             FailoverWrite::SetPodStatus | FailoverWrite::DeletePod => (old, &old.labels),
-            FailoverWrite::CreatePod => (new, &new.labels),
+            FailoverWrite::CreatePod | FailoverWrite::MarkReady => (new, &new.labels),
             FailoverWrite::BindPod => (new, &no_labels),
-            FailoverWrite::AttachVolume => (
-                snapshot
-                    .objects
-                    .storage
-                    .single_node_claim(new)
-                    .map(|_| new)?,
-                &no_labels,
-            ),
+            FailoverWrite::DetachVolume => (is_moved.then_some(new)?, &no_labels),
+            FailoverWrite::AttachVolume | FailoverWrite::ConfirmVolume => {
+                (storage.attaches_any(new).then_some(new)?, &no_labels)
+            }
+            FailoverWrite::EnterService => (has_a_service().then_some(new)?, &no_labels),
         };
         let mut coverage = webhook.covers_write(write, &snapshot.objects, pod, labels);
         // A Node's deletion removes its pods with no mark and no taint.
         if write <= FailoverWrite::TaintNode && timing.nodes_deleted_after_seconds.is_some() {
+            coverage = coverage.min(Coverage::Maybe);
+        }
+        // A shared volume may be attached to the new node already.
+        if matches!(
+            write,
+            FailoverWrite::AttachVolume | FailoverWrite::ConfirmVolume
+        ) && !is_moved
+        {
             coverage = coverage.min(Coverage::Maybe);
         }
         (coverage != Coverage::No).then_some(Asked { write, coverage })
@@ -170,6 +184,7 @@ pub(super) fn apply(
         } = down.remove(index);
         for impact in impacts.values_mut() {
             if let Some(asked) = asked(webhook, impact, snapshot, timing) {
+                impact.needs_a_dead_webhook = true;
                 hold_up(impact, webhook, asked, back);
             }
         }

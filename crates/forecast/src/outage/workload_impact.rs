@@ -22,6 +22,8 @@ pub(super) struct WorkloadImpact {
     pub is_contested: bool,
     /// The webhook that is down when its replacements are first tried, and then comes back.
     pub waits_for_webhook: Option<String>,
+    /// Whether it would wait for one, were its failover to begin at once.
+    pub needs_a_dead_webhook: bool,
 }
 
 pub(super) type WorkloadImpacts = BTreeMap<Arc<WorkloadName>, WorkloadImpact>;
@@ -154,6 +156,7 @@ impl WorkloadImpact {
             example,
             is_contested,
             waits_for_webhook: None,
+            needs_a_dead_webhook: false,
         })
     }
 

@@ -201,3 +201,84 @@ fn fixes_are_given_only_if_together_they_bring_the_pod_back() {
         );
     }
 }
+
+#[test]
+fn a_terminating_pod_fills_a_quota_of_objects() {
+    for (resource, timing, expected) in [
+        ("pods", DEFAULTS, Outcome::Replaced),
+        ("count/pods", DEFAULTS, Outcome::Refused),
+        ("count/pods", FENCED, Outcome::Replaced),
+    ] {
+        let quota = map(&format!(
+            "kind: ResourceQuota, metadata: {{name: q, namespace: shop}}, \
+             status: {{hard: {{{resource}: '1'}}, used: {{{resource}: '1'}}}}"
+        ));
+        let objects = [node("a", "a", ""), node("b", "b", ""), pod(""), quota];
+        assert_eq!(
+            web(&objects, timing),
+            (expected, vec![FixKind::RaiseQuota]),
+            "{resource}"
+        );
+    }
+}
+
+#[test]
+fn a_pod_needs_a_node_with_its_volumes_driver() {
+    let tainted = "spec: {taints: [{key: k, effect: NoSchedule}]}";
+    for (drivers, fields, expected) in [
+        ("{name: d, nodeID: c}", "", Outcome::Replaced),
+        ("", "", Outcome::Unknown),
+        ("", tainted, Outcome::Replaced),
+    ] {
+        let mut objects = vec![
+            node("a", "a", ""),
+            node("b", "b", ""),
+            node("c", "c", fields),
+            pod_of("web", "web-1", "a", CLAIM),
+        ];
+        for (name, drivers) in [("b", "{name: d, nodeID: b}"), ("c", drivers)] {
+            objects.push(map(&format!(
+                "kind: CSINode, metadata: {{name: {name}}}, spec: {{drivers: [{drivers}]}}"
+            )));
+        }
+        objects.extend(bound_volume(
+            "data",
+            "accessModes: [ReadWriteMany], csi: {driver: d, volumeHandle: h}",
+        ));
+        assert_eq!(web(&objects, DEFAULTS).0, expected, "{drivers} {fields}");
+    }
+}
+
+#[test]
+fn of_equal_victims_the_one_that_goes_down_is_named() {
+    let large = asking("3");
+    let slow = format!("{large}, terminationGracePeriodSeconds: 3600");
+    for lone in ["b", "c", "d"] {
+        let mut objects = vec![
+            node("a", "a", ""),
+            pod_of("web", "web-1", "a", &format!("{large}, priority: 9")),
+        ];
+        for name in ["b", "c", "d"] {
+            let owner = if name == lone { "pay" } else { "pair" };
+            objects.extend([node(name, name, ""), pod_of(owner, name, name, &slow)]);
+        }
+        let failure = forecast(&objects, &Rules::default(), DEFAULTS);
+        assert!(workload(&failure, "pay").down, "{lone}");
+        let web = workload(&failure, "web");
+        assert_eq!(
+            web.cause,
+            "its replacement preempts a pod that may take 3600s to stop"
+        );
+        assert!(web.fixes.iter().any(|fix| fix.kind == FixKind::AddCapacity));
+    }
+}
+
+#[test]
+fn a_shorter_wait_is_no_fix_for_an_owner_that_waits_for_the_fence() {
+    let objects = [
+        node("a", "a", ""),
+        node("b", "b", ""),
+        pod(&owned_by("StatefulSet", "web")),
+    ];
+    assert_eq!(web(&objects, FENCED), (Outcome::Replaced, vec![]));
+}

@@ -223,3 +223,85 @@ fn each_write_of_a_failover_can_be_refused() {
         assert_eq!(found, expected, "{operation} {resource}");
     }
 }
+
+#[test]
+fn a_new_pod_needs_its_volume_attached_and_a_place_in_its_service() {
+    let claim = "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]";
+    let fenced = Timing {
+        nodes_fenced_after_seconds: Some(100),
+        ..DEFAULTS
+    };
+    for (operation, resource, mode, selected, expected) in [
+        (
+            "CREATE",
+            "volumeattachments",
+            "Many",
+            "other",
+            Outcome::Unknown,
+        ),
+        (
+            "DELETE",
+            "volumeattachments",
+            "Many",
+            "other",
+            Outcome::Replaced,
+        ),
+        (
+            "DELETE",
+            "volumeattachments",
+            "Once",
+            "other",
+            Outcome::Refused,
+        ),
+        (
+            "UPDATE",
+            "volumeattachments/status",
+            "Once",
+            "other",
+            Outcome::Refused,
+        ),
+        ("UPDATE", "endpointslices", "Many", "web", Outcome::Refused),
+        (
+            "UPDATE",
+            "endpointslices",
+            "Many",
+            "other",
+            Outcome::Replaced,
+        ),
+    ] {
+        let rule = format!(
+            "rules: [{{apiGroups: ['*'], apiVersions: ['*'], operations: [{operation}], resources: [{resource}]}}]"
+        );
+        let mut objects = webhook("guard", "a", &asking("9"), &rule);
+        objects.push(pod_of("web", "web-1", "a", claim));
+        objects.push(map(&format!("kind: Service, metadata: {{name: s, namespace: shop}}, spec: {{selector: {{app: {selected}}}}}")));
+        objects.extend(bound_volume(
+            "data",
+            &format!("accessModes: [ReadWrite{mode}], csi: {{driver: d, volumeHandle: h}}"),
+        ));
+        let failure = forecast_of_a(&objects, fenced);
+        assert_eq!(
+            workload(&failure, "web").outcome,
+            expected,
+            "{rule} {mode} {selected}"
+        );
+    }
+}
+
+#[test]
+fn no_pod_is_to_be_deleted_while_a_webhook_would_refuse_the_next() {
+    let dead = "status: {conditions: [{type: Ready, status: Unknown}]}";
+    let nodes = vec![node("a", "one", dead), node("b", "two", ""), pod("")];
+    let rules = Rules::default();
+    let snapshot = snapshot(
+        &[nodes, webhook("guard", "a", "", &only("shop"))].concat(),
+        &rules,
+    );
+    let scenario = Scenario::ongoing(&snapshot, berth_admission::fixtures::now());
+    let failure =
+        Forecaster::new(snapshot, &rules, DEFAULTS, SyncedWaits::default()).forecast(&scenario);
+    for (name, verb) in [("guard", "kubectl delete"), ("web", "kubectl describe")] {
+        let command = workload(&failure, name).command.as_ref().unwrap();
+        assert!(command.starts_with(verb), "{command}");
+    }
+}
