@@ -64,7 +64,7 @@ pub fn a_restart_moves_only_what_is_out_of_date(cluster: &Cluster) {
             "kiali inSync",
             "other inSync",
             "zipkin inSync",
-            "batch outdated",
+            "batch missed",
             "store inSync"
         ]
     );
