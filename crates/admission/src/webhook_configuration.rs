@@ -107,10 +107,7 @@ impl WebhookRule {
         };
         has(&self.api_groups, request.group)
             && has(&self.api_versions, "v1")
-            && request
-                .operations
-                .iter()
-                .any(|operation| has(&self.operations, operation))
+            && has(&self.operations, request.operation)
             && self.resources.iter().any(is_the_resource)
             && self.scope
                 != if write.is_namespaced() {

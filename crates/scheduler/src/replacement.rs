@@ -287,11 +287,9 @@ impl Replacement {
                 affinity: pod.node_affinity.as_ref(),
                 tolerations: &pod.tolerations,
             };
-            let last = snapshot
-                .emptiest_first()
-                .rev()
-                .map(|id| snapshot.node_info(id));
-            let unready = last.take_while(|info| info.load().0).map(|info| &info.node);
+            let unready = snapshot
+                .unready_nodes()
+                .map(|id| &snapshot.node_info(id).node);
             let all = || snapshot.node_infos().map(|(_, info)| &info.node);
             spread.gains_by_relaxing(unready, all, Timestamp::MAX)
         };

@@ -205,6 +205,12 @@ impl ClusterSnapshot {
         Some(UnknownReason::DeviceResource(resource.into()))
     }
 
+    /// They sort last, so this looks at no other node.
+    pub(super) fn unready_nodes(&self) -> impl Iterator<Item = NodeId> {
+        let last = self.emptiest_first().rev();
+        last.take_while(|id| self.node_info(*id).load().0)
+    }
+
     /// The scheduler goes by a node's taints and not by its health, and a dead node is often the emptiest.
     fn dead_candidate(&self, pod: &SchedulingRequirements) -> Option<UnknownReason> {
         let tolerates = |failure: &Failure| {
@@ -216,9 +222,9 @@ impl ClusterSnapshot {
             return None;
         }
         let filters = Filters::prepare(self, pod);
-        let last = self.emptiest_first().rev();
-        let mut dead = last.take_while(|id| self.node_info(*id).load().0);
-        let found = dead.find(|id| filters.fails_only_for_health(*id))?;
+        let found = self
+            .unready_nodes()
+            .find(|id| filters.fails_only_for_health(*id))?;
         Some(UnknownReason::DeadNode(
             self.node_info(found).node.name.clone(),
         ))

@@ -235,15 +235,19 @@ impl Storage {
             .any(|driver| !self.unattached.contains(driver))
     }
 
+    pub(super) fn disks<'s>(
+        &'s self,
+        pod: &'s SchedulingRequirements,
+    ) -> impl Iterator<Item = &'s Disk> {
+        let claims = pod.claims.iter();
+        claims.filter_map(|claim| self.volume_of(&pod.namespace, claim)?.disk.as_ref())
+    }
+
     fn drivers_of<'s>(
         &'s self,
         pod: &'s SchedulingRequirements,
     ) -> impl Iterator<Item = &'s String> {
-        let volumes = pod
-            .claims
-            .iter()
-            .filter_map(|claim| self.volume_of(&pod.namespace, claim));
-        volumes.filter_map(|volume| Some(&volume.disk.as_ref()?.driver))
+        self.disks(pod).map(|disk| &disk.driver)
     }
 
     pub(super) fn attach_limit(&self, node: &str, driver: &str) -> Option<usize> {

@@ -21,7 +21,7 @@ pub enum FailoverWrite {
 
 /// A write as a webhook's rules see it.
 pub struct Request {
-    pub operations: &'static [&'static str],
+    pub operation: &'static str,
     pub group: &'static str,
     pub resource: &'static str,
     pub subresource: &'static str,
@@ -31,19 +31,19 @@ pub struct Request {
 
 impl FailoverWrite {
     pub fn request(self) -> Request {
-        let (operations, group, resource, subresource, purpose): (&[_], _, _, _, _) = match self {
-            Self::MarkNode => (&["UPDATE"], "", "nodes", "status", "mark the dead node"),
-            Self::TaintNode => (&["UPDATE"], "", "nodes", "", "taint the dead node"),
-            Self::SetPodStatus => (&["UPDATE"], "", "pods", "status", "set the pod's status"),
-            Self::DeletePod => (&["DELETE"], "", "pods", "", "delete the pod"),
-            Self::CreatePod => (&["CREATE"], "", "pods", "", "create a pod"),
-            Self::BindPod => (&["CREATE"], "", "pods", "binding", "bind a pod"),
-            Self::DetachVolume => (&["DELETE"], STORAGE, ATTACHMENTS, "", "move a volume"),
-            Self::AttachVolume => (&["CREATE"], STORAGE, ATTACHMENTS, "", "move a volume"),
-            Self::ConfirmVolume => (&["UPDATE"], STORAGE, ATTACHMENTS, "status", "move a volume"),
-            Self::MarkReady => (&["UPDATE"], "", "pods", "status", "mark the new pod ready"),
+        let (operation, group, resource, subresource, purpose) = match self {
+            Self::MarkNode => ("UPDATE", "", "nodes", "status", "mark the dead node"),
+            Self::TaintNode => ("UPDATE", "", "nodes", "", "taint the dead node"),
+            Self::SetPodStatus => ("UPDATE", "", "pods", "status", "set the pod's status"),
+            Self::DeletePod => ("DELETE", "", "pods", "", "delete the pod"),
+            Self::CreatePod => ("CREATE", "", "pods", "", "create a pod"),
+            Self::BindPod => ("CREATE", "", "pods", "binding", "bind a pod"),
+            Self::DetachVolume => ("DELETE", STORAGE, ATTACHMENTS, "", "move a volume"),
+            Self::AttachVolume => ("CREATE", STORAGE, ATTACHMENTS, "", "move a volume"),
+            Self::ConfirmVolume => ("UPDATE", STORAGE, ATTACHMENTS, "status", "move a volume"),
+            Self::MarkReady => ("UPDATE", "", "pods", "status", "mark the new pod ready"),
             Self::EnterService => (
-                &["UPDATE"],
+                "UPDATE",
                 "discovery.k8s.io",
                 "endpointslices",
                 "",
@@ -51,7 +51,7 @@ impl FailoverWrite {
             ),
         };
         Request {
-            operations,
+            operation,
             group,
             resource,
             subresource,
