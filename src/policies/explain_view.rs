@@ -120,6 +120,20 @@ pub(super) fn render_settings(explanation: &Explanation, no_component: &str) {
         PLAIN,
         &silence(explanation.unreachable.result.after),
     );
+    let early = &explanation.replace_after;
+    if early.policy.is_some() {
+        let value = match early.result.seconds {
+            Some(seconds) => format!("after {seconds}s of silence"),
+            None => "once it is evicted".into(),
+        };
+        render_setting(
+            "replaced",
+            &value,
+            early.result.seconds.is_some(),
+            early,
+            no_component,
+        );
+    }
     let placed = &placement.result;
     let is_changed = !placed.changes.is_empty();
     let place = match (&placed.pool, placed.strength) {

@@ -144,6 +144,20 @@ impl View<'_> {
             summary.detection_seconds
         );
         paragraph(DIM, "", &detection);
+        let early = report
+            .workloads
+            .iter()
+            .filter_map(|row| Some(format!("{} ({}s)", row.title(), row.replace_after_seconds?)));
+        let early = listed(early);
+        if !early.is_empty() {
+            paragraph(
+                DIM,
+                "",
+                &format!(
+                    "These have replaceAfterSeconds, so a new pod can start during the wait: {early}."
+                ),
+            );
+        }
     }
 
     /// Those that say the same come together.

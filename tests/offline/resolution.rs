@@ -178,3 +178,51 @@ fn components_match_by_name_label_owner_and_resource() {
         assert_eq!(waits(&pod)[0] == 1, matches, "{component} on {fields}");
     }
 }
+
+#[test]
+fn replace_after_seconds_resolves_for_a_deployment_and_is_not_written() {
+    let early = "defaults: {replaceAfterSeconds: 20}";
+    let skip = "metadata: {annotations: {berth.dev/skip: surge}}";
+    let never = "priority: 1, components: [{name: web, replaceAfterSeconds: Never}]";
+    let audit = "priority: 1, mode: Audit, defaults: {replaceAfterSeconds: 40}";
+    for (other, kind, fields, seconds, note) in [
+        (
+            "defaults: {notReadySeconds: Unchanged}",
+            "Deployment",
+            "",
+            json!(20),
+            "",
+        ),
+        (
+            "priority: 1, defaults: {replaceAfterSeconds: 3600}",
+            "Deployment",
+            "",
+            json!(3600),
+            "",
+        ),
+        (never, "Deployment", "", Value::Null, ""),
+        (
+            audit,
+            "Deployment",
+            "",
+            json!(20),
+            "has been silent for 40s",
+        ),
+        (audit, "Deployment", skip, Value::Null, "opts out of surge"),
+        (audit, "StatefulSet", "", Value::Null, ""),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("policies.yaml");
+        std::fs::write(&file, policy("a", early) + &policy("b", other)).unwrap();
+        let line = format!("explain -f - --policy {} -o json", file.display());
+        let ran = process::berth(&line, workload(kind, "shop", "web", 1, fields).to_string());
+        let shown = &ran.ok().json()["workloads"][0];
+        assert_eq!(shown["replaceAfter"]["seconds"], seconds, "{other} {kind}");
+        assert_eq!(shown["changed"], false);
+        assert_has(&shown["notes"].to_string(), &[note]);
+    }
+    for (value, error) in [("14", "from 15 to 3600"), ("Unchanged", "or `Never`")] {
+        let file = policy("a", &format!("defaults: {{replaceAfterSeconds: {value}}}"));
+        process::berth("check -", file).expect(1, &[error]);
+    }
+}

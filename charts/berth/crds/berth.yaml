@@ -160,6 +160,14 @@ spec:
                     - rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                       message: min must not be above max
                     description: The waits that a pod's own spec may choose instead. Only one outside them is a conflict.
+                  replaceAfterSeconds:
+                    x-kubernetes-int-or-string: true
+                    minimum: 15
+                    maximum: 3600
+                    x-kubernetes-validations:
+                    - rule: type(self) in [int] || self == 'Never'
+                      message: write the seconds as a number with no unit or quotes, such as 60, or write Never
+                    description: Seconds that a node may be silent before a Deployment's pod gets a replacement, or Never. The pod itself stays. It needs the controller's job early-replacement.
                   pool:
                     type: string
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
@@ -500,6 +508,14 @@ spec:
                       x-kubernetes-validations:
                       - rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                         message: min must not be above max
+                    replaceAfterSeconds:
+                      description: Seconds that a node may be silent before a Deployment's pod gets a replacement, or Never. The pod itself stays. It needs the controller's job early-replacement.
+                      x-kubernetes-int-or-string: true
+                      minimum: 15
+                      maximum: 3600
+                      x-kubernetes-validations:
+                      - rule: type(self) in [int] || self == 'Never'
+                        message: write the seconds as a number with no unit or quotes, such as 60, or write Never
                     pool:
                       description: The BerthPool to run in. An empty string opts out of a pool set further on.
                       type: string
@@ -730,8 +746,8 @@ spec:
                 - name
             description: Where the pods of some namespaces run, and how long they wait on a failed node.
             x-kubernetes-validations:
-            - rule: (has(self.defaults) && (has(self.defaults.notReadySeconds) || has(self.defaults.unreachableSeconds) || has(self.defaults.pool) || has(self.defaults.nodeSelector) || has(self.defaults.nodeAffinity) || has(self.defaults.tolerations) || has(self.defaults.spread))) || (has(self.components) && self.components.exists(c, has(c.notReadySeconds) || has(c.unreachableSeconds) || has(c.pool) || has(c.nodeSelector) || has(c.nodeAffinity) || has(c.tolerations) || has(c.spread)))
-              message: "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations or spread"
+            - rule: (has(self.defaults) && (has(self.defaults.notReadySeconds) || has(self.defaults.unreachableSeconds) || has(self.defaults.pool) || has(self.defaults.nodeSelector) || has(self.defaults.nodeAffinity) || has(self.defaults.tolerations) || has(self.defaults.spread) || has(self.defaults.replaceAfterSeconds))) || (has(self.components) && self.components.exists(c, has(c.notReadySeconds) || has(c.unreachableSeconds) || has(c.pool) || has(c.nodeSelector) || has(c.nodeAffinity) || has(c.tolerations) || has(c.spread) || has(c.replaceAfterSeconds)))
+              message: "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread or replaceAfterSeconds"
           status:
             type: object
             properties:

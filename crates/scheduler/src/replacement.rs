@@ -5,13 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use berth_admission::decide::HardSpread;
-use berth_admission::decide::{
-    AppliedRecord, Decision, Reason, Rules, SchedulingFields, SpreadFields,
-};
+use berth_admission::decide::{AppliedRecord, Decision, Rules, SchedulingFields, SpreadFields};
 use berth_admission::model::capped_collections::List;
 use berth_admission::model::metadata::MetadataView;
 use berth_admission::model::selector::Requirement;
 use berth_admission::model::{Failure, Labelled, Labels, Pod, Toleration, Wait};
+use berth_admission::policy::SOONEST_REPLACEMENT;
+use berth_admission::webhook_configuration::is_webhook;
 use berth_admission::wording::listed;
 use jiff::Timestamp;
 
@@ -34,6 +34,8 @@ pub struct Replacement {
     /// Whether its own spec, and no policy or default, says how long it stays on a dead node.
     pub has_own_wait: bool,
     pub spread: SpreadByPolicy,
+    /// After so many seconds of its node's silence, the job early-replacement acts on the pod.
+    pub replace_after: Option<i64>,
 }
 
 /// What a policy's `spread` does for a pod, or could do.
@@ -215,6 +217,7 @@ impl Replacement {
         }
         let mut denial = None;
         let mut is_skipped = false;
+        let mut replace_after = is_webhook(&requirements.labels).then_some(SOONEST_REPLACEMENT);
         let mut by_policy = SpreadByPolicy::default();
         let applied = match rules {
             None => {
@@ -237,10 +240,8 @@ impl Replacement {
                 }
                 by_policy = SpreadByPolicy::of(decision);
                 denial = decision.refusal();
-                is_skipped = decision
-                    .notes
-                    .iter()
-                    .any(|note| note.reason == Reason::Skipped);
+                replace_after = replace_after.or(decision.replace_after);
+                is_skipped = decision.skips_failover;
                 decision.applied.clone()
             }),
         };
@@ -265,6 +266,7 @@ impl Replacement {
                 .collect(),
             has_own_wait,
             spread: by_policy,
+            replace_after,
         })
     }
 

@@ -13,10 +13,18 @@ pub(super) fn audit(
         (Some(_), None) => "admit this pod".into(),
         (Some(_), Some(_)) => return None,
         (None, None) => {
-            let changes = actual
+            let mut changes = actual
                 .draft
                 .scheduling()
                 .changes_to(&enforced.draft.scheduling());
+            if actual.replace_after != enforced.replace_after {
+                changes.push(match enforced.replace_after {
+                    Some(seconds) => {
+                        format!("start a replacement once its node has been silent for {seconds}s")
+                    }
+                    None => "start no replacement early".into(),
+                });
+            }
             if changes.is_empty() {
                 return None;
             }

@@ -20,7 +20,11 @@ pub struct Decision<'a> {
     pub(super) bound: bool,
     /// Whether the pod exists, and has a selector or a required affinity from Berth.
     pub(super) runs_with_selector: bool,
+    /// Whether it has opted out of a wait, and its policy lets it.
+    pub skips_failover: bool,
     pub(super) skips_spread: bool,
+    /// After so many seconds of its node's silence, the pod gets a replacement. It is not written to the pod.
+    pub replace_after: Option<i64>,
 }
 
 impl<'a> Decision<'a> {
@@ -34,7 +38,9 @@ impl<'a> Decision<'a> {
             keeps_applied_record: false,
             bound: false,
             runs_with_selector: false,
+            skips_failover: false,
             skips_spread: false,
+            replace_after: None,
         }
     }
 

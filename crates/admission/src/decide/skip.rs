@@ -12,6 +12,7 @@ pub(super) struct Skips {
     pub failover: bool,
     pub placement: bool,
     pub spread: bool,
+    pub surge: bool,
 }
 
 pub(super) fn read(decision: &mut Decision<'_>) -> Skips {
@@ -25,12 +26,13 @@ pub(super) fn read(decision: &mut Decision<'_>) -> Skips {
             "failover" => skips.failover = true,
             "placement" => skips.placement = true,
             "spread" => skips.spread = true,
+            "surge" => skips.surge = true,
             other => unknown = unknown.or(Some(other)),
         }
     }
     if let Some(word) = unknown {
         let message = format!(
-            "{SKIP_ANNOTATION} takes failover, placement or spread, with commas between them, not {word:?}"
+            "{SKIP_ANNOTATION} takes failover, placement, spread or surge, with commas between them, not {word:?}"
         );
         decision.note(Reason::UnknownSkip, message);
     }

@@ -8,6 +8,7 @@ use super::{AppliedRecord, Decision, Reason, failover, reserved, skip, spread};
 use crate::model::labels::NamedLabels;
 use crate::model::pod::PodRef;
 use crate::model::{ClusterDefault, Failure};
+use crate::policy::WantedSurge;
 use crate::policy::{Mode, OnConflict, Policy, PolicySet, Resolution, Subject};
 
 /// The API server drops warnings beyond a few thousand characters anyway.
@@ -83,6 +84,7 @@ fn carry_out<'a>(
         waits,
         placement,
         spread,
+        replace_after,
     } = resolution;
     let skips = skip::read(&mut decision);
     decision.skips_spread = skips.spread;
@@ -92,6 +94,7 @@ fn carry_out<'a>(
         };
         let skipped = skips.failover
             && skip::honour(&mut decision, "failover", wanted.origin, wanted.on_conflict);
+        decision.skips_failover |= skipped;
         if !skipped && !skip::honour_daemon(&mut decision, wanted.on_conflict) {
             failover::apply(&mut decision, failure, wanted, context.cluster_default);
         }
@@ -118,6 +121,7 @@ fn carry_out<'a>(
             spread::apply(&mut decision, wanted, context.nodes);
         }
     }
+    decision.replace_after = surge_seconds(&mut decision, replace_after, skips.surge);
     if decision.is_refused() {
         decision.abandon(applied);
     } else if !decision.has_space_for_record() {
@@ -125,4 +129,19 @@ fn carry_out<'a>(
         decision.note(Reason::NoRoomForStamp, message);
     }
     decision
+}
+
+/// Only a Deployment's pods can surge.
+fn surge_seconds(
+    decision: &mut Decision<'_>,
+    wanted: Option<WantedSurge<'_>>,
+    is_skipped: bool,
+) -> Option<i64> {
+    let (wanted, metadata) = (wanted?, decision.draft.pod.metadata);
+    let seconds = wanted.seconds.seconds()?;
+    let can_surge = metadata.deployment().is_some() || metadata.is_owned_by_deployment();
+    if can_surge && is_skipped {
+        skip::honour(decision, "surge", wanted.origin, OnConflict::Keep);
+    }
+    (can_surge && !is_skipped).then_some(seconds)
 }

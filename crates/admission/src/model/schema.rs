@@ -2,6 +2,7 @@
 //! what lets the API server accept the CEL rules within its cost budget.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
@@ -62,4 +63,25 @@ schemas! {
             "message": "each key must be a valid label key",
         }],
     });
+}
+
+/// A number of seconds, or `word`. `type(self) == int` would be over the API server's cost budget,
+/// and `in` is not.
+pub fn seconds_or(word: &str, range: RangeInclusive<i64>) -> Schema {
+    json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "minimum": range.start(),
+        "maximum": range.end(),
+        "x-kubernetes-validations": [{
+            "rule": format!("type(self) in [int] || self == '{word}'"),
+            "message": format!("write the seconds as a number with no unit or quotes, such as 60, or write {word}"),
+        }],
+    })
+}
+
+/// The word of a schema from `seconds_or`.
+pub fn word_for_seconds(schema: &serde_json::Value) -> &str {
+    let rule = schema["x-kubernetes-validations"][0]["rule"].as_str();
+    rule.and_then(|rule| rule.split('\'').nth(1))
+        .unwrap_or_default()
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{API_VERSION, Kind, crd};
+use crate::model::schema::word_for_seconds;
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 
@@ -43,13 +44,14 @@ fn resource(kind: Kind) -> Value {
 }
 
 fn make_plain(schema: &mut Value) {
+    let word = word_for_seconds(schema).to_owned();
     let Some(keywords) = schema.as_object_mut() else {
         return;
     };
     if keywords.contains_key("x-kubernetes-int-or-string") {
         keywords.insert(
             "anyOf".into(),
-            json!([{"type": "integer"}, {"enum": ["Unchanged"]}]),
+            json!([{"type": "integer"}, {"enum": [word]}]),
         );
     }
     keywords.retain(|name, _| !name.starts_with("x-kubernetes-"));

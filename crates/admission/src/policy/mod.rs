@@ -27,7 +27,9 @@ pub use index::{Policy, PolicySet, Pool};
 pub use node_affinity::{ExpressionSchema, NodeAffinitySettings};
 pub use object::{BerthResource, read_object, read_valid};
 pub use problem::{Problem, Severity};
-pub use resolve::{Origin, Resolution, Subject, WantedPlacement, WantedSpread, WantedWait};
+pub use resolve::{
+    Origin, Resolution, Subject, WantedPlacement, WantedSpread, WantedSurge, WantedWait,
+};
 pub use resources::*;
 pub use spread::SpreadSettings;
 pub use state::{Downtime, DrainSettings, PoolState, WhenNoRoom};

@@ -6,6 +6,7 @@ use std::fmt;
 
 use super::NodeAffinitySettings;
 use super::PolicySet;
+use super::resources::SurgeSeconds;
 use super::{
     Bounds, Component, Matcher, OnConflict, Policy, Seconds, Settings, SpreadSettings, Strength,
 };
@@ -130,11 +131,18 @@ pub struct WantedSpread<'a> {
     pub settings: &'a SpreadSettings,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WantedSurge<'a> {
+    pub origin: Origin<'a>,
+    pub seconds: SurgeSeconds,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Resolution<'a> {
     pub waits: PerFailure<Option<WantedWait<'a>>>,
     pub placement: Option<WantedPlacement<'a>>,
     pub spread: Option<WantedSpread<'a>>,
+    pub replace_after: Option<WantedSurge<'a>>,
 }
 
 /// A component or the defaults of one policy.
@@ -205,11 +213,17 @@ impl<'a> Resolution<'a> {
             waits,
             placement,
             spread,
+            replace_after,
         } = self;
         placement.is_none()
             || waits.not_ready.is_none()
             || waits.unreachable.is_none()
             || (spread.is_none() && policy.spec.spreads().next().is_some())
+            || (replace_after.is_none()
+                && policy
+                    .spec
+                    .all_settings()
+                    .any(|s| s.replace_after_seconds.is_some()))
     }
 
     /// Fills what is still open from the places of one policy.
@@ -222,6 +236,9 @@ impl<'a> Resolution<'a> {
         }
         if self.placement.is_none() {
             self.placement = placement(places);
+        }
+        if self.replace_after.is_none() {
+            self.replace_after = surge(places, |s| s.replace_after_seconds);
         }
         if self.spread.is_none() {
             self.spread = places.iter().find_map(|place| {
@@ -248,6 +265,18 @@ fn wait<'a>(places: &[PolicySection<'a>], failure: Failure) -> Option<WantedWait
             seconds: place.settings.seconds(failure)?,
             bounds: first(places, |s| s.author_seconds).unwrap_or_default(),
             on_conflict: first(places, |s| s.on_conflict.failover).unwrap_or_default(),
+        })
+    })
+}
+
+fn surge<'a>(
+    places: &[PolicySection<'a>],
+    setting: fn(&Settings) -> Option<SurgeSeconds>,
+) -> Option<WantedSurge<'a>> {
+    places.iter().find_map(|place| {
+        Some(WantedSurge {
+            origin: place.origin,
+            seconds: setting(place.settings)?,
         })
     })
 }

@@ -1,6 +1,6 @@
 //! The resources as users write them. The doc comments become the CRDs' descriptions.
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
@@ -17,6 +17,8 @@ pub const GROUP: &str = "berth.dev";
 pub const API_VERSION: &str = "berth.dev/v1";
 /// A year. Far larger values overflow in the controller that evicts.
 pub const MAX_SECONDS: i64 = 31_536_000;
+/// It takes so long to tell a dead node from a late renewal.
+pub const SOONEST_REPLACEMENT: i64 = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Kind {
@@ -76,7 +78,7 @@ pub struct PoolSpec {
     pub reserved_for: Option<ReservedFor>,
 }
 
-const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.nodeAffinity) || has(S.tolerations) || has(S.spread)";
+const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.nodeAffinity) || has(S.tolerations) || has(S.spread) || has(S.replaceAfterSeconds)";
 
 /// Where the pods of some namespaces run, and how long they wait on a failed node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -87,7 +89,7 @@ const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) 
         SETS_A_VALUE.replace("S.", "self.defaults."),
         SETS_A_VALUE.replace("S.", "c."),
     ),
-    "message": "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations or spread",
+    "message": "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread or replaceAfterSeconds",
 }]))]
 pub struct PolicySpec {
     /// The namespaces that the policy covers. Leave it out for all that are in Berth's scope.
@@ -162,6 +164,9 @@ pub struct Settings {
     pub unreachable_seconds: Option<Seconds>,
     /// The waits that a pod's own spec may choose instead. Only one outside them is a conflict.
     pub author_seconds: Option<Bounds>,
+    /// Seconds that a node may be silent before a Deployment's pod gets a replacement, or Never. The pod itself stays. It needs the controller's job early-replacement.
+    #[schemars(schema_with = "replace_after_schema")]
+    pub replace_after_seconds: Option<SurgeSeconds>,
     /// The BerthPool to run in. An empty string opts out of a pool set further on.
     #[schemars(with = "Option<schema::ObjectNameOrEmpty>")]
     pub pool: Option<String>,
@@ -210,6 +215,7 @@ impl Settings {
             || self.not_ready_seconds.is_some()
             || self.unreachable_seconds.is_some()
             || self.spread.is_some()
+            || self.replace_after_seconds.is_some()
     }
 
     pub fn pool_name(&self) -> Option<&str> {
@@ -239,17 +245,29 @@ pub enum Seconds {
     Wait(i64),
 }
 
-/// `type(self) == int` would be over the API server's cost budget, and `in` is not.
+/// The seconds of a setting that starts a pod's replacement first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SurgeSeconds {
+    Never,
+    #[serde(untagged)]
+    Seconds(i64),
+}
+
+impl SurgeSeconds {
+    pub fn seconds(self) -> Option<i64> {
+        match self {
+            Self::Never => None,
+            Self::Seconds(seconds) => Some(seconds),
+        }
+    }
+}
+
 fn seconds_schema(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({
-        "x-kubernetes-int-or-string": true,
-        "minimum": 0,
-        "maximum": MAX_SECONDS,
-        "x-kubernetes-validations": [{
-            "rule": "type(self) in [int] || self == 'Unchanged'",
-            "message": "write the seconds as a number with no unit or quotes, such as 60, or write Unchanged",
-        }],
-    })
+    schema::seconds_or("Unchanged", 0..=MAX_SECONDS)
+}
+
+fn replace_after_schema(_: &mut SchemaGenerator) -> Schema {
+    schema::seconds_or("Never", SOONEST_REPLACEMENT..=3600)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::MAX_SECONDS;
 use super::problem::Problems;
+use crate::model::schema::word_for_seconds;
 use crate::wording::{clipped, nearest};
 use crate::yaml::Path;
 
@@ -32,7 +33,7 @@ pub fn conform(
         (Some("array"), Value::Array(items)) => Some(array(items, schema, path, problems)),
         (Some("string"), Value::String(text)) => word(text, schema, path, problems),
         (Some("boolean"), Value::Bool(_)) => Some(value.clone()),
-        (None, Value::String(text)) if text == "Unchanged" => Some(value.clone()),
+        (None, Value::String(text)) if text == word_for_seconds(schema) => Some(value.clone()),
         (Some("integer") | None, Value::Number(number))
             if !number.is_f64() || number.as_f64() > Some(1e15) =>
         {
@@ -46,15 +47,21 @@ pub fn conform(
     }
 }
 
-fn expected(schema: &Value) -> &'static str {
-    match schema["type"].as_str() {
+fn expected(schema: &Value) -> String {
+    let plain = match schema["type"].as_str() {
         Some("object") => "a map",
         Some("array") => "a list",
         Some("string") => "a string",
         Some("boolean") => "true or false",
         Some(_) => "a whole number",
-        None => "a whole number of seconds, or `Unchanged`",
-    }
+        None => {
+            return format!(
+                "a whole number of seconds, or `{}`",
+                word_for_seconds(schema)
+            );
+        }
+    };
+    plain.into()
 }
 
 /// What to do about a value of the wrong type.

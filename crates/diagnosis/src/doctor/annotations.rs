@@ -39,7 +39,7 @@ pub fn clashes(annotations: &Labels, covering: &[&Policy], set: &PolicySet) -> B
                 settled.waits.get(failure).or(*defaults.waits.get(failure))
             }),
             placement: settled.placement.or(defaults.placement),
-            spread: settled.spread.or(defaults.spread),
+            ..settled
         };
     }
     plugins.found

@@ -50,6 +50,8 @@ pub struct WorkloadRow {
     /// The longest among its pods.
     pub not_ready_seconds: Wait,
     pub unreachable_seconds: Wait,
+    /// What the policy gives its pods, if anything.
+    pub replace_after_seconds: Option<i64>,
     pub pool: Option<String>,
     /// The policies that its pods name in `berth.dev/applied`.
     pub applied_by: BTreeSet<String>,

@@ -26,6 +26,7 @@ pub struct Explanation {
     pub unreachable: Setting<Waits>,
     pub placement: Setting<Placed>,
     pub spread: Setting<Spreading>,
+    pub replace_after: Setting<Surging>,
     pub changed: bool,
     pub notes: Vec<Note>,
     /// Why the pod would be refused.
@@ -133,6 +134,12 @@ pub struct Spreading {
     pub notes: Vec<Note>,
 }
 
+#[derive(Debug, Default, Serialize, PartialEq)]
+pub struct Surging {
+    /// None if the pod gets no replacement first, or if the policies can't be read.
+    pub seconds: Option<i64>,
+}
+
 pub fn explain(
     workload: &ManifestWorkload,
     manifests: &Manifests,
@@ -174,6 +181,7 @@ fn admit(
         waits: _,
         placement: wanted,
         spread,
+        replace_after,
     } = decision.resolution;
 
     let before = SchedulingFields::of(view.spec);
@@ -233,6 +241,12 @@ fn admit(
     };
     Ok(Explanation {
         spread: Setting::new(spreading, spread.map(|wanted| wanted.origin)),
+        replace_after: Setting::new(
+            Surging {
+                seconds: decision.replace_after,
+            },
+            replace_after.map(|wanted| wanted.origin),
+        ),
         kind: workload.kind.clone(),
         namespace: workload.namespace.clone(),
         name: workload.name.clone(),

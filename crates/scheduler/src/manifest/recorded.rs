@@ -5,7 +5,7 @@ use berth_admission::model::Failure;
 use berth_admission::model::pod::PodRef;
 use berth_admission::policy::Strength;
 
-use super::explain::{Placed, Spreading, Waits};
+use super::explain::{Placed, Spreading, Surging, Waits};
 use super::{Explanation, ManifestWorkload, PodText, Setting};
 
 fn from_policy<T>(result: T, policy: Option<&String>) -> Setting<T> {
@@ -68,6 +68,7 @@ impl Explanation {
                 spreading,
                 applied.spread.as_ref().map(|record| &record.policy),
             ),
+            replace_after: from_policy(Surging::default(), None),
             changed: !applied.is_empty(),
             notes: Vec::new(),
             refused: None,
