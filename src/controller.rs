@@ -3,14 +3,17 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use berth_admission::policy::EARLY_REPLACEMENT;
 use clap::builder::PossibleValuesParser;
+use tokio::sync::watch;
 
 use crate::cli::exit::Finished;
 use crate::cli::flags::{self, Connection};
 use crate::cli::interrupt;
 use crate::cluster::events::Events;
 use crate::cluster::lease::LeaderLease;
-use crate::jobs::JOBS;
+use crate::failover::early_replacement::lookout;
+use crate::jobs::{self, JOBS};
 use crate::metrics::{ControllerMetrics, Metrics};
 use crate::runner::context::Context;
 use crate::runner::leader;
@@ -54,25 +57,39 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 
     let host = std::env::var("HOSTNAME").unwrap_or_default();
     let identity = format!("{host}-{:x}", jiff::Timestamp::now().as_nanosecond());
+    let jobs = jobs::chosen(&args.jobs);
+    let (lookouts_word, silence) = watch::channel(None);
+    let replaces_early = args.jobs.iter().any(|name| name == EARLY_REPLACEMENT);
     let cache = ClusterCache::new(&cluster, metrics.clone(), tasks.broken.clone());
     let context = Arc::new(Context {
         model: CachedSnapshot::new(cache),
-        lease: LeaderLease::guard(&cluster, args.lease.clone(), identity),
+        lease: LeaderLease::guard(&cluster, args.lease.clone(), identity, args.jobs.join(",")),
         events: Events::start(&cluster),
         metrics: Arc::new(ControllerMetrics::new(
             &metrics,
-            JOBS.iter().map(|job| job.name),
+            JOBS.iter().chain(jobs.iter().copied()).map(|job| job.name),
         )),
+        silence: replaces_early.then_some(silence),
         tasks,
         sync_rate: args.sync_rate,
         reserve_role: args.reserve_role.clone(),
     });
-    let limit = ConnectionLimits::claim().admin;
-    admin::serve(listener, context.clone(), &context.tasks, limit, None);
-    let jobs: Vec<_> = JOBS
-        .iter()
-        .filter(|job| args.jobs.iter().any(|name| name == job.name))
-        .collect();
+    let limits = ConnectionLimits::claim();
+    admin::serve(
+        listener,
+        context.clone(),
+        &context.tasks,
+        limits.admin,
+        None,
+    );
+    if replaces_early {
+        context.tasks.spawn(lookout::keep(
+            context.clone(),
+            lookouts_word,
+            limits.probes as usize,
+        ));
+    }
+
     leader::run(&context, &jobs, &stop).await?;
     Ok(true)
 }

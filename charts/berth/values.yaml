@@ -74,9 +74,11 @@ controller:
     forecast: true
     # Taints dead nodes at once, instead of one every 10 s. It may patch nodes. Read docs/fast-eviction.md first.
     fastEviction: false
+    # Carries out replaceAfterSeconds. It may probe and taint nodes, and edit, evict and delete pods. See docs/early-replacement.md.
+    earlyReplacement: false
   # Grants the right to write Events where forecast is the only job. Every other job brings that right.
   forecastEvents: false
-  # One acts at a time. A second takes over within 15 s if the first one's node dies. With fastEviction there are at least two.
+  # One acts at a time. A second takes over within 15 s if the first one's node dies. With fastEviction or earlyReplacement there are at least two.
   replicas: 1
   # A drain or a forecast holds a model of every pod. See docs/performance.md.
   resources:
@@ -140,6 +142,8 @@ networkPolicy:
   # Lets Berth's pods be reached only on their two ports, and reach only these.
   enabled: false
   apiServerPorts: [443, 6443]
+  # With earlyReplacement, the controller may reach this one too.
+  kubeletPort: 10250
 # More objects for the release, as maps or as text. Each is rendered as a template.
 extraObjects: []
 

@@ -128,6 +128,18 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
             .await
     }
 
+    /// A strategic merge, which leaves the other entries of a list as they are.
+    pub async fn merge_status_by_keys(
+        &self,
+        name: &str,
+        fields: &Value,
+    ) -> Result<K, ClusterError> {
+        let (params, patch) = (PatchParams::default(), Body::Strategic(fields));
+        self.cluster
+            .call(self.api.patch_status(name, &params, &patch))
+            .await
+    }
+
     /// Takes over the fields that it names, and gives up those of `manager` that it leaves out.
     pub async fn apply_status(
         &self,

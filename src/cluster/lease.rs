@@ -13,6 +13,8 @@ use tokio::time::Instant;
 
 use super::{Cluster, ClusterError, Handle};
 
+/// The jobs that its holder runs, with commas.
+pub const JOBS_ANNOTATION: &str = "berth.dev/jobs";
 /// Another controller takes the Lease once it has seen no renewal for this long.
 const DURATION: Duration = Duration::from_secs(15);
 /// The holder writes for this long after it sent a renewal. The rest is for writes in flight.
@@ -68,6 +70,7 @@ pub struct LeaderLease {
     cluster: Cluster,
     name: String,
     identity: String,
+    jobs: String,
     state: Mutex<LeaseState>,
     /// When the Lease was last read for a write. Writes that come together share one reading.
     last_read: tokio::sync::Mutex<Option<Instant>>,
@@ -80,11 +83,12 @@ fn holder(lease: &Lease) -> Option<&str> {
 
 impl LeaderLease {
     /// From now on `cluster` writes only while this Lease is held.
-    pub fn guard(cluster: &Cluster, name: String, identity: String) -> Arc<Self> {
+    pub fn guard(cluster: &Cluster, name: String, identity: String, jobs: String) -> Arc<Self> {
         let lease = Arc::new(Self {
             cluster: cluster.clone(),
             name,
             identity,
+            jobs,
             state: Mutex::default(),
             last_read: Default::default(),
         });
@@ -163,8 +167,9 @@ impl LeaderLease {
         match &lease {
             Some(lease) => self.write(lease, spec).await?,
             None => {
-                let new =
-                    serde_json::from_value(json!({"metadata": {"name": self.name}, "spec": spec}))?;
+                let new = serde_json::from_value(
+                    json!({"metadata": {"name": self.name, "annotations": {JOBS_ANNOTATION: self.jobs}}, "spec": spec}),
+                )?;
                 self.leases().create(&new).await?;
             }
         }
@@ -173,8 +178,8 @@ impl LeaderLease {
     }
 
     async fn write(&self, lease: &Lease, spec: Value) -> Result<(), ClusterError> {
-        let patch =
-            json!({"metadata": {"resourceVersion": lease.metadata.resource_version}, "spec": spec});
+        let metadata = json!({"resourceVersion": lease.metadata.resource_version, "annotations": {JOBS_ANNOTATION: self.jobs}});
+        let patch = json!({"metadata": metadata, "spec": spec});
         self.leases().merge(&self.name, &patch).await.map(drop)
     }
 

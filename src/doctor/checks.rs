@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use berth_admission::decide::{DecisionContext, NodeFacts};
 use berth_admission::model::Labelled;
+use berth_admission::model::Node;
 use berth_admission::model::labels::NamedLabels;
 use berth_admission::model::pod::PodRef;
 use berth_admission::policy::{Kind, PolicySet};
@@ -16,13 +17,16 @@ use berth_diagnosis::doctor::probe::{self, Expected, ProbeResult};
 use berth_diagnosis::doctor::{self as diagnose, Check, namespaces, setup};
 use berth_diagnosis::drift::warnings::{BUNCHED, NODES};
 use berth_diagnosis::drift::{Finding, PodFilter};
+use berth_drain::silent_node;
 use berth_forecast::fence;
+use berth_scheduler::probe_report;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use crate::cli::policies::ASK_FOR_RIGHTS;
 use crate::cluster::collection::ENDPOINT_SLICES;
+use crate::cluster::collection::PODS;
 use crate::cluster::rights::Right;
 use crate::cluster::{
     Cluster, ClusterError, Query, from_json, pods, read, secret, served_certificate,
@@ -124,6 +128,15 @@ impl Doctor<'_> {
         {
             self.webhook(configuration, entry, &set, namespace).await?;
         }
+        let entry = configurations
+            .first()
+            .and_then(|configuration| configuration.pods_entry());
+        if let (Ok(nodes), Some(service)) = (
+            &nodes,
+            entry.and_then(|entry| entry.client_config.service.as_ref()),
+        ) {
+            self.early_replacement(&service.namespace, nodes).await;
+        }
         let daemon_sets = read::daemon_sets(self.cluster).await;
         let found = nodes.and_then(|nodes| Ok((nodes, daemon_sets?)));
         if let Some((nodes, daemon_sets)) = self.unless_failed("pools", found) {
@@ -174,7 +187,22 @@ impl Doctor<'_> {
         Ok(may)
     }
 
-    /// What the pools ask of the controller. A condition may outlive it, so reservations are looked up.
+    /// Whoever may not list Berth's pods still has the policies' conditions, and the nodes' warnings.
+    async fn early_replacement(&mut self, namespace: &str, nodes: &[Node]) {
+        let report = |json: &str| {
+            pods::view(json, |pod| {
+                let text = pod.metadata.annotation(probe_report::ANNOTATION);
+                pod.status().is_ready().then(|| probe_report::read(&text?))
+            })
+        };
+        let query = Query::within(namespace).labels(silent_node::POD_LABEL);
+        if let Ok(replicas) = self.cluster.list(PODS, query, report).await {
+            let reports = Vec::from_iter(replicas.into_iter().flatten());
+            self.report(diagnose::early_replacement(&reports, nodes));
+        }
+    }
+
+    /// What the policies and pools ask of the controller. A condition may outlive it, so reservations are looked up.
     async fn controller_conditions(&mut self, set: &PolicySet) {
         for item in read::stored(self.cluster, Kind::Pool)
             .await
@@ -187,6 +215,12 @@ impl Doctor<'_> {
                     item.generation,
                 ));
             }
+        }
+        for item in read::stored(self.cluster, Kind::Policy)
+            .await
+            .unwrap_or_default()
+        {
+            self.report(diagnose::policy_jobs(&item.name, &item.status));
         }
         if !set.reserved_pools().is_empty() {
             let found = reserve::in_force(self.cluster).await;

@@ -7,26 +7,24 @@ use berth_forecast::fast_eviction::{FastEviction, Thresholds, taint_patch};
 use berth_forecast::outage::Timing;
 use berth_scheduler::NodeInfo;
 use berth_scheduler::forecast_settings::ForecastSettings;
+use berth_scheduler::lease::ApiServerClock;
 use berth_scheduler::lease::NodeLease;
 use futures::StreamExt;
 use jiff::Timestamp;
-use tokio::time::Instant;
 
 use crate::cluster::changes::Changes;
 use crate::cluster::events::{About, Notice};
 use crate::cluster::nodes;
 use crate::runner::context::Context;
 use crate::runner::job::{Job, JobOutcome};
+use crate::runner::steady_clock;
 
-/// A kubelet renews its Lease this often. With no renewal for longer, the watch may have stalled.
-const RENEWAL: Duration = Duration::from_secs(10);
 const NOTE: &str = "Added the unreachable NoExecute taint ahead of Kubernetes' queue, so its pods' waits start now";
 
 #[derive(Default)]
 pub struct FastEvictionJob {
     rule: FastEviction,
-    /// The latest renewal of any Lease, and when this process first saw it.
-    newest: Option<(Timestamp, Instant)>,
+    clock: ApiServerClock,
 }
 
 impl Job<Context> for FastEvictionJob {
@@ -57,8 +55,9 @@ impl Job<Context> for FastEvictionJob {
             .values()
             .map(|lease| (lease.node.as_str(), &**lease))
             .collect();
-        let Some(now) =
-            self.api_server_time(leases.values().filter_map(|lease| lease.renewed_at).max())
+        let Some(now) = self
+            .clock
+            .read(leases.values().copied(), steady_clock::now())
         else {
             return Ok(JobOutcome::default());
         };
@@ -80,16 +79,6 @@ impl Job<Context> for FastEvictionJob {
                 .any(|info| !info.node.ready)
                 .then_some(Duration::from_secs(1)),
         })
-    }
-}
-
-impl FastEvictionJob {
-    /// It stops soon after the renewals do, so a stalled watch makes no node look dead.
-    fn api_server_time(&mut self, newest: Option<Timestamp>) -> Option<Timestamp> {
-        let newest = newest?;
-        self.newest.take_if(|(known, _)| *known != newest);
-        let (_, seen) = self.newest.get_or_insert((newest, Instant::now()));
-        newest.checked_add(seen.elapsed().min(RENEWAL)).ok()
     }
 }
 

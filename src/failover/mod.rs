@@ -1,5 +1,6 @@
-//! Dead nodes: `berth fence`, `berth unfence`, and the job `fast-eviction`.
+//! Dead nodes: `berth fence`, `berth unfence`, and the jobs `fast-eviction` and `early-replacement`.
 
+pub mod early_replacement;
 pub mod fast_eviction_job;
 pub mod fence;
 pub mod fence_command;

@@ -83,6 +83,9 @@ pub struct Args {
     /// The controller's job of that name is on [default: if its pods show that]
     #[arg(long)]
     pub fast_eviction: bool,
+    /// The controller's job of that name is on, for the pods that have replaceAfterSeconds [default: if its pods show that]
+    #[arg(long)]
+    pub early_replacement: bool,
 }
 
 fn labels(text: &str) -> anyhow::Result<NodeSelection> {

@@ -103,6 +103,9 @@ async fn forecast(
     cluster: Option<&Cluster>,
     baseline: &Baseline,
 ) -> anyhow::Result<Report> {
+    if args.now {
+        input.snapshot.count_silent_as_down();
+    }
     let scenarios = input::scenarios(args, &input)?;
     let timing = input::settle_timing(args, &mut input);
     let limits = input::limits(args, &input);

@@ -98,6 +98,7 @@ pub fn settle_timing(args: &Args, input: &mut ForecastInput) -> Timing {
     input.snapshot.scheduler_names = settings.scheduler_names;
     Timing {
         fast_eviction: args.fast_eviction,
+        early_replacement: args.early_replacement,
         ..timing
     }
 }

@@ -20,6 +20,22 @@ metrics! {
         pub pods_mended: Counter,
         /// Dead nodes that the job fast-eviction has tainted
         pub nodes_tainted_early: Counter,
+        /// Nodes that answer this replica's probes
+        pub nodes_answering: Gauge,
+        /// Live nodes that don't, so that only Kubernetes' mark shows their death
+        pub nodes_not_answering: Gauge,
+        /// Nodes that have failed both signals
+        pub nodes_silent: Gauge,
+        /// 1 while most nodes seem dead or a watch is stale, so that early-replacement holds back
+        pub early_replacement_braked: Gauge,
+        /// Pods of silent nodes that have been surged
+        pub pods_replaced_early: Counter,
+        /// Surged pods that have been given back to their ReplicaSet
+        pub pods_given_back: Counter,
+        /// Pods that are surged, other than by a drain of Berth's
+        pub surged_pods: Gauge,
+        /// How long the oldest of those surges has lasted
+        pub longest_surge_seconds: Gauge,
         /// When the last forecast was made
         pub forecast_timestamp_seconds: Gauge,
         /// Errors of a job, or of one pod, node or pool in it
@@ -58,6 +74,8 @@ impl ControllerMetrics {
             &self.pools_stuck,
             &self.drain_pods_remaining,
             &self.forecast_timestamp_seconds,
+            &self.surged_pods,
+            &self.longest_surge_seconds,
         ] {
             gauge.set(0);
         }

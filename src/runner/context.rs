@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use berth_drain::silent_node::Findings;
+use jiff::Timestamp;
+use tokio::sync::watch;
+
 use super::tasks::Tasks;
 use crate::cluster::events::Events;
 use crate::cluster::lease::LeaderLease;
@@ -15,8 +19,17 @@ pub struct Context {
     pub events: Events,
     pub metrics: Arc<ControllerMetrics>,
     pub tasks: Tasks,
+    /// None unless the job early-replacement is on. Inside, None while the Leases or the nodes can't be seen.
+    pub silence: Option<watch::Receiver<Option<Silence>>>,
     /// The most pods that the sync job changes in a second.
     pub sync_rate: u32,
     /// The ClusterRole that owns the admission policies, and that they are named after.
     pub reserve_role: String,
+}
+
+/// What this replica has last made of the nodes.
+#[derive(Clone)]
+pub struct Silence {
+    pub findings: Findings,
+    pub api_time: Timestamp,
 }

@@ -8,4 +8,5 @@ pub mod job;
 pub mod leader;
 pub mod logging;
 pub mod signals;
+pub mod steady_clock;
 pub mod tasks;

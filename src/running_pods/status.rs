@@ -74,6 +74,7 @@ pub async fn report(
         }
     };
     let (mut snapshot, unread) = reader.read_visiting(visit).await?;
+    snapshot.count_silent_as_down();
     drift::add_predictions(&mut collector, &mut snapshot);
     warnings.splice(..0, drift::add_health(&mut collector, &snapshot, only));
     let about_nodes =

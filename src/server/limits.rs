@@ -2,12 +2,15 @@
 
 const MAX_CONNECTIONS: u64 = 1024;
 const MAX_ADMIN_CONNECTIONS: u64 = 64;
+const MAX_PROBES: u64 = 2000;
 /// File descriptors kept for watches, reloads and the runtime.
 const SPARE_FILES: u64 = 64;
 
 pub struct ConnectionLimits {
     pub webhook: u64,
     pub admin: u64,
+    /// For the controller's probes of nodes.
+    pub probes: u64,
 }
 
 impl ConnectionLimits {
@@ -16,7 +19,11 @@ impl ConnectionLimits {
         let usable = files - SPARE_FILES.min(files / 2);
         let admin = (usable / 8).clamp(2, MAX_ADMIN_CONNECTIONS);
         let webhook = usable.saturating_sub(admin).clamp(2, MAX_CONNECTIONS);
-        Self { webhook, admin }
+        Self {
+            webhook,
+            admin,
+            probes: (usable / 2).clamp(2, MAX_PROBES),
+        }
     }
 }
 
@@ -25,7 +32,7 @@ impl ConnectionLimits {
 fn raise_file_limit() -> u64 {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-    let needed = 2 * MAX_CONNECTIONS;
+    let needed = 4 * MAX_CONNECTIONS;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     if current.is_some_and(|current| current < needed) {
         let _ = setrlimit(
@@ -41,5 +48,5 @@ fn raise_file_limit() -> u64 {
 
 #[cfg(not(unix))]
 fn raise_file_limit() -> u64 {
-    2 * MAX_CONNECTIONS
+    4 * MAX_CONNECTIONS
 }

@@ -38,6 +38,9 @@ pub struct Args {
     /// The webhook configuration's scope, by which Berth tells that a cached namespace is stale
     #[arg(long, default_value = "OptIn")]
     scope: Scope,
+    /// The controller's Lease, in Berth's own namespace, which shows whether the jobs that policies need are running
+    #[arg(long, default_value = "berth-controller", value_name = "NAME")]
+    controller_lease: String,
     /// How long to keep answering after SIGTERM, while endpoints update
     #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = flags::duration)]
     shutdown_delay: Duration,
@@ -121,7 +124,8 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
         ));
     }
 
-    let namespaces = replica.map(|replica| replica::start(&replica, args.scope));
+    let namespaces =
+        replica.map(|replica| replica::start(&replica, args.scope, args.controller_lease));
     bound
         .serve(
             live,

@@ -32,3 +32,15 @@ groups:
         annotations:
           summary: Berth has tainted dead nodes, and their pods are moving. Run `berth forecast --now`.
           runbook: docs/incident.md
+      - alert: BerthNodesSilent
+        expr: max(berth_nodes_silent) > 0 and on () sum(increase(berth_pods_replaced_early_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Nodes have gone silent, and Berth has started replacements for their pods. Run `berth forecast --now`.
+          runbook: docs/incident.md
+      - alert: BerthSurgeNotEnding
+        expr: max(berth_longest_surge_seconds) > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: A pod has been detached from its ReplicaSet for half an hour. `berth status -A` names it.
+          runbook: docs/early-replacement.md

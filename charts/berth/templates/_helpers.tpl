@@ -25,7 +25,9 @@ a default, here and elsewhere, because an upgrade with --reuse-values doesn't se
 {{- range list "drain" "sync" "reserve" "forecast" -}}
 {{- if and $controller.enabled (dig "jobs" . true $controller) }}{{ $on = append $on . }}{{ end -}}
 {{- end -}}
-{{- if and $controller.enabled (dig "jobs" "fastEviction" false $controller) }}{{ $on = append $on "fast-eviction" }}{{ end -}}
+{{- range list "fastEviction" "earlyReplacement" -}}
+{{- if and $controller.enabled (dig "jobs" . false $controller) }}{{ $on = append $on (kebabcase .) }}{{ end -}}
+{{- end -}}
 {{- join "," $on -}}
 {{- end -}}
 

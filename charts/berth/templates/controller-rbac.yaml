@@ -29,24 +29,30 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, replicasets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
   {{- end }}
-  {{- if without $jobs "sync" "forecast" "fast-eviction" }}
+  {{- if or (has "drain" $jobs) (has "reserve" $jobs) }}
   - {apiGroups: [berth.dev], resources: [berthpools/status], verbs: [patch]}
   {{- end }}
   {{- if without $jobs "sync" "reserve" "forecast" }}
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
   {{- end }}
-  {{- if has "drain" $jobs }}
+  {{- if or (has "drain" $jobs) (has "early-replacement" $jobs) }}
+  # A surge.
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get]}
+  {{- end }}
+  {{- if has "early-replacement" $jobs }}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  {{- end }}
+  {{- if has "drain" $jobs }}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get]}
   {{- end }}
   {{- if has "sync" $jobs }}
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
   {{- end }}
-{{- if has "fast-eviction" $jobs }}
+{{- if or (has "fast-eviction" $jobs) (has "early-replacement" $jobs) }}
 ---
 {{ include "berth.grant" (dict "root" . "suffix" "-node-leases" "account" "-controller" "in" "kube-node-lease") }}
 rules:

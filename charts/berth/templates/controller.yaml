@@ -5,11 +5,16 @@
 {{- $replicas := dig "replicas" 1 .Values.controller | int }}
 {{- $metadata := include "berth.podMetadata" (list . "controller") | fromJson }}
 {{- $keys := list "kubernetes.io/hostname" }}
-{{- if contains "fast-eviction" $jobs }}
+{{- range list "fast-eviction" "early-replacement" }}{{ if contains . $jobs }}
 {{- /* One replica must outlive a zone. A forecast finds them by the label. */}}
 {{- if eq $replicas 1 }}{{ $replicas = 2 }}{{ end }}
-{{- $keys = append $keys "topology.kubernetes.io/zone" }}
-{{- $_ := set $metadata.labels "berth.dev/fast-eviction" "true" }}
+{{- $keys = append $keys "topology.kubernetes.io/zone" | uniq }}
+{{- $_ := set $metadata.labels (print "berth.dev/" .) "true" }}
+{{- end }}{{ end }}
+{{- if contains "early-replacement" $jobs }}
+{{- /* A mesh's proxy would answer the probes for every node. */}}
+{{- $_ := mergeOverwrite $metadata (dict "labels" (dict "sidecar.istio.io/inject" "false" "istio.io/dataplane-mode" "none" "kuma.io/sidecar-injection" "disabled")) }}
+{{- $_ := mergeOverwrite $metadata (dict "annotations" (dict "linkerd.io/inject" "disabled" "consul.hashicorp.com/connect-inject" "false")) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment

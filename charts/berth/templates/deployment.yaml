@@ -48,6 +48,9 @@ spec:
             - --admin-listen={{ $host }}:{{ .Values.ports.admin }}
             - --scope={{ .Values.scope }}
             - --cluster-default-seconds={{ include "berth.clusterDefault" . }}
+            {{- if ne (include "berth.name" .) "berth" }}
+            - --controller-lease={{ include "berth.name" . }}-controller
+            {{- end }}
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
             {{- if $selfManaged }}

@@ -16,4 +16,17 @@ spec:
         {{- range .apiServerPorts | default (list 443 6443) }}
         - {protocol: TCP, port: {{ . }}}
         {{- end }}
+{{- if contains "early-replacement" (include "berth.jobs" $) }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{ include "berth.metadata" (list $ "-probes") }}
+spec:
+  podSelector:
+    matchLabels: {{ include "berth.selector" (list $ "controller") }}
+  policyTypes: [Egress]
+  egress:
+    - ports:
+        - {protocol: TCP, port: {{ .kubeletPort | default 10250 }}}
+{{- end }}
 {{- end }}{{ end }}

@@ -16,9 +16,16 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ include "berth.name" . }}]
     verbs: [list, watch, patch]
+  {{- end }}
 ---
 {{ include "berth.grant" (dict "root" . "in" .Release.Namespace) }}
 rules:
+  # It says which of the controller's jobs run.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "berth.name" . }}-controller]
+    verbs: [list, watch]
+  {{- if $selfManaged }}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ include "berth.secretName" . }}]

@@ -22,6 +22,8 @@ pub(super) struct Sibling {
     pub is_unschedulable: bool,
     pub is_detached: bool,
     is_cordoned: bool,
+    /// Berth has tainted its node, and Kubernetes may yet call it Ready.
+    is_silent: bool,
     node: String,
 }
 
@@ -100,6 +102,7 @@ impl Availability {
                 is_unschedulable: pod.unschedulable.is_some(),
                 is_detached: pod.is_detached,
                 is_cordoned: node.is_some_and(|node| node.cordoned),
+                is_silent: node.is_some_and(|node| node.has_silent_taint()),
                 node: node.map(|node| node.name.clone()).unwrap_or_default(),
             };
             pods.insert(pod.uid.clone(), sibling);
@@ -167,7 +170,7 @@ impl Availability {
         pod: &'a DrainPod,
     ) -> impl Iterator<Item = (&'a String, &'a Sibling)> {
         let others = self.pods.iter().filter(|(uid, _)| **uid != pod.uid);
-        others.filter(|(_, sibling)| sibling.is_available)
+        others.filter(|(_, sibling)| sibling.is_available && !sibling.is_silent)
     }
 
     pub fn count_without(&self, pod: &DrainPod) -> usize {

@@ -129,7 +129,7 @@ pub(super) fn owed(
 
 /// The pods that have capacity and are yet to take it: those that are owed, and those that wait for
 /// the scheduler, which this takes out of `snapshot`.
-fn promised(
+pub(super) fn promised(
     snapshot: &mut ClusterSnapshot,
     mut promised: Vec<Arc<Replacement>>,
 ) -> Vec<Arc<Replacement>> {

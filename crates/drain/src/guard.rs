@@ -44,6 +44,7 @@ impl AvailabilityGuard {
                 .is_some_and(|since| has_been_ready_for(*since, self.min_ready_seconds, now));
             if let Some(node) = nodes.get(node)
                 && node.ready
+                && !node.has_silent_taint()
                 && is_available
             {
                 match marker.rival_for(node, uid) {

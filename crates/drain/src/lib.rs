@@ -29,6 +29,7 @@ mod record_update;
 mod replacements;
 mod returning_pods;
 pub mod room_claim;
+pub mod silent_node;
 mod step;
 mod step_clock;
 pub mod surge;

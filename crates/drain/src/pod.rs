@@ -135,6 +135,13 @@ impl DrainPod {
         self.open_surge().is_some()
     }
 
+    /// Whether it has a record that only its cause's rules remove, as a surged pod or as a spare.
+    pub fn has_surge_cause(&self) -> bool {
+        self.surge.as_ref().is_some_and(|record| {
+            record.cause.is_some() && (self.is_surged() || record.spare.is_some())
+        })
+    }
+
     pub fn has_undone_surge(&self) -> bool {
         self.surge
             .as_ref()

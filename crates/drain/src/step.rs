@@ -400,6 +400,8 @@ impl<'a> Decider<'a> {
                 after_hold: false,
             },
             SurgeState::Unwanted => ActionKind::DeleteSurged,
+            // Only its cause gives it back.
+            _ if record.cause.is_some() => return self.wait(pod, WaitReason::Surging),
             _ if self.is_cancelled => ActionKind::UndoSurge(UndoReason::Cancelled),
             SurgeState::Failed(reason) => ActionKind::UndoSurge(reason),
             SurgeState::Waiting => return self.renew_or_wait(pod, held_until, WaitReason::Surging),

@@ -69,6 +69,12 @@ pub enum NoSurge {
     Spread,
     #[error("a surge was tried, and no node came for its replacement")]
     NoNodeCame,
+    #[error("its replacement could be scheduled on the same node")]
+    MayReturn,
+    #[error("it was bound to its node after that was tainted")]
+    BoundLate,
+    #[error("its replacement would preempt another pod")]
+    Preempts,
 }
 
 /// Why an action on a pod failed.

@@ -11,4 +11,3 @@ pub mod gate;
 pub mod outage;
 pub mod report;
 pub mod suggest;
-mod zone_health;

@@ -314,6 +314,17 @@ impl ClusterSnapshot {
         Some(new.map(|(_, pod)| pod).collect())
     }
 
+    /// The pods that have gone since `mark`.
+    pub fn removed_since(&self, mark: Checkpoint) -> impl Iterator<Item = &PodInfo> {
+        self.journal
+            .iter()
+            .skip(mark.0)
+            .filter_map(|undo| match undo {
+                Undo::Removal(id) => Some(self.pod(*id)),
+                _ => None,
+            })
+    }
+
     /// Runs `changes`, and takes back all that they did.
     pub fn simulate<R>(&mut self, changes: impl FnOnce(&mut Self) -> R) -> R {
         let mark = self.mark();

@@ -29,6 +29,7 @@ mod pod_requests;
 mod pod_view;
 mod pod_webhook;
 pub mod preemption;
+pub mod probe_report;
 mod recovery;
 mod replacement;
 pub mod resource_list;
@@ -47,6 +48,7 @@ mod webhooks;
 mod workload;
 mod workload_health;
 mod workload_name;
+pub mod zone_health;
 
 pub use admission::{holds_for_anyone, is_admission_denial};
 pub use cluster_objects::{ClusterObject, ClusterObjects};

@@ -1,9 +1,12 @@
 //! A node, with what it can allocate and what its pods request.
 
+use std::net::SocketAddr;
+
 use berth_admission::model::Node;
 use berth_admission::model::capped_collections::{List, or_default};
 use berth_admission::model::effect::NO_EXECUTE;
 use berth_admission::model::node::NodeView;
+use berth_admission::model::taint::SILENT;
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -24,6 +27,10 @@ pub struct NodeInfo {
     pub allocatable: ResourceList,
     /// When it got the first of its NoExecute taints that has a time.
     pub tainted_at: Option<Timestamp>,
+    /// When Berth tainted it as silent.
+    pub silent_taint_at: Option<Timestamp>,
+    /// As the node says it: its InternalIP, and its kubelet's port.
+    pub kubelet: Option<SocketAddr>,
     pub uid: String,
     pub boot_id: String,
     pub is_of_eks: bool,
@@ -56,6 +63,7 @@ struct TaintTimes {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct TaintTime {
+    key: String,
     effect: String,
     time_added: Option<String>,
 }
@@ -66,6 +74,8 @@ struct Allocatable {
     volumes_attached: Vec<Attachment>,
     allocatable: ResourceList,
     node_info: SystemInfo,
+    addresses: List<Address>,
+    daemon_endpoints: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,6 +92,25 @@ struct Attachment {
     name: String,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Address {
+    #[serde(rename = "type")]
+    kind: String,
+    address: String,
+}
+
+impl Allocatable {
+    fn kubelet(&self) -> Option<SocketAddr> {
+        let internal = self.addresses.iter().find(|one| one.kind == "InternalIP")?;
+        let port = self.daemon_endpoints["kubeletEndpoint"]["Port"].as_u64()?;
+        Some(SocketAddr::new(
+            internal.address.parse().ok()?,
+            port.try_into().ok()?,
+        ))
+    }
+}
+
 impl NodeInfo {
     pub fn parse(json: &str) -> serde_json::Result<Self> {
         let view: AllocatableView = serde_json::from_str(json)?;
@@ -92,9 +121,12 @@ impl NodeInfo {
             .filter(|taint| taint.effect == NO_EXECUTE)
             .filter_map(|taint| taint.time_added.as_ref()?.parse().ok())
             .min();
+        let silent_taint = view.spec.taints.iter().find(|taint| taint.key == SILENT);
         let node: NodeView<'_> = serde_json::from_str(json)?;
         Ok(Self {
             node: Node::from(&node),
+            kubelet: view.status.kubelet(),
+            silent_taint_at: silent_taint.and_then(|taint| taint.time_added.as_ref()?.parse().ok()),
             uid: node.metadata.uid.to_string(),
             is_of_eks: view.status.node_info.kubelet_version.contains("-eks-"),
             boot_id: view.status.node_info.boot_id,

@@ -14,6 +14,7 @@ use crate::needs::WorkloadNeeds;
 use crate::node_info::NodeId;
 use crate::pod_requests;
 use crate::pod_view::SchedulerView;
+use crate::probe_report;
 use crate::replacement::Replacement;
 use crate::scheduling_requirements::SchedulingRequirements;
 use crate::workload::Workloads;
@@ -46,6 +47,10 @@ pub struct PodInfo {
     pub unschedulable: Option<Box<str>>,
     pub unschedulable_since: Option<Timestamp>,
     pub(super) started: Option<Timestamp>,
+    /// When it got its node, unless a kubelet has started it since.
+    pub bound_at: Option<Timestamp>,
+    /// On a pod of Berth's controller: how many nodes don't answer its probes.
+    pub unanswered_probes: Option<u32>,
     /// When its grace period ends, if it is being deleted.
     pub deletion: Option<Timestamp>,
     /// Its node, or the one that the scheduler is clearing for it.
@@ -118,6 +123,12 @@ impl PodInfo {
 
             ready: status.is_ready(),
             started: view.status.start_time.parse().ok(),
+            bound_at: status
+                .bound_at()
+                .filter(|_| view.status.start_time.is_empty()),
+            unanswered_probes: metadata
+                .annotation(probe_report::ANNOTATION)
+                .and_then(|text| probe_report::read(&text)),
             unschedulable: status.unschedulable().map(Box::from),
             unschedulable_since: status.unschedulable_since(),
             deletion: metadata.deletion_timestamp.parse().ok(),

@@ -108,9 +108,12 @@ fn prune(pod: &mut Value) {
                 .all(|kind| volume.get(kind).is_none())
         });
     }
+    // A pod that a kubelet has started was bound while its node was alive.
+    let is_unstarted = pod["status"]["startTime"].is_null();
     if let Some(conditions) = items(pod, "/status/conditions") {
         conditions.retain(|condition| {
-            condition["reason"] == "Unschedulable"
+            (condition["type"] == "PodScheduled" && is_unstarted)
+                || condition["reason"] == "Unschedulable"
                 || CONDITIONS.iter().any(|kind| condition["type"] == *kind)
         });
     }

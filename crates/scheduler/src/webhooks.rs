@@ -5,6 +5,7 @@ use berth_admission::webhook_configuration::{
     PODS_ENTRY, WebhookConfiguration, WebhookEntry, is_webhook,
 };
 
+use crate::NodeId;
 use crate::cluster_snapshot::ClusterSnapshot;
 use crate::node_info::PodId;
 use crate::pod_webhook::{Coverage, PodWebhook, WebhookState};
@@ -97,6 +98,33 @@ impl ClusterSnapshot {
                 && !webhook.endpoints.iter().any(is_a_stand_in)
         })?;
         Some(&found.name)
+    }
+
+    /// Takes nodes for dead that Kubernetes has not marked yet, and so the webhooks that ran only
+    /// there. No simulation takes that back.
+    pub fn count_as_down(&mut self, nodes: &[NodeId]) {
+        for id in nodes {
+            self.edit_node(*id, |node| node.ready = false);
+        }
+        let mut webhooks = std::mem::take(&mut self.webhooks);
+        for webhook in webhooks
+            .iter_mut()
+            .filter(|webhook| !webhook.endpoints.is_empty())
+        {
+            webhook.endpoints.retain(|id| self.serves(*id));
+            if webhook.endpoints.is_empty() {
+                webhook.state = WebhookState::Down;
+            }
+        }
+        self.webhooks = webhooks;
+    }
+
+    /// The same for the nodes that Berth has tainted as silent.
+    pub fn count_silent_as_down(&mut self) {
+        let silent = self
+            .node_infos()
+            .filter(|(_, info)| info.node.ready && info.node.has_silent_taint());
+        self.count_as_down(&Vec::from_iter(silent.map(|(id, _)| id)));
     }
 
     pub fn is_endpoint(&self, id: PodId) -> bool {

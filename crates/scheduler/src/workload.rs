@@ -170,7 +170,7 @@ impl Workload {
         };
         let is_updating =
             !status.update_revision.is_empty() && status.updated_replicas < status.replicas;
-        let surge = &spec.strategy["rollingUpdate"]["maxSurge"];
+
         let mut controller = Self {
             uid: metadata.uid.to_string(),
             replica_sets: BTreeMap::new(),
@@ -190,7 +190,7 @@ impl Workload {
             failure: holding("ReplicaFailure").map(|condition| condition.message.clone()),
             podless: (!is_idle && status.replicas == 0).then(|| json.into()),
             generation: metadata.generation.unwrap_or(0),
-            may_surge: spec.strategy["type"] != "Recreate" && *surge != 0 && *surge != "0%",
+            may_surge: Self::allows_a_surge(&spec.strategy),
             is_parallel: spec.pod_management_policy == "Parallel",
             first_ordinal: count(&spec.ordinals["start"]),
             job: job.rules(status.failed),
@@ -214,6 +214,12 @@ impl Workload {
             controller.uid.clear();
         }
         Ok((name, controller))
+    }
+
+    /// Whether a Deployment with this `strategy` lets one more pod run than it wants.
+    pub fn allows_a_surge(strategy: &serde_json::Value) -> bool {
+        let surge = &strategy["rollingUpdate"]["maxSurge"];
+        strategy["type"] != "Recreate" && *surge != 0 && *surge != "0%"
     }
 
     /// Why admission refuses its pods, unless for a quota or a webhook that is down. Those may pass.

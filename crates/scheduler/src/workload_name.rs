@@ -77,6 +77,10 @@ impl WorkloadName {
         self.replaces() == Some(Replaces::WhenGone)
     }
 
+    pub fn is_deployment(&self) -> bool {
+        self.group.is_empty() && self.kind == "Deployment"
+    }
+
     /// Whether it can be down. A Job or a bare pod can't.
     pub fn is_service(&self) -> bool {
         match owners::find(&self.group, &self.kind) {

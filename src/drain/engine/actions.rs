@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use berth_drain::surge::record::SurgeRecord;
 use berth_drain::{
     ActionError, ActionKind, ActionResult, DrainPod, EvictionOptions, PodAction, ReadyPods, Removal,
 };
 use berth_scheduler::WorkloadName;
 use futures::StreamExt;
 use futures::future::join_all;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, Preconditions};
 use tokio::sync::Semaphore;
@@ -128,7 +130,8 @@ async fn run(cluster: &Cluster, options: &EvictionOptions, action: &PodAction) -
             return Ok(Some(Removal::Evicted));
         }
         ActionKind::BeginSurge { ref known, until } => {
-            surge::begin(cluster, pod, known, until).await?
+            let record = SurgeRecord::of_drain(known, until, Timestamp::now());
+            surge::begin(cluster, pod, record).await?
         }
         ActionKind::RenewSurge { until } => surge::renew(cluster, pod, until).await?,
         ActionKind::UndoSurge(ref reason) => surge::undo(cluster, pod, reason).await?,

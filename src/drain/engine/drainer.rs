@@ -23,6 +23,7 @@ use super::{actions, afresh};
 use crate::cluster::changes::Changes;
 use crate::cluster::{ClusterError, nodes, pods};
 use crate::snapshot::cached::CachedSnapshot;
+use crate::surge::{self, drain_pod};
 
 /// How often a step reads afresh, if each reading makes its decision rest on something else.
 const MOST_READINGS: usize = 3;
@@ -423,32 +424,15 @@ pub async fn cancel_surges(
     act(model, &options, step, &StillWanted::Always, recent).await
 }
 
-/// Those with the note of an undone surge too.
+/// Those that a drain has surged, and those with the note of an undone surge.
 fn surged_pods(
     model: &CachedSnapshot,
     is_chosen: &(dyn Fn(&DrainPod) -> bool + Sync),
 ) -> Result<Vec<DrainPod>, ClusterError> {
-    let mut chosen = Vec::new();
-    for pod in model
-        .cache
-        .pods()
-        .current()?
-        .values()
-        .flat_map(|pod| pod.as_ref())
-    {
-        if pod.has_surge_record {
-            let pod = drain_pod(&pod.json);
-            let is_ours = pod.is_surged() || pod.has_undone_surge();
-            chosen.extend((is_ours && pod.is_at_stake() && is_chosen(&pod)).then_some(pod));
-        }
-    }
-    chosen.sort_by(|a, b| a.uid.cmp(&b.uid));
-    Ok(chosen)
-}
-
-/// One that can't be read is still there, and is named.
-fn drain_pod(json: &str) -> DrainPod {
-    pods::view(json, DrainPod::of).unwrap_or_else(|cause| {
-        DrainPod::unreadable(&serde_json::from_str(json).unwrap_or_default(), &cause)
-    })
+    let mut pods = surge::with_a_record(&model.cache)?;
+    pods.retain(|pod| {
+        let is_ours = (pod.is_surged() && !pod.has_surge_cause()) || pod.has_undone_surge();
+        is_ours && pod.is_at_stake() && is_chosen(pod)
+    });
+    Ok(pods)
 }

@@ -28,6 +28,8 @@ pub(super) struct Context {
     pub snapshot: Sender<Option<Arc<PolicySnapshot>>>,
     pub rights: Sender<EnrollmentRights>,
     pub refusals: Sender<Refusals>,
+    /// The name of the controller's Lease.
+    pub controller_lease: String,
 }
 
 impl Context {
@@ -49,7 +51,7 @@ impl Context {
     }
 }
 
-pub fn start(replica: &Replica, scope: Scope) -> Arc<Namespaces> {
+pub fn start(replica: &Replica, scope: Scope, controller_lease: String) -> Arc<Namespaces> {
     let watcher = replica.watcher();
     let resources = |kind| watcher.all(Collection::of(kind), Stored::parser(kind));
     let context = Arc::new(Context {
@@ -61,6 +63,7 @@ pub fn start(replica: &Replica, scope: Scope) -> Arc<Namespaces> {
         snapshot: Sender::default(),
         rights: Sender::default(),
         refusals: Sender::default(),
+        controller_lease,
     });
     let tasks = &replica.live.tasks;
 

@@ -8,6 +8,7 @@ mod jobs;
 mod live_pool_counts;
 mod namespaces;
 mod policy_snapshot;
+mod running_jobs;
 mod shared;
 mod stale_drained;
 mod status;

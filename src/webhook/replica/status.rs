@@ -16,6 +16,7 @@ use super::enrollment_rights::EnrollmentRights;
 use super::jobs::Context;
 use super::live_pool_counts::LivePoolCounts;
 use super::policy_snapshot::PolicySnapshot;
+use super::running_jobs::RunningJobs;
 use super::unreported_pools::UnreportedPools;
 use super::{Replica, stale_drained};
 use crate::cluster::berth_resources::Stored;
@@ -26,6 +27,8 @@ use crate::runner::backoff::Backoff;
 use crate::runner::job::{Job, JobOutcome};
 
 const RETRY: Duration = Duration::from_secs(1);
+/// The controller's Lease changes too often to be a trigger.
+const JOBS_INTERVAL: Duration = Duration::from_secs(2);
 const CONCURRENT_WRITES: usize = 4;
 /// Of writes that change only a pool's counts, which nodes that flap would cause without end.
 const RECOUNTS_IN_A_PASS: usize = 4;
@@ -86,6 +89,7 @@ pub(super) struct StatusJob {
     repeats: RepeatedWrites,
     unattended: UnreportedPools,
     kept: LivePoolCounts,
+    running_jobs: RunningJobs,
     last_turn: String,
 }
 
@@ -127,12 +131,19 @@ impl Job<Context> for StatusJob {
             counts = Some(&self.kept.counts);
         }
         let unattended = self.unattended.overdue(snapshot.stored());
+        let needs_jobs = set
+            .policies()
+            .any(|policy| !policy.spec.needed_jobs().is_empty());
+        let running = needs_jobs
+            .then(|| self.running_jobs.read(replica, &context.controller_lease))
+            .flatten();
         let mut due = writes_due(
             &snapshot,
             counts,
             context.node_facts(set).as_ref(),
             &rights,
             &unattended,
+            running.as_deref(),
         );
         has_work |= !due.is_empty() || self.unattended.is_waiting();
 
@@ -145,7 +156,12 @@ impl Job<Context> for StatusJob {
         futures::stream::iter(due)
             .for_each_concurrent(CONCURRENT_WRITES, |due| write(replica, due))
             .await;
-        Ok(JobOutcome::again_in(has_work.then_some(RETRY)))
+        let next_in = if has_work {
+            Some(RETRY)
+        } else {
+            needs_jobs.then_some(JOBS_INTERVAL)
+        };
+        Ok(JobOutcome::again_in(next_in))
     }
 }
 
@@ -155,12 +171,19 @@ fn writes_due<'a>(
     nodes: Option<&NodeFacts>,
     enrollment: &EnrollmentRights,
     unattended: &[(String, ControllerCondition)],
+    running_jobs: Option<&[String]>,
 ) -> Vec<StatusWrite<'a>> {
     let mut due = Vec::new();
     for item in snapshot.stored() {
         let mut wanted = match &item.content {
             Ok(BerthResource::Policy(policy)) => {
-                health::of_policy(policy, &snapshot.set, counts, nodes)
+                let mut status = health::of_policy(policy, &snapshot.set, counts, nodes);
+                status.common.conditions.extend(health::jobs_running(
+                    policy,
+                    running_jobs,
+                    &item.status,
+                ));
+                status
             }
             Ok(BerthResource::Pool(pool)) => health::of_pool(pool, counts, enrollment.permitted()),
             Err(problem) => health::of_invalid(problem),

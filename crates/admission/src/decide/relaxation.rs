@@ -79,7 +79,9 @@ impl HardSpread<'_> {
         let down_for = node.changed_at.map_or(i64::MAX, |at| {
             (now.duration_since(at) + CLOCK_SKEW).as_secs()
         });
-        node.is_fenced() || failure.evicts_after(self.tolerations) <= Wait::Seconds(down_for)
+        node.is_fenced()
+            || (node.is_marked_down()
+                && failure.evicts_after(self.tolerations) <= Wait::Seconds(down_for))
     }
 
     /// Whether a domain that would still count has a node that would not, and that may hold a sibling.

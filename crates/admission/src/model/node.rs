@@ -10,6 +10,7 @@ use super::effect::NO_SCHEDULE;
 use super::metadata::MetadataView;
 use super::status::StatusView;
 use super::taint::NOT_READY;
+use super::taint::SILENT;
 use super::taint::{OUT_OF_SERVICE, UNREACHABLE, UNSCHEDULABLE};
 use super::{Labelled, Labels, Patch, Taint, Toleration, Wait, strict};
 
@@ -21,6 +22,12 @@ pub const TOPOLOGY_LABELS: [&str; 4] = [
     "topology.kubernetes.io/region",
     "failure-domain.beta.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/region",
+];
+/// Karpenter's, before and since its 1.0, and the cluster autoscaler's. Neither tool cordons.
+const DRAINERS_TAINTS: [&str; 3] = [
+    "karpenter.sh/disruption",
+    "karpenter.sh/disrupted",
+    "ToBeDeletedByClusterAutoscaler",
 ];
 pub const CONTROL_PLANE_LABELS: [&str; 2] = [
     "node-role.kubernetes.io/control-plane",
@@ -139,8 +146,26 @@ impl Node {
         self.taints.push(Taint::new(UNREACHABLE, NO_SCHEDULE));
     }
 
-    /// Whether it has run, and Kubernetes has marked it as failed.
+    /// As kubectl, a cloud's upgrade, Karpenter or the cluster autoscaler marks it.
+    pub fn is_being_drained(&self) -> bool {
+        self.cordoned
+            || self
+                .taints
+                .iter()
+                .any(|taint| DRAINERS_TAINTS.contains(&taint.key.as_str()))
+    }
+
+    pub fn has_silent_taint(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == SILENT)
+    }
+
+    /// Whether it has run, and Kubernetes or Berth has marked it as failed.
     pub fn is_down(&self) -> bool {
+        self.is_marked_down() || self.has_silent_taint()
+    }
+
+    /// The same, by Kubernetes alone.
+    pub fn is_marked_down(&self) -> bool {
         let marks = |taint: &Taint| {
             [NOT_READY, UNREACHABLE].contains(&taint.key.as_str())
                 && (taint.evicts() || !self.ready)

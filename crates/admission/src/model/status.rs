@@ -47,6 +47,12 @@ impl StatusView<'_> {
             .ok()
     }
 
+    /// When it got its node.
+    pub fn bound_at(&self) -> Option<Timestamp> {
+        let is_binding = |c: &&ConditionView<'_>| c.kind == "PodScheduled" && c.status == "True";
+        self.conditions.iter().find(is_binding)?.since.parse().ok()
+    }
+
     pub fn resize_is_infeasible(&self) -> bool {
         self.condition("PodResizePending", "Infeasible").is_some()
     }

@@ -20,6 +20,10 @@ pub const PID_PRESSURE: &str = "node.kubernetes.io/pid-pressure";
 pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 pub const NETWORK_UNAVAILABLE: &str = "node.kubernetes.io/network-unavailable";
 
+/// Berth's own, on a node that seems dead. The prefix keeps the cluster autoscaler from copying it
+/// into its idea of a new node.
+pub const SILENT: &str = "status-taint.cluster-autoscaler.kubernetes.io/berth-silent";
+
 /// Keys that the node lifecycle controller adds and removes as a node's state changes.
 pub const LIFECYCLE_KEYS: [&str; 7] = [
     NOT_READY,
@@ -67,6 +71,10 @@ impl Taint {
         }
     }
 
+    pub fn silent() -> Self {
+        Self::new(SILENT, NO_SCHEDULE)
+    }
+
     /// A node holds at most one taint for each key and effect.
     pub fn shares_slot(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect
@@ -80,8 +88,9 @@ impl Taint {
         self.effect != PREFER_NO_SCHEDULE
     }
 
+    /// Whether it comes and goes with the node's state.
     pub fn is_lifecycle(&self) -> bool {
-        LIFECYCLE_KEYS.contains(&self.key.as_str())
+        LIFECYCLE_KEYS.contains(&self.key.as_str()) || self.key == SILENT
     }
 
     pub fn tolerated_by(&self, tolerations: &[Toleration<'_>]) -> bool {

@@ -19,6 +19,8 @@ pub const API_VERSION: &str = "berth.dev/v1";
 pub const MAX_SECONDS: i64 = 31_536_000;
 /// It takes so long to tell a dead node from a late renewal.
 pub const SOONEST_REPLACEMENT: i64 = 15;
+/// The controller's job that carries out `replaceAfterSeconds`.
+pub const EARLY_REPLACEMENT: &str = "early-replacement";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Kind {
@@ -227,6 +229,16 @@ impl PolicySpec {
     pub fn spreads(&self) -> impl Iterator<Item = &SpreadSettings> {
         self.all_settings()
             .filter_map(|settings| settings.spread.as_ref())
+    }
+
+    /// The controller's jobs without which some of its settings do nothing.
+    pub fn needed_jobs(&self) -> Vec<&'static str> {
+        let replaces = self.all_settings().any(|settings| {
+            settings
+                .replace_after_seconds
+                .is_some_and(|after| after != SurgeSeconds::Never)
+        });
+        Vec::from_iter(replaces.then_some(EARLY_REPLACEMENT))
     }
 
     /// The settings of each component, then the defaults.

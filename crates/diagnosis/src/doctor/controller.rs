@@ -1,9 +1,14 @@
 //! Whether the controller does what the pools ask of it.
 
+use berth_admission::model::Node;
+use berth_admission::model::taint::SILENT;
 use berth_admission::policy::{PolicySet, Pool, PoolStatus};
 use berth_admission::reserve::ReservationRecord;
+use berth_admission::shell;
+use berth_admission::wording::listed;
 
 use super::Check;
+use crate::health::JOBS_RUNNING;
 use crate::health::{ControllerCondition, drained};
 
 pub fn controller_conditions(pool: &Pool, status: &PoolStatus, generation: i64) -> Vec<Check> {
@@ -49,4 +54,47 @@ pub fn reservations(set: &PolicySet, records: &[ReservationRecord]) -> Vec<Check
         });
     }
     checks
+}
+
+/// None unless the policy says that a job which it needs is not running.
+pub fn policy_jobs(name: &str, status: &PoolStatus) -> Option<Check> {
+    let mut conditions = status.common.conditions.iter();
+    let lacking = conditions.find(|found| found.kind == JOBS_RUNNING && found.status == "False")?;
+    Some(Check::failed(
+        "jobs",
+        format!("policy {name}: {}", lacking.message),
+    ))
+}
+
+/// `reports` has what each ready replica of the job early-replacement says of its probes.
+pub fn early_replacement(reports: &[Option<u32>], nodes: &[Node]) -> Option<Check> {
+    const NAME: &str = "silent nodes";
+    if reports.is_empty() {
+        let left = listed(
+            nodes
+                .iter()
+                .filter(|node| node.has_silent_taint())
+                .map(|node| &node.name),
+        );
+        let command = shell::inline(format_args!("kubectl taint node NODE {SILENT}-"));
+        return (!left.is_empty()).then(|| Check::failed(NAME, format!("no ready controller has the job early-replacement, and its taint is still on {left}; run {command}")));
+    }
+    let live = nodes.iter().filter(|node| !node.is_down()).count();
+    Some(match reports.iter().flatten().max() {
+        None => Check::not_made(
+            NAME,
+            "the controller has not yet said whether nodes answer its probes",
+        ),
+        Some(0) => Check::ok(
+            NAME,
+            format!("{live} of {live} live nodes answer the controller's probes"),
+        ),
+        Some(unanswered) => Check::warning(
+            NAME,
+            format!(
+                "{} of {live} live nodes answer the controller's probes, and the death of any other shows only when Kubernetes marks it; let the controller's pods reach the kubelets' port",
+                live.saturating_sub(*unanswered as usize)
+            ),
+        ),
+    })
 }

@@ -2,6 +2,7 @@
 
 use berth_admission::model::pod::PodRef;
 use berth_admission::shell;
+use berth_drain::surge::record::SurgeCause;
 use berth_drain::{DrainPod, surge};
 use berth_scheduler::needs::WorkloadNeeds;
 use berth_scheduler::{ClusterSnapshot, WorkloadName};
@@ -28,7 +29,19 @@ pub fn no_policy_warning() -> Finding {
 pub fn surge_warning(pod: PodRef<'_>) -> Option<Finding> {
     pod.metadata.annotation(surge::ANNOTATION)?;
     let pod = Some(DrainPod::of(pod)).filter(|pod| pod.is_at_stake() && !pod.has_undone_surge())?;
-    let message = if pod.is_surged() {
+    let cause = pod
+        .surge
+        .as_ref()
+        .and_then(|record| record.cause)
+        .filter(|_| pod.has_surge_cause());
+    let message = if cause.is_some() && !pod.is_surged() {
+        "Berth has lowered its deletion cost, so that its ReplicaSet drops it for a pod that has come back. If it stays, the controller undoes that".into()
+    } else if cause == Some(SurgeCause::SilentNode) {
+        format!(
+            "it is surged, as its node {} went silent, and the controller gives it back once that has returned. With no controller, delete it once its replacement is ready",
+            pod.node
+        )
+    } else if pod.is_surged() {
         format!(
             "it is surged, so no rollout of {} replaces it. If no drain is running, the controller ends that, \
              and so does {}",

@@ -71,6 +71,42 @@ pub fn of_policy(
     with(conditions)
 }
 
+pub const JOBS_RUNNING: &str = "JobsRunning";
+
+/// None if the policy needs no job. While `running` is unknown, what is `stored` stands.
+pub fn jobs_running(
+    policy: &Policy,
+    running: Option<&[String]>,
+    stored: &PoolStatus,
+) -> Option<Condition> {
+    let needed = Some(policy.spec.needed_jobs()).filter(|jobs| !jobs.is_empty())?;
+    let Some(running) = running else {
+        let stored = stored
+            .common
+            .conditions
+            .iter()
+            .find(|found| found.kind == JOBS_RUNNING)?;
+        return Some(stored.clone());
+    };
+    let missing = listed(
+        needed
+            .iter()
+            .filter(|job| !running.iter().any(|name| name == *job)),
+    );
+    Some(if missing.is_empty() {
+        condition(
+            JOBS_RUNNING,
+            Reason::Running,
+            &format!("the controller runs {}", listed(needed)),
+        )
+    } else {
+        let message = format!(
+            "no controller runs {missing}, which its settings need; set the chart's controller.enabled, and switch that on in controller.jobs"
+        );
+        condition(JOBS_RUNNING, Reason::NoController, &message)
+    })
+}
+
 fn spread_keys(missing: &[String]) -> Condition {
     const KIND: &str = "SpreadKeysPresent";
     if !missing.is_empty() {

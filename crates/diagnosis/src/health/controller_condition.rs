@@ -95,6 +95,8 @@ pub fn split(status: &PoolStatus) -> (PoolStatus, Vec<Condition>) {
     let order = [
         "Ready",
         "PoolsAvailable",
+        "SpreadKeysPresent",
+        "JobsRunning",
         "HasNodes",
         "Enrolled",
         "Drained",

@@ -31,6 +31,7 @@ pub enum ConditionReason {
     Enforced,
     Audit,
     Rejected,
+    Running,
 }
 
 impl ConditionReason {
@@ -45,6 +46,7 @@ impl ConditionReason {
             Enrolled,
             Drained,
             Enforced,
+            Running,
         ]
         .contains(&self)
     }

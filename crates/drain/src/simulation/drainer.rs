@@ -387,7 +387,7 @@ impl Drainer {
         let deployment = from_value(objects::owner(cluster, pod.workload)).unwrap();
         let replicas = cluster.workloads[pod.workload].replica_sets[pod.revision];
         let set = from_value(json!({"metadata": {"uid": record.owner.uid}, "spec": {"selector": {}, "replicas": replicas}})).unwrap();
-        let wanted = patch::wanted_by(record, &deployment, Some(&set))?;
+        let wanted = patch::wanted_by(&record.owner.uid, &deployment, Some(&set))?;
         let pods = cluster
             .pods_of(pod.workload)
             .map(|pod| from_value(objects::pod(cluster, pod)).unwrap());

@@ -1,8 +1,11 @@
 //! Starting a pod's replacement first: the pod is detached from its ReplicaSet and serves on.
 
+pub mod ending;
 pub mod patch;
 pub mod record;
 mod rules;
 
 pub use record::ANNOTATION;
-pub(crate) use rules::{SurgeState, check, state, undone};
+pub(crate) use rules::{
+    SurgeState, check, could_break_spread, may_get_a_node, second_copy, state, undone,
+};

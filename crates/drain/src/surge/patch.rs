@@ -2,34 +2,57 @@
 //! while Services still send it traffic.
 
 use berth_admission::model::metadata::HASH_LABEL;
+use berth_scheduler::Workload;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
 use super::record::Generations;
+use super::record::Spare;
 use super::record::{ANNOTATION, SurgeRecord, VERSION};
 use crate::action::UndoReason;
 use crate::step_clock::has_been_ready_for;
 use crate::wait_reasons::ActionError;
 
+const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
+fn annotation<'p>(pod: &'p Pod, key: &str) -> Option<&'p String> {
+    pod.metadata.annotations.as_ref()?.get(key)
+}
+
+/// None unless Berth has lowered the pod's deletion cost.
+pub(crate) fn spare_of(pod: &Pod) -> Option<Spare> {
+    SurgeRecord::parse(annotation(pod, ANNOTATION)?)?.spare
+}
+
+/// The merge patch that makes `pod` the one to go, once the pod of `surge` is back in their ReplicaSet.
+pub(crate) fn mark_spare(pod: &Pod, surge: &SurgeRecord) -> Value {
+    let cost = annotation(pod, DELETION_COST).cloned();
+    let note = SurgeRecord {
+        hash: String::new(),
+        spare: Some(Spare { cost }),
+        ..surge.clone()
+    };
+    let mut patch = annotate(pod, Some(note));
+    patch["metadata"]["annotations"][DELETION_COST] = i32::MIN.to_string().into();
+    patch
+}
+
 /// None unless the pod is surged.
 pub fn record_of(pod: &Pod) -> Option<SurgeRecord> {
-    let record = SurgeRecord::parse(pod.metadata.annotations.as_ref()?.get(ANNOTATION)?)?;
+    let record = SurgeRecord::parse(annotation(pod, ANNOTATION)?)?;
     let mut owners = pod.metadata.owner_references.iter().flatten();
     let is_detached =
         owners.any(|owner| owner.controller == Some(true) && owner.kind == "Deployment");
     (is_detached && record.is_open()).then_some(record)
 }
 
-/// The merge patch that detaches `pod`. None unless a ReplicaSet controls it.
-pub fn detach(
-    pod: &Pod,
-    deployment: &Deployment,
-    known: &[String],
-    until: Option<i64>,
-    now: Timestamp,
-) -> Option<Value> {
+/// The merge patch that detaches `pod`. None unless a ReplicaSet controls it, and its Deployment allows a surge.
+pub fn detach(pod: &Pod, deployment: &Deployment, record: SurgeRecord) -> Option<Value> {
+    if !may_surge(deployment) {
+        return None;
+    }
     let mut owners = pod.metadata.owner_references.clone()?;
     let controller = owners
         .iter_mut()
@@ -37,13 +60,9 @@ pub fn detach(
     // Where OwnerReferencesPermissionEnforcement is on, setting this takes a right to the owner.
     controller.block_owner_deletion = None;
     let record = SurgeRecord {
-        v: VERSION,
         hash: pod.metadata.labels.as_ref()?.get(HASH_LABEL)?.clone(),
         owner: controller.clone(),
-        known: known.to_vec(),
-        since: now.as_second(),
-        until: Some(until.unwrap_or(0)),
-        ..SurgeRecord::default()
+        ..record
     };
     // An orphan could be adopted by a stranger, and would outlive its Deployment.
     controller.kind = "Deployment".into();
@@ -94,12 +113,26 @@ fn edit(pod: &Pod, hash: Option<&str>, owners: Value, record: Option<SurgeRecord
     patch
 }
 
-/// The merge patch that replaces the record, or removes it.
+/// The merge patch that replaces the record, or removes it. A spare gets its own cost back.
 pub fn annotate(pod: &Pod, record: Option<SurgeRecord>) -> Value {
-    json!({"metadata": {
-        "resourceVersion": pod.metadata.resource_version,
-        "annotations": {ANNOTATION: record.map(|record| record.encode())},
-    }})
+    let mut annotations = json!({ANNOTATION: record.map(|record| record.encode())});
+    if let Some(Spare { cost }) = spare_of(pod) {
+        annotations[DELETION_COST] = cost.into();
+    }
+    json!({"metadata": {"resourceVersion": pod.metadata.resource_version, "annotations": annotations}})
+}
+
+pub(crate) fn may_surge(deployment: &Deployment) -> bool {
+    let strategy = deployment.spec.as_ref().map(|spec| &spec.strategy);
+    Workload::allows_a_surge(&json!(strategy))
+}
+
+pub(crate) fn min_ready_seconds(deployment: &Deployment) -> u32 {
+    let seconds = deployment
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.min_ready_seconds);
+    u32::try_from(seconds.unwrap_or(0)).unwrap_or(0)
 }
 
 /// Its ReplicaSet would drop the replacement for it, and keep a pod that may never serve again.
@@ -114,9 +147,9 @@ pub fn check_serves(pod: &Pod, is_node_ready: bool) -> Result<(), ActionError> {
     }
 }
 
-/// How many pods the surged pod's old ReplicaSet wants. Fails if it would delete the pod at once.
+/// How many pods a surged pod's old ReplicaSet, of `uid`, wants. Fails if it would delete the pod at once.
 pub fn wanted_by(
-    record: &SurgeRecord,
+    uid: &str,
     deployment: &Deployment,
     replica_set: Option<&ReplicaSet>,
 ) -> Result<usize, ActionError> {
@@ -127,8 +160,7 @@ pub fn wanted_by(
     if observed < deployment.metadata.generation {
         return Err(ActionError::Outdated);
     }
-    let replica_set =
-        replica_set.filter(|set| set.metadata.uid.as_ref() == Some(&record.owner.uid));
+    let replica_set = replica_set.filter(|set| set.metadata.uid.as_deref() == Some(uid));
     let wanted = replica_set
         .and_then(|set| set.spec.as_ref()?.replicas)
         .unwrap_or(0);
@@ -159,11 +191,7 @@ pub fn make_room<'p>(
     if ready.len() < wanted {
         return Ok(None);
     }
-    let seconds = deployment
-        .spec
-        .as_ref()
-        .and_then(|spec| spec.min_ready_seconds);
-    let seconds = u32::try_from(seconds.unwrap_or(0)).unwrap_or(0);
+    let seconds = min_ready_seconds(deployment);
     let spare = ready
         .iter()
         .find(|(_, since)| !has_been_ready_for(*since, seconds, now));
@@ -176,7 +204,7 @@ pub fn make_room<'p>(
 }
 
 /// None if it is not Ready, and inside None if it doesn't say since when.
-fn ready_since(pod: &Pod) -> Option<Option<Timestamp>> {
+pub(crate) fn ready_since(pod: &Pod) -> Option<Option<Timestamp>> {
     let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
     let ready =
         conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True")?;
@@ -245,7 +273,7 @@ mod tests {
                 "metadata: {{uid: {uid}}}, spec: {{selector: {{}}, replicas: {replicas}}}"
             ));
             let deployment = parsed(fields);
-            let found = wanted_by(&record, &deployment, Some(&set))
+            let found = wanted_by(&record.owner.uid, &deployment, Some(&set))
                 .and_then(|wanted| make_room(&record, &deployment, wanted, &pods, now()));
             assert_eq!(
                 found.map(|first| first.is_some()).map_err(drop),

@@ -1,6 +1,7 @@
 //! When a Deployment's pod gets its replacement first, and when that surge is over.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use berth_admission::policy::Downtime;
@@ -36,6 +37,29 @@ pub(crate) fn undone<'p>(
     (context.options.surge && is_current).then_some(record)
 }
 
+/// The replacement of a Deployment's pod, unless its strategy or a volume rules out two copies.
+pub(crate) fn second_copy(
+    id: PodId,
+    snapshot: &ClusterSnapshot,
+) -> Result<Arc<Replacement>, NoSurge> {
+    let pod = snapshot.pod(id);
+    let (Some(deployment), Some(next)) = (snapshot.objects.workloads.get(&pod.workload), &pod.next)
+    else {
+        return Err(NoSurge::Unread);
+    };
+    if !deployment.may_surge {
+        return Err(NoSurge::Strategy);
+    }
+    match snapshot
+        .objects
+        .storage
+        .single_node_claim(&next.requirements)
+    {
+        Some(claim) => Err(NoSurge::Volume(claim.into())),
+        None => Ok(next.clone()),
+    }
+}
+
 /// Fails if two copies of the pod must not run at once, or can't.
 pub(crate) fn check(
     pod: &DrainPod,
@@ -49,20 +73,8 @@ pub(crate) fn check(
     if !context.options.surge {
         return Err(NoSurge::NotAskedFor);
     }
-    let deployment = snapshot.objects.workloads.get(&pod.workload);
-    let (Some(deployment), Some(id), Some(next)) = (deployment, pod.id, &pod.next) else {
-        return Err(NoSurge::Unread);
-    };
-    if !deployment.may_surge {
-        return Err(NoSurge::Strategy);
-    }
-    if let Some(claim) = snapshot
-        .objects
-        .storage
-        .single_node_claim(&next.requirements)
-    {
-        return Err(NoSurge::Volume(claim.into()));
-    }
+    let id = pod.id.ok_or(NoSurge::Unread)?;
+    let next = &second_copy(id, snapshot)?;
     let guards = guarding(&view.budgets, pod);
     if guards.len() > 1 || guards.iter().any(|budget| !budget.is_met()) {
         return Err(NoSurge::BudgetUnmet);
@@ -104,31 +116,39 @@ fn is_worth_a_try(
     snapshot: &mut ClusterSnapshot,
     options: &EvictionOptions,
 ) -> bool {
+    (options.waits_for_room() || options.avoids_downtime())
+&& may_get_a_node(scheduling, next, snapshot)
+// If only the old pod is in its way, no new node may help.
+&& (!scheduling.is_no() || snapshot.ask_in_place_of(next, Some(id)).is_no())
+}
+
+/// For a replacement that is not sure to fit.
+pub(crate) fn may_get_a_node(
+    scheduling: &SchedulingResult,
+    next: &Replacement,
+    snapshot: &ClusterSnapshot,
+) -> bool {
     let pod = &next.requirements;
-    let volumes: Vec<_> = pod
+    let mut volumes = pod
         .claims
         .iter()
-        .map(|claim| snapshot.objects.storage.volume_of(&pod.namespace, claim))
-        .collect();
-    if !options.waits_for_room() && !options.avoids_downtime() {
-        return false;
-    }
+        .map(|claim| snapshot.objects.storage.volume_of(&pod.namespace, claim));
     match scheduling {
         // A volume that can't be read may attach to one node.
-        SchedulingResult::Unknown(_) => volumes.iter().all(Option::is_some),
+        SchedulingResult::Unknown(_) => volumes.all(|volume| volume.is_some()),
         SchedulingResult::NoRoom(_) | SchedulingResult::NoNode(_) => {
-            let reaches_a_new_node = pod.node_name.is_none()
-                && volumes
-                    .iter()
-                    .all(|volume| volume.is_some_and(|volume| volume.is_shared));
-            // If only the old pod is in its way, no new node may help.
-            reaches_a_new_node && snapshot.ask_in_place_of(next, Some(id)).is_no()
+            pod.node_name.is_none()
+                && volumes.all(|volume| volume.is_some_and(|volume| volume.is_shared))
         }
         SchedulingResult::Fits { .. } | SchedulingResult::Refused(_) => false,
     }
 }
 
-fn could_break_spread(id: PodId, next: &Replacement, snapshot: &mut ClusterSnapshot) -> bool {
+pub(crate) fn could_break_spread(
+    id: PodId,
+    next: &Replacement,
+    snapshot: &mut ClusterSnapshot,
+) -> bool {
     if next.requirements.spread.is_empty() {
         return false;
     }

@@ -125,7 +125,7 @@ impl Dump {
             Content::Node(node_info, minor) => {
                 self.minor = self.minor.max(minor);
                 self.node_infos
-                    .insert(node_info.node.name.clone(), node_info);
+                    .insert(node_info.node.name.clone(), *node_info);
             }
             Content::Berth(None) => {}
             Content::Berth(Some(BerthResource::Policy(policy))) => {

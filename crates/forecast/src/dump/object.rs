@@ -28,7 +28,7 @@ pub(super) struct DumpedObject {
 pub(super) enum Content {
     Pod(PrunedPod),
     /// With the minor version of its kubelet.
-    Node(NodeInfo, Option<u32>),
+    Node(Box<NodeInfo>, Option<u32>),
     Berth(Option<BerthResource>),
     Other(ClusterObject),
 }
@@ -114,7 +114,7 @@ fn content(kind: &str, object: &mut Value) -> serde_json::Result<Content> {
         "Node" => {
             let version = object["status"]["nodeInfo"]["kubeletVersion"].as_str();
             let minor = version.and_then(|version| version.split('.').nth(1)?.parse().ok());
-            Content::Node(NodeInfo::parse(&object.to_string())?, minor)
+            Content::Node(NodeInfo::parse(&object.to_string())?.into(), minor)
         }
         // An invalid one is left out, as the webhook leaves it out.
         "BerthPolicy" | "BerthPool" => Content::Berth(policy::read_valid(object).ok()),

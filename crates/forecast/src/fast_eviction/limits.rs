@@ -1,6 +1,6 @@
 //! When so many nodes are down that Kubernetes' slow pace must stand. The forecast asks here too.
 
-use crate::zone_health::ZoneHealth;
+use berth_scheduler::zone_health::ZoneHealth;
 
 /// On the controller's pods, while the job is on.
 pub const POD_LABEL: &str = "berth.dev/fast-eviction";

@@ -10,7 +10,7 @@ use berth_scheduler::NodeInfo;
 use jiff::Timestamp;
 
 use super::limits::{Limit, ZoneCounts, limit};
-use crate::zone_health::{ZoneHealth, ZoneKey, is_counted, zone_key};
+use berth_scheduler::zone_health::{ZoneHealth, ZoneKey, is_counted, zone_key};
 
 /// In seconds.
 #[derive(Clone, Copy)]

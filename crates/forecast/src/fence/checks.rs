@@ -70,22 +70,23 @@ pub fn may_unfence(
 /// What every report says first, while a node is not Ready or is still fenced.
 pub fn node_warnings<'n>(nodes: impl Iterator<Item = &'n Node>) -> Vec<String> {
     let nodes = Vec::from_iter(nodes);
-    let down = Vec::from_iter(
-        nodes
-            .iter()
-            .filter(|node| !node.ready)
-            .map(|node| &node.name),
-    );
-    let not_ready = (!down.is_empty()).then(|| {
-        format!(
-            "{} not Ready ({}); {} shows what is down",
-            counted(down.len(), "node"),
-            listed(down),
-            shell::inline("berth forecast --now")
-        )
-    });
-    not_ready
-        .into_iter()
+    let (silent, others): (Vec<&Node>, Vec<&Node>) = nodes
+        .iter()
+        .partition(|node| node.has_silent_taint() && !node.is_marked_down());
+    let not_ready = Vec::from_iter(others.into_iter().filter(|node| !node.ready));
+    let warning = |(down, state): (Vec<&Node>, &str)| {
+        (!down.is_empty()).then(|| {
+            format!(
+                "{} {state} ({}); {} shows what is down",
+                counted(down.len(), "node"),
+                listed(down.iter().map(|node| &node.name)),
+                shell::inline("berth forecast --now")
+            )
+        })
+    };
+    let down = [(not_ready, "not Ready"), (silent, "tainted as silent")];
+    down.into_iter()
+        .filter_map(warning)
         .chain(fenced_warning(nodes.into_iter()))
         .collect()
 }

@@ -74,6 +74,8 @@ fn of_delay(impact: &WorkloadImpact, waits_until_gone: bool) -> String {
         )
     } else if impact.example.waits_for_node {
         "its replacement is Pending until the autoscaler has added a node".into()
+    } else if let Some(seconds) = removal.replaced_after {
+        format!("its replacement starts once its node has been silent for {seconds}s")
     } else if let Some(wait) = removal.phases.wait {
         format!("its tolerationSeconds keeps it on a dead node for {wait}s")
     } else {

@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use berth_admission::decide::Rules;
-use berth_admission::model::{Labelled, Node};
-use berth_admission::webhook_configuration::is_berth;
+use berth_admission::model::Node;
+use berth_drain::silent_node;
 use berth_scheduler::{
-    ClusterSnapshot, NodeId, PodId, PodInfo, SchedulingResult, WorkloadHealth, WorkloadName,
+    ClusterSnapshot, NodeId, PodId, SchedulingResult, WorkloadHealth, WorkloadName,
 };
 use berth_scheduler::{ControlPlane, WebhookState};
 use jiff::{SignedDuration, Timestamp};
 
 use super::advice::Advice;
+use super::controller_job::ControllerJob;
+use super::early;
 use super::losses::Losses;
 use super::recovery_blocker::RecoveryBlocker;
 use super::removal_times::RemovalTimes;
@@ -48,8 +50,8 @@ pub struct Forecaster<'a> {
     control_plane: ControlPlane,
     /// The snapshot has every webhook up, and `webhook_outage` goes by these.
     webhook_states: Vec<WebhookState>,
-    /// Of the controller's ready replicas, if they run that job.
-    fast_eviction_nodes: Vec<NodeId>,
+    fast_eviction: ControllerJob,
+    early_replacement: ControllerJob,
     is_small: bool,
 }
 
@@ -72,20 +74,12 @@ impl<'a> Forecaster<'a> {
         waits: SyncedWaits,
     ) -> Self {
         let workloads = snapshot.health();
-        let runs_the_job = |pod: &PodInfo| {
-            is_berth(&pod.requirements.labels)
-                && pod
-                    .requirements
-                    .labels
-                    .label(fast_eviction::POD_LABEL)
-                    .is_some()
-        };
-        let replicas = snapshot
-            .pods()
-            .filter(|(id, pod)| runs_the_job(pod) && snapshot.serves(*id));
-        let fast_eviction_nodes: Vec<NodeId> =
-            replicas.filter_map(|(_, pod)| pod.node_id()).collect();
-        timing.fast_eviction |= !fast_eviction_nodes.is_empty();
+        let fast_eviction =
+            ControllerJob::of(&snapshot, fast_eviction::POD_LABEL, timing.fast_eviction);
+        let early_replacement =
+            ControllerJob::of(&snapshot, silent_node::POD_LABEL, timing.early_replacement);
+        timing.fast_eviction = fast_eviction.is_on;
+        timing.early_replacement = early_replacement.is_on;
         timing
             .large_cluster_size_threshold
             .get_or_insert_with(|| taint_queue::default_threshold(&snapshot));
@@ -96,7 +90,8 @@ impl<'a> Forecaster<'a> {
         Self {
             webhook_states: states.collect(),
             control_plane: ControlPlane::of(&snapshot),
-            fast_eviction_nodes,
+            fast_eviction,
+            early_replacement,
             zones: Zones::of(&snapshot),
             endpoints: Endpoints::of(&snapshot).into(),
             own_replicas: snapshot.berth_replicas(),
@@ -109,7 +104,7 @@ impl<'a> Forecaster<'a> {
         }
     }
 
-    /// With `fast_eviction` on if the cluster runs that job.
+    /// With the jobs on that the cluster runs.
     pub fn timing(&self) -> Timing {
         self.timing
     }
@@ -139,7 +134,14 @@ impl<'a> Forecaster<'a> {
         }
         let age = node_fate::seconds_since_failure(&self.snapshot, scenario, &self.timing);
         let timing = &age.map_or(self.timing, |age| self.timing.after(age));
-        let removals = self.removals(scenario, timing);
+        let mut removals = self.removals(scenario, timing);
+        early::credit(
+            &mut removals,
+            &mut self.snapshot,
+            scenario,
+            &self.early_replacement,
+            timing,
+        );
         let mark = self.snapshot.mark();
         let dead_set = HashSet::from_iter(dead.iter().copied());
         let serving: HashSet<PodId> = removals
@@ -225,15 +227,8 @@ impl<'a> Forecaster<'a> {
         down.map(|(name, _)| &**name)
     }
 
-    /// With the flag alone, its replicas are taken to survive.
-    fn has_fast_eviction(&self, dead: &[NodeId]) -> bool {
-        let nodes = &self.fast_eviction_nodes;
-        self.timing.fast_eviction
-            && (nodes.is_empty() || nodes.iter().any(|node| !dead.contains(node)))
-    }
-
     fn removals(&self, scenario: &Scenario, timing: &Timing) -> Vec<RemovalTimes> {
-        let is_fast = self.has_fast_eviction(&scenario.node_ids);
+        let is_fast = self.fast_eviction.outlives(&scenario.node_ids);
         let losses = Losses {
             snapshot: &self.snapshot,
             health: &self.workloads,
@@ -328,6 +323,7 @@ impl<'a> Forecaster<'a> {
             judgement: None,
             stage: removal.stage,
             command,
+            replaced_early: removal.replaced_after.is_some(),
             predates_failure: began
                 .is_some_and(|began| ongoing::predates(&self.snapshot, impact, began)),
             needs,

@@ -7,6 +7,8 @@
 mod advice;
 mod autoscaler;
 mod cause;
+mod controller_job;
+mod early;
 mod fix;
 mod forecaster;
 mod losses;

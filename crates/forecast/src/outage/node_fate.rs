@@ -28,18 +28,28 @@ fn ago(time: Option<Timestamp>, now: Timestamp) -> Option<i64> {
     Some(now.duration_since(time?).as_secs().max(0))
 }
 
+/// None unless Berth has tainted it as silent, and Kubernetes has yet to mark it.
+fn unmarked_for(info: &NodeInfo, now: Timestamp) -> Option<i64> {
+    ago(info.silent_taint_at, now).filter(|_| !info.is_silent && !info.node.is_marked_down())
+}
+
 /// How long ago the first of the scenario's nodes died.
 pub(super) fn seconds_since_failure(
     snapshot: &ClusterSnapshot,
     scenario: &Scenario,
     timing: &Timing,
 ) -> Option<i64> {
-    let marked = scenario
-        .node_ids
-        .iter()
-        .filter_map(|id| snapshot.node_info(*id).node.changed_at)
-        .min();
-    Some(ago(marked, scenario.now?)? + timing.node_monitor_grace_period_seconds)
+    let now = scenario.now?;
+    let age = |id: &NodeId| {
+        let info = snapshot.node_info(*id);
+        match unmarked_for(info, now) {
+            Some(age) => Some(age),
+            None => {
+                Some(ago(info.node.changed_at, now)? + timing.node_monitor_grace_period_seconds)
+            }
+        }
+    };
+    scenario.node_ids.iter().filter_map(age).max()
 }
 
 /// For each of the scenario's nodes, in that order. `is_fast` if the job fast-eviction outlives them.
@@ -86,13 +96,16 @@ pub(super) fn of_scenario(
             } else {
                 fenced
             },
-            is_silent: info.is_silent,
+            is_silent: info.is_silent || info.node.has_silent_taint(),
         }
     };
     scenario.node_ids.iter().map(fate).collect()
 }
 
 fn detection_left(info: &NodeInfo, now: Timestamp, timing: &Timing) -> SecondsRange {
+    if let Some(age) = unmarked_for(info, now) {
+        return SecondsRange::between(0, (timing.detection().max - age).max(0));
+    }
     if !is_tainted(info) {
         // It is queued at the monitor's next turn, behind a node that may just have had its own.
         let turn = (1.0 / timing.node_eviction_rate.max(0.01)).ceil() as i64;

@@ -28,7 +28,10 @@ pub(super) fn removals(losses: &Losses<'_>) -> Vec<RemovalTimes> {
         let missing = unreplaced
             .entry(&pod.workload)
             .or_insert(health.replicas.saturating_sub(health.pods));
-        let stage = if pod.deletion.is_none() {
+        let stage = if pod.is_detached {
+            replaced.push(old);
+            continue;
+        } else if pod.deletion.is_none() {
             if node_of(snapshot, pod).is_some_and(is_tainted) {
                 Stage::CountingDown
             } else {
@@ -163,6 +166,7 @@ pub(super) fn command(
         );
     }
     let is_waiting = matches!(stage, Stage::WaitingForTaint | Stage::CountingDown)
+        && removal.replaced_after.is_none()
         && snapshot.is_on_a_dead_node(removal.id);
     let is_enough = pod.workload.replaces_at_once()
         && removal.volume_free.is_none()

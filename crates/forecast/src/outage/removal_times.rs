@@ -14,7 +14,7 @@ use super::timing::{Phases, SecondsRange, Timing};
 use crate::fence;
 
 /// For the controllers and the scheduler to act.
-const REACTION: SecondsRange = SecondsRange::between(0, 3);
+pub(super) const REACTION: SecondsRange = SecondsRange::between(0, 3);
 /// Kubernetes detaches a volume by force six minutes after the last pod that wanted it has gone.
 pub(super) const FORCED_DETACH: SecondsRange = SecondsRange::between(360, 375);
 /// The pod garbage collector looks at fenced nodes every 20 s.
@@ -36,6 +36,8 @@ pub(super) struct RemovalTimes {
     /// When a volume that it holds is free for another node, if it holds one.
     pub volume_free: Option<Result<SecondsRange, RecoveryBlocker>>,
     pub waits_for_quota: bool,
+    /// Its `replaceAfterSeconds`, if the job early-replacement would surge it.
+    pub replaced_after: Option<i64>,
     /// When fencing has removed it.
     pub fenced_off: Option<SecondsRange>,
     /// Only in a failure that is going on.
@@ -165,6 +167,7 @@ impl RemovalTimes {
             created: created.map_err(unless_kubelet_acts),
             volume_free: claim.map(|claim| volume_free(claim).map_err(unless_kubelet_acts)),
             waits_for_quota,
+            replaced_after: None,
             fenced_off,
             stage,
         }
@@ -179,6 +182,7 @@ impl RemovalTimes {
             created: Ok(REACTION),
             volume_free: None,
             waits_for_quota: false,
+            replaced_after: None,
             fenced_off: None,
             stage: Some(stage),
         }
@@ -230,6 +234,7 @@ impl RemovalTimes {
             ),
             volume_free: None,
             waits_for_quota: false,
+            replaced_after: None,
             fenced_off: None,
             stage: preemptor.stage.map(|_| Stage::CountingDown),
         }

@@ -89,6 +89,9 @@ pub struct WorkloadReport {
     pub stage: Option<Stage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// Whether `seconds` counts on the job early-replacement.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replaced_early: bool,
     /// Its pods were Pending before the failure began.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub predates_failure: bool,

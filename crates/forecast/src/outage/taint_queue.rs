@@ -8,7 +8,7 @@ use berth_scheduler::{ClusterSnapshot, NodeId};
 use super::Timing;
 use super::timing::SecondsRange;
 use crate::fast_eviction::{self, ZoneCounts};
-use crate::zone_health::{ZoneHealth, ZoneKey, is_counted, zone_key};
+use berth_scheduler::zone_health::{ZoneHealth, ZoneKey, is_counted, zone_key};
 
 const LARGE_ZONE: usize = 50;
 const LARGE_ZONE_ON_EKS: usize = 100_000;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(super) const LONG_WAIT: i64 = 60;
 
 /// How often a kubelet renews its lease.
-const HEARTBEAT: i64 = 10;
+pub(super) const HEARTBEAT: i64 = 10;
 /// One to mark a pod unready, and three to evict it.
 const REQUESTS_PER_POD: f64 = 4.0;
 
@@ -71,8 +71,9 @@ pub struct Timing {
     pub kube_api_qps: f64,
     /// None until a forecast has seen whether the cluster is of EKS.
     pub large_cluster_size_threshold: Option<usize>,
-    /// Whether that job is on.
+    /// Whether these jobs are on.
     pub fast_eviction: bool,
+    pub early_replacement: bool,
 }
 
 impl Timing {
@@ -86,6 +87,7 @@ impl Timing {
             nodes_added_after_seconds: settings.nodes_added_after.and_then(|delay| delay.0),
             nodes_fenced_after_seconds: settings.nodes_fenced_after.and_then(|delay| delay.0),
             fast_eviction: false,
+            early_replacement: false,
             large_cluster_size_threshold: settings.large_cluster_size_threshold,
             kube_api_qps: settings
                 .kube_api_qps

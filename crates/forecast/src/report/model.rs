@@ -1,5 +1,6 @@
 //! The report's fields, which are also its JSON.
 
+use berth_admission::policy::EARLY_REPLACEMENT;
 use berth_admission::wording::duration;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -52,8 +53,13 @@ impl Assumptions {
         if let Some(seconds) = timing.nodes_fenced_after_seconds {
             text += &format!(" Dead nodes are fenced after {}.", duration(seconds));
         }
-        if timing.fast_eviction {
-            text += " The job fast-eviction counts where a replica of it survives.";
+        for (job, is_on) in [
+            ("fast-eviction", timing.fast_eviction),
+            (EARLY_REPLACEMENT, timing.early_replacement),
+        ] {
+            if is_on {
+                text += &format!(" The job {job} counts where a replica of it survives.");
+            }
         }
         text
     }

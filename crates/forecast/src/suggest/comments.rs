@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use berth_admission::policy::SOONEST_REPLACEMENT;
 use berth_admission::shell;
 use berth_admission::webhook_configuration::ENABLED_LABEL;
 use berth_admission::wording::{counted, duration, listed};
@@ -50,7 +51,12 @@ impl Suggestion {
             &self.already_down,
         ));
         comments.push(self.figures(situation));
+        comments.extend(self.draft.replaces_early.then(|| Comment::plain(
+format!("It sets replaceAfterSeconds, so a Deployment's pod gets a replacement once its node has been silent for {SOONEST_REPLACEMENT}s, and is kept if the node returns."))));
         comments.extend(self.about_the_wait(situation));
+        comments.extend(Comment::listing(
+format!("The job early-replacement would let {} pass with no shorter wait, so that a network fault costs no pod. Switch it on with the chart's values controller.enabled and controller.jobs.earlyReplacement, and then run this again:", counted(self.need_early_replacement.len(), "workload")),
+&self.need_early_replacement));
         comments.push(self.steps(situation));
         let shadows = self
             .shadows

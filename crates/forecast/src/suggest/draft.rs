@@ -8,6 +8,7 @@ use berth_admission::policy::{
     API_VERSION, Component, Kind, Matcher, Policy, PolicySet, PolicySpec, Seconds, Settings,
     SpreadSettings,
 };
+use berth_admission::policy::{SOONEST_REPLACEMENT, SurgeSeconds};
 use berth_admission::reserve::Exclusions;
 use berth_admission::webhook_configuration::opted_in;
 use berth_scheduler::ClusterSnapshot;
@@ -26,6 +27,8 @@ pub struct Draft {
     pub owner_kinds: BTreeSet<String>,
     pub topology_keys: Vec<String>,
     pub relaxes: bool,
+    /// Whether it sets the shortest `replaceAfterSeconds`.
+    pub replaces_early: bool,
     /// The one namespace that it covers, if not all.
     pub only: Option<String>,
     /// The chart leaves it out of scope, and until that is installed only the policy can say so.
@@ -58,6 +61,9 @@ impl Draft {
             relax_during_outage: self.relaxes.then_some(true),
         };
         spec.defaults.spread = Some(spread).filter(|spread| *spread != SpreadSettings::default());
+        spec.defaults.replace_after_seconds = self
+            .replaces_early
+            .then_some(SurgeSeconds::Seconds(SOONEST_REPLACEMENT));
         spec.components.extend(self.wait.map(|wait| Component {
             name: "replaced-at-once".into(),
             matchers: Some(vec![Matcher {

@@ -24,6 +24,8 @@ pub struct Suggestion {
     /// Of those that still miss the target: the ones that fast-eviction would let pass, and that fencing brings back.
     pub(super) need_fast_eviction: BTreeSet<WorkloadName>,
     pub(super) need_fencing: BTreeSet<WorkloadName>,
+    /// Of those that miss the target now, the ones that early-replacement would let pass with no shorter wait.
+    pub(super) need_early_replacement: BTreeSet<WorkloadName>,
 }
 
 struct Candidate {
@@ -35,8 +37,9 @@ struct Candidate {
 }
 
 pub fn suggest(situation: &Situation<'_>) -> Suggestion {
-    let (before, has_fast_eviction, already_down) = situation.forecast_as_it_is();
+    let (before, timing, already_down) = situation.forecast_as_it_is();
     let mut draft = reach::first_draft(situation, &situation.missing(&before));
+    draft.replaces_early = timing.early_replacement;
     let reach = Reach::of(situation, &draft.with_wait(Some(SHORTEST_WAIT)));
     draft.longest_not_ready_wait = reach
         .shortest_not_ready_wait
@@ -56,6 +59,10 @@ pub fn suggest(situation: &Situation<'_>) -> Suggestion {
         } else if candidate.draft.wait.is_some() {
             may_wait = false;
             "a shorter wait"
+        } else if draft.replaces_early {
+            draft.replaces_early = false;
+            may_wait = true;
+            "replaceAfterSeconds"
         } else if !draft.to_label.is_empty() {
             draft.to_label.clear();
             "labelling namespaces"
@@ -77,9 +84,13 @@ pub fn suggest(situation: &Situation<'_>) -> Suggestion {
         shadows: reach.shadows,
         withheld,
         need_fast_eviction: BTreeSet::new(),
+        need_early_replacement: BTreeSet::new(),
         need_fencing: BTreeSet::new(),
     };
-    suggestion.look_further(situation, has_fast_eviction);
+    suggestion.look_further(situation, timing.fast_eviction);
+    if !timing.early_replacement {
+        suggestion.try_early_replacement(situation);
+    }
     suggestion
 }
 
@@ -186,6 +197,32 @@ fn relaxing_helps(situation: &Situation<'_>, draft: &Draft, failures: &[FailureR
 }
 
 impl Suggestion {
+    fn try_early_replacement(&mut self, situation: &Situation<'_>) {
+        let misses = |failure: &FailureReport| !situation.missing([failure]).is_empty();
+        let scenarios = scenarios_where(situation, &self.before, misses);
+        if scenarios.is_empty() {
+            return;
+        }
+        let draft = Draft {
+            replaces_early: true,
+            ..self.draft.with_wait(None)
+        };
+        let timing = Timing {
+            early_replacement: true,
+            ..situation.timing
+        };
+        let early = situation.forecast(&situation.apply(&draft), timing, &scenarios);
+        let (before, still) = (situation.missing(&self.before), situation.missing(&early));
+        let credited = situation
+            .rows(&early)
+            .filter(|row| row.replaced_early)
+            .map(|row| &row.workload);
+        self.need_early_replacement = credited
+            .filter(|name| before.contains(name) && !still.contains(name))
+            .cloned()
+            .collect();
+    }
+
     /// Finds what fast-eviction and fencing would add.
     fn look_further(&mut self, situation: &Situation<'_>, has_fast_eviction: bool) {
         let missing = situation.missing(&self.after);

@@ -32,8 +32,8 @@ pub(super) struct Applied {
 }
 
 impl Situation<'_> {
-    /// With whether the job fast-eviction is on, and the workloads that are down already.
-    pub(super) fn forecast_as_it_is(&self) -> (Vec<FailureReport>, bool, Vec<WorkloadName>) {
+    /// With the jobs that are on, and the workloads that are down already.
+    pub(super) fn forecast_as_it_is(&self) -> (Vec<FailureReport>, Timing, Vec<WorkloadName>) {
         let mut forecaster = Forecaster::new(
             self.snapshot.clone(),
             self.rules,
@@ -42,11 +42,7 @@ impl Situation<'_> {
         );
         let failures = forecaster.sweep(self.scenarios, self.on_failure);
         let down = forecaster.already_down().filter(|name| self.counts(name));
-        (
-            failures,
-            forecaster.timing().fast_eviction,
-            down.cloned().collect(),
-        )
+        (failures, forecaster.timing(), down.cloned().collect())
     }
 
     pub(super) fn apply(&self, draft: &Draft) -> Applied {

@@ -24,6 +24,7 @@ const DEFAULTS: Timing = Timing {
     kube_api_qps: 20.0,
     nodes_fenced_after_seconds: None,
     fast_eviction: false,
+    early_replacement: false,
     large_cluster_size_threshold: None,
 };
 

@@ -1,5 +1,7 @@
 //! What the forecast is told.
 
+use berth_admission::fixtures::resources;
+
 use super::*;
 
 #[test]
@@ -129,6 +131,95 @@ fn fast_eviction_is_credited_by_its_own_rule_and_only_if_it_survives() {
                 &forecast(&objects, &Rules::default(), DEFAULTS),
                 "web"
             )),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn early_replacement_is_credited_for_a_pod_that_it_would_surge_and_only_if_it_survives() {
+    let rules = Rules {
+        set: resources("defaults: {replaceAfterSeconds: 15}", ""),
+        ..Rules::default()
+    };
+    for (name, replicas, unanswered, strategy, dead, expected) in [
+        (
+            "it survives",
+            &["b0"][..],
+            0,
+            "RollingUpdate",
+            1,
+            "Replaced 4-21",
+        ),
+        (
+            "its leader may die",
+            &["a0", "b0"],
+            0,
+            "RollingUpdate",
+            1,
+            "Replaced 4-23",
+        ),
+        (
+            "it dies too",
+            &["a0"],
+            0,
+            "RollingUpdate",
+            1,
+            "Replaced 340-368",
+        ),
+        (
+            "no node answers",
+            &["b0"],
+            4,
+            "RollingUpdate",
+            1,
+            "Replaced 40-71",
+        ),
+        (
+            "some don't",
+            &["b0"],
+            1,
+            "RollingUpdate",
+            1,
+            "Replaced 4-71",
+        ),
+        (
+            "it can't surge",
+            &["b0"],
+            0,
+            "Recreate",
+            1,
+            "Replaced 340-368",
+        ),
+        (
+            "the brake",
+            &["b0"],
+            0,
+            "RollingUpdate",
+            4,
+            "Replaced 340-408",
+        ),
+    ] {
+        let metadata = format!(
+            "metadata: {{namespace: berth, labels: {{app.kubernetes.io/name: berth, berth.dev/early-replacement: 'true'}}, \
+             annotations: {{berth.dev/skip: surge, berth.dev/probes: '{{\"v\":1,\"unanswered\":{unanswered}}}'}}}}"
+        );
+        let mut objects = vec![
+            pod("spec: {nodeName: a0}"),
+            map(&format!(
+                "kind: Deployment, metadata: {{name: web, namespace: shop}}, spec: {{strategy: {{type: {strategy}}}}}"
+            )),
+        ];
+        objects.extend(
+            replicas
+                .iter()
+                .map(|node| merged(pod_of("controller", node, node, ""), &metadata)),
+        );
+        objects.extend((0..dead).map(|index| node(&format!("a{index}"), "one", "")));
+        objects.extend((0..3).map(|index| node(&format!("b{index}"), "two", "")));
+        assert_eq!(
+            brief(workload(&forecast(&objects, &rules, DEFAULTS), "web")),
             expected,
             "{name}"
         );

@@ -1,6 +1,7 @@
 //! The writes of a surge. Each is worked out from a fresh reading, and guarded by the pod's version.
 
 use berth_drain::surge::patch;
+use berth_drain::surge::record::SurgeRecord;
 use berth_drain::{ActionError, DrainPod, UndoReason};
 use berth_scheduler::WorkloadName;
 use jiff::Timestamp;
@@ -13,14 +14,24 @@ use serde_json::Value;
 use crate::cluster::collection::PODS;
 use crate::cluster::{Cluster, ClusterError, Query, from_json, pods, read};
 
-async fn siblings(cluster: &Cluster, pod: &DrainPod) -> Result<Vec<Pod>, ClusterError> {
+/// All the pods of its Deployment, itself included.
+pub(super) async fn siblings(
+    cluster: &Cluster,
+    pod: &DrainPod,
+    deployment: &Deployment,
+) -> Result<Vec<Pod>, ClusterError> {
     let parse = |json: &str| {
         let is_ours = pods::view(json, |other| {
             WorkloadName::of_pod(other.metadata) == pod.workload
         })?;
         is_ours.then(|| from_json(json)).transpose()
     };
-    let query = Query::within(&pod.namespace);
+    let labels = deployment
+        .spec
+        .iter()
+        .flat_map(|spec| spec.selector.match_labels.iter().flatten());
+    let labels = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
+    let query = Query::within(&pod.namespace).labels(&labels);
     Ok(cluster
         .list(PODS, query, parse)
         .await?
@@ -43,7 +54,10 @@ async fn read_pod(cluster: &Cluster, pod: &DrainPod) -> Result<Pod, ActionError>
     among(&cluster.list(PODS, query, from_json).await?, pod).cloned()
 }
 
-async fn read_deployment(cluster: &Cluster, pod: &DrainPod) -> Result<Deployment, ClusterError> {
+pub(super) async fn read_deployment(
+    cluster: &Cluster,
+    pod: &DrainPod,
+) -> Result<Deployment, ClusterError> {
     cluster.within(&pod.namespace).get(&pod.workload.name).await
 }
 
@@ -55,24 +69,29 @@ async fn write(cluster: &Cluster, pod: &DrainPod, patch: &Value) -> Result<(), A
     Ok(())
 }
 
+pub(super) fn by_uid(pod: &Pod) -> DeleteParams {
+    DeleteParams::default().preconditions(Preconditions {
+        uid: pod.uid(),
+        resource_version: None,
+    })
+}
+
 async fn detaching(
     cluster: &Cluster,
     pod: &DrainPod,
-    known: &[String],
-    until: Option<i64>,
+    record: SurgeRecord,
 ) -> Result<Value, ActionError> {
     let deployment = read_deployment(cluster, pod).await?;
     let whole = read_pod(cluster, pod).await?;
-    patch::detach(&whole, &deployment, known, until, Timestamp::now()).ok_or(ActionError::Outdated)
+    patch::detach(&whole, &deployment, record).ok_or(ActionError::Outdated)
 }
 
 pub(crate) async fn begin(
     cluster: &Cluster,
     pod: &DrainPod,
-    known: &[String],
-    until: Option<i64>,
+    record: SurgeRecord,
 ) -> Result<(), ActionError> {
-    write(cluster, pod, &detaching(cluster, pod, known, until).await?).await
+    write(cluster, pod, &detaching(cluster, pod, record).await?).await
 }
 
 /// Makes the reads of a surge and of its undoing, and its write as a dry run. That also meets what
@@ -84,7 +103,12 @@ pub(crate) async fn try_out(cluster: &Cluster, pod: &DrainPod) -> Result<(), Act
             .get(&owner.name)
             .await?;
     }
-    let mut patch = detaching(cluster, pod, &[], None).await?;
+    let mut patch = detaching(
+        cluster,
+        pod,
+        SurgeRecord::of_drain(&[], None, Timestamp::now()),
+    )
+    .await?;
     // A conflict would hide the answer.
     if let Some(metadata) = patch["metadata"].as_object_mut() {
         metadata.remove("resourceVersion");
@@ -141,8 +165,8 @@ pub(crate) async fn undo(
         .within::<ReplicaSet>(&pod.namespace)
         .find(&record.owner.name)
         .await?;
-    let wanted = patch::wanted_by(record, &deployment, replica_set.as_ref())?;
-    let pods = siblings(cluster, pod).await?;
+    let wanted = patch::wanted_by(&record.owner.uid, &deployment, replica_set.as_ref())?;
+    let pods = siblings(cluster, pod, &deployment).await?;
     let whole = among(&pods, pod)?;
     if patch::record_of(whole).as_ref() != Some(record) {
         return Err(ActionError::Outdated);
@@ -150,13 +174,9 @@ pub(crate) async fn undo(
     let node = read::node(cluster, &pod.node).await?;
     patch::check_serves(whole, node.is_some_and(|node| node.ready))?;
     if let Some(spare) = patch::make_room(record, &deployment, wanted, &pods, Timestamp::now())? {
-        let params = DeleteParams::default().preconditions(Preconditions {
-            uid: spare.uid(),
-            resource_version: None,
-        });
         cluster
             .within::<Pod>(&pod.namespace)
-            .evict(&spare.name_any(), &params)
+            .evict(&spare.name_any(), &by_uid(spare))
             .await?;
     }
     write(

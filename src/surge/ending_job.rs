@@ -1,0 +1,192 @@
+//! Ends the surges that are no drain's. It runs whenever the controller has the rights, so none is
+//! left when the job that began it is switched off.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use berth_admission::model::Labelled;
+use berth_admission::model::Node;
+use berth_admission::model::metadata::HASH_LABEL;
+use berth_drain::silent_node::{Findings, Returns};
+use berth_drain::surge::ending::Ending;
+use berth_drain::surge::record::{SurgeCause, SurgeRecord};
+use berth_drain::{ActionError, DrainPod};
+use berth_scheduler::{ClusterSnapshot, PodId};
+use futures::StreamExt;
+use jiff::Timestamp;
+
+use super::ending::{Group, end};
+use crate::cluster::changes::Changes;
+use crate::runner::backoff::Backoff;
+use crate::runner::context::Context;
+use crate::runner::job::{Job, JobOutcome};
+use crate::runner::steady_clock;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+const CONCURRENT_GROUPS: usize = 8;
+/// Until then, a ReplicaSet that has no pod is taken to be making one.
+const TIME_TO_REPLACE: u64 = 10;
+
+#[derive(Default)]
+pub struct EndingJob {
+    returns: Returns,
+    /// By ReplicaSet, what the cache showed when it was last read afresh.
+    seen: HashMap<String, u64>,
+    backoff: Backoff,
+}
+
+impl Job<Context> for EndingJob {
+    const PAUSE: Duration = Duration::from_millis(250);
+
+    fn triggers(&self, _: &Context) -> Changes {
+        Changes::default()
+    }
+
+    async fn run(&mut self, context: &Context) -> anyhow::Result<JobOutcome> {
+        context.model.cache.pods().changes().listed().await;
+        // It may miss a change from here on, so what it has seen no longer proves anything.
+        let mut returns = std::mem::take(&mut self.returns);
+        let mut pods = super::with_a_record(&context.model.cache)?;
+        pods.retain(DrainPod::has_surge_cause);
+        returns.forget_all_but(&pods);
+        report(context, &pods);
+        let findings = context
+            .silence
+            .as_ref()
+            .map(|silence| silence.borrow().clone());
+        let findings = findings.map(|silence| silence.map(|silence| silence.findings));
+        if pods.is_empty() || findings == Some(None) {
+            self.seen.clear();
+            return Ok(JobOutcome::again_in(Some(INTERVAL)));
+        }
+        let findings = findings.flatten();
+        context.model.changes().listed().await;
+        let (snapshot, _) = context.model.snapshot(Timestamp::now())?;
+        self.returns = returns;
+
+        let mut by_owner: BTreeMap<&str, Vec<(&DrainPod, &SurgeRecord)>> = BTreeMap::new();
+        for (pod, record) in pods
+            .iter()
+            .filter_map(|pod| Some((pod, pod.surge.as_ref()?)))
+        {
+            by_owner
+                .entry(&record.owner.uid)
+                .or_default()
+                .push((pod, record));
+        }
+        self.seen
+            .retain(|owner, _| by_owner.contains_key(owner.as_str()));
+        let due = by_owner.iter().filter_map(|(owner, members)| {
+            Some((
+                *owner,
+                self.group_if_due(owner, members, &snapshot, findings.as_ref())?,
+            ))
+        });
+        let ends = Vec::from_iter(due.map(|(owner, group)| async move {
+            (owner, group.example.0, end(context, group).await)
+        }));
+        drop(snapshot);
+        let results: Vec<_> = futures::stream::iter(ends)
+            .buffer_unordered(CONCURRENT_GROUPS)
+            .collect()
+            .await;
+
+        let mut outcome = JobOutcome::again_in(Some(INTERVAL));
+        for (owner, pod, result) in results {
+            self.backoff.failed(owner);
+            match result {
+                Ok(_) | Err(ActionError::Outdated | ActionError::RefusedByBudget(_)) => {}
+                Err(error) => outcome.errors.push(format!("{}: {error}", pod.workload)),
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+fn report(context: &Context, pods: &[DrainPod]) {
+    let starts = Vec::from_iter(pods.iter().filter_map(|pod| Some(pod.open_surge()?.since)));
+    let age = |since: &i64| Timestamp::now().as_second().saturating_sub(*since).max(0);
+    context.metrics.surged_pods.set(starts.len() as i64);
+    context
+        .metrics
+        .longest_surge_seconds
+        .set(starts.iter().map(age).max().unwrap_or(0));
+}
+
+impl EndingJob {
+    /// None unless a fresh reading may lead to a write that the last one didn't.
+    fn group_if_due<'a>(
+        &mut self,
+        owner: &str,
+        members: &[(&'a DrainPod, &'a SurgeRecord)],
+        snapshot: &ClusterSnapshot,
+        findings: Option<&Findings>,
+    ) -> Option<Group<'a>> {
+        let (pod, record) = *members.first()?;
+        let deployment = snapshot.objects.workloads.get(&pod.workload)?;
+        let siblings = snapshot.pods_of(&pod.workload);
+        let node_named = |name: &str| Some(&snapshot.node_info(snapshot.node_named(name)?).node);
+        let mut endings = HashMap::new();
+        for (pod, record) in members.iter().filter(|(pod, _)| pod.is_surged()) {
+            let node = node_named(&pod.node);
+            let ending = match record.cause? {
+                SurgeCause::SilentNode => self.returns.ending(
+                    pod,
+                    node,
+                    deployment.min_ready_seconds,
+                    findings,
+                    steady_clock::now(),
+                ),
+            };
+            endings.insert(pod.uid.clone(), ending);
+        }
+        let is_of_its_version = |id: &PodId| {
+            snapshot.pod(*id).requirements.labels.label(HASH_LABEL) == Some(&record.hash)
+        };
+        let may_be_unwanted = !siblings.iter().any(is_of_its_version)
+            && (deployment.replicas == 0
+                || Timestamp::now().as_second().abs_diff(record.since) >= TIME_TO_REPLACE);
+        let is_idle = |pod: &DrainPod| {
+            matches!(
+                endings.get(&pod.uid),
+                Some(Ending::NodeIsDown | Ending::Wait)
+            )
+        };
+        if !may_be_unwanted && members.iter().all(|(pod, _)| is_idle(pod)) {
+            return None;
+        }
+
+        let is_live = |node: &&Node| {
+            node.ready && !findings.is_some_and(|findings| findings.doubts.contains_key(&node.name))
+        };
+        let nodes = siblings
+            .iter()
+            .filter_map(|id| Some(&snapshot.node_info(snapshot.pod(*id).node_id()?).node));
+        let nodes = nodes.chain(members.iter().filter_map(|(pod, _)| node_named(&pod.node)));
+        let live_nodes: HashMap<String, Node> = nodes
+            .filter(is_live)
+            .map(|node| (node.name.clone(), node.clone()))
+            .collect();
+
+        let mut state = DefaultHasher::new();
+        (deployment.generation, live_nodes.len()).hash(&mut state);
+        for pod in siblings.iter().map(|id| snapshot.pod(*id)) {
+            (&pod.uid, pod.ready, endings.get(&pod.uid)).hash(&mut state);
+        }
+        if self.seen.insert(owner.into(), state.finish()) != Some(state.finish()) {
+            self.backoff.forget(owner);
+        }
+        let needs = siblings.iter().map(|id| {
+            snapshot
+                .needs_of(snapshot.pod(*id))
+                .min_ready(deployment.replicas)
+        });
+        self.backoff.allows(owner).then(|| Group {
+            example: (pod, record),
+            endings,
+            min_ready: needs.max().unwrap_or(1),
+            live_nodes,
+        })
+    }
+}
