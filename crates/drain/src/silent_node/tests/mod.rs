@@ -1,2 +1,4 @@
 mod detector;
+mod histories;
 mod rules;
+mod world;
