@@ -20,6 +20,7 @@ mod controller;
 mod doctor;
 mod downtime;
 mod drain;
+mod early_replacement;
 mod enrollment;
 mod fast_eviction;
 mod faults;
@@ -51,6 +52,7 @@ fn main() -> ExitCode {
     soak::register(&mut suite);
     incident::register(&mut suite);
     fast_eviction::register(&mut suite);
+    early_replacement::register(&mut suite);
     downtime::register(&mut suite);
     controller::register(&mut suite);
     reserved::register(&mut suite);

@@ -8,6 +8,7 @@ pub mod generate;
 pub mod guard;
 pub mod http;
 pub mod judge;
+pub mod machines;
 pub mod nodes;
 pub mod objects;
 pub mod operator;

@@ -13,6 +13,8 @@ use super::{Value, json, text, until, volumes};
 pub const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 /// A pod's annotation: the seconds that it takes to get ready, or `never`.
 pub const START: &str = "test.example.com/start";
+/// A pod's annotation: the address that it gets, and so its Service's endpoint.
+pub const ADDRESS: &str = "test.example.com/address";
 const WORKERS: usize = 8;
 
 /// The renewals of a period are spread over so many turns, as real kubelets' are.
@@ -82,13 +84,16 @@ impl Nodes {
         self.alive.lock().unwrap().remove(name);
     }
 
-    /// The pods that came to it while it was silent now start, or stop.
+    /// The pods that came to it while it was silent now start, or stop. Those that Berth took out of traffic return.
     pub fn revive(&self, name: &str) {
         self.set_clock_back(name, Duration::ZERO);
         for pod in self.api.list(&format!(
             "/api/v1/pods?fieldSelector=spec.nodeName%3D{name}"
         )) {
             tend(&self.api, &pod);
+            if api::condition(&pod, "Ready")["reason"] == "NodeSilent" {
+                run(&self.api, &pod, "True");
+            }
         }
     }
 
@@ -207,6 +212,9 @@ pub fn run(api: &Api, pod: &Value, ready: &str) {
     let mut conditions = vec![json!({"type": "Ready", "status": ready, "lastTransitionTime": now})];
     conditions.extend(Some(api::condition(pod, "PodScheduled")).filter(Value::is_object));
     let mut status = json!({"phase": "Running", "conditions": conditions});
+    if let Some(address) = pod["metadata"]["annotations"][ADDRESS].as_str() {
+        status["podIP"] = address.into();
+    }
     if volumes::has_disk(pod) {
         // Without it, a Terminating pod would count as stopped, and lose its volume.
         status["containerStatuses"] = json!([{"name": "main", "image": "none", "imageID": "", "ready": true, "restartCount": 0, "state": {"running": {}}}]);

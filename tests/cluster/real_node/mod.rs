@@ -3,6 +3,7 @@
 mod fencing;
 mod release;
 mod rollout;
+mod silence;
 mod upgrade;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ use crate::support::*;
 pub fn register(suite: &mut Suite) {
     suite.standalone(the_chart_from_install_to_uninstall);
     suite.standalone(fencing::a_stopped_kubelet_is_fenced_and_unfenced);
+    suite.standalone(silence::a_node_that_drops_packets_gets_its_pod_back);
     suite.standalone(a_kubelet_joins_already_tainted);
     suite.standalone(the_controller_drains_its_own_node);
     suite.standalone(upgrade::from_the_first_release_and_back);

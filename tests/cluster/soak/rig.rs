@@ -9,6 +9,7 @@ use rustix::process::Signal;
 use super::audit_log::AuditLog;
 use super::witness::Witness;
 use crate::support::controller::Controller;
+use crate::support::machines::{Machines, addressed};
 use crate::support::nodes::{Nodes, START};
 use crate::support::objects::*;
 use crate::support::plane::Plane;
@@ -47,6 +48,9 @@ pub struct Rig {
     controllers_relay: Relay,
     pub nodes: Nodes,
     pub members: Vec<String>,
+    pub machines: Machines,
+    /// Every node that has been cut off. Each is only once.
+    pub cut_off: Vec<String>,
     /// Makes names and values that were never used.
     pub serial: usize,
     pub changes: Vec<Instant>,
@@ -61,7 +65,7 @@ impl Rig {
         let audit_log = AuditLog::create();
         let plane = Plane::start(&audit_log.api_server_flags()).with_controllers(GRACE);
         plane.install_chart(
-            "enroll: {enabled: true}, timeoutSeconds: 1, controller: {enabled: true}",
+            "enroll: {enabled: true}, timeoutSeconds: 1, controller: {enabled: true, jobs: {earlyReplacement: true}}",
         );
         let mut rig = Self {
             replicas: [None, None],
@@ -70,6 +74,8 @@ impl Rig {
             relays: [(); 2].map(|()| Relay::start(&plane, "berth")),
             nodes: Nodes::new(&plane.api, Duration::from_secs(2)),
             members: Vec::new(),
+            machines: Machines::new(&plane.net),
+            cut_off: Vec::new(),
             serial: 0,
             changes: Vec::new(),
             program: std::env::var("SOAK_PROGRAM").unwrap_or(BERTH.into()),
@@ -100,10 +106,9 @@ impl Rig {
             );
         }
         self.plane.await_webhook();
-        self.nodes.add(
-            &["worker-0", "worker-1", "worker-2"],
-            "status: {allocatable: {cpu: '3'}}",
-        );
+        for name in ["worker-0", "worker-1", "worker-2"] {
+            self.nodes.add(&[name], &self.status_of(name));
+        }
         for _ in 0..8 {
             self.add_member();
         }
@@ -159,12 +164,34 @@ impl Rig {
         harm
     }
 
+    fn status_of(&self, name: &str) -> String {
+        format!(
+            "status: {{allocatable: {{cpu: '3'}}, {}}}",
+            addressed(self.machines.address(name))
+        )
+    }
+
+    /// Ends the network faults of the nodes that are not dead.
+    pub fn reconnect(&self) {
+        let away = std::mem::take(&mut self.witness().away);
+        for name in away {
+            self.machines.reconnect(&self.nodes, &name);
+            // Kubernetes may have set its pods unready too.
+            for pod in self.plane.api.list(&format!(
+                "/api/v1/pods?fieldSelector=spec.nodeName%3D{name}"
+            )) {
+                nodes::run(&self.plane.api, &pod, "True");
+            }
+        }
+    }
+
     pub fn add_member(&mut self) -> String {
         let name = format!("member-{}", self.serial);
         self.serial += 1;
         let fields = format!(
-            "metadata: {{labels: {{group: members, own: label}}}}, status: {{allocatable: {{cpu: '3'}}}}, \
+            "metadata: {{labels: {{group: members, own: label}}}}, {}, \
              spec: {{unschedulable: {}, taints: [{{key: own, effect: PreferNoSchedule}}]}}",
+            self.status_of(&name),
             name == HELD
         );
         self.nodes.add(&[&name], &fields);
@@ -204,7 +231,7 @@ impl Rig {
 
     pub fn set_wait(&self, seconds: usize) {
         let spec = format!(
-            "defaults: {{unreachableSeconds: {seconds}}}, components: [{{name: pooled, pool: main}}]"
+            "defaults: {{unreachableSeconds: {seconds}, replaceAfterSeconds: 15}}, components: [{{name: pooled, pool: main}}]"
         );
         self.plane.api.apply(&policy("main", &spec));
     }
@@ -221,7 +248,7 @@ impl Rig {
         self.controller
             .get_or_insert_with(|| {
                 self.plane.controller(&format!(
-                    "--jobs drain,sync {}",
+                    "--jobs drain,sync,early-replacement {}",
                     self.controllers_relay.flag
                 ))
             })

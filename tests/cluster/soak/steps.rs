@@ -17,7 +17,7 @@ const BEHIND_ITS_BACK: (&str, Action) =
     ("edit the pool behind a replica's back:", edit_behind_a_back);
 
 /// The more often one is listed, the more often it is taken.
-const STEPS: [(&str, Action); 22] = [
+const STEPS: [(&str, Action); 23] = [
     ("declare:", declare),
     ("declare:", declare),
     ("declare:", declare),
@@ -28,6 +28,7 @@ const STEPS: [(&str, Action); 22] = [
     ("edit the policy:", edit_the_policy),
     ("a node joins:", |rig, _| rig.add_member()),
     ("a node dies:", kill_a_node),
+    ("a node is cut off:", cut_off_a_node),
     (
         "a DaemonSet with no toleration:",
         add_or_remove_a_daemon_set,
@@ -150,7 +151,30 @@ fn kill_a_node(rig: &mut Rig, dice: &mut Dice) -> String {
     }
     rig.members.retain(|member| *member != name);
     rig.witness().dead.insert(name.clone());
-    rig.nodes.silence(&name);
+    rig.machines.cut_off(&rig.nodes, &name);
+    name
+}
+
+fn cut_off_a_node(rig: &mut Rig, dice: &mut Dice) -> String {
+    let nodes = each(
+        &rig.plane
+            .api
+            .pods_of(NAMESPACE, dice.pick(&["single", "pair", "most"])),
+        "/spec/nodeName",
+    );
+    let is_free = |name: &String| {
+        !["", HELD].contains(&name.as_str())
+            && !rig.cut_off.contains(name)
+            && !rig.witness().dead.contains(name)
+    };
+    let Some(name) = nodes.into_iter().find(is_free) else {
+        return "none".into();
+    };
+    rig.cut_off.push(name.clone());
+    rig.witness().away.insert(name.clone());
+    rig.machines.cut_off(&rig.nodes, &name);
+    sleep(Duration::from_secs(dice.pick(&[13, 18, 25])));
+    rig.reconnect();
     name
 }
 

@@ -13,6 +13,8 @@ pub struct Witness {
     pub wanted: Vec<String>,
     /// Nodes that the soak has killed, whose pods it deletes itself.
     pub dead: BTreeSet<String>,
+    /// Nodes that are cut off, and will return.
+    pub away: BTreeSet<String>,
     /// The DaemonSets that exist.
     pub daemons: BTreeSet<String>,
     nodes: BTreeMap<String, Value>,
@@ -132,6 +134,23 @@ impl Witness {
         // Judged once, as it begins to leave.
         if self.live.remove(uid).is_none() || node.is_empty() || self.dead.contains(node) {
             return;
+        }
+        let is_drained = self
+            .nodes
+            .get(node)
+            .is_some_and(|node| node["spec"]["unschedulable"] == true);
+        let is_evicted =
+            api::condition(pod, "DisruptionTarget")["reason"] == "EvictionByEvictionAPI";
+        if is_evicted
+            && !is_drained
+            && self.away.contains(node)
+            && metadata["annotations"]["berth.dev/surged"]
+                .as_str()
+                .is_some_and(|record| record.contains("SilentNode") && !record.contains("spare"))
+        {
+            self.harm.insert(format!(
+                "{name} was surged, and removed while {node} was silent"
+            ));
         }
         let disruption = api::condition(pod, "DisruptionTarget");
         let history = self.history.get(node).cloned().unwrap_or_default();
