@@ -64,7 +64,11 @@ impl Pods {
 
 /// 1,000 nodes and 20,000 pods, with their Deployments. No controller runs.
 pub fn start() -> Plane {
-    const NODES: usize = 1_000;
+    start_with(1_000, node)
+}
+
+/// The same on other nodes.
+pub fn start_with(nodes: usize, node: fn(usize) -> Value) -> Plane {
     const PODS: usize = 20_000;
     let plane = Plane::start("--disable-admission-plugins=TaintNodesByCondition");
     plane.install_chart("");
@@ -73,8 +77,8 @@ pub fn start() -> Plane {
     for index in 0..PODS / PODS_PER_NAMESPACE {
         plane.api.namespace(&format!("team-{index}"), "");
     }
-    in_parallel(NODES, |index| drop(plane.api.create(&node(index))));
-    let pods = Pods::on(NODES);
+    in_parallel(nodes, |index| drop(plane.api.create(&node(index))));
+    let pods = Pods::on(nodes);
     in_parallel(PODS, |index| {
         let pod = pods.pod(index);
         plane.api.create(&pod);

@@ -9,6 +9,7 @@ mod controller;
 mod drain;
 mod drill;
 mod failover;
+mod fast_eviction;
 mod flapping;
 mod floor;
 mod forecast;
@@ -20,8 +21,9 @@ mod requests;
 mod reserved;
 mod sample;
 mod scaling;
+mod zones;
 
-const PARTS: [(&str, fn()); 15] = [
+const PARTS: [(&str, fn()); 17] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("nodes", flapping::with_many_pools),
@@ -35,7 +37,9 @@ const PARTS: [(&str, fn()); 15] = [
     ("drain", drain::with_downtime_allowed),
     ("workloads", drain::with_downtime_avoided),
     ("controller", controller::on_a_large_cluster),
+    ("fast-eviction", fast_eviction::of_a_zone),
     ("failover", failover::of_a_zone),
+    ("probes", failover::of_5000_nodes),
     ("drill", drill::with_and_without_berth),
 ];
 
@@ -56,7 +60,9 @@ fn main() {
         .iter()
         .filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name))
     {
-        println!("\n## {name}");
+        if std::env::var_os("BERTH_SANDBOX").is_none() {
+            println!("\n## {name}");
+        }
         part();
     }
 }

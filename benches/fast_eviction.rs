@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::support::nodes::Nodes;
-use crate::support::objects::*;
-use crate::support::plane::Plane;
 use crate::support::*;
+use crate::zones::Zones;
 use crate::{figure, target};
 
 const PODS: usize = 300;
-const ZONE_SIZE: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
 enum SetUp {
@@ -41,57 +38,6 @@ pub fn of_a_zone() {
     target("With fast-eviction, over the high rate", fast / limit, 1.1);
 }
 
-/// Returns the nodes of the zone that has all the pods.
-fn populate(plane: &Plane, nodes: &Nodes) -> Vec<String> {
-    let join = |zone: &str, index: usize| {
-        let name = format!("{zone}-{index}");
-        nodes.join(
-            &name,
-            &format!("metadata: {{labels: {{kubernetes.io/os: linux, topology.kubernetes.io/zone: {zone}}}}}"),
-        );
-        name
-    };
-    // Berth's own pods go to a zone that lives.
-    let first = nodes::path(&join("b", 0));
-    until(
-        || each(&plane.api.list(&api::pods("berth")), "/status/phase"),
-        |phases| phases.len() > 1 && phases.iter().all(|phase| phase == "Running"),
-    );
-    plane.api.patch(&first, "spec: {unschedulable: true}");
-    let doomed = Vec::from_iter((0..ZONE_SIZE).map(|index| join("a", index)));
-    let await_untainted = || {
-        until_eq(
-            || {
-                plane
-                    .api
-                    .list("/api/v1/nodes")
-                    .iter()
-                    .filter(|node| node["spec"]["taints"].is_array())
-                    .count()
-            },
-            1,
-        )
-    };
-    await_untainted();
-    for index in 0..PODS / 5 {
-        plane.api.create(&workload(
-            "Deployment",
-            "apps",
-            &format!("app-{index}"),
-            5,
-            &format!("spec: {{{}}}", asking("1")),
-        ));
-    }
-    for index in 0..PODS / 5 {
-        plane.api.running("apps", &format!("app-{index}"), 5);
-    }
-    (1..ZONE_SIZE).for_each(|index| _ = join("b", index));
-    (0..ZONE_SIZE).for_each(|index| _ = join("c", index));
-    await_untainted();
-    plane.api.patch(&first, "spec: {unschedulable: false}");
-    doomed
-}
-
 fn seconds_to_the_last_pod(name: &str, set_up: SetUp) -> i64 {
     let is_fast = set_up == SetUp::FastEviction;
     let rate = if set_up == SetUp::HighRate {
@@ -99,9 +45,11 @@ fn seconds_to_the_last_pod(name: &str, set_up: SetUp) -> i64 {
     } else {
         ""
     };
-    let cluster = Plane::start("").with_default_controllers(rate).with_berth(&format!(
+    let values = format!(
         "controller: {{enabled: {is_fast}, jobs: {{fastEviction: true}}}}, policies: {{default: {{defaults: {{unreachableSeconds: 20}}}}}}"
-    ));
+    );
+    let zones = Zones::start(rate, &values, None);
+    let (cluster, nodes) = (&zones.cluster, &zones.nodes);
     cluster.api.namespace(
         "apps",
         if set_up == SetUp::Alone {
@@ -110,8 +58,8 @@ fn seconds_to_the_last_pod(name: &str, set_up: SetUp) -> i64 {
             ""
         },
     );
-    let nodes = Nodes::new(&cluster.api, Duration::from_secs(10));
-    let doomed = populate(&cluster, &nodes);
+    zones.populate(&[5; PODS / 5], false);
+    let doomed = Zones::names("a");
     let leader = is_fast.then(|| cluster.controller("").leading());
     let _standby = is_fast.then(|| cluster.another_controller(""));
     let forecast = cluster
