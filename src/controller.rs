@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use berth_admission::policy::EARLY_REPLACEMENT;
+use berth_admission::policy::HOLD_EVICTIONS;
 use clap::builder::PossibleValuesParser;
 use tokio::sync::watch;
 
@@ -12,6 +13,7 @@ use crate::cli::flags::{self, Connection};
 use crate::cli::interrupt;
 use crate::cluster::events::Events;
 use crate::cluster::lease::LeaderLease;
+use crate::evictions::server::{self, ServerFlags};
 use crate::failover::early_replacement::lookout;
 use crate::jobs::{self, JOBS};
 use crate::metrics::{ControllerMetrics, Metrics};
@@ -45,6 +47,8 @@ pub struct Args {
     sync_rate: u32,
     #[command(flatten)]
     log: LogFlags,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> Finished {
@@ -52,14 +56,12 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let _flush = logging::start(&args.log, &tasks, &metrics);
     let stop = interrupt::on_signal();
     let cluster = connection.open().await?;
-    let listener = listener::bind(args.admin_listen, "--admin-listen")?;
-    tracing::info!(admin = %listener.local_addr()?, "listening");
 
     let host = std::env::var("HOSTNAME").unwrap_or_default();
     let identity = format!("{host}-{:x}", jiff::Timestamp::now().as_nanosecond());
     let jobs = jobs::chosen(&args.jobs);
     let (lookouts_word, silence) = watch::channel(None);
-    let replaces_early = args.jobs.iter().any(|name| name == EARLY_REPLACEMENT);
+    let is_on = |job: &str| args.jobs.iter().any(|name| name == job);
     let cache = ClusterCache::new(&cluster, metrics.clone(), tasks.broken.clone());
     let context = Arc::new(Context {
         model: CachedSnapshot::new(cache),
@@ -69,20 +71,14 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
             &metrics,
             JOBS.iter().chain(jobs.iter().copied()).map(|job| job.name),
         )),
-        silence: replaces_early.then_some(silence),
+        silence: is_on(EARLY_REPLACEMENT).then_some(silence),
         tasks,
         sync_rate: args.sync_rate,
         reserve_role: args.reserve_role.clone(),
     });
     let limits = ConnectionLimits::claim();
-    admin::serve(
-        listener,
-        context.clone(),
-        &context.tasks,
-        limits.admin,
-        None,
-    );
-    if replaces_early {
+
+    if is_on(EARLY_REPLACEMENT) {
         context.tasks.spawn(lookout::keep(
             context.clone(),
             lookouts_word,
@@ -90,7 +86,28 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
         ));
     }
 
-    leader::run(&context, &jobs, &stop).await?;
+    let lead = leader::run(&context, &jobs, &stop);
+    if is_on(HOLD_EVICTIONS) {
+        let serve = server::serve(
+            &args.server,
+            args.admin_listen,
+            &context,
+            metrics,
+            connection.open().await?,
+        );
+        tokio::try_join!(serve, lead)?;
+    } else {
+        let listener = listener::bind(args.admin_listen, "--admin-listen")?;
+        tracing::info!(admin = %listener.local_addr()?, "listening");
+        admin::serve(
+            listener,
+            context.clone(),
+            &context.tasks,
+            limits.admin,
+            None,
+        );
+        lead.await?;
+    }
     Ok(true)
 }
 

@@ -11,6 +11,7 @@ mod commands;
 mod controller;
 pub mod doctor;
 pub mod drain;
+mod evictions;
 mod failover;
 pub mod files;
 pub mod forecast;

@@ -76,9 +76,11 @@ controller:
     fastEviction: false
     # Carries out replaceAfterSeconds. It may probe and taint nodes, and edit, evict and delete pods. See docs/early-replacement.md.
     earlyReplacement: false
+    # Carries out holdEvictionSeconds. It may edit, evict and delete pods, and read the certificate. See docs/hold-evictions.md.
+    holdEvictions: false
   # Grants the right to write Events where forecast is the only job. Every other job brings that right.
   forecastEvents: false
-  # One acts at a time. A second takes over within 15 s if the first one's node dies. With fastEviction or earlyReplacement there are at least two.
+  # One acts at a time. A second takes over within 15 s if the first one's node dies. With any of the last three jobs there are at least two.
   replicas: 1
   # A drain or a forecast holds a model of every pod. See docs/performance.md.
   resources:

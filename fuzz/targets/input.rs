@@ -10,6 +10,7 @@ use berth_admission::model::labels::NamedLabels;
 use berth_admission::model::{Labels, Pod};
 use berth_admission::policy::{self, PolicySet};
 use berth_admission::review::{self as admission, Operation, PodReview, Review, Verdict};
+use berth_admission::review::{EvictionAnswer, EvictionRequest};
 use berth_admission::yaml::SourceFile;
 use berth_scheduler::manifest::{self, Manifests};
 use serde_json::{Value, json};
@@ -57,6 +58,27 @@ fn in_context<R>(set: &PolicySet, run: impl FnOnce(DecisionContext<'_>) -> R) ->
         cluster_default: Default::default(),
         running: false,
     })
+}
+
+/// What is read names one pod, with nothing that could change a request's path, and each answer is JSON.
+pub fn eviction(body: &[u8]) {
+    let Ok((uid, Some(request))) = EvictionRequest::parse(body) else {
+        return;
+    };
+    let title = [request.namespace, request.name].concat();
+    assert!(
+        title
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+    );
+    for answer in [
+        EvictionAnswer::Pass,
+        EvictionAnswer::Warn(request.pod_uid.clone()),
+        EvictionAnswer::Hold(request.pod_uid),
+    ] {
+        let reply: Value = serde_json::from_slice(&answer.encode(&uid)).unwrap();
+        assert_eq!(reply["response"]["uid"], uid);
+    }
 }
 
 /// The answer is JSON, and its patch applies.

@@ -8,8 +8,9 @@ pub mod literal;
 pub type Target = fn(&[u8]);
 
 /// Each has a folder of that name in `seeds`.
-pub const TARGETS: [(&str, Target); 10] = [
+pub const TARGETS: [(&str, Target); 11] = [
     ("review", input::review),
+    ("eviction", input::eviction),
     ("stamp", input::applied),
     ("policy", input::policy),
     ("manifest", input::manifest),

@@ -3,12 +3,15 @@
 use std::fmt::Debug;
 
 use berth_admission::model::Patch;
+use berth_admission::review::JUDGED_ANNOTATION;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{DeleteParams, EvictParams, Patch as Body, PatchParams, PostParams};
+use kube::api::{DeleteParams, Patch as Body, PatchParams, PostParams};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_json::json;
 
 use super::collection::Collection;
 use super::raw::Raw;
@@ -157,11 +160,16 @@ impl<K: kube::Resource + Clone + Debug + Serialize + DeserializeOwned> Handle<'_
 impl Handle<'_, Pod> {
     /// It is tried once: here 429 is a disruption budget, which the caller waits on and names.
     pub async fn evict(&self, name: &str, params: &DeleteParams) -> Result<(), ClusterError> {
-        let params = EvictParams {
-            delete_options: Some(params.clone()),
-            ..EvictParams::default()
-        };
-        self.cluster.call(self.api.evict(name, &params)).await?;
+        let eviction = json!({
+        "apiVersion": "policy/v1", "kind": "Eviction",
+        "metadata": {"name": name, "annotations": {JUDGED_ANNOTATION: "true"}},
+        "deleteOptions": params,
+        });
+        let options = PostParams::default();
+        let post = self
+            .api
+            .create_subresource::<_, IgnoredAny>("eviction", name, &options, &eviction);
+        self.cluster.call(post).await?;
         Ok(())
     }
 }

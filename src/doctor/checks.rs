@@ -15,6 +15,7 @@ use berth_admission::webhook_configuration::{
 use berth_diagnosis::doctor::certificate::{self, Served};
 use berth_diagnosis::doctor::probe::{self, Expected, ProbeResult};
 use berth_diagnosis::doctor::{self as diagnose, Check, namespaces, setup};
+use berth_diagnosis::drift::warnings::DRAIN;
 use berth_diagnosis::drift::warnings::{BUNCHED, NODES};
 use berth_diagnosis::drift::{Finding, PodFilter};
 use berth_drain::silent_node;
@@ -248,7 +249,7 @@ impl Doctor<'_> {
             } in report
                 .warnings
                 .iter()
-                .filter(|warning| ![BUNCHED, NODES].contains(&warning.kind))
+                .filter(|warning| ![BUNCHED, DRAIN, NODES].contains(&warning.kind))
             {
                 self.report([Check::warning("workloads", format!("{subject}: {message}"))]);
             }

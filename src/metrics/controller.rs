@@ -32,6 +32,10 @@ metrics! {
         pub pods_replaced_early: Counter,
         /// Surged pods that have been given back to their ReplicaSet
         pub pods_given_back: Counter,
+        /// Reviews of other tools' evictions that this replica has answered
+        evictions: Labelled<Counter, 1>,
+        /// Handshakes that failed on the port for those reviews
+        tls_handshake_failures: Counter,
         /// Pods that are surged, other than by a drain of Berth's
         pub surged_pods: Gauge,
         /// How long the oldest of those surges has lasted
@@ -56,6 +60,7 @@ impl ControllerMetrics {
         let metrics = Self {
             stale_watches: shared.stale_watches.clone(),
             log_lines_dropped: shared.log_lines_dropped.clone(),
+            tls_handshake_failures: shared.tls_handshake_failures.clone(),
             ..Self::default()
         };
         for job in jobs {
@@ -63,8 +68,17 @@ impl ControllerMetrics {
                 .job_failures
                 .get_or_create_owned(&[("job_name", job)]);
         }
+        for outcome in ["passed", "warned", "held", "rejected"] {
+            metrics
+                .evictions
+                .get_or_create_owned(&[("outcome", outcome)]);
+        }
         metrics.stand_down();
         metrics
+    }
+
+    pub fn reviewed_eviction(&self, outcome: &'static str) {
+        self.evictions.get_or_create(&[("outcome", outcome)]).inc();
     }
 
     /// Only the leader's figures are current.

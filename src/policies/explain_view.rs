@@ -120,19 +120,29 @@ pub(super) fn render_settings(explanation: &Explanation, no_component: &str) {
         PLAIN,
         &silence(explanation.unreachable.result.after),
     );
-    let early = &explanation.replace_after;
-    if early.policy.is_some() {
-        let value = match early.result.seconds {
-            Some(seconds) => format!("after {seconds}s of silence"),
-            None => "once it is evicted".into(),
-        };
-        render_setting(
+    for (title, setting, before, after, otherwise) in [
+        (
             "replaced",
-            &value,
-            early.result.seconds.is_some(),
-            early,
-            no_component,
-        );
+            &explanation.replace_after,
+            "after",
+            " of silence",
+            "once it is evicted",
+        ),
+        (
+            "eviction",
+            &explanation.hold_eviction,
+            "held for up to",
+            "",
+            "not held",
+        ),
+    ] {
+        let seconds = setting.result.seconds;
+        let value = seconds.map_or(otherwise.into(), |seconds| {
+            format!("{before} {seconds}s{after}")
+        });
+        if setting.policy.is_some() {
+            render_setting(title, &value, seconds.is_some(), setting, no_component);
+        }
     }
     let placed = &placement.result;
     let is_changed = !placed.changes.is_empty();

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use berth_admission::decide::Rules;
 use berth_admission::model::pod::PodRef;
+use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_diagnosis::drift::warnings::{
     NODES, annotation_warnings, no_policy_warning, surge_warning,
 };
@@ -16,7 +17,9 @@ use serde::Serialize;
 
 use super::next_pods::SamplePods;
 use crate::cli::policies::ASK_FOR_RIGHTS;
+use crate::cluster::collection::BUDGETS;
 use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{Query, from_json};
 use crate::snapshot::read::SnapshotReader;
 
 #[derive(Serialize)]
@@ -122,6 +125,24 @@ pub async fn report(
         shown.contains(workload)
     }));
     let configuration = rules.unwrap_or(&none).configuration.as_ref();
+    match cluster
+        .list(BUDGETS, Query::within(only.unwrap_or_default()), from_json)
+        .await
+    {
+        Ok(budgets) => {
+            let has_job = configuration.is_some_and(WebhookConfiguration::holds_evictions);
+            warnings.extend(drift::drain_warnings(
+                &workloads,
+                &mut snapshot,
+                &budgets,
+                has_job,
+            ));
+        }
+        Err(error) if error.is_forbidden() => assumptions.push(
+            "you may not list PodDisruptionBudgets, so what a drain would do is not shown".into(),
+        ),
+        Err(error) => return Err(error),
+    }
     let settings = ForecastSettings::of_chart(configuration).unwrap_or_default();
     let detection_seconds =
         Timing::new(&settings, cluster.minor().await).node_monitor_grace_period_seconds;

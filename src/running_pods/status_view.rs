@@ -3,7 +3,7 @@
 use berth_admission::model::Wait;
 use berth_admission::wording::{clipped, counted, listed};
 use berth_diagnosis::drift::warnings::{
-    BUNCHED, DOWN, INVALID_ANNOTATION, NEXT_POD, NO_POLICY, NODES, SURGED,
+    BUNCHED, DOWN, DRAIN, INVALID_ANNOTATION, NEXT_POD, NO_POLICY, NODES, SURGED,
 };
 use berth_diagnosis::drift::{Finding, SyncState, WorkloadRow};
 use berth_scheduler::SchedulingResult;
@@ -94,6 +94,7 @@ impl View<'_> {
             self.findings(&report.warnings, kind, WARN, usize::MAX);
         }
         self.findings(&report.warnings, BUNCHED, WARN, MOST_GRAVE);
+        self.findings(&report.warnings, DRAIN, WARN, MOST_GRAVE);
         for kind in MILD {
             self.findings(&report.findings, kind, PLAIN, MOST_MILD);
         }

@@ -1,24 +1,18 @@
 //! Reads one Deployment afresh, and makes the writes that end its surges.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use berth_admission::model::Node;
-use berth_drain::surge::ending::{Ending, Reading, Write};
+use berth_drain::surge::ending::{Ending, Write};
 use berth_drain::surge::record::SurgeRecord;
 use berth_drain::{ActionError, DrainPod};
-use futures::future::try_join_all;
-use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::writes::{by_uid, read_deployment, siblings};
+use super::reading;
+use super::writes::by_uid;
 use crate::cluster::events::{About, Notice};
-use crate::cluster::{Cluster, ClusterError, read};
 use crate::runner::context::Context;
-
-/// Beyond those that a workload needs, so many pods' nodes are read afresh.
-const SPARE_NODES: usize = 4;
 
 /// The surged pods and the spares of one ReplicaSet.
 pub(super) struct Group<'a> {
@@ -26,59 +20,33 @@ pub(super) struct Group<'a> {
     pub example: (&'a DrainPod, &'a SurgeRecord),
     /// By uid.
     pub endings: HashMap<String, Ending>,
-    pub min_ready: usize,
-    /// Of its Deployment's pods, as the cache has them.
-    pub live_nodes: HashMap<String, Node>,
 }
 
-/// Says whether anything was written.
-pub(super) async fn end(context: &Context, mut group: Group<'_>) -> Result<bool, ActionError> {
+pub(super) async fn end(context: &Context, group: Group<'_>) -> Result<(), ActionError> {
     let (cluster, (pod, record)) = (context.model.cluster(), group.example);
-    let deployment = read_deployment(cluster, pod).await?;
-    let replica_sets = cluster.within::<ReplicaSet>(&pod.namespace);
-    let replica_set = replica_sets.find(&record.owner.name).await?;
-    let pods = siblings(cluster, pod, &deployment).await?;
-    let cached = group.live_nodes.clone();
-    let mut reading = Reading {
-        deployment: &deployment,
-        owner: &record.owner.uid,
-        replica_set: replica_set.as_ref(),
-        pods: &pods,
-        live_nodes: &cached,
-        min_ready: group.min_ready,
-        now: Timestamp::now(),
-    };
-    let mut writes = reading.writes(&group.endings);
-    if writes
+    let mut reading = reading::read(
+        context,
+        cluster,
+        pod,
+        context.model.cache.nodes().current()?,
+    )
+    .await?;
+    let replica_set = cluster
+        .within::<ReplicaSet>(&pod.namespace)
+        .find(&record.owner.name)
+        .await?;
+    let (owner, replica_set) = (&record.owner.uid, replica_set.as_ref());
+    let is_removal = |(_, write): &(&Pod, Write)| matches!(write, Write::Evict | Write::Discard);
+    if reading
+        .writes(owner, replica_set, &group.endings)
         .iter()
-        .any(|(_, write)| matches!(write, Write::Evict | Write::Discard))
+        .any(is_removal)
     {
-        let counted = reading.available().filter(|node| !node.is_being_drained());
-        let counted = counted
-            .take(group.min_ready + SPARE_NODES)
-            .map(|node| node.name.clone());
-        refresh(cluster, counted.collect(), &mut group.live_nodes).await?;
-        reading.live_nodes = &group.live_nodes;
-        writes = reading.writes(&group.endings);
+        reading::confirm(cluster, &mut reading).await?;
     }
-    for (pod, write) in &writes {
-        carry_out(context, pod, write).await?;
+    for (pod, write) in reading.writes(owner, replica_set, &group.endings) {
+        carry_out(context, pod, &write).await?;
     }
-    Ok(!writes.is_empty())
-}
-
-async fn refresh(
-    cluster: &Cluster,
-    names: BTreeSet<String>,
-    live: &mut HashMap<String, Node>,
-) -> Result<(), ClusterError> {
-    let fresh = try_join_all(names.iter().map(|name| read::node(cluster, name))).await?;
-    live.retain(|name, _| !names.contains(name));
-    let still_live = fresh
-        .into_iter()
-        .flatten()
-        .filter(|node| node.ready && !node.has_silent_taint());
-    live.extend(still_live.map(|node| (node.name.clone(), node)));
     Ok(())
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use berth_admission::model::Labelled;
 use berth_admission::model::Node;
 use berth_admission::model::metadata::HASH_LABEL;
+use berth_drain::hold;
 use berth_drain::silent_node::{Findings, Returns};
 use berth_drain::surge::ending::Ending;
 use berth_drain::surge::record::{SurgeCause, SurgeRecord};
@@ -96,7 +97,7 @@ impl Job<Context> for EndingJob {
         for (owner, pod, result) in results {
             self.backoff.failed(owner);
             match result {
-                Ok(_) | Err(ActionError::Outdated | ActionError::RefusedByBudget(_)) => {}
+                Ok(()) | Err(ActionError::Outdated | ActionError::RefusedByBudget(_)) => {}
                 Err(error) => outcome.errors.push(format!("{}: {error}", pod.workload)),
             }
         }
@@ -138,6 +139,7 @@ impl EndingJob {
                     findings,
                     steady_clock::now(),
                 ),
+                SurgeCause::Eviction => hold::ending(record, node, Timestamp::now()),
             };
             endings.insert(pod.uid.clone(), ending);
         }
@@ -157,36 +159,28 @@ impl EndingJob {
             return None;
         }
 
-        let is_live = |node: &&Node| {
-            node.ready && !findings.is_some_and(|findings| findings.doubts.contains_key(&node.name))
-        };
-        let nodes = siblings
-            .iter()
-            .filter_map(|id| Some(&snapshot.node_info(snapshot.pod(*id).node_id()?).node));
-        let nodes = nodes.chain(members.iter().filter_map(|(pod, _)| node_named(&pod.node)));
-        let live_nodes: HashMap<String, Node> = nodes
-            .filter(is_live)
-            .map(|node| (node.name.clone(), node.clone()))
-            .collect();
-
         let mut state = DefaultHasher::new();
-        (deployment.generation, live_nodes.len()).hash(&mut state);
+        deployment.generation.hash(&mut state);
         for pod in siblings.iter().map(|id| snapshot.pod(*id)) {
-            (&pod.uid, pod.ready, endings.get(&pod.uid)).hash(&mut state);
+            let node = pod.node_id().map(|id| &snapshot.node_info(id).node);
+            let is_doubted = |node: &Node| {
+                findings.is_some_and(|findings| findings.doubts.contains_key(&node.name))
+            };
+            let is_available = pod.ready
+                && pod.ready_since.is_none_or(|since| {
+                    Timestamp::now().duration_since(since).as_secs()
+                        >= deployment.min_ready_seconds.into()
+                });
+            (&pod.uid, pod.ready, is_available, endings.get(&pod.uid)).hash(&mut state);
+            node.map(|node| (node.ready, node.is_being_drained(), is_doubted(node)))
+                .hash(&mut state);
         }
         if self.seen.insert(owner.into(), state.finish()) != Some(state.finish()) {
             self.backoff.forget(owner);
         }
-        let needs = siblings.iter().map(|id| {
-            snapshot
-                .needs_of(snapshot.pod(*id))
-                .min_ready(deployment.replicas)
-        });
-        self.backoff.allows(owner).then(|| Group {
+        self.backoff.allows(owner).then_some(Group {
             example: (pod, record),
             endings,
-            min_ready: needs.max().unwrap_or(1),
-            live_nodes,
         })
     }
 }

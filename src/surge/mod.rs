@@ -3,6 +3,7 @@
 mod ending;
 pub mod ending_job;
 mod pods;
+pub(crate) mod reading;
 mod writes;
 
 pub(crate) use pods::{cached_pod, drain_pod, with_a_record};

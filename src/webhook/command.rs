@@ -14,6 +14,7 @@ use super::ports::BoundPorts;
 use super::reload;
 use super::replica::certificates::{self, CertificateSettings};
 use super::replica::{self, Replica};
+use super::routes;
 use super::serving_state::ServingState;
 use crate::cli::exit::{Finished, Usage};
 use crate::cli::flags::{self, Connection};
@@ -126,13 +127,9 @@ pub async fn run(args: Args, connection: &Connection) -> Finished {
 
     let namespaces =
         replica.map(|replica| replica::start(&replica, args.scope, args.controller_lease));
+    let router = routes::router(live.clone(), namespaces, args.cluster_default_seconds);
     bound
-        .serve(
-            live,
-            namespaces,
-            args.cluster_default_seconds,
-            args.shutdown_delay,
-        )
+        .serve(live.clone(), router, live, args.shutdown_delay)
         .await?;
     Ok(true)
 }
@@ -171,6 +168,7 @@ fn manage_certificates(
         configuration,
         validity: flags.cert_validity,
         settle: flags.cert_settle,
+        only_follows: false,
     };
     certificates::manage(replica, settings);
     Ok(())

@@ -4,14 +4,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_admission::model::ClusterDefault;
+use axum::Router;
 use tokio::net::TcpListener;
 
-use super::replica::Namespaces;
 use super::serving_state::ServingState;
-use super::{routes, tls};
+use super::tls;
 use crate::runner::signals::{self, Interrupt, Terminate};
 use crate::server::admin;
+use crate::server::admin::Health;
 use crate::server::connections::Connections;
 use crate::server::limits::ConnectionLimits;
 use crate::server::listener::{Listener, bind};
@@ -45,8 +45,8 @@ impl BoundPorts {
     pub async fn serve(
         mut self,
         live: Arc<ServingState>,
-        namespaces: Option<Arc<Namespaces>>,
-        cluster_default: ClusterDefault,
+        router: Router,
+        health: Arc<dyn Health>,
         shutdown_delay: Duration,
     ) -> anyhow::Result<()> {
         let limits = ConnectionLimits::claim();
@@ -69,15 +69,9 @@ impl BoundPorts {
             runtime: requests.handle().clone(),
             connections: connections.clone(),
         };
-        let probes = admin::serve(
-            self.admin,
-            live.clone(),
-            &live.tasks,
-            limits.admin,
-            Some(reviews),
-        );
+        let probes = admin::serve(self.admin, health, &live.tasks, limits.admin, Some(reviews));
         let webhook = Listener {
-            router: routes::router(live.clone(), namespaces, cluster_default),
+            router,
             tls: Some(tls::acceptor(live.clone())?),
             connections: connections.clone(),
             neighbours: probes,
@@ -133,7 +127,7 @@ mod tests {
             let any_port = "127.0.0.1:0".parse().unwrap();
             let bound = BoundPorts::new(any_port, any_port).unwrap();
             live.tasks.spawn(async move { assert!(!panics) });
-            let serving = bound.serve(live, None, Default::default(), Duration::ZERO);
+            let serving = bound.serve(live.clone(), Router::new(), live, Duration::ZERO);
             let error = tokio::time::timeout(Duration::from_secs(60), serving)
                 .await
                 .unwrap()

@@ -1,10 +1,13 @@
 //! A request that gets an HTTP error rather than a verdict.
 
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use berth_admission::review::Malformed;
 use berth_admission::wording::clipped;
+use berth_admission::wording::printable;
 
 use super::body;
+use crate::metrics::Metrics;
 use crate::metrics::Rejection;
 
 pub struct Rejected {
@@ -19,6 +22,16 @@ impl Rejected {
             cause,
             reason: format!("{reason}: {}", clipped(&error.to_string(), 300)),
         }
+    }
+
+    pub fn respond(&self, metrics: &Metrics) -> Response {
+        let count = metrics.rejected(self.cause);
+        let reason = printable(&self.reason);
+        // Ever more rarely, so that a flood can't fill the log.
+        if count.is_power_of_two() {
+            tracing::warn!(count, "rejected a request: {reason}");
+        }
+        (self.status(), format!("{reason}\n")).into_response()
     }
 
     pub fn status(&self) -> StatusCode {

@@ -12,7 +12,7 @@ use berth_admission::decide::DecisionContext;
 use berth_admission::model::labels::NamedLabels;
 use berth_admission::model::{ClusterDefault, Labels};
 use berth_admission::review::{self as admission, Operation, PodReview, Review, Verdict};
-use berth_admission::wording::{clipped, printable};
+use berth_admission::wording::clipped;
 use tracing::{Instrument, Span};
 
 use super::body::Budgets;
@@ -69,18 +69,8 @@ impl Webhook {
     async fn handle(self: Arc<Self>, route: Route, request: Request) -> Response {
         match self.answer(route, request).await {
             Ok(body) => ([(header::CONTENT_TYPE, "application/json")], body).into_response(),
-            Err(rejected) => self.reject(&rejected),
+            Err(rejected) => rejected.respond(&self.live.metrics),
         }
-    }
-
-    fn reject(&self, rejected: &Rejected) -> Response {
-        let count = self.live.metrics.rejected(rejected.cause);
-        let reason = printable(&rejected.reason);
-        // Ever more rarely, so that a flood can't fill the log.
-        if count.is_power_of_two() {
-            tracing::warn!(count, "rejected a request: {reason}");
-        }
-        (rejected.status(), format!("{reason}\n")).into_response()
     }
 
     async fn answer(&self, route: Route, mut request: Request) -> Result<Vec<u8>, Rejected> {

@@ -26,6 +26,18 @@ pub struct ServingState {
 }
 
 impl ServingState {
+    pub fn unready_reason_with(&self, has_policies: bool) -> Option<&'static str> {
+        if self.tasks.stopping.is_cancelled() {
+            Some("shutting down")
+        } else if !has_policies {
+            Some("policies, pools and namespaces have not loaded yet")
+        } else if self.certificate.load().is_none() || self.distrusted.load(Relaxed) {
+            Some("no certificate that the API server trusts")
+        } else {
+            None
+        }
+    }
+
     pub fn serve_certificate(&self, pair: KeyAndChain) {
         self.metrics
             .certificate_expiry_timestamp_seconds
@@ -47,14 +59,6 @@ impl Health for ServingState {
     }
 
     fn unready_reason(&self) -> Option<&'static str> {
-        if self.tasks.stopping.is_cancelled() {
-            Some("shutting down")
-        } else if self.policies.load().is_none() {
-            Some("policies, pools and namespaces have not loaded yet")
-        } else if self.certificate.load().is_none() || self.distrusted.load(Relaxed) {
-            Some("no certificate that the API server trusts")
-        } else {
-            None
-        }
+        self.unready_reason_with(self.policies.load().is_some())
     }
 }

@@ -168,6 +168,14 @@ spec:
                     - rule: type(self) in [int] || self == 'Never'
                       message: write the seconds as a number with no unit or quotes, such as 60, or write Never
                     description: Seconds that a node may be silent before a Deployment's pod gets a replacement, or Never. The pod itself stays. It needs the controller's job early-replacement.
+                  holdEvictionSeconds:
+                    x-kubernetes-int-or-string: true
+                    minimum: 10
+                    maximum: 600
+                    x-kubernetes-validations:
+                    - rule: type(self) in [int] || self == 'Never'
+                      message: write the seconds as a number with no unit or quotes, such as 60, or write Never
+                    description: The most seconds for which a drain's eviction of a Deployment's pod waits for its replacement, or Never. It needs the controller's job hold-evictions.
                   pool:
                     type: string
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
@@ -516,6 +524,14 @@ spec:
                       x-kubernetes-validations:
                       - rule: type(self) in [int] || self == 'Never'
                         message: write the seconds as a number with no unit or quotes, such as 60, or write Never
+                    holdEvictionSeconds:
+                      description: The most seconds for which a drain's eviction of a Deployment's pod waits for its replacement, or Never. It needs the controller's job hold-evictions.
+                      x-kubernetes-int-or-string: true
+                      minimum: 10
+                      maximum: 600
+                      x-kubernetes-validations:
+                      - rule: type(self) in [int] || self == 'Never'
+                        message: write the seconds as a number with no unit or quotes, such as 60, or write Never
                     pool:
                       description: The BerthPool to run in. An empty string opts out of a pool set further on.
                       type: string
@@ -746,8 +762,8 @@ spec:
                 - name
             description: Where the pods of some namespaces run, and how long they wait on a failed node.
             x-kubernetes-validations:
-            - rule: (has(self.defaults) && (has(self.defaults.notReadySeconds) || has(self.defaults.unreachableSeconds) || has(self.defaults.pool) || has(self.defaults.nodeSelector) || has(self.defaults.nodeAffinity) || has(self.defaults.tolerations) || has(self.defaults.spread) || has(self.defaults.replaceAfterSeconds))) || (has(self.components) && self.components.exists(c, has(c.notReadySeconds) || has(c.unreachableSeconds) || has(c.pool) || has(c.nodeSelector) || has(c.nodeAffinity) || has(c.tolerations) || has(c.spread) || has(c.replaceAfterSeconds)))
-              message: "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread or replaceAfterSeconds"
+            - rule: (has(self.defaults) && (has(self.defaults.notReadySeconds) || has(self.defaults.unreachableSeconds) || has(self.defaults.pool) || has(self.defaults.nodeSelector) || has(self.defaults.nodeAffinity) || has(self.defaults.tolerations) || has(self.defaults.spread) || has(self.defaults.replaceAfterSeconds) || has(self.defaults.holdEvictionSeconds))) || (has(self.components) && self.components.exists(c, has(c.notReadySeconds) || has(c.unreachableSeconds) || has(c.pool) || has(c.nodeSelector) || has(c.nodeAffinity) || has(c.tolerations) || has(c.spread) || has(c.replaceAfterSeconds) || has(c.holdEvictionSeconds)))
+              message: "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread, replaceAfterSeconds or holdEvictionSeconds"
           status:
             type: object
             properties:

@@ -30,7 +30,7 @@
 
 {{/* Takes the policy's name and spec. */}}
 {{- define "berth.checkPolicy" -}}
-{{- range $field := list "authorSeconds" "nodeAffinity" "replaceAfterSeconds" "spread" -}}
+{{- range $field := list "authorSeconds" "holdEvictionSeconds" "nodeAffinity" "replaceAfterSeconds" "spread" -}}
 {{- if contains (printf "%q:" $field) (toJson $.spec) -}}
 {{- include "berth.requireField" (dict "plural" "berthpolicies" "field" $field "value" (printf "policies.%s" $.name)) -}}
 {{- end -}}

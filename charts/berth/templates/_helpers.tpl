@@ -25,10 +25,20 @@ a default, here and elsewhere, because an upgrade with --reuse-values doesn't se
 {{- range list "drain" "sync" "reserve" "forecast" -}}
 {{- if and $controller.enabled (dig "jobs" . true $controller) }}{{ $on = append $on . }}{{ end -}}
 {{- end -}}
-{{- range list "fastEviction" "earlyReplacement" -}}
+{{- range list "fastEviction" "earlyReplacement" "holdEvictions" -}}
 {{- if and $controller.enabled (dig "jobs" . false $controller) }}{{ $on = append $on (kebabcase .) }}{{ end -}}
 {{- end -}}
 {{- join "," $on -}}
+{{- end -}}
+
+{{- define "berth.holdsEvictions" -}}
+{{- if contains "hold-evictions" (include "berth.jobs" .) }}true{{ end -}}
+{{- end -}}
+
+{{/* The controller's ports. On the host's network it may share a node with the webhook. */}}
+{{- define "berth.controllerPorts" -}}
+{{- $shift := ternary 1 0 (and .Values.hostNetwork (ne (include "berth.holdsEvictions" .) "")) -}}
+{{- dict "evictions" (add .Values.ports.webhook $shift) "admin" (add .Values.ports.admin $shift) | toJson -}}
 {{- end -}}
 
 {{- define "berth.listenHost" -}}
@@ -59,12 +69,13 @@ ipFamilies: {{ toJson . }}
 {{- ternary $seconds (int64 $seconds) (kindIs "string" $seconds) -}}
 {{- end -}}
 
-{{/* What the three webhook entries share. Takes the root, and the last part of the path. */}}
+{{/* What the webhook entries share. Takes the root, and the last part of the path. */}}
 {{- define "berth.webhookEntry" -}}
 {{- $root := first . -}}
+{{- $isEvictions := eq (last .) "evictions" -}}
 admissionReviewVersions: [v1]
-sideEffects: None
-timeoutSeconds: {{ $root.Values.timeoutSeconds }}
+sideEffects: {{ ternary "NoneOnDryRun" "None" $isEvictions }}
+timeoutSeconds: {{ ternary 2 $root.Values.timeoutSeconds $isEvictions }}
 clientConfig:
   {{- /* In the other modes caBundle is filled in at run time. A placeholder would show as drift. */}}
   {{- if eq $root.Values.certificates.mode "Secret" }}
@@ -73,7 +84,7 @@ clientConfig:
   service:
     name: {{ include "berth.name" $root }}
     namespace: {{ $root.Release.Namespace | quote }}
-    port: {{ $root.Values.service.port }}
+    port: {{ add $root.Values.service.port (ternary 1 0 $isEvictions) }}
     path: /mutate/{{ last . }}
 {{- end -}}
 

@@ -69,13 +69,14 @@ env: {{ toJson . }}
 {{- end }}
 {{- end -}}
 
+{{/* Takes the name of the admin port. */}}
 {{- define "berth.probes" -}}
 readinessProbe:
-  httpGet: {path: /readyz, port: admin}
+  httpGet: {path: /readyz, port: {{ . }}}
   periodSeconds: 2
   timeoutSeconds: 2
 livenessProbe:
-  httpGet: {path: /livez, port: admin}
+  httpGet: {path: /livez, port: {{ . }}}
   periodSeconds: 10
   timeoutSeconds: 5
 {{- end -}}

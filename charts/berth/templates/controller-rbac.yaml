@@ -9,6 +9,9 @@ rules:
     resources: [leases]
     resourceNames: [{{ include "berth.name" . }}-controller]
     verbs: [get, patch]
+  {{- if and (has "hold-evictions" $jobs) (eq .Values.certificates.mode "SelfManaged") }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "berth.secretName" . }}], verbs: [list, watch]}
+  {{- end }}
 ---
 {{ include "berth.grant" (dict "root" . "suffix" "-controller") }}
 rules:
@@ -32,10 +35,10 @@ rules:
   {{- if or (has "drain" $jobs) (has "reserve" $jobs) }}
   - {apiGroups: [berth.dev], resources: [berthpools/status], verbs: [patch]}
   {{- end }}
-  {{- if without $jobs "sync" "reserve" "forecast" }}
+  {{- if without $jobs "sync" "reserve" "forecast" "hold-evictions" }}
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
   {{- end }}
-  {{- if or (has "drain" $jobs) (has "early-replacement" $jobs) }}
+  {{- if or (has "drain" $jobs) (has "early-replacement" $jobs) (has "hold-evictions" $jobs) }}
   # A surge.
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -44,8 +47,10 @@ rules:
   {{- if has "early-replacement" $jobs }}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   {{- end }}
-  {{- if has "drain" $jobs }}
+  {{- if or (has "drain" $jobs) (has "hold-evictions" $jobs) }}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  {{- end }}
+  {{- if has "drain" $jobs }}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   {{- end }}
   {{- if has "sync" $jobs }}

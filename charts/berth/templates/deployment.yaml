@@ -66,7 +66,7 @@ spec:
           ports:
             - {name: webhook, containerPort: {{ .Values.ports.webhook }}}
             - {name: admin, containerPort: {{ .Values.ports.admin }}}
-          {{- include "berth.probes" . | nindent 10 }}
+          {{- include "berth.probes" "admin" | nindent 10 }}
           {{- if not $selfManaged }}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}

@@ -44,6 +44,15 @@ webhooks:
           && (object.spec.?tolerations != oldObject.spec.?tolerations
           || object.spec.?nodeSelector != oldObject.spec.?nodeSelector
           || object.spec.?affinity != oldObject.spec.?affinity)
+  {{- if include "berth.holdsEvictions" . }}
+  - name: evictions.berth.dev
+    {{- include "berth.webhookEntry" (list . "evictions") | nindent 4 }}
+    {{- include "berth.scope" . | nindent 4 }}
+    # It must never stop an upgrade of the nodes.
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE], scope: Namespaced}
+  {{- end }}
   {{- if include "berth.enrolls" . }}
   - name: nodes.berth.dev
     {{- include "berth.webhookEntry" (list . "nodes") | nindent 4 }}

@@ -12,6 +12,7 @@ use crate::model::{ClusterDefault, Labelled, Labels, Selector};
 pub const ENABLED_LABEL: &str = "berth.dev/enabled";
 pub const PODS_ENTRY: &str = "pods.berth.dev";
 const NODES_ENTRY: &str = "nodes.berth.dev";
+const EVICTIONS_ENTRY: &str = "evictions.berth.dev";
 pub const CLUSTER_DEFAULT_ANNOTATION: &str = "berth.dev/cluster-default-seconds";
 /// Namespaces whose names begin with this are out of scope too. No label selector can say that, so
 /// the chart says it in a match condition, and here for commands to read.
@@ -187,6 +188,12 @@ impl WebhookConfiguration {
     /// Whether labelling the namespace would put it in scope, or it is there already.
     pub fn could_include(&self, namespace: &Labels) -> bool {
         self.includes(&opted_in(namespace))
+    }
+
+    pub fn holds_evictions(&self) -> bool {
+        self.webhooks
+            .iter()
+            .any(|entry| entry.name == EVICTIONS_ENTRY)
     }
 
     pub fn enrolls(&self) -> bool {

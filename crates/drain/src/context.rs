@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use berth_admission::model::Labels;
 use berth_scheduler::{ClusterSnapshot, WorkloadName};
 use jiff::Timestamp;
 
@@ -23,8 +22,7 @@ pub struct DrainView {
     pub budgets: Vec<DisruptionBudget>,
     /// Those that exist, as `namespace/name`.
     pub daemon_sets: HashSet<String>,
-    /// The selectors that name `pod-template-hash`, each with its Service's namespace.
-    pub hash_selectors: Vec<(String, Labels)>,
+
     pub dry_runs: DryRunAnswers,
 }
 

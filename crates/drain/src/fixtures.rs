@@ -29,7 +29,7 @@ pub fn view(objects: &[Value], now: Timestamp) -> DrainView {
             .map(|budget| serde_json::from_str(&budget.to_string()).unwrap())
             .collect(),
         daemon_sets: HashSet::new(),
-        hash_selectors: Vec::new(),
+
         dry_runs: Default::default(),
     }
 }

@@ -18,6 +18,7 @@ mod eviction_check;
 pub mod eviction_mark;
 mod eviction_order;
 mod guard;
+pub mod hold;
 mod options;
 mod plan;
 mod pod;

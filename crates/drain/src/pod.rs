@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use berth_admission::model::pod::PodRef;
 use berth_admission::model::{Labels, Toleration, taint};
+use berth_scheduler::ClusterSnapshot;
+use berth_scheduler::needs::WorkloadNeeds;
 use berth_scheduler::{PodId, Recovery, Replacement, SchedulingResult, WorkloadName};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -28,6 +30,8 @@ pub struct DrainPod {
     /// Its DaemonSet, if that is Kubernetes' own kind, as `namespace/name`.
     pub daemon_set: Option<String>,
     pub surge: Option<SurgeRecord>,
+    /// What its own annotations say.
+    pub needs: WorkloadNeeds,
     pub mirror: bool,
     pub empty_dir: bool,
     pub pending: bool,
@@ -77,6 +81,7 @@ impl DrainPod {
             surge: metadata
                 .annotation(surge::ANNOTATION)
                 .and_then(|text| SurgeRecord::parse(&text)),
+            needs: WorkloadNeeds::of(metadata),
             mirror: metadata.is_mirror(),
             empty_dir: pod.spec.has_empty_dir(),
             pending: status.phase == "Pending",
@@ -90,6 +95,21 @@ impl DrainPod {
             unreadable: None,
             id: None,
             next: None,
+        }
+    }
+
+    /// As much of a pod as the model knows, which is enough to ask whether it can surge.
+    pub(super) fn of_model(id: PodId, snapshot: &ClusterSnapshot) -> Self {
+        let pod = snapshot.pod(id);
+        Self {
+            namespace: pod.requirements.namespace.clone(),
+            name: pod.name.clone(),
+            labels: pod.requirements.labels.clone(),
+            workload: (*pod.workload).clone(),
+            ready: pod.ready,
+            id: Some(id),
+            next: pod.next.clone(),
+            ..Self::default()
         }
     }
 

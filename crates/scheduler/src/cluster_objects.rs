@@ -51,6 +51,8 @@ pub struct ClusterObjects {
     pub(super) webhooks: BTreeMap<(String, String), Vec<WebhookEntry>>,
     /// Each one's selector.
     pub services: HashMap<Service, Labels>,
+    /// Those of them that name `pod-template-hash`, each with its namespace.
+    pub hash_selectors: Vec<(String, Labels)>,
     /// The parts that could not be read, or not whole, each with the cause.
     pub missing: BTreeMap<ObjectKind, String>,
 }
@@ -173,6 +175,10 @@ impl ClusterObjects {
                 self.webhooks.insert((kind, metadata.name), webhooks);
             }
             ClusterObject::Service { service, selector } => {
+                if selector.label(HASH_LABEL).is_some() {
+                    self.hash_selectors
+                        .push((service.namespace.clone(), selector.clone()));
+                }
                 self.services.insert(service, selector);
             }
             ClusterObject::Other => {}

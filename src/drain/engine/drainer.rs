@@ -4,9 +4,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-use berth_admission::model::metadata::HASH_LABEL;
+use berth_admission::model::Node;
 use berth_admission::model::node::NodeView;
-use berth_admission::model::{Labelled, Node};
 use berth_admission::policy::DrainSettings;
 use berth_drain::{
     self as drain, ActionError, Basis, DrainContext, DrainPod, DrainRecords, DrainStep, DrainView,
@@ -108,19 +107,13 @@ fn view(
     let daemon_sets = cache.daemon_sets().current()?;
     let (mut snapshot, _) = model.snapshot(now)?;
     snapshot.check_berth(webhook_answers);
-    let mut hash_selectors = Vec::new();
-    for (service, selector) in &snapshot.objects.services {
-        if selector.label(HASH_LABEL).is_some() {
-            hash_selectors.push((service.namespace.clone(), selector.clone()));
-        }
-    }
+
     Ok(DrainView {
         snapshot,
         pods,
         // The API server enforces one that Berth can't read all the same.
         budgets: cache.budgets().readable()?,
         daemon_sets: daemon_sets.keys().map(ToString::to_string).collect(),
-        hash_selectors,
         dry_runs: Default::default(),
     })
 }

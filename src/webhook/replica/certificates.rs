@@ -38,6 +38,8 @@ pub struct CertificateSettings {
     pub names: Vec<String>,
     pub validity: Duration,
     pub settle: Duration,
+    /// It serves what the webhook's replicas keep, and writes nothing.
+    pub only_follows: bool,
 }
 
 struct Context {
@@ -99,12 +101,19 @@ impl Job<Context> for CertificateJob {
             && let Some(configuration) = configurations.values().next()
         {
             let secret = secrets.values().next().map(Arc::as_ref);
-            let secret_is_kept = match secret {
-                Some(secret) => context.renew_if_due(secret).await,
-                None => context.create_secret(&mut self.held, configuration).await,
-            };
-            let bundle_is_kept = self.keep_bundle(context, secret, configuration).await;
-            self.has_failed = !secret_is_kept || !bundle_is_kept;
+            if context.settings.only_follows {
+                if let Some(identity) = secret.map(secret::identity) {
+                    self.adopt(context, &identity, configuration, Timestamp::now());
+                }
+                self.judge_trust(context, configuration, Timestamp::now());
+            } else {
+                let secret_is_kept = match secret {
+                    Some(secret) => context.renew_if_due(secret).await,
+                    None => context.create_secret(&mut self.held, configuration).await,
+                };
+                let bundle_is_kept = self.keep_bundle(context, secret, configuration).await;
+                self.has_failed = !secret_is_kept || !bundle_is_kept;
+            }
         }
         let tick =
             (context.settings.settle / 5).clamp(Duration::from_millis(100), Duration::from_secs(1));

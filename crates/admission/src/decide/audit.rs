@@ -25,6 +25,12 @@ pub(super) fn audit(
                     None => "start no replacement early".into(),
                 });
             }
+            if actual.hold_eviction != enforced.hold_eviction {
+                changes.push(match enforced.hold_eviction {
+                    Some(seconds) => format!("hold a drain's eviction for up to {seconds}s"),
+                    None => "hold no eviction".into(),
+                });
+            }
             if changes.is_empty() {
                 return None;
             }

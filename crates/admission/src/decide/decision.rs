@@ -25,6 +25,8 @@ pub struct Decision<'a> {
     pub(super) skips_spread: bool,
     /// After so many seconds of its node's silence, the pod gets a replacement. It is not written to the pod.
     pub replace_after: Option<i64>,
+    /// For so many seconds at most, an eviction waits for the replacement. Nor is this written.
+    pub hold_eviction: Option<i64>,
 }
 
 impl<'a> Decision<'a> {
@@ -41,6 +43,7 @@ impl<'a> Decision<'a> {
             skips_failover: false,
             skips_spread: false,
             replace_after: None,
+            hold_eviction: None,
         }
     }
 

@@ -85,6 +85,7 @@ fn carry_out<'a>(
         placement,
         spread,
         replace_after,
+        hold_eviction,
     } = resolution;
     let skips = skip::read(&mut decision);
     decision.skips_spread = skips.spread;
@@ -122,6 +123,7 @@ fn carry_out<'a>(
         }
     }
     decision.replace_after = surge_seconds(&mut decision, replace_after, skips.surge);
+    decision.hold_eviction = surge_seconds(&mut decision, hold_eviction, skips.surge);
     if decision.is_refused() {
         decision.abandon(applied);
     } else if !decision.has_space_for_record() {

@@ -148,11 +148,19 @@ impl Node {
 
     /// As kubectl, a cloud's upgrade, Karpenter or the cluster autoscaler marks it.
     pub fn is_being_drained(&self) -> bool {
-        self.cordoned
-            || self
-                .taints
-                .iter()
-                .any(|taint| DRAINERS_TAINTS.contains(&taint.key.as_str()))
+        self.drain_marks().next().is_some()
+    }
+
+    /// The taints by which that keeps pods off it.
+    pub fn drain_marks(&self) -> impl Iterator<Item = Taint> {
+        let taints = self
+            .taints
+            .iter()
+            .filter(|taint| DRAINERS_TAINTS.contains(&taint.key.as_str()));
+        taints.cloned().chain(
+            self.cordoned
+                .then(|| Taint::new(UNSCHEDULABLE, NO_SCHEDULE)),
+        )
     }
 
     pub fn has_silent_taint(&self) -> bool {

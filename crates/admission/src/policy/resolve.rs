@@ -143,6 +143,7 @@ pub struct Resolution<'a> {
     pub placement: Option<WantedPlacement<'a>>,
     pub spread: Option<WantedSpread<'a>>,
     pub replace_after: Option<WantedSurge<'a>>,
+    pub hold_eviction: Option<WantedSurge<'a>>,
 }
 
 /// A component or the defaults of one policy.
@@ -214,16 +215,14 @@ impl<'a> Resolution<'a> {
             placement,
             spread,
             replace_after,
+            hold_eviction,
         } = self;
         placement.is_none()
             || waits.not_ready.is_none()
             || waits.unreachable.is_none()
             || (spread.is_none() && policy.spec.spreads().next().is_some())
-            || (replace_after.is_none()
-                && policy
-                    .spec
-                    .all_settings()
-                    .any(|s| s.replace_after_seconds.is_some()))
+            || (replace_after.and(*hold_eviction).is_none()
+                && policy.spec.all_settings().any(Settings::sets_a_surge))
     }
 
     /// Fills what is still open from the places of one policy.
@@ -239,6 +238,9 @@ impl<'a> Resolution<'a> {
         }
         if self.replace_after.is_none() {
             self.replace_after = surge(places, |s| s.replace_after_seconds);
+        }
+        if self.hold_eviction.is_none() {
+            self.hold_eviction = surge(places, |s| s.hold_eviction_seconds);
         }
         if self.spread.is_none() {
             self.spread = places.iter().find_map(|place| {

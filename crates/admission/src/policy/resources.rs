@@ -19,8 +19,11 @@ pub const API_VERSION: &str = "berth.dev/v1";
 pub const MAX_SECONDS: i64 = 31_536_000;
 /// It takes so long to tell a dead node from a late renewal.
 pub const SOONEST_REPLACEMENT: i64 = 15;
-/// The controller's job that carries out `replaceAfterSeconds`.
+/// EKS fails an upgrade after a quarter of an hour.
+pub const LONGEST_HOLD: i64 = 600;
+/// The controller's jobs that carry out `replaceAfterSeconds` and `holdEvictionSeconds`.
 pub const EARLY_REPLACEMENT: &str = "early-replacement";
+pub const HOLD_EVICTIONS: &str = "hold-evictions";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Kind {
@@ -80,7 +83,7 @@ pub struct PoolSpec {
     pub reserved_for: Option<ReservedFor>,
 }
 
-const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.nodeAffinity) || has(S.tolerations) || has(S.spread) || has(S.replaceAfterSeconds)";
+const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) || has(S.pool) || has(S.nodeSelector) || has(S.nodeAffinity) || has(S.tolerations) || has(S.spread) || has(S.replaceAfterSeconds) || has(S.holdEvictionSeconds)";
 
 /// Where the pods of some namespaces run, and how long they wait on a failed node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +94,7 @@ const SETS_A_VALUE: &str = "has(S.notReadySeconds) || has(S.unreachableSeconds) 
         SETS_A_VALUE.replace("S.", "self.defaults."),
         SETS_A_VALUE.replace("S.", "c."),
     ),
-    "message": "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread or replaceAfterSeconds",
+    "message": "the policy would do nothing: set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread, replaceAfterSeconds or holdEvictionSeconds",
 }]))]
 pub struct PolicySpec {
     /// The namespaces that the policy covers. Leave it out for all that are in Berth's scope.
@@ -169,6 +172,9 @@ pub struct Settings {
     /// Seconds that a node may be silent before a Deployment's pod gets a replacement, or Never. The pod itself stays. It needs the controller's job early-replacement.
     #[schemars(schema_with = "replace_after_schema")]
     pub replace_after_seconds: Option<SurgeSeconds>,
+    /// The most seconds for which a drain's eviction of a Deployment's pod waits for its replacement, or Never. It needs the controller's job hold-evictions.
+    #[schemars(schema_with = "hold_eviction_schema")]
+    pub hold_eviction_seconds: Option<SurgeSeconds>,
     /// The BerthPool to run in. An empty string opts out of a pool set further on.
     #[schemars(with = "Option<schema::ObjectNameOrEmpty>")]
     pub pool: Option<String>,
@@ -217,7 +223,11 @@ impl Settings {
             || self.not_ready_seconds.is_some()
             || self.unreachable_seconds.is_some()
             || self.spread.is_some()
-            || self.replace_after_seconds.is_some()
+            || self.sets_a_surge()
+    }
+
+    pub fn sets_a_surge(&self) -> bool {
+        self.replace_after_seconds.is_some() || self.hold_eviction_seconds.is_some()
     }
 
     pub fn pool_name(&self) -> Option<&str> {
@@ -233,12 +243,16 @@ impl PolicySpec {
 
     /// The controller's jobs without which some of its settings do nothing.
     pub fn needed_jobs(&self) -> Vec<&'static str> {
-        let replaces = self.all_settings().any(|settings| {
-            settings
-                .replace_after_seconds
-                .is_some_and(|after| after != SurgeSeconds::Never)
-        });
-        Vec::from_iter(replaces.then_some(EARLY_REPLACEMENT))
+        let needs = |job, setting: fn(&Settings) -> Option<SurgeSeconds>| {
+            self.all_settings()
+                .find_map(|settings| setting(settings)?.seconds())
+                .map(|_| job)
+        };
+        let jobs = [
+            needs(EARLY_REPLACEMENT, |s| s.replace_after_seconds),
+            needs(HOLD_EVICTIONS, |s| s.hold_eviction_seconds),
+        ];
+        jobs.into_iter().flatten().collect()
     }
 
     /// The settings of each component, then the defaults.
@@ -280,6 +294,10 @@ fn seconds_schema(_: &mut SchemaGenerator) -> Schema {
 
 fn replace_after_schema(_: &mut SchemaGenerator) -> Schema {
     schema::seconds_or("Never", SOONEST_REPLACEMENT..=3600)
+}
+
+fn hold_eviction_schema(_: &mut SchemaGenerator) -> Schema {
+    schema::seconds_or("Never", 10..=LONGEST_HOLD)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

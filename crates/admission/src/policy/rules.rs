@@ -312,7 +312,7 @@ pub fn policy(spec: &PolicySpec, problems: &mut Problems) {
         settings(&component.settings, &path, problems);
     }
     if !spec.all_settings().any(Settings::sets_a_value) && problems.was_read_whole(&root) {
-        let fix = "set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread or replaceAfterSeconds, in `defaults` or a \
+        let fix = "set notReadySeconds, unreachableSeconds, pool, nodeSelector, nodeAffinity, tolerations, spread, replaceAfterSeconds or holdEvictionSeconds, in `defaults` or a \
                    component; `strength` and `onConflict` only act on values of their own policy";
         problems.error(&root, "this policy would do nothing", fix);
     }

@@ -31,6 +31,7 @@ pub struct Review<'a, T> {
     pub uid: Text<'a>,
     pub operation: Operation,
     pub namespace: Text<'a>,
+    pub is_dry_run: bool,
     pub object: Option<T>,
     pub old_object: Option<T>,
 }
@@ -60,6 +61,7 @@ struct Request<'a, T> {
     sub_resource: Text<'a>,
     #[serde(default)]
     namespace: Text<'a>,
+    dry_run: Option<bool>,
     #[serde(default, deserialize_with = "strict::optional")]
     object: Option<T>,
     old_object: Option<T>,
@@ -99,9 +101,14 @@ impl<'a, T> Envelope<'a, T> {
                 "request.uid must have 1 to 256 characters".into(),
             ));
         }
-        let ours = request.kind.group.is_empty()
+        let (group, sub_resource) = if kind == "Eviction" {
+            ("policy", "eviction")
+        } else {
+            ("", "")
+        };
+        let ours = request.kind.group == group
             && request.kind.kind == kind
-            && request.sub_resource.is_empty();
+            && request.sub_resource == sub_resource;
         let operation = match &*request.operation {
             "CREATE" if ours => Operation::Create,
             "UPDATE" if ours => Operation::Update,
@@ -114,6 +121,7 @@ impl<'a, T> Envelope<'a, T> {
             uid: request.uid,
             operation,
             namespace: request.namespace,
+            is_dry_run: request.dry_run == Some(true),
             object: request.object,
             old_object: request.old_object,
         })
@@ -121,7 +129,7 @@ impl<'a, T> Envelope<'a, T> {
 }
 
 impl<'a, T: Deserialize<'a>> Review<'a, T> {
-    /// Reads a review that is expected to be of the core kind `kind`.
+    /// Reads a review that is expected to be of `kind`: an Eviction, or else a core kind.
     pub fn parse(body: &'a [u8], kind: &str) -> Result<Self, Malformed> {
         let text = str::from_utf8(body).map_err(|_| Malformed::Encoding)?;
         let object_error = match serde_json::from_str::<Envelope<'a, T>>(text) {
@@ -139,6 +147,7 @@ impl<'a, T: Deserialize<'a>> Review<'a, T> {
             uid: review.uid,
             operation: Operation::Other,
             namespace: review.namespace,
+            is_dry_run: review.is_dry_run,
             object: None,
             old_object: None,
         })

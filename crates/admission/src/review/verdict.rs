@@ -35,29 +35,41 @@ struct ReviewReply<'a> {
 }
 
 #[skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct AdmissionResponse<'a> {
-    uid: &'a str,
-    allowed: bool,
-    status: Option<RefusalStatus<'a>>,
-    audit_annotations: Option<AuditAnnotations>,
+pub(super) struct AdmissionResponse<'a> {
+    pub uid: &'a str,
+    pub allowed: bool,
+    pub status: Option<RefusalStatus<'a>>,
+    pub audit_annotations: Option<AuditAnnotations>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
-    patch_type: Option<&'static str>,
-    patch: Option<String>,
+    pub warnings: Vec<String>,
+    pub patch_type: Option<&'static str>,
+    pub patch: Option<String>,
+}
+
+impl AdmissionResponse<'_> {
+    pub fn encode(self) -> Vec<u8> {
+        let reply = ReviewReply {
+            api_version: API_VERSION,
+            kind: "AdmissionReview",
+            response: self,
+        };
+        // Writing strings and numbers to memory can't fail.
+        serde_json::to_vec(&reply).unwrap_or_default()
+    }
 }
 
 #[derive(Serialize)]
-struct RefusalStatus<'a> {
-    status: &'static str,
-    code: u16,
-    reason: &'static str,
-    message: &'a str,
+pub(super) struct RefusalStatus<'a> {
+    pub status: &'static str,
+    pub code: u16,
+    pub reason: &'static str,
+    pub message: &'a str,
 }
 
 #[derive(Serialize)]
-struct AuditAnnotations {
+pub(super) struct AuditAnnotations {
     reasons: String,
 }
 
@@ -74,13 +86,7 @@ impl Verdict {
 
     /// The response's body.
     pub fn encode(&self, uid: &str) -> Vec<u8> {
-        let reply = ReviewReply {
-            api_version: API_VERSION,
-            kind: "AdmissionReview",
-            response: self.response(uid),
-        };
-        // Writing strings and numbers to memory can't fail.
-        serde_json::to_vec(&reply).unwrap_or_default()
+        self.response(uid).encode()
     }
 
     fn response<'a>(&'a self, uid: &'a str) -> AdmissionResponse<'a> {

@@ -82,8 +82,17 @@ pub fn policies(set: &PolicySet, invalid: &[String]) -> Vec<Check> {
 }
 
 pub fn endpoints(service: &Service, slices: &[EndpointSlice]) -> Check {
+    // With the job hold-evictions, the controller's pods are behind another port.
+    let is_the_webhooks = |slice: &&EndpointSlice| {
+        slice
+            .ports
+            .iter()
+            .flatten()
+            .any(|port| port.name.as_deref() != Some("evictions"))
+    };
     let ready = slices
         .iter()
+        .filter(is_the_webhooks)
         .flat_map(|slice| &slice.endpoints)
         .filter(|endpoint| {
             endpoint.conditions.as_ref().and_then(|state| state.ready) != Some(false)

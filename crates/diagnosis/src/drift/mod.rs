@@ -2,6 +2,7 @@
 
 mod bunched_workloads;
 mod down_workloads;
+mod drain_warnings;
 pub mod dry_run_pod;
 pub mod field_ownership;
 mod finding;
@@ -20,6 +21,7 @@ mod workload_row;
 
 pub use bunched_workloads::bunched_workloads;
 pub use down_workloads::add_health;
+pub use drain_warnings::drain_warnings;
 pub use finding::Finding;
 pub use node_findings::node_findings;
 pub use pod_filter::PodFilter;

@@ -12,6 +12,7 @@ use super::Finding;
 pub const NODES: &str = "nodes";
 pub const DOWN: &str = "down";
 pub const BUNCHED: &str = "bunched";
+pub const DRAIN: &str = "drain";
 pub const NEXT_POD: &str = "nextPod";
 pub const NO_POLICY: &str = "noPolicy";
 pub const SURGED: &str = "surged";
@@ -41,6 +42,8 @@ pub fn surge_warning(pod: PodRef<'_>) -> Option<Finding> {
             "it is surged, as its node {} went silent, and the controller gives it back once that has returned. With no controller, delete it once its replacement is ready",
             pod.node
         )
+    } else if cause == Some(SurgeCause::Eviction) {
+        "it is surged, as a drain has tried to evict it, and the controller evicts it once its replacement is available. With no controller, delete it then".into()
     } else if pod.is_surged() {
         format!(
             "it is surged, so no rollout of {} replaces it. If no drain is running, the controller ends that, \

@@ -90,6 +90,7 @@ impl<'r> WorkloadCollector<'r> {
         row.not_ready_seconds = row.not_ready_seconds.max(waits.not_ready);
         row.unreachable_seconds = row.unreachable_seconds.max(waits.unreachable);
         row.replace_after_seconds = row.replace_after_seconds.max(decision.replace_after);
+        row.hold_eviction_seconds = row.hold_eviction_seconds.max(decision.hold_eviction);
         if let Some(why) = why_pending(pod, &applied) {
             row.pods_pending += 1;
             row.why_pending = why;

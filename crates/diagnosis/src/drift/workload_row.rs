@@ -52,6 +52,7 @@ pub struct WorkloadRow {
     pub unreachable_seconds: Wait,
     /// What the policy gives its pods, if anything.
     pub replace_after_seconds: Option<i64>,
+    pub hold_eviction_seconds: Option<i64>,
     pub pool: Option<String>,
     /// The policies that its pods name in `berth.dev/applied`.
     pub applied_by: BTreeSet<String>,

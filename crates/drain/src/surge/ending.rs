@@ -3,16 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use berth_admission::model::Node;
-use jiff::Timestamp;
-use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
+use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
 use super::patch;
+use super::reading::{Reading, node_of, owner_of};
 use super::record::SurgeRecord;
 use crate::action::UndoReason;
-use crate::step_clock::has_been_ready_for;
 use crate::wait_reasons::ActionError;
 
 /// What a surge's cause wants for its pod.
@@ -25,19 +23,10 @@ pub enum Ending {
     GiveBack,
     /// Once its Deployment is whole without it.
     Evict,
-}
-
-pub struct Reading<'a> {
-    pub deployment: &'a Deployment,
-    /// The uid of the ReplicaSet, and the one of its name, if that exists.
-    pub owner: &'a str,
-    pub replica_set: Option<&'a ReplicaSet>,
-    /// All those of the Deployment.
-    pub pods: &'a [Pod],
-    /// Of their nodes, those that are Ready and in no doubt, by name.
-    pub live_nodes: &'a HashMap<String, Node>,
-    pub min_ready: usize,
-    pub now: Timestamp,
+    /// Its eviction is held, and is due once its Deployment has its `min-ready` without it.
+    Leave,
+    /// The same, but no one waits any more, so until then it may go back.
+    LeaveOrGiveBack,
 }
 
 /// Each is made only if those before it were.
@@ -51,10 +40,6 @@ pub enum Write {
     Discard,
 }
 
-fn node_of(pod: &Pod) -> Option<&str> {
-    pod.spec.as_ref()?.node_name.as_deref()
-}
-
 fn has_ended(pod: &Pod) -> bool {
     let phase = pod
         .status
@@ -63,64 +48,26 @@ fn has_ended(pod: &Pod) -> bool {
     matches!(phase, Some("Succeeded" | "Failed"))
 }
 
-fn owner_of(pod: &Pod) -> Option<(&str, &str)> {
-    let mut owners = pod.metadata.owner_references.iter().flatten();
-    let owner = owners.find(|owner| owner.controller == Some(true))?;
-    Some((&owner.kind, &owner.uid))
-}
-
-impl<'a> Reading<'a> {
-    fn staying(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        self.pods
-            .iter()
-            .filter(|pod| pod.metadata.deletion_timestamp.is_none())
-    }
-
-    fn is_on_a_dead_node(&self, pod: &Pod) -> bool {
-        node_of(pod).is_some_and(|node| !self.live_nodes.contains_key(node))
-    }
-
-    /// The node of each attached pod that is available.
-    pub fn available(&self) -> impl Iterator<Item = &'a Node> {
-        let seconds = patch::min_ready_seconds(self.deployment);
-        self.staying().filter_map(move |pod| {
-            let is_attached = matches!(owner_of(pod), Some(("ReplicaSet", _)));
-            let is_available = has_been_ready_for(patch::ready_since(pod)?, seconds, self.now);
-            self.live_nodes
-                .get(node_of(pod)?)
-                .filter(|_| is_attached && is_available)
-        })
-    }
-
-    fn replicas(&self) -> usize {
-        let replicas = self.deployment.spec.as_ref().and_then(|spec| spec.replicas);
-        usize::try_from(replicas.unwrap_or(1)).unwrap_or(0)
-    }
-
-    /// A drain marks its node first, so it sees this eviction, or else this sees its mark.
-    fn is_up(&self) -> bool {
-        let safe = self.available().filter(|node| !node.is_being_drained());
-        safe.count() >= self.min_ready.min(self.replicas())
-    }
-
-    fn is_whole(&self) -> bool {
-        self.is_up() && self.available().count() >= self.replicas()
-    }
-
-    /// `endings` is by uid.
-    pub fn writes(&self, endings: &HashMap<String, Ending>) -> Vec<(&'a Pod, Write)> {
+impl Reading {
+    /// `owner` is the uid of the ReplicaSet, and `replica_set` the one of its name. `endings` is by uid.
+    pub fn writes(
+        &self,
+        owner: &str,
+        replica_set: Option<&ReplicaSet>,
+        endings: &HashMap<String, Ending>,
+    ) -> Vec<(&Pod, Write)> {
         let mut surged = Vec::from_iter(self.staying().filter_map(|pod| {
             let record = patch::record_of(pod)
-                .filter(|record| record.cause.is_some() && record.owner.uid == self.owner)?;
+                .filter(|record| record.cause.is_some() && record.owner.uid == owner)?;
             Some((pod, record, *endings.get(pod.metadata.uid.as_ref()?)?))
         }));
         surged.sort_by_key(|(pod, ..)| &pod.metadata.creation_timestamp);
-        let wanted = match patch::wanted_by(self.owner, self.deployment, self.replica_set) {
+        let wanted = match patch::wanted_by(owner, &self.deployment, replica_set) {
             Ok(wanted) => wanted,
             Err(ActionError::Outdated) => return Vec::new(),
             Err(_) => {
                 // An old version must not come back into service, but nor may the only one that serves go.
-                let can_do_without = self.is_up() || !patch::may_surge(self.deployment);
+                let can_do_without = self.is_up() || !patch::may_surge(&self.deployment);
                 surged.retain(|(pod, ..)| {
                     can_do_without
                         || self.is_on_a_dead_node(pod)
@@ -133,10 +80,20 @@ impl<'a> Reading<'a> {
             }
         };
         surged.retain(|(pod, ..)| !self.is_on_a_dead_node(pod));
+        let is_held = |ending: &Ending| matches!(ending, Ending::Leave | Ending::LeaveOrGiveBack);
+        let is_up = self.is_up();
+        let due = surged
+            .iter()
+            .filter(|(pod, _, ending)| is_held(ending) && (is_up || has_ended(pod)));
+        let due = Vec::from_iter(due.map(|(pod, ..)| (*pod, Write::Evict)));
+        if !due.is_empty() {
+            return due;
+        }
         let returning = surged.extract_if(.., |(pod, _, ending)| {
-            *ending == Ending::GiveBack && !has_ended(pod)
+            matches!(ending, Ending::GiveBack | Ending::LeaveOrGiveBack) && !has_ended(pod)
         });
         let (mut writes, surplus) = self.give_back(
+            owner,
             wanted,
             returning.map(|(pod, record, _)| (pod, record)).collect(),
         );
@@ -154,13 +111,14 @@ impl<'a> Reading<'a> {
     }
 
     /// Also returns those for which the ReplicaSet has neither room nor a spare.
-    fn give_back(
-        &self,
+    fn give_back<'a>(
+        &'a self,
+        owner: &str,
         wanted: usize,
         mut returning: Vec<(&'a Pod, SurgeRecord)>,
     ) -> (Vec<(&'a Pod, Write)>, Vec<&'a Pod>) {
         let is_its_own =
-            |pod: &&Pod| owner_of(pod) == Some(("ReplicaSet", self.owner)) && !has_ended(pod);
+            |pod: &&Pod| owner_of(pod) == Some(("ReplicaSet", owner)) && !has_ended(pod);
         let mut own = Vec::from_iter(self.staying().filter(is_its_own));
         // The ReplicaSet has yet to drop the last spare.
         let Some(mut room) = wanted.checked_sub(own.len()) else {
@@ -208,7 +166,7 @@ impl<'a> Reading<'a> {
                     pod,
                     &record,
                     &UndoReason::Cancelled,
-                    self.deployment,
+                    &self.deployment,
                 )),
             ));
         }

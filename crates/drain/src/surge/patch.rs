@@ -31,6 +31,7 @@ pub(crate) fn mark_spare(pod: &Pod, surge: &SurgeRecord) -> Value {
     let cost = annotation(pod, DELETION_COST).cloned();
     let note = SurgeRecord {
         hash: String::new(),
+        deadline: None,
         spare: Some(Spare { cost }),
         ..surge.clone()
     };

@@ -27,6 +27,8 @@ pub struct Generations(pub i64, pub i64);
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SurgeCause {
     SilentNode,
+    /// Another tool has tried to evict it.
+    Eviction,
 }
 
 /// On a pod that Berth has given the lowest deletion cost, so that its ReplicaSet drops it.
@@ -59,6 +61,8 @@ pub struct SurgeRecord {
     pub refused: Option<String>,
     /// Until when a command holds the surge, in seconds since the epoch. The controller's own is 0.
     pub until: Option<i64>,
+    /// Until when another tool's eviction of the pod is held, in seconds since the epoch.
+    pub deadline: Option<i64>,
     /// These two only in version 2.
     pub cause: Option<SurgeCause>,
     pub spare: Option<Spare>,

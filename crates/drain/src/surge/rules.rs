@@ -14,7 +14,7 @@ use super::record::{Generations, SurgeRecord};
 use crate::action::UndoReason;
 use crate::availability::{Availability, Sibling};
 use crate::context::{DrainContext, DrainView};
-use crate::disruption_budget::guarding;
+use crate::disruption_budget::{DisruptionBudget, guarding};
 use crate::options::EvictionOptions;
 use crate::pod::DrainPod;
 use crate::prospect::is_harmless;
@@ -66,23 +66,44 @@ pub(crate) fn check(
     view: &mut DrainView,
     context: &DrainContext<'_>,
 ) -> Result<(), NoSurge> {
-    let snapshot = &mut view.snapshot;
+    let has_waited = undone(pod, &view.snapshot, context).is_some_and(|record| record.no_node);
+    check_in(
+        pod,
+        &mut view.snapshot,
+        &view.budgets,
+        context.options,
+        has_waited,
+    )?;
+    match view.dry_runs.refused_surges.get(&pod.workload) {
+        Some(why) => Err(NoSurge::NotPermitted(why.clone())),
+        None => Ok(()),
+    }
+}
+
+/// The same by the model alone. `has_waited` if an earlier surge of the pod got no node.
+pub(crate) fn check_in(
+    pod: &DrainPod,
+    snapshot: &mut ClusterSnapshot,
+    budgets: &[DisruptionBudget],
+    options: &EvictionOptions,
+    has_waited: bool,
+) -> Result<(), NoSurge> {
     if pod.workload.kind != "Deployment" {
         return Err(NoSurge::NotADeployment);
     }
-    if !context.options.surge {
+    if !options.surge {
         return Err(NoSurge::NotAskedFor);
     }
     let id = pod.id.ok_or(NoSurge::Unread)?;
     let next = &second_copy(id, snapshot)?;
-    let guards = guarding(&view.budgets, pod);
+    let guards = guarding(budgets, pod);
     if guards.len() > 1 || guards.iter().any(|budget| !budget.is_met()) {
         return Err(NoSurge::BudgetUnmet);
     }
     if let Some(cause) = snapshot.objects.missing.get(&ObjectKind::Services) {
         return Err(NoSurge::NotPermitted(cause.clone()));
     }
-    let mut selectors = view.hash_selectors.iter();
+    let mut selectors = snapshot.objects.hash_selectors.iter();
     if selectors
         .any(|(namespace, selector)| *namespace == pod.namespace && selector.all_on(&pod.labels))
     {
@@ -90,22 +111,19 @@ pub(crate) fn check(
     }
     if let Recovery::Recreated(scheduling) =
         snapshot.simulate(|snapshot| snapshot.recreate(id, next, 0).0)
-        && !is_harmless(&scheduling, snapshot, context.options)
+        && !is_harmless(&scheduling, snapshot, options)
     {
-        if undone(pod, snapshot, context).is_some_and(|record| record.no_node) {
+        if has_waited {
             return Err(NoSurge::NoNodeCame);
         }
-        if !is_worth_a_try(&scheduling, id, next, snapshot, context.options) {
+        if !is_worth_a_try(&scheduling, id, next, snapshot, options) {
             return Err(NoSurge::Replacement(scheduling.to_string()));
         }
     }
     if could_break_spread(id, next, snapshot) {
         return Err(NoSurge::Spread);
     }
-    match view.dry_runs.refused_surges.get(&pod.workload) {
-        Some(why) => Err(NoSurge::NotPermitted(why.clone())),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// Whether the replacement may fit, or lacks only a node. While it is Pending, an autoscaler may add one.

@@ -7,6 +7,7 @@ use berth_admission::decide::{
 };
 use berth_admission::model::pod::PodRef;
 use berth_admission::model::{Failure, Pod, Wait};
+use berth_admission::policy::WantedSurge;
 use berth_admission::policy::{Origin, Resolution, Strength};
 use berth_admission::reserve::{Reservations, Sender, UseGrants};
 use berth_admission::wording::without_position;
@@ -27,6 +28,7 @@ pub struct Explanation {
     pub placement: Setting<Placed>,
     pub spread: Setting<Spreading>,
     pub replace_after: Setting<Surging>,
+    pub hold_eviction: Setting<Surging>,
     pub changed: bool,
     pub notes: Vec<Note>,
     /// Why the pod would be refused.
@@ -140,6 +142,10 @@ pub struct Surging {
     pub seconds: Option<i64>,
 }
 
+fn surging(seconds: Option<i64>, wanted: Option<WantedSurge<'_>>) -> Setting<Surging> {
+    Setting::new(Surging { seconds }, wanted.map(|wanted| wanted.origin))
+}
+
 pub fn explain(
     workload: &ManifestWorkload,
     manifests: &Manifests,
@@ -182,6 +188,7 @@ fn admit(
         placement: wanted,
         spread,
         replace_after,
+        hold_eviction,
     } = decision.resolution;
 
     let before = SchedulingFields::of(view.spec);
@@ -241,12 +248,8 @@ fn admit(
     };
     Ok(Explanation {
         spread: Setting::new(spreading, spread.map(|wanted| wanted.origin)),
-        replace_after: Setting::new(
-            Surging {
-                seconds: decision.replace_after,
-            },
-            replace_after.map(|wanted| wanted.origin),
-        ),
+        replace_after: surging(decision.replace_after, replace_after),
+        hold_eviction: surging(decision.hold_eviction, hold_eviction),
         kind: workload.kind.clone(),
         namespace: workload.namespace.clone(),
         name: workload.name.clone(),

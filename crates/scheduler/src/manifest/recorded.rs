@@ -69,6 +69,7 @@ impl Explanation {
                 applied.spread.as_ref().map(|record| &record.policy),
             ),
             replace_after: from_policy(Surging::default(), None),
+            hold_eviction: from_policy(Surging::default(), None),
             changed: !applied.is_empty(),
             notes: Vec::new(),
             refused: None,

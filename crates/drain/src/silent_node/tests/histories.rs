@@ -14,8 +14,9 @@ use serde_json::{Value, from_value, json};
 use super::world::{App, COST, Fault, Machine, OWN_COST, Pod, World, time};
 use crate::DrainPod;
 use crate::silent_node::{Answer, Detector, Findings, Probe, Replacer, Returns};
-use crate::surge::ending::{Ending, Reading, Write};
+use crate::surge::ending::{Ending, Write};
 use crate::surge::patch;
+use crate::surge::reading::Reading;
 use crate::surge::record::{SurgeCause, SurgeRecord};
 
 const FAULTY_TIME: i64 = 500;
@@ -398,15 +399,17 @@ impl History {
                 .map(|info| &info.node)
                 .filter(|node| node.ready && !findings.doubts.contains_key(&node.name));
             let reading = Reading {
-                deployment: &from_value(self.world.deployment_json(app)).unwrap(),
-                owner: &owner,
-                replica_set: Some(&from_value(json!({"metadata": {"uid": owner}, "spec": {"replicas": wanted, "selector": {}}})).unwrap()),
-                pods: &pods,
-                live_nodes: &live.map(|node| (node.name.clone(), node.clone())).collect(),
+                deployment: from_value(self.world.deployment_json(app)).unwrap(),
+                pods,
+                live_nodes: live.map(|node| (node.name.clone(), node.clone())).collect(),
                 min_ready,
                 now,
             };
-            for (pod, write) in reading.writes(&endings) {
+            let replica_set = from_value(
+                json!({"metadata": {"uid": owner}, "spec": {"replicas": wanted, "selector": {}}}),
+            )
+            .unwrap();
+            for (pod, write) in reading.writes(&owner, Some(&replica_set), &endings) {
                 self.carry_out(
                     self.index_of(pod.metadata.uid.as_ref().unwrap()),
                     write,
