@@ -8,6 +8,7 @@ mod commands;
 mod controller;
 mod drain;
 mod drill;
+mod evictions;
 mod failover;
 mod fast_eviction;
 mod flapping;
@@ -23,7 +24,7 @@ mod sample;
 mod scaling;
 mod zones;
 
-const PARTS: [(&str, fn()); 17] = [
+const PARTS: [(&str, fn()); 18] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("nodes", flapping::with_many_pools),
@@ -36,6 +37,7 @@ const PARTS: [(&str, fn()); 17] = [
     ("dry-runs", forecast::with_dry_runs),
     ("drain", drain::with_downtime_allowed),
     ("workloads", drain::with_downtime_avoided),
+    ("evictions", evictions::held_and_passed),
     ("controller", controller::on_a_large_cluster),
     ("fast-eviction", fast_eviction::of_a_zone),
     ("failover", failover::of_a_zone),

@@ -49,6 +49,15 @@ fn start<const N: usize>(set_ups: [(&str, &str); N], sizes: &[usize], is_spread:
                 || controller.metric("berth_nodes_answering"),
                 3.0 * ZONE_SIZE as f64,
             );
+            until_eq(
+                || {
+                    json!(zones.cluster.api.list(&api::pods("berth")))
+                        .to_string()
+                        .matches(r#""berth.dev/probes""#)
+                        .count()
+                },
+                2,
+            );
         }
         Run {
             pods: zones.cluster.api.list(&api::pods("apps")),

@@ -25,6 +25,7 @@ mod enrollment;
 mod fast_eviction;
 mod faults;
 mod forecast;
+mod hold_evictions;
 mod incident;
 mod next_pod;
 mod node_affinity;
@@ -54,6 +55,7 @@ fn main() -> ExitCode {
     fast_eviction::register(&mut suite);
     early_replacement::register(&mut suite);
     downtime::register(&mut suite);
+    hold_evictions::register(&mut suite);
     controller::register(&mut suite);
     reserved::register(&mut suite);
     faults::register(&mut suite);

@@ -1,5 +1,7 @@
 //! A running `berth controller`, with the chart's arguments and rights.
 
+use std::net::SocketAddr;
+
 use rustix::process::Signal;
 
 use super::http::Endpoint;
@@ -42,6 +44,35 @@ impl Plane {
             admin: Endpoint::plain(logged_address(&process, "admin")),
             process,
         }
+    }
+
+    /// Where the API server sends the reviews of evictions.
+    pub fn evictions_address(&self) -> SocketAddr {
+        let service = self.api.get("/api/v1/namespaces/berth/services/berth");
+        format!("{}:8444", text(&service["spec"]["clusterIP"]))
+            .parse()
+            .unwrap()
+    }
+
+    /// The only one, once it answers those.
+    pub fn holding_controller(&self, flags: &str) -> Controller {
+        let controller = self
+            .controller(&format!("--listen {} {flags}", self.evictions_address()))
+            .leading();
+        until_eq(|| controller.admin.get("/readyz").unwrap().code, 200);
+        controller
+    }
+
+    /// A busy test machine may take longer than the chart's 2 s, and the eviction would then pass.
+    pub fn set_eviction_timeout(&self, seconds: u32) {
+        let patch = format!(
+            r#"{{"webhooks": [{{"name": "evictions.berth.dev", "timeoutSeconds": {seconds}}}]}}"#
+        );
+        self.kubectl(
+            &format!("patch mutatingwebhookconfiguration berth -p '{patch}'"),
+            "",
+        )
+        .ok();
     }
 
     /// Null unless it is about the pool's present generation.

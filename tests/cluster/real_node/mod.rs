@@ -1,6 +1,7 @@
 //! The image and the chart on a real node. These need root.
 
 mod fencing;
+mod holding;
 mod release;
 mod rollout;
 mod silence;
@@ -21,6 +22,7 @@ pub fn register(suite: &mut Suite) {
     suite.standalone(the_chart_from_install_to_uninstall);
     suite.standalone(fencing::a_stopped_kubelet_is_fenced_and_unfenced);
     suite.standalone(silence::a_node_that_drops_packets_gets_its_pod_back);
+    suite.standalone(holding::kubectl_drains_the_node_of_the_leader_and_thirty_deployments);
     suite.standalone(a_kubelet_joins_already_tainted);
     suite.standalone(the_controller_drains_its_own_node);
     suite.standalone(upgrade::from_the_first_release_and_back);
