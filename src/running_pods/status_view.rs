@@ -94,10 +94,10 @@ impl View<'_> {
             self.findings(&report.warnings, kind, WARN, usize::MAX);
         }
         self.findings(&report.warnings, BUNCHED, WARN, MOST_GRAVE);
-        self.findings(&report.warnings, DRAIN, WARN, MOST_GRAVE);
         for kind in MILD {
             self.findings(&report.findings, kind, PLAIN, MOST_MILD);
         }
+        self.findings(&report.warnings, DRAIN, PLAIN, MOST_GRAVE);
         for assumption in &report.assumptions {
             paragraph(DIM, "- ", &format!("Assumed: {assumption}"));
         }
