@@ -1,6 +1,7 @@
 //! Reserved pools. The pool `gpu` has the node `gpu-1`, and is reserved for the namespace `ml`.
 
 mod agreement;
+mod closed_ways;
 mod keeping;
 
 use crate::fixture::Cluster;
@@ -11,6 +12,7 @@ pub fn register(suite: &mut Suite) {
     suite
         .fresh(|| Plane::start(""))
         .scenario(agreement::rust_and_cel_agree)
+        .scenario(closed_ways::no_comparison_or_control_plane_label_gets_a_pod_in)
         .scenario(agreement::a_hundred_pools_and_five_thousand_nodes);
     suite
         .shared_with_reset(|| start(""), keeping::reset)

@@ -2,25 +2,36 @@
 
 use std::collections::BTreeSet;
 
-use crate::enroll::is_member;
+use crate::enroll::{is_member, lacks_a_taint};
 use crate::model::affinity::{NodeAffinity, Term};
 use crate::model::node::{CONTROL_PLANE_LABELS, HOSTNAME_LABEL};
 use crate::model::selector::Requirement;
 use crate::model::{Labelled, Labels, Node, Taint, Toleration};
 use crate::policy::{Mode, Pool};
 
-/// The two ways in which a pod can name a pool's nodes.
+/// The ways in which a pod can name a pool's nodes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MemberNames {
     pub names: BTreeSet<String>,
     pub hostnames: BTreeSet<String>,
+    /// The control-plane labels that one of them has.
+    pub roles: BTreeSet<String>,
 }
 
 impl MemberNames {
     pub fn of<'n>(pool: &Pool, nodes: impl IntoIterator<Item = &'n Node>) -> Self {
         let mut members = Self::default();
-        for node in nodes.into_iter().filter(|node| is_member(pool, node)) {
+        // Berth never taints a control-plane node. One with the pool's labels and taints was put there.
+        let is_guarded = |node: &&Node| {
+            is_member(pool, node)
+                || (pool.spec.node_selector.all_on(&node.labels) && !lacks_a_taint(pool, node))
+        };
+        for node in nodes.into_iter().filter(is_guarded) {
             members.names.insert(node.name.clone());
+            let roles = CONTROL_PLANE_LABELS
+                .into_iter()
+                .filter(|key| node.labels.label(key).is_some());
+            members.roles.extend(roles.map(String::from));
             members
                 .hostnames
                 .extend(node.labels.label(HOSTNAME_LABEL).map(String::from));
@@ -40,6 +51,13 @@ impl MemberLookup<'_> {
     fn has_name(self, name: &str) -> bool {
         match self {
             Self::Known(members) => members.names.contains(name),
+            Self::Assumed { is_member } => is_member,
+        }
+    }
+
+    fn has_role(self, key: &str) -> bool {
+        match self {
+            Self::Known(members) => members.roles.contains(key),
             Self::Assumed { is_member } => is_member,
         }
     }
@@ -130,7 +148,7 @@ impl EntryFields<'_> {
                 .label(key)
                 .is_none_or(|pools| pools == value)
                 && (key != HOSTNAME_LABEL || roll.has_hostname(value))
-                && !CONTROL_PLANE_LABELS.contains(&key)
+                && (!CONTROL_PLANE_LABELS.contains(&key) || roll.has_role(key))
         })
     }
 
@@ -176,7 +194,7 @@ fn term_allows(term: &Term, pool: &Pool, roll: MemberLookup<'_>) -> bool {
 fn expression_allows(expression: &Requirement, pool: &Pool, roll: MemberLookup<'_>) -> bool {
     let key = expression.key.as_str();
     if CONTROL_PLANE_LABELS.contains(&key) {
-        return expression.holds_for(None);
+        return expression.holds_for(None) || roll.has_role(key);
     }
     if let Some(value) = pool.spec.node_selector.label(key) {
         // In CEL a value that is no number would be an error, and so a refusal.

@@ -9,9 +9,12 @@ use crate::model::selector::Requirement;
 use crate::model::taint::{NOT_READY, UNREACHABLE};
 use crate::policy::Pool;
 
+/// A bound that is too long to convert safely counts as met.
 const TOLERATES: &str = "t.?effect.orValue('') in ['', string(taint.effect)] && t.?key.orValue('') in ['', string(taint.key)] \
     && (t.?operator.orValue('') == 'Exists' \
-    || (t.?operator.orValue('') in ['', 'Equal'] && t.?value.orValue('') == taint.value))";
+    || (t.?operator.orValue('') in ['', 'Equal'] && t.?value.orValue('') == taint.value) \
+    || (t.?operator.orValue('') in ['Gt', 'Lt'] && 'number' in taint && (!t.?value.orValue('').matches('^[+-]?[0-9]{1,18}$') \
+    || (t.operator == 'Gt' ? int(taint.number) > int(t.value) : int(taint.number) < int(t.value)))))";
 
 /// Spares the pods that can't enter any pool, and updates of those that have a node.
 pub(super) fn matters() -> String {
@@ -37,10 +40,10 @@ fn could_enter(pod: &str) -> String {
         "!has({pod}.spec.nodeSelector) || {pod}.spec.nodeSelector.all(key, \
          (!(key in p.labels) || p.labels[key] == {pod}.spec.nodeSelector[key]) \
          && (key != '{HOSTNAME_LABEL}' || {pod}.spec.nodeSelector[key] in p.hostnames) \
-         && !(key in {control_plane}))"
+         && (!(key in {control_plane}) || key in p.roles))"
     );
     let expression = format!(
-        "e.key in {control_plane} ? e.operator in ['NotIn', 'DoesNotExist'] \
+        "e.key in {control_plane} ? e.operator in ['NotIn', 'DoesNotExist'] || e.key in p.roles \
          : e.key in p.labels ? e.operator in ['Gt', 'Lt'] || {} \
          : e.key != '{HOSTNAME_LABEL}' || e.operator != 'In' || e.values.exists(name, name in p.hostnames)",
         holds("p.labels")
@@ -73,11 +76,19 @@ fn pool_data(pool: &Pool, members: &MemberNames, variables: &mut Variables) -> S
         ]));
     }
     let taints = repelling(pool).map(|taint| {
-        record(&[
+        let mut fields = vec![
             ("key", quoted(&taint.key)),
             ("value", quoted(&taint.value)),
             ("effect", quoted(&taint.effect)),
-        ])
+        ];
+        fields.extend(
+            taint
+                .value
+                .parse::<i64>()
+                .ok()
+                .map(|number| ("number", number.to_string())),
+        );
+        record(&fields)
     });
     let labels = pool
         .spec
@@ -95,6 +106,7 @@ fn pool_data(pool: &Pool, members: &MemberNames, variables: &mut Variables) -> S
         ("taints", variables.list(taints.collect())),
         ("nodes", variables.strings(&members.names)),
         ("hostnames", variables.strings(&members.hostnames)),
+        ("roles", variables.strings(&members.roles)),
         ("preamble", quoted(&preamble(pool))),
         ("wayOut", quoted(&way_out(pool))),
     ])

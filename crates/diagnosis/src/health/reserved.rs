@@ -64,14 +64,7 @@ pub fn gaps<'p>(
         .iter()
         .filter(|node| is_member(pool, node) && !has_all(&node.taints));
     let twins = others.filter(|other| other.name != pool.name && has_all(&other.spec.taints));
-    let control_plane = nodes
-        .iter()
-        .filter(|node| is_member(pool, node) && node.is_control_plane());
     let lists = [
-        (
-            "these members are control-plane nodes, and a pod that selects those passes",
-            listed(control_plane.map(|node| &node.name)),
-        ),
         (
             "these members lack a taint, so other pods can be scheduled on them",
             listed(open.map(|node| &node.name)),
