@@ -5,6 +5,7 @@ pub mod support;
 
 mod chain;
 mod commands;
+mod confinement;
 mod controller;
 mod drain;
 mod drill;
@@ -24,13 +25,14 @@ mod sample;
 mod scaling;
 mod zones;
 
-const PARTS: [(&str, fn()); 18] = [
+const PARTS: [(&str, fn()); 19] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("nodes", flapping::with_many_pools),
     ("chain", chain::through_the_api_server),
     ("patch", patch_cost::of_each_operation),
     ("reserved", reserved::an_ordinary_pod),
+    ("confined", confinement::for_another_user),
     ("scaling", scaling::ten_times_as_large),
     ("status", commands::status),
     ("forecast", forecast::from_dumps),

@@ -135,6 +135,8 @@ serviceAccount:
   name: ""
   annotations: {}
 rbac:
+  # ValidatingAdmissionPolicies that hold Berth's own accounts to the fields that it writes. See docs/security.md.
+  confine: true
   # Lets whoever has the role `view` across the cluster read policies and pools.
   aggregateToView: true
   # Who may read policies, pools, nodes and mutating webhook configurations, for the full answers of

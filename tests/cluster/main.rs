@@ -16,6 +16,7 @@ mod reset;
 mod admission;
 mod certificates;
 mod chart;
+mod confinement;
 mod controller;
 mod doctor;
 mod downtime;
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
     downtime::register(&mut suite);
     hold_evictions::register(&mut suite);
     controller::register(&mut suite);
+    confinement::register(&mut suite);
     reserved::register(&mut suite);
     faults::register(&mut suite);
     sync::register(&mut suite);

@@ -28,6 +28,8 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+/// Selects the admission policies that the chart did not install.
+pub const NOT_THE_CHARTS: &str = "labelSelector=app.kubernetes.io/managed-by!%3DHelm";
 const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn documents(text: &str) -> Vec<Value> {

@@ -15,7 +15,9 @@ fn allow_all(cluster: &Cluster) {
         "validatingadmissionpolicybindings",
         "validatingadmissionpolicies",
     ] {
-        cluster.api.delete(&format!("{ADMISSION}/{plural}"));
+        cluster
+            .api
+            .delete(&format!("{ADMISSION}/{plural}?{NOT_THE_CHARTS}"));
     }
 }
 

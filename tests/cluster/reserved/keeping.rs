@@ -12,12 +12,18 @@ const GPU_NODE: &str =
     "metadata: {labels: {pool: gpu}}, spec: {taints: [{key: gpu, effect: NoSchedule}]}";
 const WILDCARD: &str = "tolerations: [{operator: Exists}]";
 
+fn reserving(api: &api::Api, collection: &str) -> Vec<Value> {
+    api.list(&format!("{collection}?{NOT_THE_CHARTS}"))
+}
+
 pub fn reset(cluster: &Cluster) {
     cluster.install_chart(VALUES);
     cluster.reset();
     // Not `kubectl delete --all`, which fails on 1.30 when there are none.
     for collection in [BINDINGS, POLICIES] {
-        cluster.api.delete(collection);
+        cluster
+            .api
+            .delete(&format!("{collection}?{NOT_THE_CHARTS}"));
     }
     cluster.nodes.add(&["gpu-1"], GPU_NODE);
     cluster
@@ -203,7 +209,7 @@ pub fn from_a_preview_to_enforce(cluster: &Cluster) {
         ],
     );
     assert_eq!(
-        each(&cluster.api.list(POLICIES), "/metadata/name"),
+        each(&reserving(&cluster.api, POLICIES), "/metadata/name"),
         ["berth-reserve-enforce"]
     );
     // An older pod can still be edited, and so lose its finalizers.
@@ -212,7 +218,7 @@ pub fn from_a_preview_to_enforce(cluster: &Cluster) {
         .ok();
 
     cluster.api.enact(&pool("gpu", "nodeSelector: {pool: gpu}"));
-    until(|| cluster.api.list(POLICIES), Vec::is_empty);
+    until(|| reserving(&cluster.api, POLICIES), Vec::is_empty);
     until(
         || cluster.api.get("/apis/berth.dev/v1/berthpools/gpu"),
         |pool| api::condition(pool, "Reserved").is_null(),
@@ -298,11 +304,11 @@ pub fn it_outlives_berth_and_goes_with_its_job(cluster: &Cluster) {
         cluster.stop_berth();
         assert!(refuses(cluster, WILDCARD));
         process::run(&mut cluster.command("admin", program, line), "").ok();
-        until(|| cluster.api.list(POLICIES), Vec::is_empty);
+        until(|| reserving(&cluster.api, POLICIES), Vec::is_empty);
         until_eq(|| refuses(cluster, WILDCARD), false);
     }
     // The garbage collector may remove the binding before kubectl does, and that is no failure.
-    until(|| cluster.api.list(BINDINGS), Vec::is_empty);
+    until(|| reserving(&cluster.api, BINDINGS), Vec::is_empty);
     cluster.kubectl(emergency, "").ok();
 }
 

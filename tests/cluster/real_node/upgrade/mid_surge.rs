@@ -61,7 +61,13 @@ pub fn from_the_second_release_and_back() {
     plane.api.apply(&pool("old", OLD));
     until_eq(|| nodes.is_cordoned("old-1"), false);
     reserve_for(&plane, "apps");
-    assert_eq!(plane.api.list(POLICIES).len(), 1);
+    assert_eq!(
+        plane
+            .api
+            .list(&format!("{POLICIES}?{NOT_THE_CHARTS}"))
+            .len(),
+        1
+    );
     assert_eq!(readiness.fewest("web"), 1);
 }
 
@@ -101,7 +107,10 @@ fn store_as_released(plane: &Plane) {
         .unwrap();
     let (node, policy) = (
         plane.api.get(&nodes::path("old-1")),
-        plane.api.list(POLICIES).remove(0),
+        plane
+            .api
+            .list(&format!("{POLICIES}?{NOT_THE_CHARTS}"))
+            .remove(0),
     );
     let pool_uid = &plane.api.get("/apis/berth.dev/v1/berthpools/old")["metadata"]["uid"].take();
     let replica_set = plane
