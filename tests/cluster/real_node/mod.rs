@@ -2,6 +2,7 @@
 
 mod fencing;
 mod holding;
+mod plain_install;
 mod release;
 mod rollout;
 mod silence;
@@ -23,6 +24,7 @@ pub fn register(suite: &mut Suite) {
     suite.standalone(fencing::a_stopped_kubelet_is_fenced_and_unfenced);
     suite.standalone(silence::a_node_that_drops_packets_gets_its_pod_back);
     suite.standalone(holding::kubectl_drains_the_node_of_the_leader_and_thirty_deployments);
+    suite.standalone(plain_install::by_kubectl_and_by_a_kustomize_overlay);
     suite.standalone(a_kubelet_joins_already_tainted);
     suite.standalone(the_controller_drains_its_own_node);
     suite.standalone(upgrade::from_the_first_release_and_back);

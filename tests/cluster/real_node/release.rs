@@ -26,6 +26,8 @@ pub fn installs_from_a_registry() {
         "env",
         &format!("-C {dist} sha256sum --check --strict SHA256SUMS"),
     );
+    let manifests = std::fs::read_to_string(format!("{dist}/install.yaml")).unwrap();
+    assert_has(&manifests, &[&format!("{REGISTRY}/berth:{VERSION}")]);
     let sbom = std::fs::read_to_string(format!("{dist}/berth-{VERSION}.spdx.json")).unwrap();
     assert_has(&sbom, &["pkg:cargo/rustls@", "pkg:cargo/kube@"]);
 
