@@ -11,7 +11,7 @@ use crate::cli::terminal::{self, complain};
 use crate::failover::{fence_command, unfence_command};
 use crate::policies::{check, crds, explain_command, import, schema};
 use crate::running_pods::{status_command, sync_command};
-use crate::{controller, doctor, forecast, pools, webhook};
+use crate::{cleanup, controller, doctor, forecast, pools, webhook};
 
 /// Decides where Kubernetes pods run, and how long they wait on a failed node
 #[derive(Parser)]
@@ -56,6 +56,8 @@ enum Command {
     /// List, enroll, drain and uncordon node pools
     #[command(subcommand)]
     Pool(pools::command::PoolCommand),
+    /// Lift Berth's cordons and silent taints, and end its surges, once its controller is gone
+    Cleanup(cleanup::Args),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
     /// Print a JSON Schema of the resources, for editors and validators
@@ -131,6 +133,7 @@ async fn run(
         Command::Sync(args) => sync_command::run(&args, &connection).await,
         Command::Import(args) => import::run(&args),
         Command::Pool(command) => pools::command::run(&command, &connection).await,
+        Command::Cleanup(args) => cleanup::run(&args, &connection).await,
         Command::Crds(args) => crds::run(&args),
         Command::Schema(args) => schema::run(&args),
         Command::Version { output } => {

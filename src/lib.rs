@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+mod cleanup;
 mod cli;
 pub mod cluster;
 mod commands;

@@ -73,7 +73,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
 }
 
 /// A drain that was killed may have left some.
-async fn close_surges(cluster: &Cluster, nodes: &[Node]) -> Result<(), ClusterError> {
+pub(crate) async fn close_surges(cluster: &Cluster, nodes: &[Node]) -> Result<(), ClusterError> {
     let surged = pods::on_nodes(cluster, nodes, &|pod| {
         DrainPod::of(pod).is_surged().then_some(())
     })

@@ -178,7 +178,8 @@ impl Holder {
         let context = &self.inputs.context;
         // While their watch is stale no sibling counts, so the pod stays.
         let nodes = context.model.cache.nodes().current().unwrap_or_default();
-        let mut reading = reading::read(context, &self.cluster, pod, nodes).await?;
+        let mut reading =
+            reading::read(&self.cluster, pod, &reading::undoubted(context, nodes)).await?;
         reading.live_nodes.insert(node.name.clone(), node.clone());
         reading::confirm(&self.cluster, &mut reading).await?;
         let fresh = reading

@@ -1,7 +1,7 @@
 //! Ends the surges that are no drain's. It runs whenever the controller has the rights, so none is
 //! left when the job that began it is switched off.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -10,15 +10,19 @@ use berth_admission::model::Node;
 use berth_admission::model::metadata::HASH_LABEL;
 use berth_drain::hold;
 use berth_drain::silent_node::{Findings, Returns};
-use berth_drain::surge::ending::Ending;
-use berth_drain::surge::record::{SurgeCause, SurgeRecord};
+use berth_drain::surge::ending::{Ending, Write};
+use berth_drain::surge::record::SurgeCause;
 use berth_drain::{ActionError, DrainPod};
 use berth_scheduler::{ClusterSnapshot, PodId};
 use futures::StreamExt;
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 
-use super::ending::{Group, end};
+use super::ending::{self, Members};
+use super::reading;
 use crate::cluster::changes::Changes;
+use crate::cluster::events::{About, Notice};
 use crate::runner::backoff::Backoff;
 use crate::runner::context::Context;
 use crate::runner::job::{Job, JobOutcome};
@@ -66,27 +70,27 @@ impl Job<Context> for EndingJob {
         let (snapshot, _) = context.model.snapshot(Timestamp::now())?;
         self.returns = returns;
 
-        let mut by_owner: BTreeMap<&str, Vec<(&DrainPod, &SurgeRecord)>> = BTreeMap::new();
-        for (pod, record) in pods
-            .iter()
-            .filter_map(|pod| Some((pod, pod.surge.as_ref()?)))
-        {
-            by_owner
-                .entry(&record.owner.uid)
-                .or_default()
-                .push((pod, record));
-        }
+        let by_owner = ending::by_owner(&pods);
         self.seen
             .retain(|owner, _| by_owner.contains_key(owner.as_str()));
-        let due = by_owner.iter().filter_map(|(owner, members)| {
-            Some((
-                *owner,
-                self.group_if_due(owner, members, &snapshot, findings.as_ref())?,
-            ))
-        });
-        let ends = Vec::from_iter(due.map(|(owner, group)| async move {
-            (owner, group.example.0, end(context, group).await)
-        }));
+        let nodes = &reading::undoubted(context, context.model.cache.nodes().current()?);
+        let mut ends = Vec::new();
+        for (owner, members) in &by_owner {
+            if let Some(endings) = self.endings_if_due(owner, members, &snapshot, findings.as_ref())
+            {
+                let end = async move {
+                    ending::end(
+                        context.model.cluster(),
+                        members,
+                        &endings,
+                        nodes,
+                        |pod, write| publish(context, pod, write),
+                    )
+                    .await
+                };
+                ends.push(async move { (owner, members[0].0, end.await) });
+            }
+        }
         drop(snapshot);
         let results: Vec<_> = futures::stream::iter(ends)
             .buffer_unordered(CONCURRENT_GROUPS)
@@ -115,15 +119,42 @@ fn report(context: &Context, pods: &[DrainPod]) {
         .set(starts.iter().map(age).max().unwrap_or(0));
 }
 
+fn publish(context: &Context, pod: &Pod, write: &Write) {
+    let notice = match write {
+        Write::MarkSpare(_) | Write::UnmarkSpare(_) => return,
+        Write::GiveBack(_) => {
+            context.metrics.pods_given_back.inc();
+            Notice::normal(
+                "GivenBack",
+                "Given back to its ReplicaSet, which drops its replacement",
+            )
+        }
+        Write::Evict => Notice::normal("Evicted", "Evicted, as its surge is over"),
+        Write::Discard => Notice::normal("Evicted", "Evicted, as its ReplicaSet wants no pod"),
+    };
+    let (namespace, uid) = (
+        pod.namespace().unwrap_or_default(),
+        pod.uid().unwrap_or_default(),
+    );
+    context.events.publish(
+        About::Pod {
+            namespace: &namespace,
+            name: &pod.name_any(),
+            uid: &uid,
+        },
+        notice,
+    );
+}
+
 impl EndingJob {
     /// None unless a fresh reading may lead to a write that the last one didn't.
-    fn group_if_due<'a>(
+    fn endings_if_due(
         &mut self,
         owner: &str,
-        members: &[(&'a DrainPod, &'a SurgeRecord)],
+        members: &Members<'_>,
         snapshot: &ClusterSnapshot,
         findings: Option<&Findings>,
-    ) -> Option<Group<'a>> {
+    ) -> Option<HashMap<String, Ending>> {
         let (pod, record) = *members.first()?;
         let deployment = snapshot.objects.workloads.get(&pod.workload)?;
         let siblings = snapshot.pods_of(&pod.workload);
@@ -178,9 +209,6 @@ impl EndingJob {
         if self.seen.insert(owner.into(), state.finish()) != Some(state.finish()) {
             self.backoff.forget(owner);
         }
-        self.backoff.allows(owner).then_some(Group {
-            example: (pod, record),
-            endings,
-        })
+        self.backoff.allows(owner).then_some(endings)
     }
 }

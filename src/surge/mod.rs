@@ -1,6 +1,6 @@
 //! Starting a pod's replacement first: the writes, and the job that ends the surges that are no drain's.
 
-mod ending;
+pub(crate) mod ending;
 pub mod ending_job;
 mod pods;
 pub(crate) mod reading;

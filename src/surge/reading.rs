@@ -14,33 +14,42 @@ use super::writes::{read_deployment, siblings};
 use crate::cluster::kind_cache::Parsed;
 use crate::cluster::store::Objects;
 use crate::cluster::{Cluster, ClusterError, read};
-use crate::runner::context::Context;
+use crate::runner::context::{Context, Silence};
 
-/// The Deployment of `pod` and its pods are fresh, and their nodes are those of `cached`.
-pub(crate) async fn read(
+/// A node by its name, unless it is unknown or in doubt.
+pub(crate) type NodeLookup<'a> = &'a (dyn Fn(&str) -> Option<Node> + Sync);
+
+/// The controller's, from its cache and its lookout.
+pub(crate) fn undoubted(
     context: &Context,
+    cached: Objects<Parsed<NodeInfo>>,
+) -> impl Fn(&str) -> Option<Node> + Sync {
+    let silence = context.silence.clone();
+    move |name| {
+        let is_doubted = |silence: &Silence| silence.findings.doubts.contains_key(name);
+        let is_doubted = silence
+            .as_ref()
+            .is_some_and(|silence| silence.borrow().as_ref().is_some_and(is_doubted));
+        let info = cached.get(name)?.as_ref().as_ref().ok()?;
+        (!is_doubted).then(|| info.node.clone())
+    }
+}
+
+/// The Deployment of `pod` and its pods are fresh, and their nodes are those of `nodes`.
+pub(crate) async fn read(
     cluster: &Cluster,
     pod: &DrainPod,
-    cached: Objects<Parsed<NodeInfo>>,
+    nodes: NodeLookup<'_>,
 ) -> Result<Reading, ClusterError> {
     let deployment = read_deployment(cluster, pod).await?;
     let pods = siblings(cluster, pod, &deployment).await?;
     let (_, workload) = Workload::parse("Deployment", &serde_json::to_string(&deployment)?)?;
-    let needs = workload.needs.or(&pod.needs);
-
-    let silence = context.silence.as_ref().map(|silence| silence.borrow());
-    let findings = silence
-        .as_ref()
-        .and_then(|silence| Some(&silence.as_ref()?.findings));
-    let nodes = pods
-        .iter()
-        .filter_map(|pod| cached.get(reading::node_of(pod)?)?.as_ref().as_ref().ok());
-    let nodes = nodes
-        .map(|info| &info.node)
-        .filter(|node| !findings.is_some_and(|findings| findings.doubts.contains_key(&node.name)));
     Ok(Reading {
-        live_nodes: live(nodes.cloned()),
-        min_ready: needs.min_ready(reading::replicas(&deployment)),
+        live_nodes: live(pods.iter().filter_map(|pod| nodes(reading::node_of(pod)?))),
+        min_ready: workload
+            .needs
+            .or(&pod.needs)
+            .min_ready(reading::replicas(&deployment)),
         now: Timestamp::now(),
         deployment,
         pods,

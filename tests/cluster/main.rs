@@ -41,6 +41,7 @@ mod scheduling;
 mod soak;
 mod spread;
 mod sync;
+mod uninstall;
 mod updates;
 mod usability;
 
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
     downtime::register(&mut suite);
     hold_evictions::register(&mut suite);
     controller::register(&mut suite);
+    uninstall::register(&mut suite);
     confinement::register(&mut suite);
     reserved::register(&mut suite);
     faults::register(&mut suite);

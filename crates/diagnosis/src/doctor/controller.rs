@@ -1,7 +1,6 @@
 //! Whether the controller does what the pools ask of it.
 
 use berth_admission::model::Node;
-use berth_admission::model::taint::SILENT;
 use berth_admission::policy::{PolicySet, Pool, PoolStatus};
 use berth_admission::reserve::ReservationRecord;
 use berth_admission::shell;
@@ -76,8 +75,8 @@ pub fn early_replacement(reports: &[Option<u32>], nodes: &[Node]) -> Option<Chec
                 .filter(|node| node.has_silent_taint())
                 .map(|node| &node.name),
         );
-        let command = shell::inline(format_args!("kubectl taint node NODE {SILENT}-"));
-        return (!left.is_empty()).then(|| Check::failed(NAME, format!("no ready controller has the job early-replacement, and its taint is still on {left}; run {command}")));
+        let command = shell::inline("berth cleanup");
+        return (!left.is_empty()).then(|| Check::failed(NAME, format!("no ready controller has the job early-replacement, and its taint is still on {left}; a controller with the job drain lifts it, and so does {command}")));
     }
     let live = nodes.iter().filter(|node| !node.is_down()).count();
     Some(match reports.iter().flatten().max() {

@@ -35,15 +35,18 @@ pub fn surge_warning(pod: PodRef<'_>) -> Option<Finding> {
         .as_ref()
         .and_then(|record| record.cause)
         .filter(|_| pod.has_surge_cause());
+    let cleanup = shell::inline("berth cleanup");
     let message = if cause.is_some() && !pod.is_surged() {
         "Berth has lowered its deletion cost, so that its ReplicaSet drops it for a pod that has come back. If it stays, the controller undoes that".into()
     } else if cause == Some(SurgeCause::SilentNode) {
         format!(
-            "it is surged, as its node {} went silent, and the controller gives it back once that has returned. With no controller, delete it once its replacement is ready",
+            "it is surged, as its node {} went silent, and the controller gives it back once that has returned. With no controller, run {cleanup}",
             pod.node
         )
     } else if cause == Some(SurgeCause::Eviction) {
-        "it is surged, as a drain has tried to evict it, and the controller evicts it once its replacement is available. With no controller, delete it then".into()
+        format!(
+            "it is surged, as a drain has tried to evict it, and the controller evicts it once its replacement is available. With no controller, run {cleanup}"
+        )
     } else if pod.is_surged() {
         format!(
             "it is surged, so no rollout of {} replaces it. If no drain is running, the controller ends that, \

@@ -27,6 +27,8 @@ pub enum Ending {
     Leave,
     /// The same, but no one waits any more, so until then it may go back.
     LeaveOrGiveBack,
+    /// No controller will wait for its node. It goes back if that is alive, and else is evicted.
+    Now,
 }
 
 /// Each is made only if those before it were.
@@ -79,7 +81,15 @@ impl Reading {
                     .collect();
             }
         };
-        surged.retain(|(pod, ..)| !self.is_on_a_dead_node(pod));
+        surged.retain_mut(|(pod, _, ending)| {
+            let is_dead = self.is_on_a_dead_node(pod);
+            match ending {
+                Ending::Now if is_dead => *ending = Ending::Evict,
+                Ending::Now => *ending = Ending::GiveBack,
+                _ => return !is_dead,
+            }
+            true
+        });
         let is_held = |ending: &Ending| matches!(ending, Ending::Leave | Ending::LeaveOrGiveBack);
         let is_up = self.is_up();
         let due = surged
