@@ -108,13 +108,16 @@ fn failing(report: &Value) -> BTreeSet<&str> {
 #[test]
 fn on_seeded_clusters_a_suggestion_does_what_its_comments_say() {
     let mut tight = 0;
-    for seed in 0..40 {
+    for seed in 0..50 {
         let mut dice = Dice::new(seed);
         let dump = random_cluster(&mut dice);
         let flags = format!(
             "--max-outage {} {}",
             dice.pick(&["90s", "2m", "3m", "5m"]),
-            dice.pick(&["", "--fast-eviction"])
+            match seed {
+                ..40 => dice.pick(&["", "--fast-eviction"]),
+                _ => "--early-replacement",
+            }
         );
         let output = dump.forecast(&format!("{flags} --suggest")).ok().stdout;
         let (said, mut policy) = (comments(&output), yaml(&output));
@@ -172,6 +175,26 @@ fn on_seeded_clusters_a_suggestion_does_what_its_comments_say() {
         }
     }
     assert!(tight >= 15, "{tight}");
+}
+
+#[test]
+fn early_replacement_is_offered_and_once_it_is_on_no_wait_is_shortened() {
+    let mut dump = Dump::with_nodes(&["a1", "b1", "c1"]);
+    dump.workload("Deployment", "web", &["a1"], "");
+    let off = dump.forecast("--max-outage 2m --suggest").ok().stdout;
+    assert_has(
+        &comments(&off),
+        &["The job early-replacement would let 1 workload pass"],
+    );
+    assert!(yaml(&off)["spec"]["defaults"]["replaceAfterSeconds"].is_null());
+
+    let flags = "--max-outage 2m --early-replacement";
+    let on = dump.forecast(&format!("{flags} --suggest")).ok().stdout;
+    let policy = yaml(&on);
+    assert_eq!(policy["spec"]["defaults"]["replaceAfterSeconds"], 15);
+    assert!(policy["spec"]["components"].is_null(), "{on}");
+    assert_eq!(passing(&gate(&dump, flags, &Value::Null)), "0 of 1");
+    assert_eq!(passing(&gate(&dump, flags, &policy)), "1 of 1");
 }
 
 #[test]

@@ -238,6 +238,7 @@ fn a_spread_is_relaxed_only_where_that_helps_and_hides_no_pod() {
             'n' => ("node.kubernetes.io/not-ready", "False", "11:59:00"),
             'd' => ("node.kubernetes.io/unreachable", "Unknown", "11:59:00"),
             'e' => ("node.kubernetes.io/unreachable", "Unknown", "11:55:00"),
+            's' => (crate::model::taint::SILENT, "True", "11:00:00"),
             _ => ("", "True", "11:00:00"),
         };
         let taints = if taint.is_empty() {
@@ -253,7 +254,7 @@ fn a_spread_is_relaxed_only_where_that_helps_and_hides_no_pod() {
             ),
         )
     };
-    // Open, cordoned, joining, not ready, dead, and dead for as long as the pod waits.
+    // Open, cordoned, joining, not ready, silent, dead, and dead for as long as the pod waits.
     for (zones, is_relaxed) in [
         ("o o d", true),
         ("o o nc", true),
@@ -265,6 +266,9 @@ fn a_spread_is_relaxed_only_where_that_helps_and_hides_no_pod() {
         ("oc o d", false),
         ("od o d", false),
         ("oc o e", true),
+        ("o o s", true),
+        ("o o so", false),
+        ("oc o s", false),
     ] {
         let zoned = zones.split(' ').enumerate();
         let nodes = Vec::from_iter(

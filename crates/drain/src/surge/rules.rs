@@ -135,9 +135,9 @@ fn is_worth_a_try(
     options: &EvictionOptions,
 ) -> bool {
     (options.waits_for_room() || options.avoids_downtime())
-&& may_get_a_node(scheduling, next, snapshot)
-// If only the old pod is in its way, no new node may help.
-&& (!scheduling.is_no() || snapshot.ask_in_place_of(next, Some(id)).is_no())
+        && may_get_a_node(scheduling, next, snapshot)
+        // If only the old pod is in its way, no new node may help.
+        && (!scheduling.is_no() || snapshot.ask_in_place_of(next, Some(id)).is_no())
 }
 
 /// For a replacement that is not sure to fit.

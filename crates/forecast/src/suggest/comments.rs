@@ -51,12 +51,23 @@ impl Suggestion {
             &self.already_down,
         ));
         comments.push(self.figures(situation));
-        comments.extend(self.draft.replaces_early.then(|| Comment::plain(
-format!("It sets replaceAfterSeconds, so a Deployment's pod gets a replacement once its node has been silent for {SOONEST_REPLACEMENT}s, and is kept if the node returns."))));
+        if self.draft.replaces_early {
+            comments.push(Comment::plain(format!(
+                "It sets replaceAfterSeconds, so a Deployment's pod gets a replacement once its node has \
+                 been silent for {SOONEST_REPLACEMENT}s, and is kept if the node returns."
+            )));
+        }
         comments.extend(self.about_the_wait(situation));
+        let gaining = &self.need_early_replacement;
         comments.extend(Comment::listing(
-format!("The job early-replacement would let {} pass with no shorter wait, so that a network fault costs no pod. Switch it on with the chart's values controller.enabled and controller.jobs.earlyReplacement, and then run this again:", counted(self.need_early_replacement.len(), "workload")),
-&self.need_early_replacement));
+            format!(
+                "The job early-replacement would let {} pass with no shorter wait, so that a network \
+                 fault costs no pod. Switch it on with the chart's values controller.enabled and \
+                 controller.jobs.earlyReplacement, and then run this again:",
+                counted(gaining.len(), "workload")
+            ),
+            gaining,
+        ));
         comments.push(self.steps(situation));
         let shadows = self
             .shadows
