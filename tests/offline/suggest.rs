@@ -53,6 +53,7 @@ fn random_cluster(dice: &mut Dice) -> Dump {
             &Vec::from_iter(nodes.iter().map(String::as_str)),
             &format!("spec: {{{}, {spec}}}, {needs}", asking("1")),
         );
+        dump.0.push(workload(kind, "shop", &name, nodes.len(), ""));
     }
     dump
 }
@@ -181,6 +182,7 @@ fn on_seeded_clusters_a_suggestion_does_what_its_comments_say() {
 fn early_replacement_is_offered_and_once_it_is_on_no_wait_is_shortened() {
     let mut dump = Dump::with_nodes(&["a1", "b1", "c1"]);
     dump.workload("Deployment", "web", &["a1"], "");
+    dump.0.push(workload("Deployment", "shop", "web", 1, ""));
     let off = dump.forecast("--max-outage 2m --suggest").ok().stdout;
     assert_has(
         &comments(&off),
