@@ -74,6 +74,11 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
             .any(|pod| pod.node == node.name && !pod.has_surge_cause())
     });
     uncordon_command::close_surges(&cluster, &Vec::from_iter(drained.cloned())).await?;
+    if !surged.is_empty() {
+        say(format_args!(
+            "Waiting up to {PATIENCE:?} for the surges to end."
+        ));
+    }
     let left = end_surges(&cache).await?;
     nodes::edit_all(&cluster, &cordoned, &|view: &NodeView<'_>| {
         cordon::uncordon(view, |by| by.is_some())

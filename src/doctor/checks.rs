@@ -15,8 +15,7 @@ use berth_admission::webhook_configuration::{
 use berth_diagnosis::doctor::certificate::{self, Served};
 use berth_diagnosis::doctor::probe::{self, Expected, ProbeResult};
 use berth_diagnosis::doctor::{self as diagnose, Check, namespaces, setup};
-use berth_diagnosis::drift::warnings::DRAIN;
-use berth_diagnosis::drift::warnings::{BUNCHED, NODES};
+use berth_diagnosis::drift::warnings::{BUNCHED, DRAIN, NODES, surge_warning};
 use berth_diagnosis::drift::{Finding, PodFilter};
 use berth_drain::silent_node;
 use berth_forecast::fence;
@@ -138,6 +137,9 @@ impl Doctor<'_> {
         ) {
             self.early_replacement(&service.namespace, nodes).await;
         }
+        if let (Ok(nodes), []) = (&nodes, configurations.as_slice()) {
+            self.leftovers(nodes).await;
+        }
         let daemon_sets = read::daemon_sets(self.cluster).await;
         let found = nodes.and_then(|nodes| Ok((nodes, daemon_sets?)));
         if let Some((nodes, daemon_sets)) = self.unless_failed("pools", found) {
@@ -200,6 +202,15 @@ impl Doctor<'_> {
         if let Ok(replicas) = self.cluster.list(PODS, query, report).await {
             let reports = Vec::from_iter(replicas.into_iter().flatten());
             self.report(diagnose::early_replacement(&reports, nodes));
+        }
+    }
+
+    async fn leftovers(&mut self, nodes: &[Node]) {
+        let surged = |json: &str| pods::view(json, |pod| Some(surge_warning(pod)?.subject));
+        let pods = self.cluster.list(PODS, Query::default(), surged).await;
+        if let Some(pods) = self.unless_failed("cleanup", pods) {
+            let surged = Vec::from_iter(pods.into_iter().flatten());
+            self.report(diagnose::leftovers(nodes, &surged));
         }
     }
 

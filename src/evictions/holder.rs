@@ -9,6 +9,7 @@ use berth_admission::model::Node;
 use berth_admission::review::{EvictionAnswer, EvictionRequest};
 use berth_drain::DrainPod;
 use berth_drain::hold::{self, Holding};
+use berth_drain::surge::reading::node_of;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
@@ -232,8 +233,14 @@ impl Holder {
             }
         };
         let until = Timestamp::from_second(deadline).unwrap_or_default();
+        let lacks_a_node = reading.pods.iter().any(|pod| node_of(pod).is_none());
+        let why = if lacks_a_node {
+            " The replacement has no node yet."
+        } else {
+            ""
+        };
         Ok(EvictionAnswer::Hold(format!(
-            "{} needs this pod until its replacement is available. Berth then evicts it, and lets it go anyway from {until}",
+            "{} needs this pod until its replacement is available, and Berth then evicts it.{why} The hold ends at {until}",
             pod.workload
         )))
     }

@@ -21,7 +21,7 @@ fn render_failure(failure: &FailureReport, down: &[String], length: Length) {
     let nodes = match failure.nodes.len() {
         0 => "Every node is Ready.".into(),
         count => format!(
-            "{} not Ready: {}.",
+            "{} silent or not Ready: {}.",
             counted(count, "node"),
             length.list(&failure.nodes)
         ),
@@ -76,7 +76,7 @@ fn render_failure(failure: &FailureReport, down: &[String], length: Length) {
 
 fn render_workload(workload: &WorkloadReport) {
     let stage = match workload.stage {
-        Some(Stage::WaitingForTaint) => "waiting for its node's taint",
+        Some(Stage::WaitingForTaint) => "waiting for its node's NoExecute taint",
         Some(Stage::CountingDown) if workload.outcome == Outcome::NeverEvicted => {
             "not being evicted"
         }
@@ -127,7 +127,7 @@ fn render_workload(workload: &WorkloadReport) {
         {
             "to do that"
         } else if command.contains(" delete ") {
-            "to skip the wait"
+            "to skip the wait, if two copies may run"
         } else {
             "to look"
         };

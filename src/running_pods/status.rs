@@ -4,11 +4,13 @@ use std::collections::HashSet;
 
 use berth_admission::decide::Rules;
 use berth_admission::model::pod::PodRef;
+use berth_admission::policy::{HOLD_EVICTIONS, Kind};
 use berth_admission::webhook_configuration::WebhookConfiguration;
 use berth_diagnosis::drift::warnings::{
     NODES, annotation_warnings, no_policy_warning, surge_warning,
 };
 use berth_diagnosis::drift::{self, Finding, PodFilter, SyncState, WorkloadCollector, WorkloadRow};
+use berth_diagnosis::health::lacks_job;
 use berth_forecast::fence;
 use berth_forecast::outage::Timing;
 use berth_scheduler::forecast_settings::ForecastSettings;
@@ -18,8 +20,7 @@ use serde::Serialize;
 use super::next_pods::SamplePods;
 use crate::cli::policies::ASK_FOR_RIGHTS;
 use crate::cluster::collection::BUDGETS;
-use crate::cluster::{Cluster, ClusterError};
-use crate::cluster::{Query, from_json};
+use crate::cluster::{Cluster, ClusterError, Query, from_json, read};
 use crate::snapshot::read::SnapshotReader;
 
 #[derive(Serialize)]
@@ -130,7 +131,8 @@ pub async fn report(
         .await
     {
         Ok(budgets) => {
-            let has_job = configuration.is_some_and(WebhookConfiguration::holds_evictions);
+            let has_job = configuration.is_some_and(WebhookConfiguration::holds_evictions)
+                && is_holding(cluster).await;
             warnings.extend(drift::drain_warnings(
                 &workloads,
                 &mut snapshot,
@@ -171,4 +173,11 @@ pub async fn report(
         assumptions,
         errors,
     })
+}
+
+/// The webhook entry outlives a controller that has stopped, but the policies' conditions tell.
+async fn is_holding(cluster: &Cluster) -> bool {
+    let stored = read::stored(cluster, Kind::Policy).await;
+    let mut policies = stored.iter().flatten();
+    !policies.any(|policy| lacks_job(&policy.status, HOLD_EVICTIONS))
 }

@@ -419,4 +419,8 @@ fn status_names_what_a_plain_drain_would_harm(cluster: &Cluster) {
     cluster
         .berth("explain deployment/held -n exposed")
         .expect(0, &["held for up to 300s"]);
+    until(
+        || cluster.berth("doctor -n exposed").stdout,
+        |said| said.contains("the controller runs hold-evictions"),
+    );
 }

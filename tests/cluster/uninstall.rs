@@ -109,6 +109,22 @@ fn the_documented_steps_leave_no_cordon_taint_or_surge() {
 
     // No kubelet stops it with its pods.
     controller.stop();
+    let lacking = "but no controller runs the job hold-evictions";
+    api.namespace("later", "");
+    cluster.launch("Deployment", "later", "whole", 1, "");
+    until(
+        || cluster.berth("status -n later").stdout.replace("\n  ", " "),
+        |said| said.contains(lacking),
+    );
+    api.delete(chart::WEBHOOKS);
+    cluster.berth("doctor").expect(
+        1,
+        &[
+            "Berth has left a surge of Pod apps/",
+            "the silent taint on dead",
+            "berth cleanup",
+        ],
+    );
     let path = format!(
         "{}:{}",
         Path::new(BERTH).parent().unwrap().display(),

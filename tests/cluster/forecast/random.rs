@@ -127,6 +127,12 @@ fn fence_a_shared_disk<'c>(
     dice: &mut Dice,
 ) -> Kill<'c> {
     cluster.api.apply(&disk(namespace, "shared", ""));
+    // A pod that is tried before that may stay Pending for minutes.
+    let claim = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/disk-shared");
+    until_eq(
+        || cluster.api.get(&claim)["status"]["phase"].take(),
+        "Bound",
+    );
     let following = format!(
         "affinity: {{podAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{{topologyKey: {HOST}, labelSelector: {{matchLabels: {{app: reader}}}}}}]}}}}"
     );

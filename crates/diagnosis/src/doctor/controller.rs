@@ -5,6 +5,7 @@ use berth_admission::policy::{PolicySet, Pool, PoolStatus};
 use berth_admission::reserve::ReservationRecord;
 use berth_admission::shell;
 use berth_admission::wording::listed;
+use berth_drain::cordon;
 
 use super::Check;
 use crate::health::JOBS_RUNNING;
@@ -55,14 +56,40 @@ pub fn reservations(set: &PolicySet, records: &[ReservationRecord]) -> Vec<Check
     checks
 }
 
-/// None unless the policy says that a job which it needs is not running.
+/// None if the policy needs no job.
 pub fn policy_jobs(name: &str, status: &PoolStatus) -> Option<Check> {
     let mut conditions = status.common.conditions.iter();
-    let lacking = conditions.find(|found| found.kind == JOBS_RUNNING && found.status == "False")?;
-    Some(Check::failed(
-        "jobs",
-        format!("policy {name}: {}", lacking.message),
-    ))
+    let jobs = conditions.find(|found| found.kind == JOBS_RUNNING)?;
+    let message = format!("policy {name}: {}", jobs.message);
+    Some(match jobs.status.as_str() {
+        "True" => Check::ok("jobs", message),
+        _ => Check::failed("jobs", message),
+    })
+}
+
+/// What an uninstall has left under way. `surged` has the pods' titles.
+pub fn leftovers(nodes: &[Node], surged: &[String]) -> Option<Check> {
+    let named = |is_left: fn(&Node) -> bool| {
+        listed(
+            nodes
+                .iter()
+                .filter(|node| is_left(node))
+                .map(|node| &node.name),
+        )
+    };
+    let lists = [
+        ("a surge of", listed(surged)),
+        (
+            "a cordon on",
+            named(|node| node.cordoned && cordon::cordoned_by(node).is_some()),
+        ),
+        ("the silent taint on", named(Node::has_silent_taint)),
+    ];
+    let left = lists.iter().filter(|(_, names)| !names.is_empty());
+    let left = Vec::from_iter(left.map(|(what, names)| format!("{what} {names}")));
+    let command = shell::inline("berth cleanup");
+    let message = format!("Berth has left {}; {command} undoes that", left.join("; "));
+    (!left.is_empty()).then(|| Check::warning("cleanup", message))
 }
 
 /// `reports` has what each ready replica of the job early-replacement says of its probes.

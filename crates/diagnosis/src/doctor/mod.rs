@@ -11,7 +11,9 @@ pub mod setup;
 mod workloads;
 
 pub use check::{Check, Grade};
-pub use controller::{controller_conditions, early_replacement, policy_jobs, reservations};
+pub use controller::{
+    controller_conditions, early_replacement, leftovers, policy_jobs, reservations,
+};
 pub use pools::pools;
 pub use workloads::workloads;
 

@@ -7,7 +7,7 @@ use berth_scheduler::{ClusterSnapshot, WorkloadHealth};
 use super::warnings::DRAIN;
 use super::{Finding, SyncState, WorkloadRow};
 
-/// `has_job` if the webhook entry for evictions exists.
+/// `has_job` if a controller runs the job hold-evictions.
 pub fn drain_warnings(
     rows: &[WorkloadRow],
     snapshot: &mut ClusterSnapshot,
@@ -40,7 +40,7 @@ pub fn drain_warnings(
             Some(Err(why)) => format!("holdEvictionSeconds would not cure that, as {why}"),
             Some(Ok(())) => match row.hold_eviction_seconds {
                 Some(_) if has_job => continue,
-                Some(_) => "its holdEvictionSeconds would cure that, with the chart's controller.jobs.holdEvictions".into(),
+                Some(_) => "its holdEvictionSeconds would cure that, but no controller runs the job hold-evictions".into(),
                 None if row.state == SyncState::Unknown => "holdEvictionSeconds cures that, if a policy gives it".into(),
                 None if row.state == SyncState::OutOfScope => "holdEvictionSeconds would cure that, in a namespace that is in scope".into(),
                 None => "holdEvictionSeconds would cure that".into(),

@@ -101,9 +101,16 @@ pub fn jobs_running(
         )
     } else {
         let message = format!(
-            "no controller runs {missing}, which its settings need; set the chart's controller.enabled, and switch that on in controller.jobs"
+            "no controller runs {missing}, which its settings need; see that the chart's controller.enabled and controller.jobs switch it on, and that the controller's pods run"
         );
         condition(JOBS_RUNNING, Reason::NoController, &message)
+    })
+}
+
+/// Whether a policy's condition says that no controller runs `job`.
+pub fn lacks_job(status: &PoolStatus, job: &str) -> bool {
+    status.common.conditions.iter().any(|found| {
+        found.kind == JOBS_RUNNING && found.status == "False" && found.message.contains(job)
     })
 }
 

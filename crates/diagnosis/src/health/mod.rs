@@ -7,7 +7,9 @@ mod pool_counts;
 mod reason;
 pub mod reserved;
 
-pub use conditions::{JOBS_RUNNING, jobs_running, of_invalid, of_policy, of_pool, update};
+pub use conditions::{
+    JOBS_RUNNING, jobs_running, lacks_job, of_invalid, of_policy, of_pool, update,
+};
 pub use controller_condition::{ControllerCondition, split};
 pub use pool_counts::{CountChange, PoolCounts};
 pub use reason::ConditionReason;
