@@ -401,20 +401,24 @@ fn status_names_what_a_plain_drain_would_harm(cluster: &Cluster) {
     cluster
         .api
         .apply(&budget("exposed", "strict", "unheld", "maxUnavailable: 0"));
-    let report = cluster.berth("status -n exposed -o json").ok().json();
-    let warnings = items(&report["warnings"])
-        .iter()
-        .filter(|warning| warning["kind"] == "drain");
-    assert_eq!(
-        Vec::from_iter(warnings.map(|warning| format!(
-            "{}: {}",
-            text(&warning["subject"]),
-            text(&warning["message"])
-        ))),
+    let warnings = || {
+        let report = cluster.berth("status -n exposed -o json").ok().json();
+        let all = items(&report["warnings"]).iter();
+        let about_drains = all.filter(|warning| warning["kind"] == "drain");
+        Vec::from_iter(about_drains.map(|warning| {
+            let [subject, message] = ["subject", "message"].map(|key| text(&warning[key]));
+            format!("{subject}: {message}")
+        }))
+    };
+    let lacking = "exposed/held: a plain drain of its node would take it down; its holdEvictionSeconds would cure that, but no controller runs";
+    until(warnings, |said| said.concat().contains(lacking));
+    let _controller = cluster.holding_controller("");
+    until_eq(
+        warnings,
         [
             "Deployment exposed/exclusive: a plain drain of its node would take it down; holdEvictionSeconds would not cure that, as its Deployment uses Recreate or maxSurge: 0",
             "Deployment exposed/unheld: a plain drain of its node would not end, as PodDisruptionBudget exposed/strict allows no eviction as it stands; holdEvictionSeconds would cure that",
-        ]
+        ],
     );
     cluster
         .berth("explain deployment/held -n exposed")

@@ -109,34 +109,25 @@ fn the_documented_steps_leave_no_cordon_taint_or_surge() {
 
     // No kubelet stops it with its pods.
     controller.stop();
-    let lacking = "but no controller runs the job hold-evictions";
-    api.namespace("later", "");
-    cluster.launch("Deployment", "later", "whole", 1, "");
-    until(
-        || cluster.berth("status -n later").stdout.replace("\n  ", " "),
-        |said| said.contains(lacking),
-    );
-    api.delete(chart::WEBHOOKS);
-    cluster.berth("doctor").expect(
-        1,
-        &[
-            "Berth has left a surge of Pod apps/",
-            "the silent taint on dead",
-            "berth cleanup",
-        ],
-    );
     let path = format!(
         "{}:{}",
         Path::new(BERTH).parent().unwrap().display(),
         std::env::var("PATH").unwrap()
     );
-    run(
-        cluster
-            .command("admin", "bash", "-eo pipefail")
-            .env("PATH", path),
-        documented_steps(),
-    )
-    .expect(0, &["To uncordon: cordoned", "silent taint of: dead"]);
+    let follow = |steps: &str| {
+        let mut shell = cluster.command("admin", "bash", "-eo pipefail");
+        run(shell.env("PATH", &path), steps)
+    };
+    let steps = documented_steps();
+    let (before, from_the_cleanup) = steps.split_at(steps.find("berth cleanup").unwrap());
+    follow(before).ok();
+    let left = [
+        "a surge of Pod apps/",
+        "a cordon on",
+        "silent taint on dead",
+    ];
+    cluster.berth("doctor").expect(1, &left);
+    follow(from_the_cleanup).expect(0, &["To uncordon: cordoned", "silent taint of: dead"]);
 
     let nodes = api.list("/api/v1/nodes");
     let cordoned = nodes

@@ -92,7 +92,7 @@ fn a_zone_dies_is_fenced_and_comes_back() {
         let said = cluster.berth(command).stdout;
         assert_has(
             &said.lines().take(2).collect::<String>(),
-            &["2 nodes silent or not Ready"],
+            &["2 nodes not Ready"],
         );
     }
     fencing::it_needs_rights_a_lease_and_a_persons_word(&cluster);
