@@ -307,5 +307,12 @@ fn no_one_else_is_held_and_no_account_can_edit_the_policies(plane: &Plane) {
         },
         200,
     );
+    // With no account that may write to pods, no update of one pays for a policy.
+    plane.install_chart("");
+    let policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+    assert_eq!(
+        each(&plane.api.list(policies), "/metadata/name"),
+        ["berth-confine-nodes", "berth-confine-webhook"]
+    );
     plane.install_chart(EVERY_RIGHT);
 }

@@ -60,6 +60,8 @@ spec:
         && object.webhooks.all(new, oldObject.webhooks.all(old, old.name != new.name || (
         {{ include "berth.sameExcept" (list "new" "old" "k == 'clientConfig'") }}
         && {{ include "berth.sameExcept" (list "new.clientConfig" "old.clientConfig" "k == 'caBundle'") }})))
+{{- /* It costs every update of a pod a little, so it comes only with an account that may write to pods. */}}
+{{- if or (dig "enabled" false (.Values.controller | default dict)) .Values.sync.schedule }}
 ---
 {{ include "berth.confine" (list . "pods" "" "pods" "pods/status") }}
   variables:
@@ -93,6 +95,7 @@ spec:
         && (variables.conditions == variables.oldConditions || (
         variables.conditions.filter(c, c.type != 'Ready') == variables.oldConditions.filter(c, c.type != 'Ready')
         && variables.conditions.filter(c, c.type == 'Ready').map(c, c.status) == ['False']))
+{{- end }}
 ---
 {{ include "berth.confine" (list . "nodes" "" "nodes") }}
   variables:
