@@ -25,7 +25,7 @@ mod sample;
 mod scaling;
 mod zones;
 
-const PARTS: [(&str, fn()); 19] = [
+const PARTS: [(&str, fn()); 21] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("nodes", flapping::with_many_pools),
@@ -44,7 +44,9 @@ const PARTS: [(&str, fn()); 19] = [
     ("fast-eviction", fast_eviction::of_a_zone),
     ("failover", failover::of_a_zone),
     ("probes", failover::of_5000_nodes),
-    ("drill", drill::with_and_without_berth),
+    ("drill", drill::a_zone_dies),
+    ("drill-return", drill::a_zone_returns),
+    ("drill-upgrade", drill::every_node_is_drained),
 ];
 
 fn main() {

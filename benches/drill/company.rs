@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::support::api::Api;
 use crate::support::guard::{self, Guard};
+use crate::support::machines::{Machines, addressed};
 use crate::support::nodes::Nodes;
 use crate::support::objects::*;
 use crate::support::volumes::{Attacher, MANAGED, disk};
@@ -11,12 +12,22 @@ use crate::support::*;
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const ZONES: [(&str, usize); 3] = [("a", 12), ("b", 10), ("c", 8)];
-const TEAMS: [&str; 3] = ["shop", "payments", "platform"];
+const TEAMS: [&str; 3] = ["shop", GUARDED, "platform"];
+
+/// The namespace whose new pods need the webhook.
+const GUARDED: &str = "payments";
+
+pub struct Workload {
+    pub replicas: usize,
+    /// How many ready pods it needs.
+    pub needs: usize,
+    pub can_surge: bool,
+    pub is_guarded: bool,
+}
 
 pub struct Company {
-    /// How many ready pods each workload needs.
-    pub needs: BTreeMap<String, usize>,
-    _guard: Guard,
+    pub workloads: BTreeMap<String, Workload>,
+    pub guard: Guard,
     _attacher: Attacher,
 }
 
@@ -28,7 +39,7 @@ pub fn nodes_of(zone: &str) -> Vec<String> {
 struct Builder<'a> {
     api: &'a Api,
     nodes: &'a Nodes,
-    needs: BTreeMap<String, usize>,
+    workloads: BTreeMap<String, Workload>,
 }
 
 impl Builder<'_> {
@@ -53,7 +64,13 @@ impl Builder<'_> {
         self.api
             .create(&workload(kind, namespace, name, replicas, &fields));
         self.api.running(namespace, name, replicas);
-        self.needs.insert(name.into(), 1);
+        let workload = Workload {
+            replicas,
+            needs: 1,
+            can_surge: kind == "Deployment" && !spec.contains("volumes"),
+            is_guarded: namespace == GUARDED,
+        };
+        self.workloads.insert(name.into(), workload);
     }
 
     /// Deployments, which the teams own in turn.
@@ -78,15 +95,17 @@ impl Builder<'_> {
 }
 
 impl Company {
-    pub fn build(api: &Api, nodes: &Nodes) -> Self {
+    pub fn build(api: &Api, nodes: &Nodes, machines: &Machines) -> Self {
         let attacher = Attacher::start(api);
         for (zone, _) in ZONES {
-            let fields = format!(
-                "metadata: {{labels: {{kubernetes.io/os: linux, {ZONE}: {zone}}}, annotations: {{{MANAGED}}}}}, status: {{allocatable: {{cpu: '4'}}}}"
-            );
-            nodes_of(zone)
-                .iter()
-                .for_each(|name| nodes.join(name, &fields));
+            for name in nodes_of(zone) {
+                let address = addressed(machines.address(&name));
+                let fields = format!(
+                    "metadata: {{labels: {{kubernetes.io/os: linux, {ZONE}: {zone}}}, annotations: {{{MANAGED}}}}}, \
+                     status: {{allocatable: {{cpu: '4'}}, {address}}}"
+                );
+                nodes.join(&name, &fields);
+            }
         }
         for namespace in TEAMS.iter().chain(&["data"]) {
             api.namespace(namespace, "labels: null");
@@ -95,7 +114,7 @@ impl Company {
         let mut builder = Builder {
             api,
             nodes,
-            needs: BTreeMap::new(),
+            workloads: BTreeMap::new(),
         };
 
         builder.open_only("a");
@@ -124,13 +143,14 @@ impl Company {
             "{metadata: {annotations: {berth.dev/min-ready: majority}}, spec: {replicas: 3}}",
         );
         api.running("data", "zookeeper", 3);
-        builder.needs.insert("zookeeper".into(), 2);
+        let quorum = builder.workloads.get_mut("zookeeper").unwrap();
+        (quorum.replicas, quorum.needs) = (3, 2);
         builder.open_only("abc");
         builder.launch_many("hard-spread", 6, 3, |name| spread(name, ZONE, ""));
         builder.launch_many("apart", 6, 2, |name| apart(name, ZONE));
         Self {
-            needs: builder.needs,
-            _guard: Guard::start(api, "platform", "payments"),
+            workloads: builder.workloads,
+            guard: Guard::start(api, "platform", GUARDED),
             _attacher: attacher,
         }
     }

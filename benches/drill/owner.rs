@@ -1,12 +1,11 @@
 //! Does what Berth prints, and nothing else.
 
 use super::TARGET;
-use super::company::Company;
 use crate::support::plane::Plane;
 use crate::support::*;
 
 /// Returns the suggestion.
-pub fn prepare(cluster: &Plane, company: &Company) -> String {
+pub fn prepare(cluster: &Plane) -> String {
     let is_settled = |pods: &Vec<Value>| {
         let runs = |pod: &Value| {
             pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null()
@@ -21,7 +20,7 @@ pub fn prepare(cluster: &Plane, company: &Company) -> String {
         .berth(&format!("forecast --max-outage {TARGET}s --suggest"))
         .ok()
         .stdout;
-    println!("{} workloads\n{suggestion}", company.needs.len());
+    println!("{suggestion}");
     cluster.api.enact(&suggestion);
     for line in suggestion.lines() {
         if let Some(arguments) = line.strip_prefix("#   kubectl ") {

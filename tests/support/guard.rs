@@ -1,7 +1,7 @@
 //! Another product's webhook, which fails closed. It admits every pod, but answers only while one of
 //! its own pods is Ready, as behind a Service.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -21,12 +21,28 @@ pub const CONFIGURATION: &str =
 /// The label `app` of its pods.
 pub const APP: &str = "guard";
 
-type ReadyPods = Mutex<BTreeSet<String>>;
+#[derive(Default)]
+struct Endpoints {
+    /// The node of each Ready pod, by uid.
+    ready: BTreeMap<String, String>,
+    cut_off: Vec<String>,
+}
+
+impl Endpoints {
+    fn one_answers(&self) -> bool {
+        self.ready.values().any(|node| !self.cut_off.contains(node))
+    }
+}
 
 /// It works for as long as it is held.
-pub struct Guard(#[expect(dead_code)] Arc<ReadyPods>);
+pub struct Guard(Arc<Mutex<Endpoints>>);
 
 impl Guard {
+    /// Its pods on these nodes don't answer, however long Kubernetes shows them as Ready.
+    pub fn cut_off(&self, nodes: Vec<String>) {
+        self.0.lock().unwrap().cut_off = nodes;
+    }
+
     /// Its pods already run in `namespace`. It covers the pods of `covered`.
     pub fn start(api: &Api, namespace: &str, covered: &str) -> Self {
         Self::on_writes(api, namespace, covered, "")
@@ -34,7 +50,7 @@ impl Guard {
 
     /// The same, with another rule in place of that for new pods, as `operations: [DELETE], resources: [pods]`.
     pub fn on_writes(api: &Api, namespace: &str, covered: &str, rule: &str) -> Self {
-        let ready = Arc::<ReadyPods>::default();
+        let ready = Arc::<Mutex<Endpoints>>::default();
         api.follow("/api/v1/pods", &ready, see);
         let service = api.create(&json!({
             "apiVersion": "v1", "kind": "Service", "metadata": {"name": APP, "namespace": namespace},
@@ -50,7 +66,7 @@ impl Guard {
         std::thread::spawn(move || {
             while let Some(ready) = state.upgrade() {
                 match listener.accept() {
-                    Ok((socket, _)) if !ready.lock().unwrap().is_empty() => {
+                    Ok((socket, _)) if ready.lock().unwrap().one_answers() => {
                         drop(admit(socket, &config, &Value::Null))
                     }
                     Ok(_refused) => {}
@@ -129,14 +145,14 @@ pub fn patching(api: &Api, covered: &str, patch: Value) -> impl Sized + use<> {
     held
 }
 
-fn see(ready: &mut BTreeSet<String>, kind: &str, pod: &Value) {
+fn see(Endpoints { ready, .. }: &mut Endpoints, kind: &str, pod: &Value) {
     let metadata = &pod["metadata"];
     let uid = text(&metadata["uid"]);
     let serves = kind != "DELETED"
         && metadata["deletionTimestamp"].is_null()
         && api::condition(pod, "Ready")["status"] == "True";
     if serves && metadata["labels"]["app"] == APP {
-        ready.insert(uid.into());
+        ready.insert(uid.into(), text(&pod["spec"]["nodeName"]).into());
     } else {
         ready.remove(uid);
     }
