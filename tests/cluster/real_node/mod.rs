@@ -27,8 +27,8 @@ pub fn register(suite: &mut Suite) {
     suite.standalone(plain_install::by_kubectl_and_by_a_kustomize_overlay);
     suite.standalone(a_kubelet_joins_already_tainted);
     suite.standalone(the_controller_drains_its_own_node);
-    suite.standalone(upgrade::from_the_first_release_and_back);
-    suite.standalone(upgrade::from_the_second_release_and_back);
+    suite.standalone(upgrade::at_rest_and_back);
+    suite.standalone(upgrade::in_mid_surge_and_back);
     if std::env::var_os("BERTH_RELEASE").is_some() {
         suite.standalone(release::installs_from_a_registry);
     }

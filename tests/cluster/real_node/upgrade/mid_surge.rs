@@ -1,4 +1,4 @@
-//! From 0.2.0, with the controller on, a reserved pool, and a drain that is caught in mid-surge.
+//! With every job on, a reserved pool, a fenced node, and a drain that is caught in mid-surge.
 
 use super::*;
 use crate::support::readiness::Readiness;
@@ -8,14 +8,18 @@ const RESERVED: &str = r#"{"v":1,"exclusions":{"others":{"matchExpressions":[{"k
 const OLD: &str = "nodeSelector: {pool: old}";
 const DRAINED: &str = "nodeSelector: {pool: old}, state: Drained, drain: {surge: true}";
 
-pub fn from_the_second_release_and_back() {
+pub fn in_mid_surge_and_back() {
     if !in_sandbox() {
         return;
     }
-    let (plane, _) = start();
-    let values =
-        "image.tag=earlier,controller.enabled=true,enroll.enabled=true,certificates.settle=1s";
-    plane.helm(&format!("install berth tests/released/berth-0.2.0.tgz --create-namespace {FLAGS} --set {values}"), "").ok();
+    let (plane, earlier) = start();
+    let values = "image.tag=earlier,controller.enabled=true,controller.jobs.fastEviction=true,enroll.enabled=true,certificates.settle=1s";
+    plane
+        .helm(
+            &format!("install berth {RELEASED} --create-namespace {FLAGS} --set {values}"),
+            "",
+        )
+        .ok();
     for namespace in ["apps", "team"] {
         plane.api.namespace(namespace, "");
     }
@@ -24,6 +28,8 @@ pub fn from_the_second_release_and_back() {
         [60; 2],
     );
     let nodes = Nodes::new(&plane.api, Duration::from_secs(10));
+    nodes.add(&["dead"], "status: {nodeInfo: {bootID: first}}");
+    nodes.silence("dead");
     nodes.join(
         "gpu-1",
         "metadata: {labels: {pool: gpu}}, spec: {taints: [{key: gpu, effect: NoSchedule}]}",
@@ -44,6 +50,14 @@ pub fn from_the_second_release_and_back() {
     nodes.silence("new-1");
     plane.api.apply(&pool("old", DRAINED));
     until_eq(|| nodes_of_web(&plane), ["new-1", "old-1"]);
+    // Kubernetes would take its whole grace period to say so.
+    let status = nodes::path("dead") + "/status";
+    let unknown = "status: {conditions: [{type: Ready, status: Unknown}]}";
+    plane.api.patch(&status, unknown);
+    until(
+        || program(&plane, &earlier, "fence dead --powered-off --yes"),
+        |ran| ran.code == 0,
+    );
     store_as_released(&plane);
 
     under_traffic(&plane, "the upgrade", || upgrade(&plane));
@@ -53,6 +67,13 @@ pub fn from_the_second_release_and_back() {
     plane.await_reason("old", "Drained", "Drained", &[]);
     assert_eq!(nodes_of_web(&plane), ["new-1"]);
     reserve_for(&plane, "team");
+    nodes.report_ready("dead");
+    // Only the record tells whether the machine has restarted.
+    let unfence = || plane.berth("unfence dead --dry-run");
+    unfence().expect(1, &["boot ID"]);
+    let rebooted = "status: {nodeInfo: {bootID: second}}";
+    plane.api.patch(&status, rebooted);
+    unfence().ok();
 
     under_traffic(&plane, "the rollback", || {
         plane.helm(&format!("rollback berth 1 {FLAGS}"), "").ok();
@@ -68,6 +89,8 @@ pub fn from_the_second_release_and_back() {
             .len(),
         1
     );
+    program(&plane, &earlier, "unfence dead --yes").ok();
+    assert!(!nodes.taints("dead").concat().contains("out-of-service"));
     assert_eq!(readiness.fewest("web"), 1);
 }
 
@@ -98,7 +121,7 @@ fn reserve_for(plane: &Plane, owner: &str) {
     );
 }
 
-/// Gives each annotation the text that 0.2.0 writes. If that version runs, it checks that text instead.
+/// Gives each annotation the text that 0.3.0 writes. If that version runs, it checks that text instead.
 fn store_as_released(plane: &Plane) {
     let pods = plane.api.pods_of("team", "web");
     let surged = pods
@@ -122,30 +145,40 @@ fn store_as_released(plane: &Plane) {
         object["metadata"]["annotations"][format!("berth.dev/{key}")].clone()
     };
     let surged_since = &yaml(text(&stored(surged, "surged")))["since"];
-    let held_since = &yaml(text(&stored(&node, "held")))["pools"]["old"]["since"];
+    let held = &yaml(text(&stored(&node, "held")))["pools"]["old"];
+    let (held_since, draining_since) = (&held["since"], &held["drainingSince"]);
     let (hash, name, uid) = (
         &replica_set["labels"]["pod-template-hash"],
         &replica_set["name"],
         &replica_set["uid"],
     );
     let owner = format!(
-        r#"{{"apiVersion":"apps/v1","blockOwnerDeletion":true,"controller":true,"kind":"ReplicaSet","name":{name},"uid":{uid}}}"#
+        r#"{{"apiVersion":"apps/v1","controller":true,"kind":"ReplicaSet","name":{name},"uid":{uid}}}"#
     );
+    let dead = plane.api.get(&nodes::path("dead"));
+    let fenced_at = &yaml(text(&stored(&dead, "fenced")))["at"];
     let known = &surged["metadata"]["uid"];
     for (object, key, released) in [
         (
             surged,
             "surged",
             format!(
-                r#"{{"v":1,"hash":{hash},"owner":{owner},"known":[{known}],"since":{surged_since}}}"#
+                r#"{{"v":1,"hash":{hash},"owner":{owner},"known":[{known}],"since":{surged_since},"until":0}}"#
             ),
         ),
         (
             &node,
             "held",
-            format!(r#"{{"v":1,"pools":{{"old":{{"uid":{pool_uid},"since":{held_since}}}}}}}"#),
+            format!(
+                r#"{{"v":1,"pools":{{"old":{{"uid":{pool_uid},"since":{held_since},"drainingSince":{draining_since}}}}}}}"#
+            ),
         ),
         (&node, "cordoned", "state".into()),
+        (
+            &dead,
+            "fenced",
+            format!(r#"{{"v":1,"at":{fenced_at},"bootID":"first"}}"#),
+        ),
         (&policy, "reserved", RESERVED.into()),
     ] {
         if std::env::var_os("BERTH_EARLIER").is_some() {

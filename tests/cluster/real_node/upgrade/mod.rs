@@ -1,10 +1,10 @@
-//! From each released chart to today's, and back.
+//! From the last release's chart to today's, and back.
 //!
 //! BERTH_EARLIER names a static build of that release. Without it, today's program runs under both charts.
 
 mod mid_surge;
 
-pub use mid_surge::from_the_second_release_and_back;
+pub use mid_surge::in_mid_surge_and_back;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -18,16 +18,22 @@ use crate::support::plane::Plane;
 use crate::support::process::{BERTH, Ran, command, run};
 use crate::support::*;
 
+const RELEASED: &str = "tests/released/berth-0.3.0.tgz";
 const FLAGS: &str = "-n berth --wait --timeout 3m";
 
-pub fn from_the_first_release_and_back() {
+pub fn at_rest_and_back() {
     if !in_sandbox() {
         return;
     }
     let (plane, earlier) = start();
     let values =
         "image.tag=earlier,enroll.enabled=true,sync.schedule=@yearly,certificates.settle=1s";
-    plane.helm(&format!("install berth tests/released/berth-0.1.0.tgz --create-namespace {FLAGS} --set {values}"), "").ok();
+    plane
+        .helm(
+            &format!("install berth {RELEASED} --create-namespace {FLAGS} --set {values}"),
+            "",
+        )
+        .ok();
     for namespace in ["apps", "team"] {
         plane.api.namespace(namespace, "");
     }
