@@ -159,9 +159,6 @@ impl Witness {
             brief(&pod["spec"]["tolerations"]),
             disruption["lastTransitionTime"]
         );
-        // Berth has no part in it if the node never had a pool's taint, and the pod has its waits.
-        let is_kubernetes_alone = history.iter().all(|change| !change.contains("pool"))
-            && waits(pod).iter().all(|wait| *wait >= 120);
         let harm = match text(&disruption["reason"]) {
             "" if self.is_surplus(app, node) => {
                 self.surplus.insert(name.into());
@@ -170,7 +167,7 @@ impl Witness {
             _ if self.daemons.contains(app) => "is a daemon pod, and was removed",
             // After a restart of the API server, the controller manager may see a new taint before it
             // sees the toleration that `sync` added earlier.
-            "DeletionByTaintManager" if self.tolerates_all(pod, node) || is_kubernetes_alone => {
+            "DeletionByTaintManager" if self.tolerates_all(pod, node) => {
                 self.evicted_in_error.insert(evidence);
                 return;
             }
