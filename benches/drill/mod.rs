@@ -1,4 +1,4 @@
-//! The same befalls clusters that are alike: one with no Berth, and one whose owner did what it printed.
+//! The same failures in clusters that are alike: one with no Berth, and one whose owner did what it printed.
 
 mod company;
 mod dead_zone;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::rig::{APPS, KEPT_UP};
-use crate::support::objects::{brief, waits};
+use crate::support::objects::brief;
 use crate::support::*;
 
 #[derive(Default)]

@@ -17,7 +17,7 @@ use berth_scheduler::zone_health::{ZoneHealth, ZoneKey, is_counted, zone_key};
 pub struct Thresholds {
     /// A Lease that has not been renewed for so long is silent.
     silent: i64,
-    /// Kubernetes takes one monitor period from marking a node to tainting it, and spares one that returns.
+    /// Some versions of Kubernetes wait one monitor period before they taint, and spare a node that returns.
     settle: i64,
     /// After so long, a node is left to Kubernetes.
     window: i64,
