@@ -335,15 +335,20 @@ impl Rig {
             )
         };
         until(pool, |enrolled| enrolled["status"] == "True");
-        let owners = || {
-            each(
-                &self.plane.api.list(&api::pods(NAMESPACE)),
-                "/metadata/ownerReferences/0/kind",
-            )
+        let surged = || {
+            let pods = self.plane.api.list(&api::pods(NAMESPACE)).into_iter();
+            let detached =
+                pods.filter(|pod| pod["metadata"]["ownerReferences"][0]["kind"] == "Deployment");
+            Vec::from_iter(detached.map(|pod| {
+                let record = &pod["metadata"]["annotations"]["berth.dev/surged"];
+                format!(
+                    "{} on {}: {record}",
+                    api::path(&pod),
+                    pod["spec"]["nodeName"]
+                )
+            }))
         };
-        until(owners, |kinds| {
-            kinds.iter().all(|kind| kind != "Deployment")
-        });
+        until(surged, Vec::is_empty);
         until(
             || self.writes(Instant::now() - WINDOW),
             |writes| *writes == 0,
