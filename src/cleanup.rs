@@ -42,7 +42,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Finished {
     let cache = ClusterCache::new(&cluster, Default::default(), Default::default());
     cache.pods().changes().listed().await;
     let (all, surged) = (read::nodes(&cluster, "").await?, surged_pods(&cache)?);
-    let is_cordoned = |node: &&Node| node.cordoned && cordon::cordoned_by(node).is_some();
+    let is_cordoned = |node: &&Node| cordon::cordoned_by(node).is_some();
     let cordoned = Vec::from_iter(all.iter().filter(is_cordoned).cloned());
     let tainted = Vec::from_iter(all.iter().filter(|node| node.has_silent_taint()).cloned());
     let names = |nodes: &[Node]| Vec::from_iter(nodes.iter().map(|node| node.name.clone()));

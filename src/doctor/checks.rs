@@ -127,15 +127,9 @@ impl Doctor<'_> {
             && let Some(entry) = configuration.pods_entry()
         {
             self.webhook(configuration, entry, &set, namespace).await?;
-        }
-        let entry = configurations
-            .first()
-            .and_then(|configuration| configuration.pods_entry());
-        if let (Ok(nodes), Some(service)) = (
-            &nodes,
-            entry.and_then(|entry| entry.client_config.service.as_ref()),
-        ) {
-            self.early_replacement(&service.namespace, nodes).await;
+            if let (Ok(nodes), Some(service)) = (&nodes, &entry.client_config.service) {
+                self.early_replacement(&service.namespace, nodes).await;
+            }
         }
         if let (Ok(nodes), []) = (&nodes, configurations.as_slice()) {
             self.leftovers(nodes).await;

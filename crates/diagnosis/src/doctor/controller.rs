@@ -8,8 +8,7 @@ use berth_admission::wording::listed;
 use berth_drain::cordon;
 
 use super::Check;
-use crate::health::JOBS_RUNNING;
-use crate::health::{ControllerCondition, drained};
+use crate::health::{ControllerCondition, drained, stored_jobs_running};
 
 pub fn controller_conditions(pool: &Pool, status: &PoolStatus, generation: i64) -> Vec<Check> {
     let name = &pool.name;
@@ -58,8 +57,7 @@ pub fn reservations(set: &PolicySet, records: &[ReservationRecord]) -> Vec<Check
 
 /// None if the policy needs no job.
 pub fn policy_jobs(name: &str, status: &PoolStatus) -> Option<Check> {
-    let mut conditions = status.common.conditions.iter();
-    let jobs = conditions.find(|found| found.kind == JOBS_RUNNING)?;
+    let jobs = stored_jobs_running(status)?;
     let message = format!("policy {name}: {}", jobs.message);
     Some(match jobs.status.as_str() {
         "True" => Check::ok("jobs", message),
@@ -81,7 +79,7 @@ pub fn leftovers(nodes: &[Node], surged: &[String]) -> Option<Check> {
         ("a surge of", listed(surged)),
         (
             "a cordon on",
-            named(|node| node.cordoned && cordon::cordoned_by(node).is_some()),
+            named(|node| cordon::cordoned_by(node).is_some()),
         ),
         ("the silent taint on", named(Node::has_silent_taint)),
     ];

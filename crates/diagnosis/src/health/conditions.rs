@@ -71,7 +71,12 @@ pub fn of_policy(
     with(conditions)
 }
 
-pub const JOBS_RUNNING: &str = "JobsRunning";
+const JOBS_RUNNING: &str = "JobsRunning";
+
+pub fn stored_jobs_running(status: &PoolStatus) -> Option<&Condition> {
+    let mut conditions = status.common.conditions.iter();
+    conditions.find(|found| found.kind == JOBS_RUNNING)
+}
 
 /// None if the policy needs no job. While `running` is unknown, what is `stored` stands.
 pub fn jobs_running(
@@ -81,12 +86,7 @@ pub fn jobs_running(
 ) -> Option<Condition> {
     let needed = Some(policy.spec.needed_jobs()).filter(|jobs| !jobs.is_empty())?;
     let Some(running) = running else {
-        let stored = stored
-            .common
-            .conditions
-            .iter()
-            .find(|found| found.kind == JOBS_RUNNING)?;
-        return Some(stored.clone());
+        return stored_jobs_running(stored).cloned();
     };
     let missing = listed(
         needed
@@ -109,9 +109,8 @@ pub fn jobs_running(
 
 /// Whether a policy's condition says that no controller runs `job`.
 pub fn lacks_job(status: &PoolStatus, job: &str) -> bool {
-    status.common.conditions.iter().any(|found| {
-        found.kind == JOBS_RUNNING && found.status == "False" && found.message.contains(job)
-    })
+    stored_jobs_running(status)
+        .is_some_and(|found| found.status == "False" && found.message.contains(job))
 }
 
 fn spread_keys(missing: &[String]) -> Condition {

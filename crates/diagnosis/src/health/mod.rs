@@ -8,7 +8,7 @@ mod reason;
 pub mod reserved;
 
 pub use conditions::{
-    JOBS_RUNNING, jobs_running, lacks_job, of_invalid, of_policy, of_pool, update,
+    jobs_running, lacks_job, of_invalid, of_policy, of_pool, stored_jobs_running, update,
 };
 pub use controller_condition::{ControllerCondition, split};
 pub use pool_counts::{CountChange, PoolCounts};
