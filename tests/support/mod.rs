@@ -53,7 +53,16 @@ pub fn text(value: &Value) -> &str {
 
 /// Polls until `holds` accepts what `look` sees, and returns that.
 #[track_caller]
-pub fn until<T: Debug>(mut look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
+pub fn until<T: Debug>(look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
+    until_within(PATIENCE, look, holds)
+}
+
+#[track_caller]
+pub fn until_within<T: Debug>(
+    patience: Duration,
+    mut look: impl FnMut() -> T,
+    holds: impl Fn(&T) -> bool,
+) -> T {
     let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
     loop {
         let seen = look();
@@ -61,8 +70,8 @@ pub fn until<T: Debug>(mut look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) 
             return seen;
         }
         assert!(
-            started.elapsed() < PATIENCE,
-            "still, after {PATIENCE:?}: {:.3000}",
+            started.elapsed() < patience,
+            "still, after {patience:?}: {:.3000}",
             format!("{seen:?}")
         );
         std::thread::sleep(pause);

@@ -140,7 +140,9 @@ pub fn a_drain_goes_on_over_a_flaky_connection(cluster: &Cluster) {
         cluster.another_controller(&relay.flag),
     ];
     declare(cluster, SURGE);
-    let reason = until(
+    // Half the tries at an eviction fail, and the pauses between them double up to 30 s.
+    let reason = until_within(
+        Duration::from_mins(8),
         || cluster.pool_condition("old", "Drained")["reason"].take(),
         |reason| reason == "Drained" || reason == "NoController",
     );
