@@ -19,6 +19,7 @@ use super::cache::ClusterCache;
 use super::read::note_gap;
 use crate::cluster::changes::Changes;
 use crate::cluster::kind_cache::Parsed;
+use crate::cluster::store::Objects;
 use crate::cluster::{Cluster, ClusterError, berth_resources};
 
 /// The cluster's rules, or why they can't be read.
@@ -211,23 +212,21 @@ impl CachedSnapshot {
         let objects = self.objects()?;
         let node_infos = self.cache.nodes().sorted()?;
         let cached = self.cache.pods().current()?;
-        let mut cached: Vec<_> = cached.iter().collect();
-        cached.sort_unstable_by_key(|(key, _)| *key);
+        let mut in_order: Vec<_> = cached.iter().collect();
+        in_order.sort_unstable_by_key(|(key, _)| *key);
 
         let mut memo = self.memo.lock();
         let nodes = rules
             .as_ref()
             .map(|rules| rules.nodes.clone())
             .unwrap_or_default();
-        let mut earlier = memo.keep_valid(version, nodes, &objects);
+        memo.keep_valid(version, nodes, &objects, &cached);
         let mut builder =
             SnapshotBuilder::new(node_infos.into_iter().map(Arc::unwrap_or_clone), objects);
+        builder.reserve_pods(cached.len());
         let mut previous: Option<PodInfo> = None;
-        for (key, source) in cached {
-            let known = earlier
-                .remove(key)
-                .filter(|pod| Arc::ptr_eq(&pod.source, source));
-            let pod = known.unwrap_or_else(|| {
+        for (key, source) in in_order {
+            let pod = memo.pods.entry(key.clone()).or_insert_with(|| {
                 let controllers = &builder.objects().workloads;
                 ParsedPod::new(source, controllers, rules.as_ref().ok(), &mut previous)
             });
@@ -238,7 +237,6 @@ impl CachedSnapshot {
                     builder.add_unreadable_pod(node, format!("pod {key} can't be read: {cause}"));
                 }
             }
-            memo.pods.insert(key.clone(), pod);
         }
         let snapshot = builder.build(rules.as_ref().map_err(String::as_str), now);
         Ok((snapshot, rules))
@@ -280,14 +278,20 @@ impl ParsedPod {
 }
 
 impl PodCache {
-    /// Takes out the pods, and returns those whose rules, namespace and owner are unchanged.
+    /// Keeps the pods that are unchanged, as are their rules, namespace and owner.
     fn keep_valid(
         &mut self,
         version: RulesVersion,
         nodes: NodeFacts,
         objects: &ClusterObjects,
-    ) -> HashMap<Arc<str>, ParsedPod> {
-        let mut pods = std::mem::take(&mut self.pods);
+        cached: &Objects<Parsed<PrunedPod>>,
+    ) {
+        let pods = &mut self.pods;
+        pods.retain(|key, pod| {
+            cached
+                .get(key)
+                .is_some_and(|now| Arc::ptr_eq(&pod.source, now))
+        });
         if self.version.as_ref() != Some(&version) || self.nodes != nodes {
             pods.clear();
         }
@@ -312,7 +316,9 @@ impl PodCache {
         self.version = Some(version);
         self.nodes = nodes;
         self.namespaces.clone_from(&objects.namespaces);
-        self.controllers.clone_from(&objects.workloads);
-        pods
+        if !changed.is_empty() {
+            self.controllers.clear();
+            self.controllers.clone_from(&objects.workloads);
+        }
     }
 }

@@ -18,6 +18,7 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use tokio::time::Instant;
 
 use super::ending::{self, Members};
 use super::reading;
@@ -29,6 +30,8 @@ use crate::runner::job::{Job, JobOutcome};
 use crate::runner::steady_clock;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// A node may stay dead for days, and the model is dear to build.
+const WHILE_ALL_ARE_DOWN: Duration = Duration::from_secs(5);
 const CONCURRENT_GROUPS: usize = 8;
 /// Until then, a ReplicaSet that has no pod is taken to be making one.
 const TIME_TO_REPLACE: u64 = 10;
@@ -39,6 +42,8 @@ pub struct EndingJob {
     /// By ReplicaSet, what the cache showed when it was last read afresh.
     seen: HashMap<String, u64>,
     backoff: Backoff,
+    /// When the last model was built, if the nodes of all the pods were down then.
+    all_down_at: Option<Instant>,
 }
 
 impl Job<Context> for EndingJob {
@@ -67,13 +72,23 @@ impl Job<Context> for EndingJob {
         }
         let findings = findings.flatten();
         context.model.changes().listed().await;
+        let nodes = &reading::undoubted(context, context.model.cache.nodes().current()?);
+        let is_down = |pod: &DrainPod| nodes(&pod.node).is_none_or(|node| !node.ready);
+        let are_all_down = pods.iter().all(is_down);
+        if are_all_down
+            && self
+                .all_down_at
+                .is_some_and(|at| at.elapsed() < WHILE_ALL_ARE_DOWN)
+        {
+            return Ok(JobOutcome::again_in(Some(INTERVAL)));
+        }
+        self.all_down_at = are_all_down.then(Instant::now);
         let (snapshot, _) = context.model.snapshot(Timestamp::now())?;
         self.returns = returns;
 
         let by_owner = ending::by_owner(&pods);
         self.seen
             .retain(|owner, _| by_owner.contains_key(owner.as_str()));
-        let nodes = &reading::undoubted(context, context.model.cache.nodes().current()?);
         let mut ends = Vec::new();
         for (owner, members) in &by_owner {
             if let Some(endings) = self.endings_if_due(owner, members, &snapshot, findings.as_ref())

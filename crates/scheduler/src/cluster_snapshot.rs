@@ -36,7 +36,7 @@ pub struct ClusterSnapshot {
     /// The extended resources that a pod holds on a node which doesn't list them.
     pub(super) device_resources: BTreeSet<String>,
     node_infos: Vec<NodeInfo>,
-    pods: Vec<PodInfo>,
+    pub(super) pods: Vec<PodInfo>,
     by_name: HashMap<String, NodeId>,
     by_load: BTreeSet<(Load, NodeId)>,
     pub(super) topology: Topology,

@@ -28,6 +28,11 @@ impl SnapshotBuilder {
         &mut self.0.objects
     }
 
+    /// With room for simulated ones. A list that grows is copied, which may take many megabytes.
+    pub fn reserve_pods(&mut self, count: usize) {
+        self.0.pods.reserve(count + count / 4);
+    }
+
     /// Takes what `PodInfo::parse` gives, which is None for a pod that has ended.
     pub fn add_pod(&mut self, pod: Option<PodInfo>) {
         if let Some(pod) = pod {
