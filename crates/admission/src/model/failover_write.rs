@@ -6,6 +6,8 @@ const ATTACHMENTS: &str = "volumeattachments";
 /// In their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
 pub enum FailoverWrite {
+    /// Only early replacement makes this one.
+    SurgePod,
     MarkNode,
     TaintNode,
     SetPodStatus,
@@ -32,6 +34,7 @@ pub struct Request {
 impl FailoverWrite {
     pub fn request(self) -> Request {
         let (operation, group, resource, subresource, purpose) = match self {
+            Self::SurgePod => ("UPDATE", "", "pods", "", "surge the pod"),
             Self::MarkNode => ("UPDATE", "", "nodes", "status", "mark the dead node"),
             Self::TaintNode => ("UPDATE", "", "nodes", "", "taint the dead node"),
             Self::SetPodStatus => ("UPDATE", "", "pods", "status", "set the pod's status"),

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use berth_admission::model::Taint;
+use berth_admission::model::{FailoverWrite, Taint};
 use berth_drain::silent_node::{self, PlannedSurge};
 use berth_scheduler::zone_health::ZoneHealth;
-use berth_scheduler::{ClusterSnapshot, PodId};
+use berth_scheduler::{ClusterSnapshot, Coverage, NodeId, PodId, PodWebhook, WebhookState};
 
 use super::controller_job::ControllerJob;
 use super::removal_times::{REACTION, RemovalTimes};
@@ -69,6 +69,8 @@ pub(super) fn credit(
         surges().count(),
     );
     let by_id: HashMap<PodId, &PlannedSurge> = surges().map(|surge| (surge.id, surge)).collect();
+    let is_lost = |webhook: &&PodWebhook| is_lost(webhook, dead, snapshot);
+    let lost_webhooks = Vec::from_iter(snapshot.webhooks.iter().filter(is_lost));
     for removal in removals {
         let (Some(surge), Some(after)) =
             (by_id.get(&removal.id), replace_after(snapshot, removal.id))
@@ -92,7 +94,12 @@ pub(super) fn credit(
             found.later(SecondsRange::between(0, takeover)) + SecondsRange::between(0, WRITES);
         let queue = timing.request_time(if surge.is_needed { needed } else { all });
         let early = surged + queue + REACTION;
-        if surge.result == Ok(true) {
+        let pod = &snapshot.pod(removal.id).requirements;
+        let may_be_refused = lost_webhooks.iter().any(|webhook| {
+            webhook.covers_write(FailoverWrite::SurgePod, &snapshot.objects, pod, &pod.labels)
+                != Coverage::No
+        });
+        if surge.result == Ok(true) && !may_be_refused {
             removal.created = Ok(removal
                 .created
                 .clone()
@@ -104,11 +111,22 @@ pub(super) fn credit(
             };
             removal.replaced_after = Some(after);
             removal.waits_for_quota = false;
-        } else if timing.nodes_added_after_seconds.is_some() {
-            // It may get a new node early, or have to wait until the old pod is out of its way.
+        } else if surge.result == Ok(true) || timing.nodes_added_after_seconds.is_some() {
+            // The webhook or a new node may come early, or the pod may have to see out its wait.
             removal.created = removal.created.clone().map(|late| late.or(early));
         }
     }
+}
+
+fn is_lost(webhook: &PodWebhook, dead: &[NodeId], snapshot: &ClusterSnapshot) -> bool {
+    let dies = |id: &PodId| {
+        snapshot
+            .pod(*id)
+            .node_id()
+            .is_some_and(|id| dead.contains(&id))
+    };
+    webhook.state != WebhookState::Up
+        || (!webhook.endpoints.is_empty() && webhook.endpoints.iter().all(dies))
 }
 
 fn replace_after(snapshot: &ClusterSnapshot, id: PodId) -> Option<i64> {

@@ -87,6 +87,8 @@ fn asked(
     };
     let coverage = |write| {
         let (pod, labels) = match write {
+            // Without it, the pod is still replaced after its wait.
+            FailoverWrite::SurgePod => return None,
             FailoverWrite::MarkNode | FailoverWrite::TaintNode => {
                 (old, &snapshot.node_info(pod.node_id()?).node.labels)
             }

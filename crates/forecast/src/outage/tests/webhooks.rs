@@ -1,5 +1,7 @@
 //! Webhooks that fail closed, and lose their pods.
 
+use berth_admission::fixtures::resources;
+
 use super::*;
 
 /// A webhook with one pod on `node`, in a namespace of its own name. `entry` is merged into its own.
@@ -127,6 +129,43 @@ fn a_webhook_holds_up_the_replacements_that_it_covers() {
     ] {
         let failure = forecast_of_a(&[objects, vec![pod("")]].concat(), DEFAULTS);
         assert_eq!(brief(workload(&failure, "web")), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_dead_webhook_on_updates_may_refuse_the_surge() {
+    let rules = Rules {
+        set: resources("defaults: {replaceAfterSeconds: 15}", ""),
+        ..Rules::default()
+    };
+    let controller = "metadata: {namespace: berth, labels: {app.kubernetes.io/name: berth, berth.dev/early-replacement: 'true'}, \
+         annotations: {berth.dev/probes: '{\"v\":1,\"unanswered\":0}'}}";
+    let updates =
+        "rules: [{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [pods]}]";
+    for (node_name, namespace, expected) in [
+        ("b0", "shop", "Replaced 4-21"),
+        ("a0", "other", "Replaced 4-21"),
+        ("a0", "shop", "Replaced 4-368"),
+    ] {
+        let mut objects = webhook(
+            "guard",
+            node_name,
+            "",
+            &format!("{updates}, {}", only(namespace)),
+        );
+        objects.extend([
+            pod("spec: {nodeName: a0}"),
+            map("kind: Deployment, metadata: {name: web, namespace: shop}"),
+            merged(pod_of("controller", "controller", "b0", ""), controller),
+            node("a0", "one", ""),
+        ]);
+        objects.extend((0..3).map(|index| node(&format!("b{index}"), "two", "")));
+        let failure = forecast(&objects, &rules, DEFAULTS);
+        assert_eq!(
+            brief(workload(&failure, "web")),
+            expected,
+            "{node_name} {namespace}"
+        );
     }
 }
 
