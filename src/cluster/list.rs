@@ -6,6 +6,7 @@ use kube::api::ListParams;
 use kube::core::ListMeta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::collection::Collection;
 use super::raw::Raw;
@@ -76,27 +77,33 @@ impl Cluster {
         // The key of the last item handed on. A list comes in the order of its keys.
         let mut last = String::new();
         let mut is_catching_up = false;
+        let ask = |params: &ListParams| self.ask_for_page(&requests, params, query.metadata_only);
+        let mut next = ask(&params);
         loop {
-            let body = match self
-                .call(self.page(&requests, &params, query.metadata_only))
+            let answer = (&mut next)
                 .await
-            {
+                .map_err(|error| self.unreachable(&error))?;
+            let body = match answer.map_err(|error| self.error_of(error)) {
                 Err(error) if error.code() == Some(410) && relists < MOST_RELISTS => {
                     relists += 1;
                     params.continue_token = None;
                     is_catching_up = true;
+                    next = ask(&params);
                     continue;
                 }
                 result => result?,
             };
             let page: Page<'_> = serde_json::from_str(&body)?;
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_some() {
+                next = ask(&params);
+            }
             for item in &page.items {
                 is_catching_up = is_catching_up && key(item)? <= last;
                 if !is_catching_up {
                     each(item.get())?;
                 }
             }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(());
             }
@@ -106,20 +113,24 @@ impl Cluster {
         }
     }
 
-    async fn page(
+    /// On a task of its own, so that the API server writes one page while the last is worked through.
+    fn ask_for_page(
         &self,
         requests: &kube::core::Request,
         params: &ListParams,
         metadata_only: bool,
-    ) -> kube::Result<String> {
+    ) -> AbortOnDropHandle<kube::Result<String>> {
         let request = if metadata_only {
             requests.list_metadata(params)
         } else {
             requests.list(params)
         };
-        self.client
-            .request_text(request.map_err(kube::Error::BuildRequest)?)
-            .await
+        let client = self.client.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            client
+                .request_text(request.map_err(kube::Error::BuildRequest)?)
+                .await
+        }))
     }
 
     pub async fn list<T>(
