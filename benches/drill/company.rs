@@ -22,7 +22,6 @@ pub struct Workload {
     /// How many ready pods it needs.
     pub needs: usize,
     pub can_surge: bool,
-    pub is_guarded: bool,
 }
 
 pub struct Company {
@@ -68,7 +67,6 @@ impl Builder<'_> {
             replicas,
             needs: 1,
             can_surge: kind == "Deployment" && !spec.contains("volumes"),
-            is_guarded: namespace == GUARDED,
         };
         self.workloads.insert(name.into(), workload);
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::outages::Outages;
+use super::owner::Owner;
 use super::site::{Site, on_each, recommended_values};
 use super::{RUN, owner};
 use crate::support::*;
@@ -21,11 +22,22 @@ struct Failure {
 
 pub fn a_zone_dies() {
     let recommended = recommended_values();
-    let [(_, none), (_, fast), (site, ours)] =
-        on_each([None, Some(FAST_EVICTION), Some(&recommended)], play);
+    let thorough = Owner::of(&recommended);
+    let hasty = Owner {
+        rolls_the_webhook: false,
+        ..thorough
+    };
+    let owners = [
+        None,
+        Some(Owner::of(FAST_EVICTION)),
+        Some(thorough),
+        Some(hasty),
+    ];
+    let [(_, none), (_, fast), (site, ours), (hasty_site, hasty)] = on_each(owners, play);
     figure("With no Berth", none.outages.to_string());
     figure("With fast eviction", fast.outages.to_string());
     figure("With the recommended values", ours.outages.to_string());
+    figure("The same, with the webhook dead", hasty.outages.to_string());
     figure(
         "The last node was fenced after",
         format!("{} s", ours.fenced_after),
@@ -40,18 +52,16 @@ pub fn a_zone_dies() {
         ours.outages.sum_of_those_back() as f64 / fast.outages.sum_of_those_back() as f64,
         0.6,
     );
-    for (is_guarded, what, limit) in [
-        (false, "The slowest that can surge, in seconds", 30.0),
-        (true, "The same, of those behind the webhook", 45.0),
+    for (site, failure, what, limit) in [
+        (&site, &ours, "The slowest that can surge, in seconds", 30.0),
+        (&hasty_site, &hasty, "The same, with the webhook dead", 45.0),
     ] {
-        let alike = ours.outages.0.iter().filter(|(name, _)| {
-            let workload = &site.company.workloads[*name];
-            workload.can_surge && workload.is_guarded == is_guarded
-        });
-        let slowest = alike.map(|(_, seconds)| *seconds).max().unwrap();
+        let outages = failure.outages.0.iter();
+        let surged = outages.filter(|(name, _)| site.company.workloads[*name].can_surge);
+        let slowest = surged.map(|(_, seconds)| *seconds).max().unwrap();
         target(what, slowest as f64, limit);
+        against_the_forecast(site, failure);
     }
-    against_the_forecast(&site, &ours);
 }
 
 fn play(site: &Site) -> Failure {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::outages::Outages;
+use super::owner::Owner;
 use super::site::{Site, on_each, recommended_values};
 use crate::support::objects::each;
 use crate::support::*;
@@ -11,7 +12,7 @@ use crate::{figure, target};
 const AWAY: u64 = 90;
 
 pub fn a_zone_returns() {
-    let [none, ours] = on_each([None, Some(&recommended_values())], play);
+    let [none, ours] = on_each([None, Some(Owner::of(&recommended_values()))], play);
     for (what, (_, (outages, lost))) in [("With no Berth", &none), ("With Berth", &ours)] {
         figure(what, format!("{outages}; pods lost: {lost:?}"));
     }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use super::company::{Company, nodes_of};
-use super::owner;
+use super::owner::Owner;
 use crate::support::api::Api;
 use crate::support::controller::Controller;
 use crate::support::machines::Machines;
@@ -34,21 +34,21 @@ pub fn recommended_values() -> String {
 }
 
 impl Site {
-    /// With no `values`, Berth is not installed.
-    pub fn start(values: Option<&str>) -> Self {
+    /// With no `owner`, Berth is not installed.
+    pub fn start(owner: Option<Owner<'_>>) -> Self {
         let plane = Plane::start("").with_default_controllers("");
         let nodes = Nodes::new(&plane.api, Duration::from_secs(10));
         let machines = Machines::new(&plane.net);
         let company = Company::build(&plane.api, &nodes, &machines);
         let (mut leader, mut standby, mut suggestion) = (None, None, String::new());
-        let plane: Box<dyn Borrow<Plane> + Send + Sync> = match values {
+        let plane: Box<dyn Borrow<Plane> + Send + Sync> = match owner {
             None => Box::new(plane),
-            Some(values) => {
-                let cluster = plane.with_berth(values);
+            Some(owner) => {
+                let cluster = plane.with_berth(owner.values);
                 leader = Some(cluster.controller("--listen 127.0.0.1:0").leading());
                 let listen = format!("--listen {}", cluster.evictions_address());
                 standby = Some(cluster.another_controller(&listen));
-                suggestion = owner::prepare(&cluster);
+                suggestion = owner.prepare(&cluster);
                 Box::new(cluster)
             }
         };
@@ -93,20 +93,20 @@ impl Site {
     }
 }
 
-/// Plays the same on a site for each of `values`. They are all built before any is played.
+/// Plays the same on a site for each of `owners`. They are all built before any is played.
 pub fn on_each<T: Send, const N: usize>(
-    values: [Option<&str>; N],
+    owners: [Option<Owner<'_>>; N],
     play: impl Fn(&Site) -> T + Sync,
 ) -> [(Site, T); N] {
     let built = std::sync::Barrier::new(N);
-    let one = |values| {
-        let site = Site::start(values);
+    let one = |owner| {
+        let site = Site::start(owner);
         built.wait();
         let result = play(&site);
         (site, result)
     };
     std::thread::scope(|scope| {
-        let threads = values.map(|values| scope.spawn(move || one(values)));
+        let threads = owners.map(|owner| scope.spawn(move || one(owner)));
         threads.map(|thread| thread.join().unwrap())
     })
 }

@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::company::nodes_of;
+use super::owner::Owner;
 use super::site::{Site, on_each, recommended_values};
 use crate::support::readiness::Readiness;
 use crate::{figure, target};
 
 pub fn every_node_is_drained() {
-    let [none, ours] = on_each([None, Some(&recommended_values())], play);
+    let [none, ours] = on_each([None, Some(Owner::of(&recommended_values()))], play);
     for (what, (_, (down, time))) in [("With no Berth", &none), ("With Berth", &ours)] {
         let count = down.len();
         figure(what, format!("{time:.0?}, and {count} went down: {down:?}"));
