@@ -1,8 +1,9 @@
-//! `status` beside kubectl.
+//! How long the commands take, and `status` beside kubectl.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use crate::support::objects::pool;
 use crate::support::plane::Plane;
 use crate::support::process::BERTH;
 use crate::{baseline, figure, large_cluster, quantile, target};
@@ -41,6 +42,48 @@ pub fn on(plane: &Plane, line: &str) -> Usage {
     measure(line, plane.command("admin", "time", &timed(&run)))
 }
 
+/// Each with its exit code. The pool `one` is not enrolled yet, no pod is Ready, and no node is dead.
+const COMMANDS: [(&str, i32); 14] = [
+    ("status -A", 0),
+    ("status -n team-0", 0),
+    ("explain -n team-0 deployment/app-2", 0),
+    ("doctor", 1),
+    ("forecast", 0),
+    ("forecast --now", 1),
+    ("sync -A --dry-run", 0),
+    ("pool list", 0),
+    ("pool enroll one --dry-run --delete-emptydir-data", 0),
+    ("pool drain one --dry-run --delete-emptydir-data", 0),
+    ("pool uncordon one --dry-run", 0),
+    ("fence node-1 --dry-run", 1),
+    ("unfence node-1 --dry-run", 0),
+    ("cleanup --dry-run", 0),
+];
+
+pub fn each_at_two_sizes() {
+    for pods in [200, 20_000] {
+        let cluster =
+            large_cluster::start_with(pods / 20, pods, large_cluster::node).with_berth("");
+        cluster.api.apply(&pool(
+            "one",
+            "nodeSelector: {pool: one}, enroll: {matchLabels: {kubernetes.io/hostname: node-1}}, \
+             taints: [{key: one, effect: NoExecute}]",
+        ));
+        for (line, code) in COMMANDS {
+            let seconds = [(); 3].map(|()| {
+                let started = Instant::now();
+                let ran = cluster.berth(line);
+                assert_eq!(ran.code, code, "{line}: {}", ran.stderr);
+                started.elapsed().as_secs_f64()
+            });
+            figure(
+                &format!("{pods} pods: {line}"),
+                format!("{:.2} s", quantile(&seconds, 0.5)),
+            );
+        }
+    }
+}
+
 pub fn status() {
     let cluster = large_cluster::start();
     let [ours, theirs] =
@@ -50,7 +93,7 @@ pub fn status() {
     if let Some(baseline) = baseline() {
         let seconds = |program: &str| on(&cluster, &format!("{program} status -A")).seconds;
         let ratios = [(); 3].map(|()| seconds("berth") / seconds(&baseline));
-        target("Time, over the baseline's", quantile(&ratios, 0.5), 1.5);
+        target("Time, over the baseline's", quantile(&ratios, 0.5), 1.0);
     }
     let ratios = [(); 3]
         .map(|()| on(&cluster, "berth forecast").seconds / on(&cluster, "berth status -A").seconds);

@@ -64,22 +64,21 @@ impl Pods {
 
 /// 1,000 nodes and 20,000 pods, with their Deployments. No controller runs.
 pub fn start() -> Plane {
-    start_with(1_000, node)
+    start_with(1_000, 20_000, node)
 }
 
-/// The same on other nodes.
-pub fn start_with(nodes: usize, node: fn(usize) -> Value) -> Plane {
-    const PODS: usize = 20_000;
+/// The same at another size, or on other nodes.
+pub fn start_with(nodes: usize, pod_count: usize, node: fn(usize) -> Value) -> Plane {
     let plane = Plane::start("--disable-admission-plugins=TaintNodesByCondition");
     plane.install_chart("");
     plane.api.apply(&one_policy());
     plane.api.delete(chart::WEBHOOKS);
-    for index in 0..PODS / PODS_PER_NAMESPACE {
+    for index in 0..pod_count / PODS_PER_NAMESPACE {
         plane.api.namespace(&format!("team-{index}"), "");
     }
     in_parallel(nodes, |index| drop(plane.api.create(&node(index))));
     let pods = Pods::on(nodes);
-    in_parallel(PODS, |index| {
+    in_parallel(pod_count, |index| {
         let pod = pods.pod(index);
         plane.api.create(&pod);
         if index % REPLICAS == 0 {
@@ -100,12 +99,12 @@ pub fn start_with(nodes: usize, node: fn(usize) -> Value) -> Plane {
         }
     });
     let report = plane.berth("status -A -o json").ok().json();
-    assert_eq!(report["summary"]["pods"], PODS);
+    assert_eq!(report["summary"]["pods"], pod_count);
     let answers = each(items(&report["workloads"]), "/nextPod/answer");
     let known = answers
         .iter()
         .filter(|answer| ["fits", "noNode"].contains(&answer.as_str()));
     // The chart's Deployment is one more.
-    assert_eq!(known.count(), PODS / REPLICAS + 1);
+    assert_eq!(known.count(), pod_count / REPLICAS + 1);
     plane
 }

@@ -25,7 +25,7 @@ mod sample;
 mod scaling;
 mod zones;
 
-const PARTS: [(&str, fn()); 21] = [
+const PARTS: [(&str, fn()); 22] = [
     ("cpu", requests::against_the_floor),
     ("large", requests::with_a_large_set),
     ("nodes", flapping::with_many_pools),
@@ -35,6 +35,7 @@ const PARTS: [(&str, fn()); 21] = [
     ("confined", confinement::for_another_user),
     ("scaling", scaling::ten_times_as_large),
     ("status", commands::status),
+    ("commands", commands::each_at_two_sizes),
     ("forecast", forecast::from_dumps),
     ("dry-runs", forecast::with_dry_runs),
     ("drain", drain::with_downtime_allowed),

@@ -46,7 +46,7 @@ fn connecting() -> Vec<IpAddr> {
 }
 
 pub fn with_a_third_dead() {
-    let plane = large_cluster::start_with(NODES, |index| {
+    let plane = large_cluster::start_with(NODES, 20_000, |index| {
         merged(
             large_cluster::node(index),
             &format!("status: {{{}}}", addressed((address(index), PORT).into())),
