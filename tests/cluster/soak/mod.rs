@@ -55,6 +55,7 @@ fn nothing_is_harmed_and_all_settles() {
             .push(format!("{:>4}s {step}", started.elapsed().as_secs()));
         let detail = action(&mut rig, &mut dice);
         *trail.steps.last_mut().unwrap() += &format!(" {detail}");
+        rig.report_as_kubelets_do();
         busiest = busiest.max(rig.check_the_rate_of_writes());
         most_reads = most_reads.max(rig.check_the_rate_of_reads());
         assert_eq!(rig.harm(), [""; 0]);

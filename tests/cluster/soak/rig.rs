@@ -176,11 +176,36 @@ impl Rig {
         let away = std::mem::take(&mut self.witness().away);
         for name in away {
             self.machines.reconnect(&self.nodes, &name);
-            // Kubernetes may have set its pods unready too.
-            for pod in self.plane.api.list(&format!(
-                "/api/v1/pods?fieldSelector=spec.nodeName%3D{name}"
-            )) {
-                nodes::run(&self.plane.api, &pod, "True");
+            self.report_pods(&name);
+        }
+    }
+
+    /// Kubernetes sets a marked node's pods unready.
+    fn report_pods(&self, node: &str) {
+        let api = &self.plane.api;
+        for pod in api.list(&format!(
+            "/api/v1/pods?fieldSelector=spec.nodeName%3D{node}"
+        )) {
+            nodes::run(api, &pod, "True");
+        }
+    }
+
+    /// A kubelet puts right a status that was written after its return, or while it was only slow.
+    pub fn report_as_kubelets_do(&self) {
+        let (api, dead) = (&self.plane.api, self.witness().dead.clone());
+        for node in api.list("/api/v1/nodes") {
+            let name = text(&node["metadata"]["name"]);
+            if !dead.contains(name) && api::condition(&node, "Ready")["status"] != "True" {
+                eprintln!("{name} is alive, and was marked");
+                self.nodes.report_ready(name);
+                self.report_pods(name);
+            }
+        }
+        for pod in api.list(&api::pods(NAMESPACE)) {
+            let is_alive = !dead.contains(text(&pod["spec"]["nodeName"]));
+            if is_alive && api::condition(&pod, "Ready")["reason"] == "NodeSilent" {
+                eprintln!("{} is alive, and was out of traffic", api::path(&pod));
+                nodes::run(api, &pod, "True");
             }
         }
     }
@@ -336,6 +361,7 @@ impl Rig {
         };
         until(pool, |enrolled| enrolled["status"] == "True");
         let surged = || {
+            self.report_as_kubelets_do();
             let pods = self.plane.api.list(&api::pods(NAMESPACE)).into_iter();
             let detached =
                 pods.filter(|pod| pod["metadata"]["ownerReferences"][0]["kind"] == "Deployment");
