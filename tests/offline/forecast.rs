@@ -24,8 +24,11 @@ fn forecast(flags: &str) -> Ran {
 fn the_manual_shows_the_real_forecast_in_80_columns() {
     let page = std::fs::read_to_string(format!("{ROOT}/docs/forecast.md")).unwrap();
     let shown = forecast("--zone a").ok().stdout;
-    let (picture, _assumptions) = shown.rsplit_once("\n\n").unwrap();
-    assert!(page.contains(picture), "{picture}");
+    let (_, block) = page.split_once("--zone a\n").unwrap();
+    let (picture, _) = block.split_once("```").unwrap();
+    for part in picture.split('…') {
+        assert!(shown.contains(part.trim()), "{part}\n{shown}");
+    }
     for line in shown.lines().chain(forecast("").ok().stdout.lines()) {
         assert!(line.chars().count() <= 80, "{line}");
     }
