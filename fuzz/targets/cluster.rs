@@ -1,6 +1,5 @@
 //! The targets for what Berth reads of a cluster, and for the CEL that it writes there.
 
-use berth_forecast::fence::{self, FenceRecord};
 use std::sync::LazyLock;
 
 use berth_admission::enroll::{self, EnrollmentTime};
@@ -9,7 +8,11 @@ use berth_admission::model::node::NodeView;
 use berth_admission::policy::Mode;
 use berth_admission::reserve::{self, AdmissionPolicy, ReservationRecord};
 use berth_drain::cordon_owner::{self, DesiredCordon, HoldingPool};
+use berth_drain::eviction_mark::{self, Marker};
+use berth_drain::room_claim;
 use berth_drain::surge::record::SurgeRecord;
+use berth_forecast::fence::{self, FenceRecord};
+use berth_scheduler::probe_report;
 use berth_scheduler::resource_list::{ResourceList, written};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -45,8 +48,14 @@ pub fn annotation(input: &[u8]) {
     if let Some(record) = SurgeRecord::parse(&text) {
         assert_eq!(SurgeRecord::parse(&record.encode()), Some(record));
     }
+    if let Some(count) = probe_report::read(&text) {
+        assert_eq!(probe_report::read(&probe_report::write(count)), Some(count));
+    }
 
-    let annotations = json!({"berth.dev/reserved": text, "berth.dev/enrolled": text, cordon_owner::ANNOTATION: text, fence::ANNOTATION: text});
+    let annotations = json!({
+        "berth.dev/reserved": text, "berth.dev/enrolled": text, cordon_owner::ANNOTATION: text,
+        fence::ANNOTATION: text, eviction_mark::ANNOTATION: text, room_claim::ANNOTATION: text,
+    });
     let mut node = NODE.clone();
     node["metadata"]["annotations"] = annotations;
     if let Some(record) = ReservationRecord::of(&node) {
@@ -64,7 +73,15 @@ pub fn annotation(input: &[u8]) {
     let json = node.to_string();
     let view: NodeView<'_> = serde_json::from_str(&json).unwrap();
     let enrollment = enroll::plan(&Node::from(&view), &POLICIES, EnrollmentTime::Watch(&[]));
+    let marker = Marker {
+        id: "me".into(),
+        now: Timestamp::UNIX_EPOCH,
+    };
     for patch in [
+        marker.patch(&view, &["uid".into()].into()),
+        marker.patch(&view, &[].into()),
+        room_claim::claim(&view, "me", marker.now),
+        room_claim::release(&view, "me"),
         enrollment.patch(&view),
         cordon_owner::save_record(&view, "old", &Default::default()),
     ] {
