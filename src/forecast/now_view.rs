@@ -13,6 +13,10 @@ pub fn render(report: &Report, length: Length) {
     }
     for failure in &report.failures {
         render_failure(failure, &report.assumptions.already_down, length);
+        if report.assumptions.expects_help() && !failure.workloads.is_empty() {
+            print("");
+            paragraph(WARN, "", &report.assumptions.about_nodes());
+        }
     }
 }
 
@@ -118,8 +122,11 @@ fn render_workload(workload: &WorkloadReport) {
     }
     // On one line, so that it can be pasted.
     if let Some(command) = &workload.command {
-        let lead = if command.starts_with("berth fence") {
+        let is_fence = command.starts_with("berth fence");
+        let lead = if is_fence && is_stuck {
             "power the node off, then run"
+        } else if is_fence {
+            "to skip the wait, power the node off, then run"
         } else if workload
             .fixes
             .first()

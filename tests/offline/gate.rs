@@ -187,6 +187,16 @@ fn during_a_failure_every_node_of_a_quorum_is_named_until_it_is_unfenced() {
     }
     let report = dump.forecast("--now -o json").json();
     assert_eq!(row(&report, "zookeeper")["command"], "berth fence a1 a2");
+    let assumed = "It is assumed";
+    assert!(!dump.forecast("--now").stdout.contains(assumed));
+    assert_has(
+        &dump.forecast("--now --nodes-deleted-after 5m").stdout,
+        &[
+            "to skip the wait, power the node off",
+            "berth fence a1 a2",
+            assumed,
+        ],
+    );
     dump.0[3]["spec"] =
         yaml("taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]");
     assert_has(

@@ -183,7 +183,9 @@ pub(super) fn command(
     let names = Vec::from_iter(BTreeSet::from_iter(
         nodes.map(|info| shell::quoted(&info.node.name)),
     ));
-    if fixes.is_empty() || names.is_empty() {
+    // A cloud may delete the Node in the end, but a fence is sooner.
+    let waits_for_its_node = pod.workload.replaces_when_gone() || removal.volume_free.is_some();
+    if names.is_empty() || (fixes.is_empty() && !waits_for_its_node) {
         return Some(about_pod("describe"));
     }
     Some(shell::command(format!("berth fence {}", names.join(" "))))

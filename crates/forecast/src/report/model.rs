@@ -36,8 +36,8 @@ pub struct Assumptions {
 }
 
 impl Assumptions {
-    /// What the times mean, and what the forecast was told.
-    pub fn about_times(&self) -> String {
+    /// What the forecast was told will become of the nodes.
+    pub fn about_nodes(&self) -> String {
         let timing = &self.timing;
         let nodes = match timing.nodes_deleted_after_seconds {
             Some(seconds) => format!("are deleted after {}", duration(seconds)),
@@ -47,12 +47,30 @@ impl Assumptions {
             Some(seconds) => format!("a Pending pod gets a new node after {}", duration(seconds)),
             None => "no node is added".into(),
         };
-        let mut text = format!(
-            "Each time runs from the failure until a new pod is scheduled; add the pod's start-up time. It is assumed that failed Node objects {nodes}, and that {added}."
-        );
+        let mut text = format!("It is assumed that failed Node objects {nodes}, and that {added}.");
         if let Some(seconds) = timing.nodes_fenced_after_seconds {
             text += &format!(" Dead nodes are fenced after {}.", duration(seconds));
         }
+        text
+    }
+
+    /// Whether it counts on something outside Kubernetes.
+    pub fn expects_help(&self) -> bool {
+        let timing = &self.timing;
+        self.nodes_added
+            || timing
+                .nodes_deleted_after_seconds
+                .or(timing.nodes_fenced_after_seconds)
+                .is_some()
+    }
+
+    /// What the times mean, and what the forecast was told.
+    pub fn about_times(&self) -> String {
+        let timing = &self.timing;
+        let mut text = format!(
+            "Each time runs from the failure until a new pod is scheduled; add the pod's start-up time. {}",
+            self.about_nodes()
+        );
         for (job, is_on) in [
             ("fast-eviction", timing.fast_eviction),
             (EARLY_REPLACEMENT, timing.early_replacement),

@@ -145,6 +145,27 @@ fn the_stage_the_time_left_and_the_command() {
 }
 
 #[test]
+fn a_fence_is_offered_though_the_cloud_would_delete_the_node() {
+    let dead = format!(
+        "spec: {{taints: [{TAINT}]}}, status: {{conditions: [{{type: Ready, status: Unknown, lastTransitionTime: '2030-01-01T11:59:00Z'}}]}}"
+    );
+    let stateful = merged(pod(""), &owned_by("StatefulSet", "web"));
+    let objects = [node("a", "one", &dead), node("b", "one", ""), stateful];
+    let rules = Rules::default();
+    let snapshot = snapshot(&objects, &rules);
+    let scenario = Scenario::ongoing(&snapshot, now());
+    let timing = Timing {
+        nodes_deleted_after_seconds: Some(300),
+        ..DEFAULTS
+    };
+    let failure =
+        Forecaster::new(snapshot, &rules, timing, SyncedWaits::default()).forecast(&scenario);
+    let web = &failure.workloads[0];
+    assert_eq!(web.outcome, Outcome::Replaced);
+    assert_eq!(web.command.as_deref(), Some("berth fence a"));
+}
+
+#[test]
 fn a_pending_replacement_keeps_its_fix_once_the_old_pod_is_gone() {
     let dead =
         "metadata: {labels: {own: 'yes'}}, status: {conditions: [{type: Ready, status: Unknown}]}";
