@@ -407,9 +407,14 @@ impl<'a> Decider<'a> {
             SurgeState::Waiting => return self.renew_or_wait(pod, held_until, WaitReason::Surging),
             SurgeState::AwaitsNode => {
                 let answer = pod.next.as_ref().map(|next| self.view.snapshot.ask(next));
-                let why = answer
-                    .and_then(|answer| answer.reason())
-                    .map(|why| format!(": {why}"));
+                let why = answer.map(|answer| match answer.reason() {
+                    Some(why) => format!(": {why}"),
+                    // It keeps the placement that it was made with, whatever the policy says now.
+                    None => {
+                        ", though a new one would get a node; if that lasts, delete the Pending pod"
+                            .into()
+                    }
+                });
                 return self.renew_or_wait(
                     pod,
                     held_until,

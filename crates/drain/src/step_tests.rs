@@ -678,6 +678,22 @@ fn which_pods_surge() {
 }
 
 #[test]
+fn a_pending_replacement_is_to_be_deleted_only_if_a_new_one_would_fit() {
+    for (cpu, is_advised) in [("1", true), ("5", false)] {
+        let surged = case("Deployment", 1, &["old"])
+            .surging()
+            .edit("web-0", SURGED);
+        let step = surged.with_pod("new", "", PENDING).asking(cpu).step();
+        let reason = step.waiting[0].reason.to_string();
+        assert_eq!(
+            reason.contains("delete the Pending pod"),
+            is_advised,
+            "{reason}"
+        );
+    }
+}
+
+#[test]
 fn a_surged_pod_goes_only_once_its_deployment_can_do_without_it() {
     let surged = |replicas, nodes| {
         case("Deployment", replicas, nodes)
