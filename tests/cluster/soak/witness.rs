@@ -28,7 +28,9 @@ pub struct Witness {
     pub evictions: usize,
     /// By node, each change to its NoExecute taints.
     history: BTreeMap<String, Vec<String>>,
-    /// Pods that Kubernetes evicted for its own taints, or for a taint that they tolerate.
+    /// Each with its node and the pod as it left, since that node's events may come later.
+    excused: Vec<(String, Value)>,
+    /// Pods that Kubernetes evicted for a taint that they tolerate.
     pub evicted_in_error: BTreeSet<String>,
     pub is_downtime_allowed: bool,
 }
@@ -37,6 +39,13 @@ fn version(object: &Value) -> u64 {
     text(&object["metadata"]["resourceVersion"])
         .parse()
         .unwrap_or(0)
+}
+
+fn tolerates_all(pod: &Value, node: &Value) -> bool {
+    let tolerations = brief(&pod["spec"]["tolerations"]);
+    let taints = brief(&node["spec"]["taints"]);
+    let mut evicting = taints.iter().filter(|taint| taint.ends_with(":NoExecute"));
+    evicting.all(|taint| tolerations.contains(taint))
 }
 
 impl Witness {
@@ -55,6 +64,14 @@ impl Witness {
         if evicting(node) != evicting(&old) {
             let change = format!("{:.0} {:?}", jiff::Timestamp::now(), evicting(node));
             self.history.entry(name.into()).or_default().push(change);
+        }
+        for (_, pod) in self.excused.iter().filter(|(on, _)| on == name) {
+            if version(node) < version(pod) && !tolerates_all(pod, node) {
+                let pod = api::path(pod);
+                self.harm.insert(format!(
+                    "{pod} was evicted by one of {taints:?}, whatever its budget"
+                ));
+            }
         }
         for taint in brief(&old["spec"]["taints"]) {
             if !taints.contains(&taint)
@@ -101,15 +118,11 @@ impl Witness {
         }
     }
 
-    /// Whether the pod as stored tolerates the NoExecute taints of its node and of the pool.
-    fn tolerates_all(&self, pod: &Value, node: &str) -> bool {
-        let Some(node) = self.nodes.get(node) else {
-            return false;
-        };
-        let mut taints = [brief(&node["spec"]["taints"]), self.wanted.clone()].concat();
-        taints.retain(|taint| taint.ends_with(":NoExecute"));
-        let tolerations = brief(&pod["spec"]["tolerations"]);
-        !taints.is_empty() && taints.iter().all(|taint| tolerations.contains(taint))
+    fn has_only_tolerated_taints(&self, pod: &Value, node: &str) -> bool {
+        self.nodes.get(node).is_some_and(|node| {
+            let taints = brief(&node["spec"]["taints"]);
+            taints.iter().any(|taint| taint.ends_with(":NoExecute")) && tolerates_all(pod, node)
+        })
     }
 
     /// Whether its owner has all the pods that it wants without it.
@@ -167,7 +180,8 @@ impl Witness {
             _ if self.daemons.contains(app) => "is a daemon pod, and was removed",
             // After a restart of the API server, the controller manager may see a new taint before it
             // sees the toleration that `sync` added earlier.
-            "DeletionByTaintManager" if self.tolerates_all(pod, node) => {
+            "DeletionByTaintManager" if self.has_only_tolerated_taints(pod, node) => {
+                self.excused.push((node.into(), pod.clone()));
                 self.evicted_in_error.insert(evidence);
                 return;
             }
