@@ -13,6 +13,7 @@ use kube::runtime::watcher::DefaultBackoff;
 use kube::{Api, Resource};
 use tokio::sync::watch;
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::collection::Collection;
 use super::raw::Raw;
@@ -121,23 +122,34 @@ impl<T: Storable> WatchTask<T> {
         api: &Api<Raw<M>>,
         params: &ListParams,
     ) -> kube::Result<()> {
-        let mut params = params.clone().limit(PAGE_SIZE);
+        let ask = |continue_token| {
+            let api = api.clone();
+            let params = ListParams {
+                continue_token,
+                ..params.clone().limit(PAGE_SIZE)
+            };
+            AbortOnDropHandle::new(tokio::spawn(async move { api.list(&params).await }))
+        };
         let mut whole = HashMap::new();
-        loop {
-            let page = api.list(&params).await?;
-            whole.extend(
-                page.items
-                    .iter()
-                    .filter_map(|raw| Some((raw.key(), self.read(raw)?))),
-            );
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                self.version = page.metadata.resource_version.unwrap_or_default();
-                self.sender.send_replace(Some(Arc::new(whole)));
-                self.report_current();
-                return Ok(());
+        let mut next = Some(ask(None));
+        let mut version = None;
+        while let Some(asked) = next {
+            let page = asked
+                .await
+                .map_err(|error| kube::Error::Service(error.into()))??;
+            let token = page.metadata.continue_.filter(|token| !token.is_empty());
+            next = token.is_some().then(|| ask(token));
+            for raw in &page.items {
+                // The next page is fetched on this same thread.
+                tokio::task::yield_now().await;
+                whole.extend(self.read(raw).map(|object| (raw.key(), object)));
             }
+            version = page.metadata.resource_version;
         }
+        self.version = version.unwrap_or_default();
+        self.sender.send_replace(Some(Arc::new(whole)));
+        self.report_current();
+        Ok(())
     }
 
     /// Until the API server ends it.
