@@ -26,24 +26,15 @@ pub(super) async fn read(
     copy: &ClusterCache,
     basis: &BTreeSet<Basis>,
 ) -> Result<bool, ClusterError> {
-    let cluster = &copy.cluster;
-    let nodes = basis
-        .iter()
-        .filter(|part| matches!(part, Basis::Node(_)))
-        .count();
-    let by_node = nodes <= MAX_LISTS_BY_NODE || cluster.minor().await >= Some(INDEXED_LISTS_SINCE);
-    let mut reads = Reads::new();
-    if !by_node {
-        reads.push(copy.pods().read_part_afresh(cluster, "", "").boxed());
-    }
+    let mut reads = vec![pods_by_node(copy, basis).boxed()];
     for part in basis {
-        add_reads(&mut reads, copy, part, by_node);
+        add_reads(&mut reads, copy, part);
     }
     let reads = futures::stream::iter(reads).buffer_unordered(CONCURRENT_CALLS);
     Ok(reads.try_collect::<Vec<bool>>().await?.contains(&true))
 }
 
-fn add_reads<'a>(reads: &mut Reads<'a>, copy: &'a ClusterCache, part: &'a Basis, by_node: bool) {
+fn add_reads<'a>(reads: &mut Reads<'a>, copy: &'a ClusterCache, part: &'a Basis) {
     let cluster = &copy.cluster;
     let objects = |kinds: &[&str], namespace: &'a str, name: &'a str| -> Reads<'a> {
         let stores = copy
@@ -89,19 +80,37 @@ fn add_reads<'a>(reads: &mut Reads<'a>, copy: &'a ClusterCache, part: &'a Basis,
         }
         Basis::Volume(name) => reads.extend(objects(&["PersistentVolume"], "", name)),
         Basis::AttachLimit(node) => reads.extend(objects(&["CSINode"], "", node)),
-        Basis::Node(name) => {
-            reads.push(copy.nodes().read_part_afresh(cluster, "", name).boxed());
-            if by_node {
-                reads.push(pods_on(copy, name).boxed());
-            }
-        }
+        Basis::Node(name) => reads.push(copy.nodes().read_part_afresh(cluster, "", name).boxed()),
         Basis::PodsIn(namespace) => {
             reads.push(copy.pods().read_part_afresh(cluster, namespace, "").boxed())
         }
-        Basis::UnscheduledPods => reads.push(pods_on(copy, "").boxed()),
+        // See `pods_by_node`.
+        Basis::UnscheduledPods => {}
         // No store holds these.
         Basis::Template(_) | Basis::Room(_) => {}
     }
+}
+
+/// One list at a time. Where the API server can't use its index, as on an old etcd, each scans every
+/// pod, and several at once can starve the renewal of the controller's own Lease.
+async fn pods_by_node(copy: &ClusterCache, basis: &BTreeSet<Basis>) -> Result<bool, ClusterError> {
+    let cluster = &copy.cluster;
+    let nodes = Vec::from_iter(basis.iter().filter_map(|part| match part {
+        Basis::Node(name) => Some(name),
+        _ => None,
+    }));
+    if nodes.len() > MAX_LISTS_BY_NODE && cluster.minor().await < Some(INDEXED_LISTS_SINCE) {
+        return copy.pods().read_part_afresh(cluster, "", "").await;
+    }
+    let mut differed = false;
+    // First, so that a pod which gets its node meanwhile is in one list or the other.
+    if basis.contains(&Basis::UnscheduledPods) {
+        differed |= pods_on(copy, "").await?;
+    }
+    for node in nodes {
+        differed |= pods_on(copy, node).await?;
+    }
+    Ok(differed)
 }
 
 /// With "", those that have no node. These are only added, since one that has just got a node must

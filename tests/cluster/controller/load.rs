@@ -43,6 +43,27 @@ pub fn a_stuck_drain_reads_nothing(cluster: &Cluster) {
     );
 }
 
+pub fn a_drain_lists_the_pods_of_one_node_at_a_time(cluster: &Cluster) {
+    const BY_NODE: &str = "fieldSelector=spec.nodeName%3D";
+    cluster.api.namespace("turns", "");
+    cluster.launch("Deployment", "turns", "web", 1, "");
+    add_node(cluster, "new-1", 4);
+    let relay = Relay::start(cluster, "controller");
+    let _controller = cluster.controller(&relay.flag);
+    start_every_watch(cluster);
+    let since = Instant::now();
+    relay.set(Fault::HoldAnswer(BY_NODE));
+    declare(cluster, SURGE);
+    until_eq(|| relay.fault(), Fault::Holding);
+    let window = Duration::from_secs(1);
+    until(|| relay.reads(Instant::now() - window), Vec::is_empty);
+    assert_eq!(relay.count(since, &[BY_NODE]), 1);
+
+    relay.set(Fault::None);
+    await_drained(cluster, "Drained", &[]);
+    assert!(relay.count(since, &[BY_NODE]) > 1);
+}
+
 pub fn a_sync_lists_no_pods_and_waits_as_told(cluster: &Cluster) {
     cluster.api.namespace("many", "");
     cluster.launch("Deployment", "many", "web", 40, "");

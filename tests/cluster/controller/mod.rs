@@ -48,6 +48,7 @@ pub fn register(suite: &mut Suite) {
         .scenario(leading::a_deleted_lease_is_made_again)
         .scenario(leading::a_frozen_leader_writes_nothing_when_it_thaws)
         .scenario(load::a_stuck_drain_reads_nothing)
+        .scenario(load::a_drain_lists_the_pods_of_one_node_at_a_time)
         .scenario(load::a_sync_lists_no_pods_and_waits_as_told)
         .scenario(load::an_owner_that_the_watch_has_missed_is_read)
         .scenario(load::a_watch_that_is_refused_midway_holds_the_drain)
