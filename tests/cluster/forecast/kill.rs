@@ -124,10 +124,14 @@ impl<'c> Kill<'c> {
         let times = self.times(workload);
         let promised = workload["podsReplaced"].as_u64().unwrap() as usize;
         let range = &workload["seconds"];
+        // Such a Deployment's pod is bound after its wait, and only its disk waits for the fence.
+        let is_bound_early =
+            workload["kind"] == "Deployment" && text(&workload["cause"]).contains("been fenced");
+        let earliest = range["min"].as_i64().filter(|_| is_bound_early);
         let is_in_time = range.is_null()
             || times
                 .first()
-                .is_none_or(|first| outage::holds(range, *first));
+                .is_none_or(|first| outage::holds(range, earliest.unwrap_or(0).max(*first)));
         (times.len() < promised || !is_in_time).then(|| {
             let said = each(&self.new_pods(workload), "/status/conditions/0/message");
             format!("{workload} took {times:?}; the scheduler says {said:?}")
